@@ -1,0 +1,1 @@
+"""Profile likelihoods, confidence regions and identifiability reports for pyPESTO."""

@@ -1,0 +1,1 @@
+"""The bridges to pyPESTO, AMICI and PEtab."""

@@ -1,0 +1,1 @@
+"""Simulation through AMICI."""

@@ -1,0 +1,1 @@
+"""The numerical methods, on plain arrays: NumPy, SciPy and numba only."""

@@ -1,0 +1,58 @@
+"""Notes: a code with its numbers. Each becomes a sentence only on the way out."""
+
+from enum import StrEnum
+
+
+class Code(StrEnum):
+    """What a note is about. The comment beside each code lists the values that it carries."""
+
+    # The analysis as a whole.
+    RESTARTED = "restarted"  # improvement
+    BELOW_FIT = "below_fit"  # improvement: better points kept turning up after the last restart
+    BEST_FOUND_ONCE = "best_found_once"  # starts
+    POSTERIOR = "posterior"
+    FEW_DATA_FOR_CHI_SQUARE = "few_data_for_chi_square"  # data, parameters
+    NOISE_PARAMETERS_LEFT_OUT = "noise_parameters_left_out"  # parameters (ids)
+    INACCURATE_REFIT = "inaccurate_refit"  # error, tolerance
+    NO_RANK = "no_rank"  # reason
+
+    # One side of a profile; `side` is "lower" or "upper".
+    OPEN_AT_BOUND = "open_at_bound"  # side, bound
+    UNREACHABLE = "unreachable"  # side, reached
+    BOX_CROSSING = "box_crossing"  # side, value, parameters (ids)
+    BOX_EXIT = "box_exit"  # side, value, parameters (ids): where a flat ridge leaves the box
+    WITHIN_BOX = "within_box"  # side, parameters (ids) on a costly bound from the fit to the end
+    JUMP = "jump"  # side, value, statistic
+    SIMULATION_FAILED = "simulation_failed"  # side, reached, reason
+    MAX_STEPS = "max_steps"  # side, reached, steps
+
+    # One quantity.
+    PIECES = "pieces"  # count
+    CONSTANT = "constant"  # value
+    BELOW_TOLERANCE = "below_tolerance"  # threshold, tolerance
+    NO_EFFECT = "no_effect"
+    COMPENSATED = "compensated"  # parameters (ids)
+    COMPENSATION_INCOMPLETE = "compensation_incomplete"
+    FLAT_UNEXPLAINED = "flat_unexplained"
+    FLAT_BESIDE_BOUND = "flat_beside_bound"  # parameters (ids) on a bound at the fit
+
+    # Bootstrap calibration.
+    ASYMPTOTIC_THRESHOLD = "asymptotic_threshold"  # calibrated, threshold
+    REPLICATES_FAILED = "replicates_failed"  # failed, replicates (over a tenth: inconclusive)
+    FEW_DATA_FOR_WILD = "few_data_for_wild"  # data, parameters
+
+    # Regions.
+    REGION_CLIPPED = "region_clipped"  # parameters (ids)
+    REGION_INCOMPLETE = "region_incomplete"  # reason
+
+    # Advice.
+    MOVES_WITH = "moves_with"  # together (ids), opposite (ids)
+    WIDEN_BOUNDS = "widen_bounds"  # side, parameters (ids)
+    MAY_BE_ZERO = "may_be_zero"  # bound
+    MAY_BE_LARGE = "may_be_large"  # bound
+    FIX_ONE_OF = "fix_one_of"  # parameters (ids, this one first), value (this one's fit)
+    FIX_OR_REMOVE = "fix_or_remove"
+    NO_MEASUREMENT_HELPS = "no_measurement_helps"
+
+
+NoteValue = int | float | str | list[str]

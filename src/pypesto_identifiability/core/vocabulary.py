@@ -1,0 +1,51 @@
+"""The words in which ends and verdicts are reported."""
+
+from enum import StrEnum
+
+
+class Status(StrEnum):
+    """How one side of a profile ends."""
+
+    CROSSED = "crossed"
+    BOX = "box"
+    BOUND = "bound"
+    UNREACHABLE = "unreachable"
+    FAILED = "failed"
+    MAX_STEPS = "max_steps"
+
+    @property
+    def has_value(self) -> bool:
+        """Whether the statistic reached the threshold on this side."""
+        return self in (Status.CROSSED, Status.BOX)
+
+    @property
+    def gave_up(self) -> bool:
+        """Whether the side stopped before the data or a bound decided it."""
+        return self in (Status.FAILED, Status.MAX_STEPS)
+
+
+class Verdict(StrEnum):
+    """What the shape of a profile says."""
+
+    IDENTIFIABLE = "identifiable"
+    PRACTICALLY_NON_IDENTIFIABLE = "practically_non_identifiable"
+    STRUCTURALLY_NON_IDENTIFIABLE = "structurally_non_identifiable"
+    INCONCLUSIVE = "inconclusive"
+    CONSTANT = "constant"
+
+
+class Structural(StrEnum):
+    """Whether data of this design could determine a parameter, were they free of noise."""
+
+    IDENTIFIABLE = "identifiable"
+    IN_COMBINATION = "in_combination"
+    NON_IDENTIFIABLE = "non_identifiable"
+    CONFLICTING = "conflicting"
+
+
+class Practical(StrEnum):
+    """Whether the data at hand determine a parameter."""
+
+    DETERMINED = "determined"
+    POORLY_DETERMINED = "poorly_determined"
+    CONFLICTING = "conflicting"

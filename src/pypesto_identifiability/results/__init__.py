@@ -1,0 +1,1 @@
+"""Frozen, labelled records of what an analysis found."""

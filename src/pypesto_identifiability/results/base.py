@@ -1,0 +1,53 @@
+"""What all records share: they are frozen, hold linear units, and write strict JSON."""
+
+from typing import Annotated, Any
+
+import numpy as np
+from numpy.typing import NDArray
+from pydantic import BaseModel, ConfigDict, PlainSerializer, PlainValidator, WithJsonSchema
+
+from ..core.notes import Code, NoteValue
+
+
+def _frozen_array(values: Any, dtype: type) -> NDArray[Any]:
+    array: NDArray[Any] = np.array(values, dtype=dtype)
+    array.flags.writeable = False
+    return array
+
+
+def _with_nulls(array: NDArray[np.float64]) -> list[Any]:
+    return np.where(np.isfinite(array), array.astype(object), np.array(None)).tolist()
+
+
+# NaN stands for "no value", and is null in JSON.
+Floats = Annotated[
+    NDArray[np.float64],
+    PlainValidator(lambda values: _frozen_array(values, np.float64)),
+    PlainSerializer(_with_nulls),
+    WithJsonSchema({"type": "array"}),
+]
+Integers = Annotated[
+    NDArray[np.int64],
+    PlainValidator(lambda values: _frozen_array(values, np.int64)),
+    PlainSerializer(np.ndarray.tolist),
+    WithJsonSchema({"type": "array"}),
+]
+Flags = Annotated[
+    NDArray[np.bool_],
+    PlainValidator(lambda values: _frozen_array(values, np.bool_)),
+    PlainSerializer(np.ndarray.tolist),
+    WithJsonSchema({"type": "array"}),
+]
+
+
+class Record(BaseModel):
+    """A frozen, validated set of fields."""
+
+    model_config = ConfigDict(frozen=True, allow_inf_nan=False)
+
+
+class Note(Record):
+    """Something the reader should know, as a code with its numbers."""
+
+    code: Code
+    values: dict[str, NoteValue] = {}

@@ -1,0 +1,118 @@
+"""The problem, fit, threshold and cost that a result stands on."""
+
+from typing import Literal
+
+from pydantic import JsonValue
+
+from .base import Floats, Note, Record
+
+Scale = Literal["lin", "log", "log10"]
+
+
+class ParameterInfo(Record):
+    """An estimated parameter. An infinite bound is None."""
+
+    scale: Scale
+    lower_bound: float | None
+    upper_bound: float | None
+    # Its position in pyPESTO's full vector.
+    index: int
+
+
+class ProblemInfo(Record):
+    """Which problem was analysed."""
+
+    name: str
+    # Equal for the same model, data and bounds, wherever the files lie.
+    hash: str
+    parameters: dict[str, ParameterInfo]
+    # Position in pyPESTO's full vector to the value there, on pyPESTO's scale.
+    fixed: dict[int, float] = {}
+    measurements: int | None = None
+    has_priors: bool = False
+
+
+class Series(Record):
+    """One observable in one condition: its data, and the fitted model."""
+
+    observable: str
+    condition: str
+    # A steady state is NaN. A `model_problem` has row numbers here.
+    times: Floats
+    measurements: Floats
+    simulations: Floats
+    # On the scale of the transformation.
+    sigmas: Floats
+    transformation: Scale = "lin"
+    # The model between the data, where it can be simulated.
+    curve_times: Floats | None = None
+    curve: Floats | None = None
+
+
+class Fit(Record):
+    """The optimum from which every statistic is measured."""
+
+    objective: float
+    parameters: dict[str, float]
+    # The final objective of each start of the multistart, best first; NaN where it failed.
+    starts: Floats | None = None
+    reached_best: int | None = None
+    series: list[Series] = []
+
+
+class ThresholdInfo(Record):
+    """What was assumed about the noise."""
+
+    kind: Literal["chi_square", "beale", "bootstrap_calibrated"]
+    level: float
+    # What the statistic is a rise of.
+    statistic: Literal["negative_log_likelihood", "negative_log_posterior", "sum_of_squares"]
+    # The bootstrap's `kind` (parametric, residual or wild), `replicates` and other settings.
+    bootstrap: dict[str, JsonValue] | None = None
+
+
+class Calibration(Record):
+    """The bootstrap behind one threshold."""
+
+    rises: Floats
+    # The quantile of the rises, and what χ² (Beale, for a sum of squares) gives in its place.
+    threshold: float
+    asymptotic: float
+    degrees_of_freedom: int
+    monte_carlo_error: float
+    # Replicate number to the reason.
+    failed: dict[int, str] = {}
+    not_converged: list[int] = []
+
+
+class Cost(Record):
+    """Simulations without and with sensitivities, and CPU time over all workers."""
+
+    objective_calls: int = 0
+    gradient_calls: int = 0
+    cpu_seconds: float = 0.0
+    # The part of `cpu_seconds` spent inside the model or its solver.
+    solver_seconds: float = 0.0
+
+    def __add__(self, other: "Cost") -> "Cost":
+        return Cost(**{name: value + getattr(other, name) for name, value in self})
+
+
+class Provenance(Record):
+    """What it takes to repeat a run."""
+
+    versions: dict[str, str]
+    seed: int
+    settings: dict[str, JsonValue] = {}
+
+
+class Analysis(Record):
+    """The fields that every result of a fit and a threshold has."""
+
+    schema_version: Literal[1] = 1
+    problem: ProblemInfo
+    provenance: Provenance
+    fit: Fit
+    threshold_rule: ThresholdInfo
+    cost: Cost
+    notes: list[Note] = []

@@ -1,0 +1,37 @@
+"""The structural rank."""
+
+from typing import Literal
+
+from ..core.vocabulary import Structural
+from .base import Floats, Record
+from .context import Cost, ProblemInfo, Provenance
+
+
+class Group(Record):
+    """Parameters that make up for one another."""
+
+    parameters: list[str]
+    # What the data can determine of them, such as "k1 * s"; empty where no simple form holds.
+    combinations: list[str] = []
+
+
+class RankResult(Record):
+    """The rank of the sensitivity matrix across the box, and each parameter's part in it."""
+
+    schema_version: Literal[1] = 1
+    problem: ProblemInfo
+    provenance: Provenance
+    design: Literal["observations", "dense"]
+    # The highest clear rank, and how many of the points that could be simulated have it.
+    rank: int
+    points: int
+    points_with_rank: int
+    points_failed: int
+    # At one point of that rank, with the level that a singular value had to clear.
+    singular_values: Floats
+    cutoff: float
+    # None where the derivatives are too inaccurate to decide.
+    verdicts: dict[str, Structural | None]
+    null_shares: dict[str, float]
+    groups: list[Group] = []
+    cost: Cost
