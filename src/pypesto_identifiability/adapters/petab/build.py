@@ -1,0 +1,74 @@
+"""Compile a PEtab problem's model into the cache."""
+
+import os
+import pickle
+import shutil
+import subprocess
+import sys
+import sysconfig
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+from ...core.errors import InputError
+from . import compile_script
+from .cache import ensure_build
+from .fingerprint import build_name
+
+
+def compiled_model(problem: Any, label: str) -> Path:
+    """The folder that holds the problem's compiled module, which has the folder's name."""
+    name = build_name(problem)
+    return ensure_build(name, label, partial(_compile, problem, name))
+
+
+def _compile(problem: Any, name: str, folder: Path) -> None:
+    environment = _environment()
+    _require_compiler(environment)
+    sources = folder / "sources"
+    run = subprocess.run(
+        [sys.executable, "-P", compile_script.__file__, name, sources],
+        input=pickle.dumps(problem),
+        capture_output=True,
+        cwd=folder,
+        env=environment,
+    )
+    output, errors = (stream.decode(errors="replace") for stream in (run.stdout, run.stderr))
+    if run.returncode == compile_script.REFUSED:
+        raise InputError(f"AMICI cannot import this problem. {output.strip()}")
+    if run.returncode:
+        raise InputError(f"The model could not be compiled:\n{_reasons(output or errors)}")
+    (sources / name).rename(folder / name)
+    shutil.rmtree(sources)
+
+
+def _environment() -> dict[str, str]:
+    # AMICI looks for swig, cmake and ninja on PATH, which lacks them unless the venv is activated.
+    path = os.pathsep.join([sysconfig.get_path("scripts"), os.environ.get("PATH", os.defpath)])
+    return {"AMICI_PARALLEL_COMPILE": str(os.cpu_count() or 1), **os.environ, "PATH": path}
+
+
+def _require_compiler(environment: dict[str, str]) -> None:
+    if sys.platform == "win32":
+        return  # CMake finds Visual Studio without PATH
+    chosen = environment.get("CXX", "").strip()
+    names = [chosen, chosen.split()[0]] if chosen else ["c++", "g++", "clang++"]
+    if not any(shutil.which(name, path=environment["PATH"]) for name in names):
+        raise InputError(
+            f"No C++ compiler was found (looked for {', '.join(dict.fromkeys(names))}), and AMICI "
+            "needs one to build the model. Install g++ or clang++, or set CXX to its path."
+        )
+    if not Path(sysconfig.get_path("include"), "Python.h").is_file():
+        raise InputError(
+            "Python's C headers are missing, and AMICI needs them to build the model. "
+            "On Debian and Ubuntu they are in the package python3-dev."
+        )
+
+
+def _reasons(log: str) -> str:
+    """The first errors in a compiler's log, or else its end."""
+    lines = [line[:300] for line in log.splitlines() if line.strip()]
+    first = next(
+        (i for i, line in enumerate(lines) if "error:" in line or "Error at" in line), None
+    )
+    return "\n".join(lines[-12:] if first is None else lines[first : first + 12])

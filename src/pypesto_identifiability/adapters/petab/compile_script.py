@@ -1,0 +1,49 @@
+"""Run as a script: turn the pickled PEtab problem on standard input into a compiled model.
+
+A process of its own keeps AMICI's output, working directory and imports out of the user's session.
+Arguments: the module's name and the folder to build in.
+"""
+
+import contextlib
+import pickle
+import sys
+from pathlib import Path
+from typing import Any
+
+# The exit status when AMICI refuses the problem, as against a failure of the compiler.
+REFUSED = 3
+
+
+def generate(problem: Any, name: str, folder: Path) -> None:
+    """Write the model's C++ sources."""
+    import petab.v2
+    from amici.importers.petab import PetabImporter
+    from amici.importers.petab.v1._sbml_import import import_model_sbml
+
+    if isinstance(problem, petab.v2.Problem):
+        importer = PetabImporter(
+            problem, module_name=name, output_dir=folder, compile_=False, validate=False
+        )
+        # The only public way to the sources ends by importing the module, which is not built yet.
+        with contextlib.suppress(ImportError):
+            importer.import_module(force_import=True)
+    else:
+        import_model_sbml(
+            petab_problem=problem, model_name=name, output_dir=folder, validate=False, compile=False
+        )
+
+
+def main(name: str, folder: Path) -> None:
+    from amici.exporters.sundials.compile import build_model_extension
+
+    problem = pickle.load(sys.stdin.buffer)
+    try:
+        generate(problem, name, folder)
+    except Exception as error:
+        print(f"{type(error).__name__}: {error}")
+        sys.exit(REFUSED)
+    build_model_extension(folder)
+
+
+if __name__ == "__main__":
+    main(sys.argv[1], Path(sys.argv[2]))
