@@ -1,0 +1,119 @@
+"""Workers of a Dask cluster."""
+
+import logging
+import pickle
+from collections.abc import Mapping
+from types import ModuleType
+from typing import Any
+
+from ...core.errors import InputError
+from ...core.tasks import TaskFailure
+from .base import Function, Stream, StreamingEngine, Workers
+from .parcel import Parcel, Parcels, pack, work
+
+logger = logging.getLogger(__name__)
+
+
+class DaskEngine(StreamingEngine):
+    """Runs tasks on a `dask.distributed` cluster, whose workers need share no folder with us.
+
+    Parameters
+    ----------
+    address_or_client:
+        The address of a scheduler, such as "tcp://node1:8786", or a `distributed.Client`,
+        which is left open.
+    timeout:
+        The seconds to wait for a scheduler at that address.
+    """
+
+    def __init__(self, address_or_client: Any, *, timeout: float = 10.0):
+        super().__init__()
+        is_address = isinstance(address_or_client, str) and address_or_client.strip()
+        if not (isinstance(address_or_client, _distributed().Client) or is_address):
+            raise InputError(
+                "DaskEngine needs a scheduler's address, such as tcp://node1:8786, "
+                f"or a distributed.Client, not {address_or_client!r}."
+            )
+        self.address_or_client = address_or_client
+        self.timeout = timeout
+
+    def workers(self) -> Workers:
+        if not isinstance(self.address_or_client, str):
+            return _Cluster(self.address_or_client, owned=False)
+        address = self.address_or_client.strip()
+        try:
+            client = _distributed().Client(address, timeout=self.timeout, set_as_default=False)
+        except (OSError, ValueError) as error:
+            raise InputError(
+                f"No Dask scheduler answers at {address} ({error}). "
+                "Start one with `dask scheduler`, and give the address that it prints."
+            ) from error
+        return _Cluster(client, owned=True)
+
+
+def _distributed() -> ModuleType:
+    try:
+        import distributed
+    except ImportError as error:
+        raise InputError(
+            "The Dask engine needs Dask: pip install 'pypesto-identifiability[dask]'."
+        ) from error
+    return distributed
+
+
+class _Cluster(Workers):
+    def __init__(self, client: Any, owned: bool):
+        self._client = client
+        self._owned = owned
+        self._parcels = Parcels()
+        self._sent: dict[str, Any] = {}
+
+    def stream(self, shared: Any, function: Function, arguments: Mapping[int, Any]) -> Stream:
+        if not self._client.nthreads():
+            logger.warning("The Dask scheduler has no workers yet. Waiting for one.")
+        parcel = self._parcels.of(shared)
+        if parcel.token not in self._sent:
+            # Unlike scattered data, the result of a task outlives the worker that holds it.
+            self._sent[parcel.token] = self._client.submit(_hold, parcel, pure=False)
+        held = self._sent[parcel.token]
+        suspects = []
+        for key, result in self._attempt(held, function, arguments):
+            if isinstance(result, TaskFailure):
+                suspects.append(key)
+            else:
+                yield key, result
+        # Dask blames all tasks of a worker that dies, so each gets a try on its own.
+        for key in suspects:
+            yield from self._attempt(held, function, {key: arguments[key]})
+
+    def _attempt(self, held: Any, function: Function, arguments: Mapping[int, Any]) -> Stream:
+        distributed = _distributed()
+        keys = {}
+        try:
+            for rank, (key, argument) in enumerate(arguments.items()):
+                call = pack((function, argument))
+                keys[self._client.submit(work, held, call, pure=False, priority=-rank)] = key
+            for future in distributed.as_completed(keys, loop=self._client.loop):
+                try:
+                    result = pickle.loads(future.result())
+                except distributed.KilledWorker:
+                    result = TaskFailure("each Dask worker that took it died")
+                except distributed.CancelledError as error:
+                    raise InputError(
+                        f"The Dask scheduler went away or cancelled the run: {error}"
+                    ) from error
+                yield keys.pop(future), result
+                future.release()
+        finally:
+            for future in keys:
+                future.release()
+
+    def close(self) -> None:
+        while self._sent:
+            self._sent.popitem()[1].release()
+        if self._owned:
+            self._client.close()
+
+
+def _hold(parcel: Parcel) -> Parcel:
+    return parcel

@@ -1,0 +1,99 @@
+"""The large object that the tasks of a stage share, on its way to workers and once there."""
+
+import pickle
+import threading
+import uuid
+from dataclasses import dataclass, replace
+from functools import cache
+from importlib.metadata import version
+from typing import Any
+
+from ...core.errors import InputError
+from ..amici.portable import dumps
+from .blas import one_blas_thread
+
+# Workers of a cluster outlive our runs, and must not hoard their problems.
+_KEPT_PER_THREAD = 4
+
+
+@dataclass(frozen=True)
+class Parcel:
+    """A pickled object, or only its token for a worker that has it already."""
+
+    token: str
+    versions: str
+    content: bytes | None
+
+    def label(self) -> "Parcel":
+        return replace(self, content=None)
+
+
+class ParcelMissing(Exception):
+    """A worker got the token of a parcel that it does not hold."""
+
+
+class Parcels:
+    """Pickles each object once."""
+
+    def __init__(self) -> None:
+        # Holding the object keeps its id from being reused.
+        self._packed: dict[int, tuple[object, Parcel]] = {}
+
+    def of(self, shared: object) -> Parcel:
+        if id(shared) not in self._packed:
+            self._packed[id(shared)] = shared, Parcel(uuid.uuid4().hex, _versions(), pack(shared))
+        return self._packed[id(shared)][1]
+
+
+class _Opened(threading.local):
+    def __init__(self) -> None:
+        self.objects: dict[str, object] = {}
+
+
+_opened = _Opened()
+
+
+def pack(value: object) -> bytes:
+    try:
+        return dumps(value)
+    except (TypeError, pickle.PicklingError) as error:
+        raise InputError(
+            f"The problem cannot be sent to other processes: {error}. Keep open files, locks "
+            "and the like out of the objective, or run it without an engine."
+        ) from error
+
+
+def work(parcel: Parcel, call: bytes) -> bytes:
+    """Run a pickled `(function, argument)` on a worker, and return the pickled result."""
+    shared = _open(parcel)
+    function, argument = pickle.loads(call)
+    with one_blas_thread():
+        return dumps(function(shared, argument))
+
+
+def forget_parcels() -> None:
+    """Drop what this thread has opened."""
+    _opened.objects.clear()
+
+
+def _open(parcel: Parcel) -> Any:
+    objects = _opened.objects
+    if parcel.token not in objects:
+        if parcel.content is None:
+            raise ParcelMissing
+        if parcel.versions != _versions():
+            raise InputError(
+                f"A worker has {_versions()}, and this process has {parcel.versions}. "
+                "Install the same versions on both."
+            )
+        if len(objects) == _KEPT_PER_THREAD:
+            del objects[next(iter(objects))]
+        objects[parcel.token] = pickle.loads(parcel.content)
+    objects[parcel.token] = objects.pop(parcel.token)  # Now the most recently used.
+    return objects[parcel.token]
+
+
+@cache
+def _versions() -> str:
+    names = ("pypesto-identifiability", "pypesto", "amici")
+    return ", ".join(f"{name} {version(name)}" for name in names)

@@ -1,0 +1,198 @@
+"""Worker processes on this machine."""
+
+import ctypes
+import multiprocessing
+import os
+import pickle
+import signal
+import sys
+import threading
+import traceback
+from collections import deque
+from collections.abc import Mapping
+from contextlib import suppress
+from multiprocessing.connection import Connection, wait
+from typing import Any
+
+from ...core.errors import InputError
+from ...core.tasks import TaskFailure
+from ..amici.portable import dumps
+from .base import Function, Stream, StreamingEngine, Workers
+from .parcel import Parcel, ParcelMissing, Parcels, pack, work
+
+_PR_SET_PDEATHSIG = 1
+_STARTED = "started"
+
+
+class ProcessEngine(StreamingEngine):
+    """Runs tasks in worker processes, and survives their death.
+
+    Parameters
+    ----------
+    n_procs:
+        The largest number of workers. By default, the cores that this process may use.
+    method:
+        "fork", "spawn" or "forkserver". By default, Python's choice for the platform.
+    """
+
+    def __init__(self, n_procs: int | None = None, method: str | None = None):
+        super().__init__()
+        if n_procs is not None and (n_procs < 1 or n_procs != int(n_procs)):
+            raise InputError(f"The number of processes must be 1, 2, 3, ..., not {n_procs}.")
+        methods = multiprocessing.get_all_start_methods()
+        if method is not None and method not in methods:
+            raise InputError(f"The start method must be one of {methods}, not {method!r}.")
+        self.n_procs = _usable_cores() if n_procs is None else int(n_procs)
+        self.method = method
+
+    def workers(self) -> Workers:
+        return _Pool(self.n_procs, self.method)
+
+
+def _usable_cores() -> int:
+    # A batch system grants a job only some of the machine's cores.
+    if hasattr(os, "sched_getaffinity"):
+        return len(os.sched_getaffinity(0))
+    return os.cpu_count() or 1
+
+
+class _Worker:
+    """A process with a pipe of its own, so that its death leaves no shared queue locked."""
+
+    def __init__(self, context: Any):
+        self.pipe, far_end = context.Pipe()
+        self.process = context.Process(target=_live, args=(far_end,), daemon=True)
+        self.process.start()
+        far_end.close()
+        self.started = False
+        self.tokens: set[str] = set()
+
+    def send(self, parcel: Parcel, call: bytes) -> None:
+        with suppress(OSError):  # A death shows when the answer is read.
+            self.pipe.send((parcel.label() if parcel.token in self.tokens else parcel, call))
+        self.tokens.add(parcel.token)
+
+    def receive(self) -> bytes | str | BaseException | None:
+        """The next message, or None if the process is dead."""
+        with suppress(EOFError, OSError):
+            if self.pipe.poll():
+                return self.pipe.recv()
+        return None
+
+    def kill(self) -> int:
+        """End the process, and return its exit code."""
+        self.process.kill()
+        self.process.join()
+        self.pipe.close()
+        return self.process.exitcode
+
+
+class _Pool(Workers):
+    def __init__(self, size: int, method: str | None):
+        self._size = size
+        self._context = multiprocessing.get_context(method)
+        self._parcels = Parcels()
+        self._workers: list[_Worker] = []
+
+    def stream(self, shared: Any, function: Function, arguments: Mapping[int, Any]) -> Stream:
+        parcel = self._parcels.of(shared)
+        waiting = deque(arguments)
+        running: dict[_Worker, int] = {}
+        retried: set[int] = set()
+        try:
+            while waiting or running:
+                while len(self._workers) < min(self._size, len(waiting) + len(running)):
+                    self._workers.append(_Worker(self._context))
+                for worker in self._workers:
+                    if waiting and worker not in running:
+                        key = running[worker] = waiting.popleft()
+                        worker.send(parcel, pack((function, arguments[key])))
+                for worker in _with_news(running):
+                    message = worker.receive()
+                    if message == _STARTED:
+                        worker.started = True
+                        continue
+                    key = running.pop(worker)
+                    if isinstance(message, bytes):
+                        yield key, pickle.loads(message)
+                    elif isinstance(message, ParcelMissing):
+                        worker.tokens.clear()
+                        waiting.appendleft(key)
+                    elif isinstance(message, BaseException):
+                        raise message
+                    else:
+                        failure = self._bury(worker)
+                        if key in retried:
+                            yield key, failure
+                        else:
+                            retried.add(key)
+                            waiting.appendleft(key)
+        except BaseException:
+            self.close()
+            raise
+
+    def _bury(self, worker: _Worker) -> TaskFailure:
+        worker.process.join(timeout=5)  # Its pipe closes before its exit code is there.
+        code = worker.kill()
+        self._workers.remove(worker)
+        if code < 0:
+            return TaskFailure(f"its worker was ended by signal {-code}, {signal.strsignal(-code)}")
+        if not worker.started:
+            raise InputError(
+                "A worker process could not start. Unless workers are forked, they import the "
+                'main script: put its work under `if __name__ == "__main__":`.'
+            )
+        return TaskFailure(f"its worker exited with code {code}")
+
+    def close(self) -> None:
+        for worker in self._workers:
+            worker.process.kill()
+        while self._workers:
+            self._workers.pop().kill()
+
+
+def _with_news(workers: Mapping[_Worker, int]) -> list[_Worker]:
+    """Wait until some workers have answered or died."""
+    ready = wait([end for each in workers for end in (each.pipe, each.process.sentinel)])
+    return [each for each in workers if each.pipe in ready or each.process.sentinel in ready]
+
+
+def _live(pipe: Connection) -> None:
+    """The main thread of a worker, which ends it when the parent is gone."""
+    signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is for the parent to answer.
+    if sys.platform == "linux":
+        # The kernel acts even while compiled code holds the interpreter's lock.
+        ctypes.CDLL(None).prctl(_PR_SET_PDEATHSIG, signal.SIGKILL)
+    # Tasks get a new thread, since OpenMP hangs in one that had used it before a fork.
+    threading.Thread(target=_serve, args=(pipe,), daemon=True).start()
+    parent = multiprocessing.parent_process()
+    assert parent is not None
+    parent.join()
+    os._exit(1)
+
+
+def _serve(pipe: Connection) -> None:
+    try:
+        pipe.send(_STARTED)
+        while True:
+            parcel, call = pipe.recv()
+            try:
+                answer = pickle.dumps(work(parcel, call))
+            except BaseException as error:
+                answer = _pickled_error(error)
+            for stream in filter(None, (sys.stdout, sys.stderr)):
+                stream.flush()  # Workers are killed, so nothing else would write it.
+            pipe.send_bytes(answer)
+    finally:
+        os._exit(1)
+
+
+def _pickled_error(error: BaseException) -> bytes:
+    origin = "In a worker process:\n" + "".join(traceback.format_exception(error))
+    error.add_note(origin)
+    try:
+        pickled = dumps(error)
+        pickle.loads(pickled)
+    except Exception:
+        return dumps(RuntimeError(origin))
+    return pickled

@@ -1,0 +1,106 @@
+"""Runs the stages of one analysis on any pyPESTO engine."""
+
+from collections.abc import Callable, Sequence
+from contextlib import ExitStack, closing
+from typing import Any, Self, TypeVar
+
+from pypesto.engine import Engine, MultiProcessEngine, MultiThreadEngine, SingleCoreEngine
+
+from ...core.errors import InputError
+from ...core.tasks import TaskFailure
+from .base import StreamingEngine, Workers
+from .blas import one_blas_thread
+from .checkpoint import Checkpoint
+from .process import ProcessEngine
+from .progress import ProgressBars
+from .stock import EngineWorkers, InlineWorkers, MPIWorkers, ThreadWorkers
+
+S = TypeVar("S")
+A = TypeVar("A")
+R = TypeVar("R")
+
+
+class Scheduler:
+    """A context manager that holds the workers, the progress bars and the saved work."""
+
+    def __init__(
+        self,
+        engine: Engine | None,
+        *,
+        progress_bar: bool = False,
+        checkpoint: Checkpoint | None = None,
+    ):
+        if engine is not None and not isinstance(engine, Engine):
+            raise InputError(
+                f"engine must be a pyPESTO engine, such as ProcessEngine(), not {engine!r}."
+            )
+        self._engine = engine
+        self._progress_bar = progress_bar
+        self._checkpoint = checkpoint
+
+    def __enter__(self) -> Self:
+        self._journal = self._checkpoint.journal() if self._checkpoint else None
+        with ExitStack() as stack:
+            stack.enter_context(one_blas_thread())
+            self._bars = stack.enter_context(closing(ProgressBars(self._progress_bar)))
+            self._workers = stack.enter_context(closing(_workers_of(self._engine)))
+            self._resources = stack.pop_all()
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self._resources.close()
+
+    def run(
+        self,
+        stage: str,
+        shared: S,
+        function: Callable[[S, A], R],
+        arguments: Sequence[A],
+        weights: Sequence[float] | None = None,
+    ) -> list[R | TaskFailure]:
+        """`function(shared, argument)` for each argument, in their order; heavier ones start first.
+
+        Workers keep the copy of `shared` that they got first, so it must not change between calls.
+        An exception in `function` is raised here.
+        """
+        count = len(arguments)
+        if weights is not None and len(weights) != count:
+            raise ValueError(f"There are {len(weights)} weights for {count} tasks.")
+        if count == 0:
+            return []
+        results: dict[int, Any] = {}
+        if self._journal:
+            results = self._journal.begin(stage, function, arguments)
+        self._bars.add(stage, count, done=len(results))
+
+        order = [index for index in range(count) if index not in results]
+        if weights is not None:
+            order.sort(key=weights.__getitem__, reverse=True)
+        if order:
+            waiting = {index: arguments[index] for index in order}
+            with closing(self._workers.stream(shared, function, waiting)) as stream:
+                for index, result in stream:
+                    results[index] = result
+                    if self._journal and not isinstance(result, TaskFailure):
+                        self._journal.save(index, result)
+                    self._bars.advance(stage)
+        return [results[index] for index in range(count)]
+
+
+def _workers_of(engine: Engine | None) -> Workers:
+    """pyPESTO's engines hand over nothing before the last task ends, so only their settings are
+    used. A subclass may do more than its parent, and is asked to execute the tasks itself.
+    """
+    cls = type(engine)
+    if engine is None or cls is SingleCoreEngine:
+        return InlineWorkers()
+    if isinstance(engine, StreamingEngine):
+        return engine.workers()
+    if cls is MultiThreadEngine:
+        return ThreadWorkers(engine.n_threads)
+    if cls is MultiProcessEngine:
+        return ProcessEngine(engine.n_procs, engine.method).workers()
+    # By name, since importing it would start MPI.
+    if (cls.__module__, cls.__name__) == ("pypesto.engine.mpi_pool", "MPIPoolEngine"):
+        return MPIWorkers()
+    return EngineWorkers(engine)
