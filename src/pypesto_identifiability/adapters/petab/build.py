@@ -25,7 +25,7 @@ def compiled_model(problem: Any, label: str) -> Path:
 def _compile(problem: Any, name: str, folder: Path) -> None:
     environment = _environment()
     _require_compiler(environment)
-    sources = folder / "sources"
+    sources = folder / f"{name}_sources"
     run = subprocess.run(
         [sys.executable, "-P", compile_script.__file__, name, sources],
         input=pickle.dumps(problem),
@@ -45,7 +45,9 @@ def _compile(problem: Any, name: str, folder: Path) -> None:
 def _environment() -> dict[str, str]:
     # AMICI looks for swig, cmake and ninja on PATH, which lacks them unless the venv is activated.
     path = os.pathsep.join([sysconfig.get_path("scripts"), os.environ.get("PATH", os.defpath)])
-    return {"AMICI_PARALLEL_COMPILE": str(os.cpu_count() or 1), **os.environ, "PATH": path}
+    # A compiler takes some hundred MB, and a shared machine may have hundreds of cores.
+    jobs = str(min(os.cpu_count() or 1, 8))
+    return {"AMICI_PARALLEL_COMPILE": jobs, **os.environ, "PATH": path, "PYTHONUTF8": "1"}
 
 
 def _require_compiler(environment: dict[str, str]) -> None:

@@ -1,13 +1,15 @@
 """The folder of compiled models.
 
 A build is made in a scratch folder and renamed when it is whole, so a folder with a build's name
-is always complete. Only folders that have our name pattern and hold our marker are ever removed.
+is complete. We only ever remove what we wrote: our marker and entries that carry the build's hash,
+in folders that carry it too.
 """
 
+import contextlib
 import os
 import re
 import shutil
-import tempfile
+import uuid
 from collections.abc import Callable
 from dataclasses import dataclass
 from datetime import datetime
@@ -20,7 +22,7 @@ from ...core.errors import InputError
 
 CACHE_VARIABLE = "PYPESTO_IDENT_CACHE"
 MARKER = ".pypesto-ident-build"
-_OUR_NAME = re.compile(r"(?P<name>model_[0-9a-f]{24})(?P<scratch>\.tmp-\w+)?")
+_OUR_NAME = re.compile(r"model_[0-9a-f]{24}(\.tmp-[0-9a-f]{8})?")
 
 
 @dataclass(frozen=True)
@@ -57,7 +59,7 @@ def clear_cache() -> list[Build]:
     removed = []
     for build in list_builds():
         try:
-            with _lock(build.folder.name.partition(".")[0]).acquire(timeout=0):
+            with _lock(build.folder.stem).acquire(timeout=0):
                 _remove(build.folder)
         except Timeout:
             continue
@@ -68,7 +70,10 @@ def clear_cache() -> list[Build]:
 
 
 def ensure_build(name: str, problem: str, make: Callable[[Path], None]) -> Path:
-    """The folder of the build `name`. If there is none, `make` fills an empty folder with it."""
+    """The folder of the build `name`.
+
+    If there is none, `make` writes it into a new folder, in entries whose names start with `name`.
+    """
     folder = cache_folder() / name
     if _is_whole(folder):
         return folder
@@ -79,13 +84,15 @@ def ensure_build(name: str, problem: str, make: Callable[[Path], None]) -> Path:
                 return folder
             for leftover in _our_folders(f"{name}*"):
                 _remove(leftover)
-            scratch = Path(tempfile.mkdtemp(prefix=f"{name}.tmp-", dir=folder.parent))
+            # The compiler of a killed run may still be writing, so never reuse its folder.
+            scratch = folder.with_suffix(f".tmp-{uuid.uuid4().hex[:8]}")
+            scratch.mkdir()
             try:
                 (scratch / MARKER).write_text(problem, encoding="utf-8", errors="replace")
                 make(scratch)
                 scratch.rename(folder)
             finally:
-                shutil.rmtree(scratch, ignore_errors=True)
+                _remove(scratch)
     except OSError as error:
         raise _unusable(error) from error
     return folder
@@ -106,30 +113,31 @@ def _our_folders(pattern: str) -> list[Path]:
     return [
         folder
         for folder in cache_folder().glob(pattern)
-        if _OUR_NAME.fullmatch(folder.name)
-        and not folder.is_symlink()
-        and (folder / MARKER).is_file()
+        if _OUR_NAME.fullmatch(folder.name) and not folder.is_symlink() and _our_entries(folder)
     ]
+
+
+def _our_entries(folder: Path) -> list[Path]:
+    return [*folder.glob(f"{folder.stem}*/"), *folder.glob(MARKER)]
 
 
 def _describe(folder: Path) -> Build:
     marker = folder / MARKER
     return Build(
         folder=folder,
-        problem=marker.read_text(encoding="utf-8", errors="replace"),
+        problem=marker.read_text(encoding="utf-8", errors="replace") if marker.exists() else "",
         size_bytes=sum(file.stat().st_size for file in folder.rglob("*") if file.is_file()),
-        built=datetime.fromtimestamp(marker.stat().st_mtime).astimezone(),
+        built=datetime.fromtimestamp(folder.stat().st_mtime).astimezone(),
         complete=_is_whole(folder),
     )
 
 
 def _remove(folder: Path) -> None:
-    # The marker goes last, so that an interrupted removal leaves a folder we still know as ours.
-    for entry in folder.glob("*/"):
+    (folder / MARKER).unlink(missing_ok=True)
+    for entry in _our_entries(folder):
         shutil.rmtree(entry, ignore_errors=True)
-    shutil.rmtree(folder, ignore_errors=True)
-    if (folder / MARKER).exists():
-        raise PermissionError(f"{folder} cannot be removed")
+    with contextlib.suppress(OSError):  # gone, or it holds something that is not ours
+        folder.rmdir()
 
 
 def _unusable(error: OSError) -> InputError:

@@ -6,12 +6,35 @@ Arguments: the module's name and the folder to build in.
 
 import contextlib
 import pickle
+import re
 import sys
 from pathlib import Path
 from typing import Any
 
 # The exit status when AMICI refuses the problem, as against a failure of the compiler.
 REFUSED = 3
+
+# Most of the compiler's time goes into parsing the same headers for each of the model's many files.
+PRECOMPILED_HEADERS = """
+target_precompile_headers(${PROJECT_NAME} PRIVATE <algorithm> <amici/symbolic_functions.h>
+    <amici/defines.h> <amici/splinefunctions.h> <amici/sundials_matrix_wrapper.h>)
+"""
+
+
+def blank_out_names(problem: Any) -> None:
+    """AMICI writes names into C++ strings and comments as they are, so remove what ends those."""
+
+    def harmless(name: Any) -> Any:
+        return re.sub(r'["\\\x00-\x1f]', " ", name) if isinstance(name, str) else name
+
+    for element in problem.model.sbml_model.getListOfAllElements():
+        if element.isSetName():
+            element.setName(harmless(element.getName()))
+    if hasattr(problem, "observables"):
+        for observable in problem.observables:
+            observable.name = harmless(observable.name)
+    elif "observableName" in (table := problem.observable_df):
+        table["observableName"] = table["observableName"].map(harmless)
 
 
 def generate(problem: Any, name: str, folder: Path) -> None:
@@ -38,10 +61,13 @@ def main(name: str, folder: Path) -> None:
 
     problem = pickle.load(sys.stdin.buffer)
     try:
+        blank_out_names(problem)
         generate(problem, name, folder)
     except Exception as error:
         print(f"{type(error).__name__}: {error}")
         sys.exit(REFUSED)
+    with (folder / "CMakeLists.txt").open("a") as recipe:
+        recipe.write(PRECOMPILED_HEADERS)
     build_model_extension(folder)
 
 

@@ -1,0 +1,96 @@
+"""From checked tables to petab's own problem, judged by petab's linter."""
+
+import logging
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
+from logging.handlers import BufferingHandler
+from typing import Any
+
+import libsbml
+import pandas as pd
+import petab.v1
+import petab.v2
+from petab.v1.models.sbml_model import SbmlModel
+
+from .manifest import Manifest
+from .tables import Tables, values_in
+
+
+def assemble(manifest: Manifest, document: libsbml.SBMLDocument, tables: Tables) -> Any:
+    """A `petab.v1.Problem` or a `petab.v2.Problem`."""
+    model = SbmlModel(sbml_document=document, model_id=manifest.model_id)
+    frames = {kind: table.reset_index(drop=True) for kind, table in tables.items()}
+    # Without this column, pyPESTO takes a hierarchical problem in its plain form.
+    frames["parameter"] = frames["parameter"].drop(columns="parameterType", errors="ignore")
+    return _v1_problem(model, frames) if manifest.version == 1 else _v2_problem(model, frames)
+
+
+def linter_faults(problem: Any) -> list[str]:
+    with captured_errors() as logged:
+        if isinstance(problem, petab.v2.Problem):
+            error = petab.v2.lint.ValidationIssueSeverity.ERROR
+            reasons = [issue.message for issue in problem.validate() if issue.level >= error]
+            failed = bool(reasons)
+        else:
+            reasons, failed = [], petab.v1.lint_problem(problem)
+    if not failed:
+        return []
+    reasons = [record.getMessage() for record in logged] + reasons
+    return [" ".join(reason.split()) for reason in reasons if reason != "Not OK"] or ["Not OK."]
+
+
+@contextmanager
+def captured_errors() -> Iterator[list[logging.LogRecord]]:
+    """Keep the stack's logs and warnings from the user's screen, and yield the logged errors."""
+    handler = BufferingHandler(capacity=10**9)
+    handler.setLevel(logging.ERROR)
+    names = ("petab", "pypesto.petab", "amici", "amici.importers.petab._petab_importer")
+    loggers = [logging.getLogger(name) for name in names]
+    before = [(logger.handlers, logger.propagate) for logger in loggers]
+    for logger in loggers:
+        logger.handlers, logger.propagate = [handler], False
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            yield handler.buffer
+    finally:
+        for logger, (handlers, propagate) in zip(loggers, before, strict=True):
+            logger.handlers, logger.propagate = handlers, propagate
+
+
+def _v1_problem(model: SbmlModel, frames: Tables) -> petab.v1.Problem:
+    parameters, measurements = frames["parameter"], frames["measurement"]
+    if "nominalValue" not in parameters:
+        parameters["nominalValue"] = float("nan")
+    if "noiseParameters" in measurements:
+        # AMICI reads a row's own σ only from a float. Of numbers in a column that also holds ids,
+        # it would take the last for all rows.
+        cells = [_lone_number(cell) for cell in measurements["noiseParameters"]]
+        measurements["noiseParameters"] = pd.Series(cells, dtype=object).infer_objects()
+    return petab.v1.Problem(
+        model=model,
+        parameter_df=petab.v1.get_parameter_df(parameters),
+        observable_df=petab.v1.get_observable_df(frames["observable"]),
+        condition_df=petab.v1.get_condition_df(frames["condition"]),
+        measurement_df=measurements,
+        mapping_df=None if frames["mapping"].empty else petab.v1.get_mapping_df(frames["mapping"]),
+    )
+
+
+def _lone_number(cell: Any) -> Any:
+    values = values_in(cell)
+    return values[0] if len(values) == 1 else cell
+
+
+def _v2_problem(model: SbmlModel, frames: Tables) -> petab.v2.Problem:
+    frames["parameter"]["estimate"] = frames["parameter"]["estimate"].astype(bool)
+    classes = {
+        "parameter": petab.v2.ParameterTable,
+        "observable": petab.v2.ObservableTable,
+        "measurement": petab.v2.MeasurementTable,
+        "condition": petab.v2.ConditionTable,
+        "experiment": petab.v2.ExperimentTable,
+        "mapping": petab.v2.MappingTable,
+    }
+    tables = {f"{kind}_tables": [each.from_df(frames[kind])] for kind, each in classes.items()}
+    return petab.v2.Problem(models=[model], **tables)

@@ -1,0 +1,57 @@
+"""The example problems that come with the package."""
+
+import os
+import shutil
+from dataclasses import dataclass
+from pathlib import Path
+
+from ...core.errors import InputError
+from .findings import suggestion
+
+_PACKAGE = Path(__file__).parents[2]
+
+
+@dataclass(frozen=True)
+class Example:
+    name: str
+    title: str
+    folder: Path
+
+
+def list_examples() -> list[Example]:
+    """The examples by name, each with the title of its README."""
+    # A wheel holds them inside the package, and a checkout at its top.
+    root = _PACKAGE / "petab_examples"
+    if not root.is_dir():
+        root = _PACKAGE.parents[1] / "petab_examples"
+    folders = sorted(file.parent for file in root.glob("*/problem.yaml"))
+    return [Example(folder.name, _title(folder), folder) for folder in folders]
+
+
+def copy_example(name: str, destination: str | os.PathLike[str]) -> Path:
+    """Copy an example's files into a folder, and return the path of its `problem.yaml` there.
+
+    The folder is made if need be. If it holds a file of the same name, nothing is copied.
+    """
+    folders = {example.name: example.folder for example in list_examples()}
+    if name not in folders:
+        raise InputError(
+            f"There is no example {name!r}.{suggestion(name, folders)} "
+            f"The examples are {', '.join(folders)}."
+        )
+    folder = Path(os.path.expanduser(destination))
+    files = sorted(file for file in folders[name].iterdir() if file.is_file())
+    if taken := [file.name for file in files if os.path.lexists(folder / file.name)]:
+        raise InputError(f"{folder} already holds {', '.join(taken)}. Choose another folder.")
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+        for file in files:
+            with file.open("rb") as source, (folder / file.name).open("xb") as copy:
+                shutil.copyfileobj(source, copy)
+    except OSError as error:
+        raise InputError(f"The example cannot be copied to {folder}: {error.strerror}.") from error
+    return folder / "problem.yaml"
+
+
+def _title(folder: Path) -> str:
+    return (folder / "README.md").read_text(encoding="utf-8").partition("\n")[0].lstrip("# ")

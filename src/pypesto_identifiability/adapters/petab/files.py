@@ -1,0 +1,45 @@
+"""Local files as text."""
+
+from pathlib import Path
+
+import charset_normalizer
+
+from .findings import FaultError, suggestion
+
+MEGABYTE = 1_000_000
+
+
+def read_text(path: Path, max_bytes: int) -> str:
+    """The text of a file in UTF-8, UTF-16 with a byte order mark, or Windows-1252."""
+    try:
+        if not path.is_file():
+            raise FaultError(_why_no_file(path))
+        with path.open("rb") as file:
+            content = file.read(max_bytes + 1)
+    except OSError as error:
+        raise FaultError(f"the file cannot be read: {error.strerror}.") from error
+    if len(content) > max_bytes:
+        raise FaultError(f"the file is larger than the limit of {max_bytes // MEGABYTE} MB.")
+    # Left to choose among all code pages, the detector is often wrong about a small table.
+    decoded = charset_normalizer.from_bytes(
+        content, cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=1.0
+    ).best()
+    if decoded is None or "\0" in (text := str(decoded)):
+        raise FaultError(
+            "this is not text in UTF-8, UTF-16 with a byte order mark, or Windows-1252. "
+            "Save it as UTF-8 text; a workbook or an archive cannot be read."
+        )
+    return text.lstrip("\ufeff")
+
+
+def _why_no_file(path: Path) -> str:
+    if path.is_dir():
+        return "this is a folder, not a file." + "".join(
+            f" Did you mean {file}?" for file in sorted(path.glob("*.yaml"))[:1]
+        )
+    if path.exists():
+        return "this is not a regular file."
+    missing = f"the file is missing from {path.parent}."
+    if (maker := path.with_name(f"make_{path.stem}.py")).is_file():
+        return f"{missing} The script {maker.name} in that folder makes it."
+    return missing + suggestion(path.name, (file.name for file in path.parent.glob("*")))

@@ -1,0 +1,59 @@
+"""What the checks find: faults that stop a run, and remarks on what was tidied."""
+
+import difflib
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from itertools import islice
+from pathlib import Path
+
+from ...core.errors import InputError
+
+FAULTS_SHOWN = 40
+
+
+@dataclass
+class Findings:
+    problem: Path
+    faults: list[str] = field(default_factory=list)
+    remarks: list[str] = field(default_factory=list)
+
+    def fault(self, place: str, cause: str) -> None:
+        self.faults.append(f"{place}: {cause}")
+        if len(self.faults) > FAULTS_SHOWN:
+            self.stop_at_faults()
+
+    def remark(self, place: str, text: str) -> None:
+        if (remark := f"{place}: {text}") not in self.remarks:
+            self.remarks.append(remark)
+
+    @contextmanager
+    def at(self, place: str) -> Iterator[None]:
+        """Record a `FaultError` of the block, and go on after the block."""
+        try:
+            yield
+        except FaultError as fault:
+            self.fault(place, str(fault))
+
+    def stop_at_faults(self) -> None:
+        if not self.faults:
+            return
+        lines = [f"- {fault[:600]}" for fault in self.faults[:FAULTS_SHOWN]]
+        if len(self.faults) > FAULTS_SHOWN:
+            lines.append(f"The check stopped after {FAULTS_SHOWN} faults.")
+        raise InputError("\n".join([f"The PEtab problem {self.problem} cannot be used:", *lines]))
+
+
+class FaultError(Exception):
+    """A cause, raised where its file and row are not known."""
+
+
+def quoted(text: str) -> str:
+    return repr(text if len(text) <= 80 else text[:77] + "...")
+
+
+def suggestion(word: str, choices: Iterable[str]) -> str:
+    """A question that names the nearest choice, or nothing if none is near."""
+    by_lower = {choice.lower(): choice for choice in islice(sorted(choices), 20_000)}
+    near = difflib.get_close_matches(word[:100].lower(), by_lower, n=1)
+    return f" Did you mean {quoted(by_lower[near[0]])}?" if near else ""

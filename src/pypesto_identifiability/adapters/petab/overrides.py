@@ -1,0 +1,92 @@
+"""Rewrite the measurement overrides that AMICI refuses or misreads, keeping the likelihood.
+
+AMICI takes one set of overrides for each observable and condition. And it takes a lone number in
+noiseParameters for σ itself, whatever the noise formula does with it. An observable that needs it
+is therefore split into copies, named `id__1`, `id__2` and so on.
+"""
+
+import re
+from typing import Any
+
+import pandas as pd
+
+from .rules import Row, placeholders
+from .tables import Tables, values_in
+
+# The column of a rewritten observable table that holds the ids which the user wrote.
+ORIGINAL_ID = "originalObservableId"
+
+_CONDITION_COLUMNS = ["simulationConditionId", "preequilibrationConditionId", "experimentId"]
+
+
+def flatten_overrides(tables: Tables, version: int) -> Tables:
+    """The tables themselves if AMICI can take them. Measurements keep their order."""
+    observables = tables["observable"].to_dict("records")
+    measurements = tables["measurement"].copy()
+    rows = measurements.reindex(
+        columns=["observableId", "observableParameters", "noiseParameters", *_CONDITION_COLUMNS]
+    )
+    groups = dict(list(rows.groupby("observableId")))
+    # One σ for each row is allowed in v1 only if no noise formula of the whole table computes.
+    sigma_per_row = version == 2 or all(
+        re.fullmatch(r"\w+|[\d.]+([eE][+-]?\d+)?", str(each["noiseFormula"]))
+        for each in observables
+    )
+    taken = {each["observableId"] for each in observables}
+    rewritten = []
+    for observable in observables:
+        name = observable["observableId"]
+        variants = _variants(observable, groups.get(name, rows[:0]), version, sigma_per_row)
+        for number, ((_, sigma), places) in enumerate(variants.items(), start=1):
+            new_name = name if len(variants) == 1 else _unused(f"{name}__{number}", taken)
+            rewritten.append(_copy(observable, new_name, sigma, version) | {ORIGINAL_ID: name})
+            measurements.loc[places, "observableId"] = new_name
+            if sigma is not None:
+                measurements.loc[places, "noiseParameters"] = float("nan")
+    if measurements.equals(tables["measurement"]):
+        return tables
+    return tables | {"observable": pd.DataFrame(rewritten), "measurement": measurements}
+
+
+def _variants(
+    observable: Row, rows: pd.DataFrame, version: int, sigma_per_row: bool
+) -> dict[tuple[int, float | None], list[str]]:
+    """The rows of each copy, under its rank in a condition and the number to write into it."""
+    is_sigma = placeholders(observable, version, "noise") == [observable["noiseFormula"]]
+    seen: dict[tuple[Any, ...], dict[tuple[Any, ...], int]] = {}
+    variants: dict[tuple[int, float | None], list[str]] = {}
+    for place, _, observable_cell, noise_cell, *condition in rows.itertuples():
+        noise, written_in = values_in(noise_cell), None
+        if len(noise) == 1 and not isinstance(noise[0], str):
+            if not is_sigma:
+                written_in = noise[0]
+            elif sigma_per_row:
+                noise = []
+        ranks = seen.setdefault((*map(str, condition), written_in), {})
+        rank = ranks.setdefault((tuple(values_in(observable_cell)), tuple(noise)), len(ranks))
+        variants.setdefault((rank, written_in), []).append(place)
+    return variants or {(0, None): []}
+
+
+def _unused(name: str, taken: set[str]) -> str:
+    while name in taken:
+        name += "_"
+    taken.add(name)
+    return name
+
+
+def _copy(observable: Row, name: str, noise_value: float | None, version: int) -> Row:
+    old_name = observable["observableId"]
+    suffix = name.removeprefix(old_name)
+    noise = placeholders(observable, version, "noise")
+    own = [old_name, *placeholders(observable, version, "observable"), *noise]
+    renamed = {each: each + suffix for each in own}
+    copy = dict(observable)
+    if noise_value is not None:
+        renamed[noise[0]] = f"({noise_value!r})"
+        if version == 2:
+            copy["noisePlaceholders"] = float("nan")
+    for title, cell in copy.items():
+        if isinstance(cell, str) and title.endswith(("Formula", "Placeholders")):
+            copy[title] = re.sub(r"[\w.]+", lambda word: renamed.get(word[0], word[0]), cell)
+    return copy | {"observableId": name}

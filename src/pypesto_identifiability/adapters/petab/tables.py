@@ -1,0 +1,195 @@
+"""PEtab tables as data frames of standard cells. A row's label names its file and row."""
+
+import math
+import re
+from collections.abc import Collection
+from dataclasses import dataclass
+from typing import Any, NoReturn
+
+import pandas as pd
+
+from .columns import COLUMNS, FOREIGN, TEXT, VALUE, Cell, Column
+from .files import MEGABYTE, read_text
+from .findings import FaultError, Findings, quoted, suggestion
+from .grid import Grid, plain, read_grid
+from .manifest import Manifest
+from .numerals import decimal_marks, standard_number
+
+MAX_BYTES = 20 * MEGABYTE
+
+Tables = dict[str, pd.DataFrame]
+
+_ID = re.compile(r"[A-Za-z_][A-Za-z0-9_]*")
+_NO_VALUE = {"NA", "N/A", "n/a", "#N/A", "<NA>", "NaN", "nan", "NAN", "NULL", "null", "None"}
+_FLAGS = {"1": 1, "1.0": 1, "1,0": 1, "true": 1, "yes": 1}
+_FLAGS |= {"0": 0, "0.0": 0, "0,0": 0, "false": 0, "no": 0}
+_NUMERIC = (Cell.NUMBER, Cell.VALUE, Cell.VALUES, Cell.FORMULA)
+
+
+def read_tables(manifest: Manifest, model_ids: Collection[str], findings: Findings) -> Tables:
+    """One frame for each kind of table of the format version, empty where none is listed."""
+    grids: dict[str, dict[str, Grid]] = {kind: {} for kind in COLUMNS[manifest.version]}
+    for kind, columns in COLUMNS[manifest.version].items():
+        for name in manifest.tables[kind]:
+            with findings.at(name):
+                text = read_text(manifest.folder / name, MAX_BYTES)
+                grid = read_grid(text, columns, name, findings)
+                _refuse_foreign_columns(grid, manifest.version, kind)
+                grids[kind][name] = grid
+    declared = {kind: _declared_ids(files, manifest.version, kind) for kind, files in grids.items()}
+    declared["value"] = declared["parameter"] | set(model_ids)
+    return {
+        kind: _frame(files, manifest.version, kind, declared, findings)
+        for kind, files in grids.items()
+    }
+
+
+def values_in(cell: Any) -> list[float | str]:
+    """The numbers and ids in a cell that lists them between semicolons."""
+    if not isinstance(cell, str):
+        return [] if pd.isna(cell) else [cell]
+    return [part if _is_id(part) else float(part) for part in cell.split(";")]
+
+
+def _is_id(text: str) -> bool:
+    return bool(_ID.fullmatch(text)) and text.lower() not in ("inf", "infinity", "nan")
+
+
+def _declared_ids(files: dict[str, Grid], version: int, kind: str) -> set[str]:
+    id_column = next(iter(COLUMNS[version][kind]))
+    return {row[id_column] for grid in files.values() for row in grid.rows.values()}
+
+
+def _refuse_foreign_columns(grid: Grid, version: int, kind: str) -> None:
+    foreign = {plain(title): ours for title, ours in FOREIGN.get((version, kind), {}).items()}
+    for title in grid.header:
+        ours = foreign.get(plain(title))
+        harmless = {"", "lin", "normal" if version == 1 and kind == "measurement" else ""}
+        if ours and any(row[title] not in harmless | _NO_VALUE for row in grid.rows.values()):
+            raise FaultError(f"PEtab v{version} would skip the column {title}. Use {ours}.")
+
+
+def _frame(
+    files: dict[str, Grid],
+    version: int,
+    kind: str,
+    declared: dict[str, set[str]],
+    findings: Findings,
+) -> pd.DataFrame:
+    known = COLUMNS[version][kind]
+    # In a v1 condition table, every other column sets a quantity of the model.
+    other = VALUE if (version, kind) == (1, "condition") else TEXT
+    titles = [title for grid in files.values() for title in grid.header]
+    titles += [title for title, column in known.items() if column.required]
+    columns = {title: known.get(title, other) for title in titles}
+    rows = {}
+    for name, grid in files.items():
+        reader = _CellReader(name, _marks(grid, columns), declared, findings)
+        for number, cells in grid.rows.items():
+            place = f"{name}, row {number}"
+            rows[place] = [
+                reader.read(cells.get(title, ""), title, column, place)
+                for title, column in columns.items()
+            ]
+    frame = pd.DataFrame(list(rows.values()), list(rows), list(columns), dtype=object)
+    typed = {title: _typed(frame[title], column) for title, column in columns.items()}
+    return pd.DataFrame(typed, index=frame.index)
+
+
+def _marks(grid: Grid, columns: dict[str, Column]) -> set[str]:
+    numeric = [title for title in grid.header if columns[title].cell in _NUMERIC]
+    cells = {row[title] for row in grid.rows.values() for title in numeric}
+    marks = decimal_marks(part.strip() for cell in cells for part in cell.split(";"))
+    # With no sign of another habit, a point is PEtab's decimal point. Semicolons are such a sign.
+    return marks or (set() if grid.separator == ";" else {"."})
+
+
+def _typed(cells: pd.Series, column: Column) -> pd.Series:
+    """Floats if every cell is a number or empty, and else text: the types that petab expects."""
+    if column.cell is Cell.FLAG:
+        return cells.infer_objects()
+    filled = cells.dropna()
+    if filled.empty or (
+        column.cell in _NUMERIC
+        and all(re.fullmatch(r"[+-]?([\d.]+|inf)([eE][+-]?\d+)?", cell) for cell in filled)
+    ):
+        return cells.astype(float)
+    return cells
+
+
+@dataclass(frozen=True)
+class _CellReader:
+    """Writes the cells of one file as the PEtab format spells them."""
+
+    name: str
+    marks: set[str]
+    declared: dict[str, set[str]]
+    findings: Findings
+
+    def read(self, text: str, title: str, column: Column, place: str) -> Any:
+        try:
+            if not text or self._means_empty(text, title, column):
+                if not column.may_be_empty:
+                    raise FaultError("has no value. Fill it in, or delete the row.")
+                return math.nan
+            return self._standard(text, column)
+        except FaultError as fault:
+            self.findings.fault(place, f"{title} {fault}")
+            return math.nan
+
+    def _means_empty(self, text: str, title: str, column: Column) -> bool:
+        """NA and its like are ids where the problem declares them, and else mean no value."""
+        if text not in _NO_VALUE:
+            return False
+        if column.cell is Cell.ID:
+            kind = "experiment" if title == "experimentId" else "condition"
+            return column.may_be_empty and text not in self.declared.get(kind, ())
+        return column.cell in (Cell.NUMBER, Cell.TEXT) or text not in self.declared["value"]
+
+    def _standard(self, text: str, column: Column) -> Any:
+        match column.cell:
+            case Cell.ID if not _is_id(text):
+                raise FaultError(
+                    f"{quoted(text)} is not a valid id. Use ASCII letters, digits and _, start "
+                    "with a letter or _, and avoid inf and nan."
+                )
+            case Cell.NUMBER:
+                return self._number(text) or self._refuse(text, "a number")
+            case Cell.VALUE:
+                return self._value(text)
+            case Cell.VALUES:
+                return ";".join(self._value(part.strip()) for part in text.rstrip(";").split(";"))
+            case Cell.FORMULA:
+                return self._number(text) or re.sub(r"\s", " ", text.replace("−", "-"))
+            case Cell.KEYWORD:
+                return self._keyword(text, column.keywords)
+            case Cell.FLAG if text.lower() not in _FLAGS:
+                self._refuse(text, "1, 0, true or false")
+            case Cell.FLAG:
+                return _FLAGS[text.lower()]
+        return text
+
+    def _number(self, text: str) -> str | None:
+        number = standard_number(text, self.marks)
+        if number and "," in text:
+            meaning = "decimal marks" if self.marks == {","} else f"in {text} = {number}"
+            if not any(seen.startswith(f"{self.name}: commas") for seen in self.findings.remarks):
+                self.findings.remark(self.name, f"commas in numbers are read as {meaning}")
+        return number
+
+    def _value(self, text: str) -> str:
+        if _is_id(text):
+            return text
+        return self._number(text) or self._refuse(text, "a number or an id (lists use ';')")
+
+    def _keyword(self, text: str, keywords: tuple[str, ...]) -> str:
+        keyword = {plain(keyword): keyword for keyword in keywords}.get(plain(text))
+        if keyword is None:
+            self._refuse(text, f"one of {', '.join(keywords)}", suggestion(text, keywords))
+        if keyword != text:
+            self.findings.remark(self.name, f"{quoted(text)} is read as {keyword}")
+        return keyword
+
+    @staticmethod
+    def _refuse(text: str, expected: str, hint: str = "") -> NoReturn:
+        raise FaultError(f"{quoted(text)} is not {expected}.{hint}")
