@@ -49,19 +49,27 @@ def pack(module: ModuleType) -> Build:
             wrapper=extension.with_name(f"{name}.py").read_bytes(),
             extension=extension.read_bytes(),
         )
-        status = extension.stat()
     except OSError as error:
         raise InputError(
             f"The compiled model {name} cannot be sent to workers: {error}. {advice}"
         ) from error
-    # A process keeps the code that it loaded first, whatever is in the file now.
-    if max(status.st_mtime, status.st_ctime) > getattr(module, name)._get_import_time():
+    if _was_replaced(extension, loaded_at=getattr(module, name)._get_import_time()):
         raise InputError(
             f"The compiled model in {extension.parent} changed after it was loaded, "
             f"so workers would run another model than this process. {advice}"
         )
     _modules.setdefault(build.digest, module)
     return build
+
+
+def _was_replaced(extension: Path, loaded_at: float) -> bool:
+    """A process keeps the code that it loaded first, whatever is in the file now."""
+    status = extension.stat()
+    if max(status.st_mtime, status.st_ctime) <= loaded_at:
+        return False
+    # A file server's clock may be ahead of ours. Linux knows if this very file is the loaded one.
+    mapped = Path("/proc/self/maps")
+    return not (mapped.exists() and bytes(extension.resolve()) + b"\n" in mapped.read_bytes())
 
 
 def unpack(build: Build) -> ModuleType:

@@ -69,8 +69,11 @@ class _Cluster(Workers):
         self._sent: dict[str, Any] = {}
 
     def stream(self, shared: Any, function: Function, arguments: Mapping[int, Any]) -> Stream:
-        if not self._client.nthreads():
-            logger.warning("The Dask scheduler has no workers yet. Waiting for one.")
+        try:
+            if not self._client.nthreads():
+                logger.warning("The Dask scheduler has no workers yet. Waiting for one.")
+        except OSError as error:
+            raise _lost(error) from error
         parcel = self._parcels.of(shared)
         if parcel.token not in self._sent:
             # Unlike scattered data, the result of a task outlives the worker that holds it.
@@ -99,9 +102,7 @@ class _Cluster(Workers):
                 except distributed.KilledWorker:
                     result = TaskFailure("each Dask worker that took it died")
                 except distributed.CancelledError as error:
-                    raise InputError(
-                        f"The Dask scheduler went away or cancelled the run: {error}"
-                    ) from error
+                    raise _lost(error) from error
                 yield keys.pop(future), result
                 future.release()
         finally:
@@ -113,6 +114,10 @@ class _Cluster(Workers):
             self._sent.popitem()[1].release()
         if self._owned:
             self._client.close()
+
+
+def _lost(error: BaseException) -> InputError:
+    return InputError(f"The Dask scheduler went away or cancelled the run: {error}")
 
 
 def _hold(parcel: Parcel) -> Parcel:

@@ -99,6 +99,9 @@ class _Pool(Workers):
         waiting = deque(arguments)
         running: dict[_Worker, int] = {}
         retried: set[int] = set()
+        for worker in [each for each in self._workers if not each.process.is_alive()]:
+            self._workers.remove(worker)  # It died between stages, which is no task's fault.
+            worker.kill()
         try:
             while waiting or running:
                 while len(self._workers) < min(self._size, len(waiting) + len(running)):

@@ -10,6 +10,7 @@ from typing import Any
 
 from pypesto.engine import Engine, Task
 
+from ...core.errors import InputError
 from .base import Function, Stream, Workers
 from .parcel import Parcel, ParcelMissing, Parcels, forget_parcels, pack, work
 
@@ -58,8 +59,14 @@ class MPIWorkers(Workers):
     """The ranks that `MPIPoolEngine` would use. Each asks for a parcel when it lacks it."""
 
     def __init__(self) -> None:
+        from mpi4py import MPI
         from mpi4py.futures import MPIPoolExecutor
 
+        if MPI.COMM_WORLD.Get_rank() != 0:
+            raise InputError(
+                "Every MPI rank is running the whole analysis. Start it through mpi4py's pool: "
+                "mpiexec -n N python -m mpi4py.futures SCRIPT"
+            )
         self._pool = MPIPoolExecutor()
         self._parcels = Parcels()
 
