@@ -9,8 +9,8 @@ from .assemble import assemble, captured_errors, linter_faults
 from .findings import Findings
 from .manifest import read_manifest
 from .overrides import ORIGINAL_ID, flatten_overrides
-from .rules import check_tables
-from .sbml import quantity_ids, read_sbml
+from .rules import check_not_computed, check_tables
+from .sbml import computed_ids, quantity_ids, read_sbml
 from .tables import Tables, read_tables
 
 
@@ -51,6 +51,7 @@ def read_petab(path: str | os.PathLike[str]) -> tuple[Any, Summary]:
     findings.stop_at_faults()
 
     check_tables(tables, manifest.version, model_ids, findings)
+    check_not_computed(tables["parameter"], computed_ids(document.getModel()), findings)
     findings.stop_at_faults()
 
     try:

@@ -56,6 +56,17 @@ def generate(problem: Any, name: str, folder: Path) -> None:
         )
 
 
+def restore_ids(problem: Any, source: Path) -> None:
+    """AMICI 1.0 lists ids such as k, w or y as amici_k, and then PEtab's values miss them."""
+    from amici.importers.utils import RESERVED_SYMBOLS
+
+    code = source.read_text()
+    for name in RESERVED_SYMBOLS:
+        if not problem.model.has_entity_with_id(f"amici_{name}"):
+            code = code.replace(f'"amici_{name}",', f'"{name}",')
+    source.write_text(code)
+
+
 def main(name: str, folder: Path) -> None:
     from amici.exporters.sundials.compile import build_model_extension
 
@@ -66,6 +77,7 @@ def main(name: str, folder: Path) -> None:
     except Exception as error:
         print(f"{type(error).__name__}: {error}")
         sys.exit(REFUSED)
+    restore_ids(problem, folder / f"{name}.cpp")
     with (folder / "CMakeLists.txt").open("a") as recipe:
         recipe.write(PRECOMPILED_HEADERS)
     build_model_extension(folder)

@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-import charset_normalizer
+from bs4 import UnicodeDammit
 
 from .findings import FaultError, suggestion
 
@@ -20,11 +20,9 @@ def read_text(path: Path, max_bytes: int) -> str:
         raise FaultError(f"the file cannot be read: {error.strerror}.") from error
     if len(content) > max_bytes:
         raise FaultError(f"the file is larger than the limit of {max_bytes // MEGABYTE} MB.")
-    # Left to choose among all code pages, the detector is often wrong about a small table.
-    decoded = charset_normalizer.from_bytes(
-        content, cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=1.0
-    ).best()
-    if decoded is None or "\0" in (text := str(decoded)):
+    # A fixed order, since detectors that guess from statistics are often wrong about a small table.
+    text = UnicodeDammit(content, user_encodings=["utf-8", "windows-1252"]).unicode_markup
+    if text is None or "\0" in text:
         raise FaultError(
             "this is not text in UTF-8, UTF-16 with a byte order mark, or Windows-1252. "
             "Save it as UTF-8 text; a workbook or an archive cannot be read."

@@ -38,7 +38,7 @@ class Findings:
     def stop_at_faults(self) -> None:
         if not self.faults:
             return
-        lines = [f"- {fault[:600]}" for fault in self.faults[:FAULTS_SHOWN]]
+        lines = [f"- {_shortened(fault)}" for fault in self.faults[:FAULTS_SHOWN]]
         if len(self.faults) > FAULTS_SHOWN:
             lines.append(f"The check stopped after {FAULTS_SHOWN} faults.")
         raise InputError("\n".join([f"The PEtab problem {self.problem} cannot be used:", *lines]))
@@ -46,6 +46,11 @@ class Findings:
 
 class FaultError(Exception):
     """A cause, raised where its file and row are not known."""
+
+
+def _shortened(fault: str) -> str:
+    # libSBML first quotes the rule at length, and names the culprit last.
+    return fault if len(fault) <= 600 else f"{fault[:250]} [...] {fault[-340:]}"
 
 
 def quoted(text: str) -> str:

@@ -3,6 +3,7 @@
 import math
 import re
 from collections.abc import Mapping
+from typing import Any
 
 import libsbml
 
@@ -15,6 +16,13 @@ MAX_EXPONENT = 1_000_000
 
 _CHAINS = (libsbml.AST_PLUS, libsbml.AST_TIMES)
 _POWERS = (libsbml.AST_POWER, libsbml.AST_FUNCTION_POWER)
+
+
+def ids_in(formula: Any) -> list[str]:
+    """The ids that a cell names, without the functions."""
+    if not isinstance(formula, str):
+        return []
+    return list(dict.fromkeys(re.findall(r"(?<![\w.])[^\W\d]\w*\b(?!\s*\()", formula)))
 
 
 def check_formula(text: str) -> None:

@@ -14,7 +14,9 @@ _SPACES = " \xa0\u202f'’"
 
 
 def _pattern(mark: str, grouping: str) -> re.Pattern[str]:
-    whole = rf"(?:[0-9]+|[1-9][0-9]{{0,2}}(?:[{grouping}{_SPACES}][0-9]{{3}})+)"
+    # All groups share one separator, so that 91 618,242 has a decimal comma.
+    grouped = rf"[1-9][0-9]{{0,2}}([{grouping}{_SPACES}])[0-9]{{3}}(?:\1[0-9]{{3}})*"
+    whole = rf"(?:[0-9]+|{grouped})"
     return re.compile(rf"[+-]?(?:{whole}(?:[{mark}][0-9]*)?|[{mark}][0-9]+){_EXPONENT}")
 
 

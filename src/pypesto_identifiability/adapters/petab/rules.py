@@ -8,7 +8,7 @@ from typing import Any
 import pandas as pd
 
 from .findings import Findings, quoted, suggestion
-from .formulas import check_formula
+from .formulas import check_formula, ids_in
 from .tables import Tables, values_in
 
 # The priors that pyPESTO can add to an objective.
@@ -38,11 +38,14 @@ def check_tables(tables: Tables, version: int, model_ids: set[str], findings: Fi
     _check_parameters_are_known(tables, model_ids, findings)
 
 
-def ids_in(formula: Any) -> list[str]:
-    """The ids that a cell names, without the functions."""
-    if not isinstance(formula, str):
-        return []
-    return list(dict.fromkeys(re.findall(r"(?<![\w.])[^\W\d]\w*\b(?!\s*\()", formula)))
+def check_not_computed(parameters: pd.DataFrame, computed: set[str], findings: Findings) -> None:
+    for place, name in parameters["parameterId"].items():
+        if name in computed:
+            findings.fault(
+                place,
+                f"the model sets {name} by a rule, an event or an initial assignment, so this row "
+                "would have no effect. Remove the row or the assignment.",
+            )
 
 
 def placeholders(observable: Row, version: int, kind: str) -> list[str]:
@@ -181,6 +184,12 @@ def _check_v2_conditions(
         _check_known(row["targetId"], model_ids, "targetId", "the model", place, findings)
         _check_formula(row, "targetValue", known, place, findings)
     condition_ids = set(tables["condition"]["conditionId"])
+    used = tables["measurement"].get("experimentId", pd.Series()).notna()
+    if len(tables["experiment"]) and len(tables["measurement"]) and not used.any():
+        cause = "no row has an experimentId, so none of the experiments would be simulated."
+        findings.fault("the measurement table", cause)
+    elif len(tables["experiment"]) and not used.all():
+        findings.remark(used.idxmin(), "rows with no experimentId use the model as it is")
     for place, name in tables["experiment"]["conditionId"].items():
         _check_known(name, condition_ids, "conditionId", "the condition table", place, findings)
 

@@ -41,6 +41,28 @@ def quantity_ids(model: libsbml.Model) -> set[str]:
     return {quantity.getId() for quantity in quantities} - {""}
 
 
+def computed_ids(model: libsbml.Model) -> set[str]:
+    """The ids whose values the model sets itself, so that AMICI takes none from a table."""
+    targets = {rule.getVariable() for rule in model.getListOfRules()}
+    for event in model.getListOfEvents():
+        targets |= {change.getVariable() for change in event.getListOfEventAssignments()}
+    for assignment in model.getListOfInitialAssignments():
+        math = assignment.getMath()
+        if math is not None and _names_a_quantity(math):
+            targets.add(assignment.getSymbol())
+    return targets
+
+
+def _names_a_quantity(math: libsbml.ASTNode) -> bool:
+    pending = [math]
+    while pending:
+        node = pending.pop()
+        if node.getType() == libsbml.AST_NAME:
+            return True
+        pending += [node.getChild(i) for i in range(node.getNumChildren())]
+    return False
+
+
 def _check_xml(text: str) -> None:
     """libSBML recurses without a limit, and takes the whole process down when the stack ends."""
     parser = expat.ParserCreate()
