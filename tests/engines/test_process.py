@@ -64,11 +64,13 @@ def test_a_death_between_stages_does_not_use_up_the_retry(tmp_path):
 
 
 @linux_only
-@pytest.mark.parametrize("ending", ["ctrl-c", "kill"])
-def test_no_worker_outlives_its_parent_even_inside_compiled_code(ending, tmp_path, environment):
+@pytest.mark.parametrize(
+    ("ending", "method"), [("ctrl-c", "fork"), ("kill", "fork"), ("kill", "forkserver")]
+)
+def test_no_worker_outlives_its_parent_even_in_c_code(ending, method, tmp_path, environment):
     log = tmp_path / "log"
     parent = subprocess.Popen(
-        [sys.executable, "-c", HANGING_RUN, log, "fork"],
+        [sys.executable, "-c", HANGING_RUN, log, method],
         env=environment,
         stderr=subprocess.PIPE,
         text=True,

@@ -1,4 +1,5 @@
 import threading
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -8,6 +9,7 @@ from hypothesis import strategies as st
 from pypesto.engine import MultiProcessEngine, MultiThreadEngine, SingleCoreEngine
 from threadpoolctl import threadpool_limits
 
+from pypesto_identifiability.adapters.engines.parcel import Parcels, pack, work
 from pypesto_identifiability.adapters.engines.process import ProcessEngine
 from pypesto_identifiability.adapters.engines.scheduler import Scheduler
 from pypesto_identifiability.core.errors import InputError
@@ -156,3 +158,10 @@ def test_what_is_not_an_engine_is_refused(engine):
 def test_a_problem_that_cannot_be_pickled_is_explained():
     with Scheduler(ProcessEngine(1)) as scheduler, pytest.raises(InputError, match=r"sent.*lock"):
         scheduler.run("stage", threading.Lock(), jobs.apply, [1])
+
+
+def test_a_worker_with_other_versions_refuses_the_work():
+    parcel = Parcels().of(abs)
+    foreign = replace(parcel, versions=parcel.versions.replace("amici ", "amici 0."))
+    with pytest.raises(InputError, match="Install the same versions"):
+        work(foreign, pack((jobs.apply, -1)))

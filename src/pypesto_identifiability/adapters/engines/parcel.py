@@ -1,6 +1,7 @@
 """The large object that the tasks of a stage share, on its way to workers and once there."""
 
 import pickle
+import sysconfig
 import threading
 import uuid
 from dataclasses import dataclass, replace
@@ -96,4 +97,5 @@ def _open(parcel: Parcel) -> Any:
 @cache
 def _versions() -> str:
     names = ("pypesto-identifiability", "pypesto", "amici")
-    return ", ".join(f"{name} {version(name)}" for name in names)
+    packages = ", ".join(f"{name} {version(name)}" for name in names)
+    return f"Python {sysconfig.get_python_version()}, {packages}"

@@ -1,6 +1,5 @@
 """Worker processes on this machine."""
 
-import ctypes
 import multiprocessing
 import os
 import pickle
@@ -20,7 +19,6 @@ from ..amici.portable import dumps
 from .base import Function, Stream, StreamingEngine, Workers
 from .parcel import Parcel, ParcelMissing, Parcels, pack, work
 
-_PR_SET_PDEATHSIG = 1
 _STARTED = "started"
 
 
@@ -163,13 +161,18 @@ def _with_news(workers: Mapping[_Worker, int]) -> list[_Worker]:
 def _live(pipe: Connection) -> None:
     """The main thread of a worker, which ends it when the parent is gone."""
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is for the parent to answer.
-    if sys.platform == "linux":
-        # The kernel acts even while compiled code holds the interpreter's lock.
-        ctypes.CDLL(None).prctl(_PR_SET_PDEATHSIG, signal.SIGKILL)
-    # Tasks get a new thread, since OpenMP hangs in one that had used it before a fork.
-    threading.Thread(target=_serve, args=(pipe,), daemon=True).start()
     parent = multiprocessing.parent_process()
     assert parent is not None
+    if sys.platform == "linux":
+        import fcntl
+
+        # The kernel kills us when the parent's end of this pipe closes, which works even while
+        # compiled code holds the interpreter's lock.
+        fcntl.fcntl(parent.sentinel, fcntl.F_SETOWN, os.getpid())
+        fcntl.fcntl(parent.sentinel, fcntl.F_SETSIG, signal.SIGKILL)
+        fcntl.fcntl(parent.sentinel, fcntl.F_SETFL, os.O_ASYNC)
+    # Tasks get a new thread, since OpenMP hangs in one that had used it before a fork.
+    threading.Thread(target=_serve, args=(pipe,), daemon=True).start()
     parent.join()
     os._exit(1)
 
