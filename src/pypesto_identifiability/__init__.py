@@ -1,1 +1,67 @@
 """Profile likelihoods, confidence regions and identifiability reports for pyPESTO."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from .adapters.corrector import CorrectorOptimizer as CorrectorOptimizer
+    from .adapters.engines.dask import DaskEngine as DaskEngine
+    from .adapters.engines.process import ProcessEngine as ProcessEngine
+    from .adapters.model import model_problem as model_problem
+    from .adapters.petab.check import check_petab as check_petab
+    from .adapters.petab.load import load_petab as load_petab
+    from .adapters.prediction import Prediction as Prediction
+    from .api.analyze import analyze as analyze
+    from .api.bands import confidence_band as confidence_band
+    from .api.fit import fit as fit
+    from .api.profiles import parameter_profile as parameter_profile
+    from .api.profiles import prediction_profile as prediction_profile
+    from .api.rank import structural_rank as structural_rank
+    from .api.regions import confidence_region as confidence_region
+    from .core.errors import InputError as InputError
+    from .core.options import TraceOptions as TraceOptions
+    from .core.resampling import ParametricBootstrap as ParametricBootstrap
+    from .core.resampling import ResidualBootstrap as ResidualBootstrap
+    from .core.resampling import WildBootstrap as WildBootstrap
+    from .core.thresholds import Threshold as Threshold
+    from .core.vocabulary import Status as Status
+    from .core.vocabulary import Verdict as Verdict
+    from .results.report import Report as Report
+
+# Each name is imported on first use: the stack takes seconds to load, and `--help` needs none of it.
+_MODULES = {
+    "CorrectorOptimizer": "adapters.corrector",
+    "DaskEngine": "adapters.engines.dask",
+    "InputError": "core.errors",
+    "ParametricBootstrap": "core.resampling",
+    "Prediction": "adapters.prediction",
+    "ProcessEngine": "adapters.engines.process",
+    "Report": "results.report",
+    "ResidualBootstrap": "core.resampling",
+    "Status": "core.vocabulary",
+    "Threshold": "core.thresholds",
+    "TraceOptions": "core.options",
+    "Verdict": "core.vocabulary",
+    "WildBootstrap": "core.resampling",
+    "analyze": "api.analyze",
+    "check_petab": "adapters.petab.check",
+    "confidence_band": "api.bands",
+    "confidence_region": "api.regions",
+    "fit": "api.fit",
+    "load_petab": "adapters.petab.load",
+    "model_problem": "adapters.model",
+    "parameter_profile": "api.profiles",
+    "prediction_profile": "api.profiles",
+    "structural_rank": "api.rank",
+}
+__all__ = list(_MODULES)
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _MODULES:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(import_module(f".{_MODULES[name]}", __name__), name)
+
+
+def __dir__() -> list[str]:
+    return __all__

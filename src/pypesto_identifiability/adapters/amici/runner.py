@@ -1,0 +1,239 @@
+"""Running one experiment in AMICI, without pyPESTO's mapping of names at every call."""
+
+import time
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import amici.sim.sundials as asd
+import numpy as np
+from amici._installation import amici as native
+from numpy.typing import NDArray
+
+from ...core.box import LOG_BASES, Matrix, Vector, linear_per_scaled, to_linear
+from ...core.likelihood import Accuracy, Meter, SimulationError
+from .formulas import Observable, Partial, partials
+from .portable import PortableAmici
+
+Indices = NDArray[np.int64]
+AMICI_LOG_BASES = {
+    asd.ParameterScaling.none: LOG_BASES["lin"],
+    asd.ParameterScaling.ln: LOG_BASES["log"],
+    asd.ParameterScaling.log10: LOG_BASES["log10"],
+}
+_SCALINGS = {base: scaling for scaling, base in AMICI_LOG_BASES.items()}
+
+
+@dataclass(frozen=True)
+class Experiment:
+    """How the estimated parameters enter one simulation."""
+
+    name: str
+    # Its position among the runner's `ExpData`.
+    position: int
+    # The model's parameters, on their scales; `slots` take the estimated ones at `sources`.
+    values: Vector
+    log_base: Vector
+    slots: Indices
+    sources: Indices
+
+
+class Outputs(NamedTuple):
+    """By time, then output, then estimated parameter. The outputs are observables, then states."""
+
+    values: Matrix
+    sigma: Matrix
+    d_values: Matrix | None = None
+    d_sigma: Matrix | None = None
+
+
+class _Plan(NamedTuple):
+    """Which derivatives the solver integrates, and which come from formulas."""
+
+    integrated: list[int]
+    # From the integrated derivatives to those by the estimated parameters.
+    spread: Matrix
+    # Slot, source, observable, and the derivatives of its value and its σ.
+    direct: list[tuple[int, int, int, Partial | None, Partial | None]]
+    needs_states: bool
+
+
+class AmiciRunner:
+    def __init__(
+        self, amici: PortableAmici, observables: Mapping[str, Observable], size: int, seconds: float
+    ) -> None:
+        self.amici, self.observables, self.size, self.seconds = amici, observables, size, seconds
+        self.meter = Meter()
+        self.experiments: list[Experiment] = []
+        model = amici.model
+        self.observable_ids = list(model.get_observable_ids())
+        self.state_ids = list(model.get_state_ids())
+        self.parameter_ids = list(model.get_free_parameter_ids())
+        kinds = {
+            "w": model.get_expression_ids(),
+            "k": model.get_fixed_parameter_ids(),
+            "p": self.parameter_ids,
+            "x": self.state_ids,
+            "t": ["time"],
+        }
+        self._symbols = {
+            name: (kind, i) for kind, ids in kinds.items() for i, name in enumerate(ids)
+        }
+        self._scaled_for: dict[int, Vector] = {}
+        self._solvers: dict[Accuracy, Any] = {}
+        self._plans: dict[tuple[bytes, bytes, bool], _Plan] = {}
+
+    def __getstate__(self) -> dict[str, Any]:
+        return vars(self) | {"_solvers": {}, "_plans": {}}
+
+    @property
+    def tolerances(self) -> tuple[float, float]:
+        solver = self.amici.solver
+        return solver.get_relative_tolerance(), solver.get_absolute_tolerance()
+
+    def run(
+        self,
+        experiment: Experiment,
+        times: Vector,
+        x: Vector,
+        derivatives: bool,
+        accuracy: Accuracy,
+        with_states: bool = False,
+    ) -> Outputs:
+        """Simulate at ascending `times`. Raises `SimulationError`."""
+        values = experiment.values.copy()
+        values[experiment.slots] = x[experiment.sources]
+        edata = self.amici.edatas[experiment.position]
+        edata.free_parameters = values.tolist()
+        edata.set_timepoints(times.tolist())
+        if self._scaled_for.get(experiment.position) is not experiment.log_base:
+            scales = [_SCALINGS[base] for base in experiment.log_base]
+            edata.pscale = asd.parameter_scaling_from_int_vector(scales)
+            self._scaled_for[experiment.position] = experiment.log_base
+        shortcut = accuracy in (Accuracy.ROUGH, Accuracy.QUICK)
+        plan = self._plan(experiment, shortcut) if derivatives else None
+        integrated = plan.integrated if plan else []
+        # An empty list would mean all of them, and AMICI sizes its work arrays by it.
+        edata.plist = integrated or [0][: len(values)]
+        full = with_states or (plan is not None and plan.needs_states)
+        try:
+            found = self._solve(edata, accuracy, bool(integrated), full)
+        except SimulationError:
+            if not integrated or accuracy is Accuracy.TIGHT:
+                raise
+            # Sensitivities can fail where the states do not, and at one tolerance only.
+            other = Accuracy.OWN if accuracy is Accuracy.QUICK else Accuracy.QUICK
+            found = self._solve(edata, other, True, full)
+
+        outputs = np.hstack([found["y"], found["x"]]) if with_states else found["y"]
+        if plan is None:
+            return Outputs(outputs, found["sigmay"])
+        if integrated:
+            by_slot = np.dstack([found["sy"], found["sx"]]) if with_states else found["sy"]
+            d_values = by_slot.transpose(0, 2, 1) @ plan.spread
+            d_sigma = found["ssigmay"].transpose(0, 2, 1) @ plan.spread
+        else:
+            d_values = np.zeros((*outputs.shape, self.size))
+            d_sigma = np.zeros((len(times), len(self.observable_ids), self.size))
+        if plan.direct:
+            linear = to_linear(values, experiment.log_base)
+            chain = linear_per_scaled(linear, experiment.log_base)
+            known = {"p": linear, "k": edata.fixed_parameters, "t": [times]}
+            if plan.needs_states:
+                known |= {kind: found[kind].T for kind in "xw" if found[kind] is not None}
+            with np.errstate(all="ignore"):
+                for slot, source, observable, *both in plan.direct:
+                    for target, partial in zip((d_values, d_sigma), both, strict=True):
+                        if partial:
+                            places = (self._symbols[name] for name in partial.arguments)
+                            slope = partial.function(*(known[kind][i] for kind, i in places))
+                            target[:, observable, source] += slope * chain[slot]
+        return Outputs(outputs, found["sigmay"], d_values, d_sigma)
+
+    def log_likelihood(self, edata: asd.ExpData) -> float:
+        """AMICI's own log-likelihood of data, to check ours against."""
+        return float(self._solve(edata, Accuracy.OWN, False, False)["llh"])
+
+    def _solve(
+        self, edata: asd.ExpData, accuracy: Accuracy, sensitivities: bool, full: bool
+    ) -> Any:
+        if accuracy not in self._solvers:
+            self._solvers[accuracy] = _tuned(self.amici.solver, accuracy, self.seconds)
+        solver = self._solvers[accuracy]
+        solver.set_sensitivity_order(int(sensitivities))
+        reporting = asd.RDataReporting
+        solver.set_return_data_reporting_mode(
+            reporting.full if full else reporting.observables_likelihood
+        )
+        started = time.thread_time()
+        # The native call, since AMICI's wrapper logs a dozen lines for every failure.
+        found = native.run_simulation(_raw(solver), edata, _raw(self.amici.model))
+        self.meter.solver_seconds += time.thread_time() - started
+        if found.status != asd.AMICI_SUCCESS:
+            status = native.simulation_status_to_str(found.status)
+            raise SimulationError(f"the solver stopped with {status} in {edata.id or 'the model'}")
+        return asd.ReturnDataView(found)
+
+    def _plan(self, experiment: Experiment, shortcut: bool) -> _Plan:
+        key = (experiment.slots.tobytes(), experiment.sources.tobytes(), shortcut)
+        if key not in self._plans:
+            integrated, sources, direct = [], [], []
+            for slot, source in zip(
+                experiment.slots.tolist(), experiment.sources.tolist(), strict=True
+            ):
+                found = self._direct(self.parameter_ids[slot]) if shortcut else None
+                if found:
+                    direct += [(slot, source, *entry) for entry in found]
+                else:
+                    integrated.append(slot)
+                    sources.append(source)
+            used = (name for *_, a, b in direct for p in (a, b) if p for name in p.arguments)
+            needs_states = any(self._symbols[name][0] in "xw" for name in used)
+            self._plans[key] = _Plan(integrated, np.eye(self.size)[sources], direct, needs_states)
+        return self._plans[key]
+
+    def _direct(self, symbol: str) -> list[tuple[int, Partial | None, Partial | None]] | None:
+        """Each observable's derivatives by a parameter, if formulas can give them all."""
+        found = []
+        for name, observable in self.observables.items():
+            if symbol in observable.own_symbols | observable.own_noise_symbols:
+                both = partials(name, observable, symbol)
+                if not all(each in self._symbols for p in both if p for each in p.arguments):
+                    return None
+                found.append((self.observable_ids.index(name), *both))
+        return found
+
+
+def _raw(handle: Any) -> Any:
+    return handle.get() if isinstance(handle, asd.ModelPtr | asd.SolverPtr) else handle
+
+
+def _tuned(own: asd.Solver, accuracy: Accuracy, seconds: float) -> asd.Solver:
+    solver = own.clone()
+    solver.set_sensitivity_method(asd.SensitivityMethod.forward)
+    solver.set_sensitivity_method_pre_equilibration(asd.SensitivityMethod.forward)
+    solver.set_max_time(min(own.get_max_time() or seconds, seconds))
+    relative, absolute = own.get_relative_tolerance(), own.get_absolute_tolerance()
+    if accuracy is Accuracy.OWN:
+        return solver
+    if accuracy is Accuracy.TIGHT:
+        solver.set_relative_tolerance(max(relative / 100, 1e-13))
+        solver.set_relative_tolerance_fsa(max(own.get_relative_tolerance_fsa() / 100, 1e-13))
+        solver.set_max_steps(10 * own.get_max_steps())
+        return solver
+    # What counts as a steady state follows the other tolerances unless it is set.
+    solver.set_relative_tolerance_steady_state(own.get_relative_tolerance_steady_state())
+    solver.set_absolute_tolerance_steady_state(own.get_absolute_tolerance_steady_state())
+    solver.set_relative_tolerance_steady_state_sensi(
+        max(1e-4, own.get_relative_tolerance_steady_state_sensi())
+    )
+    solver.set_absolute_tolerance_steady_state_sensi(
+        max(1e-9, own.get_absolute_tolerance_steady_state_sensi())
+    )
+    solver.set_relative_tolerance_fsa(max(1e-3, relative))
+    solver.set_absolute_tolerance_fsa(max(1e-7, absolute))
+    solver.set_internal_sensitivity_method(asd.InternalSensitivityMethod.staggered)
+    if accuracy is Accuracy.ROUGH:
+        solver.set_relative_tolerance(max(min(100 * relative, 1e-6), relative))
+        solver.set_absolute_tolerance(max(min(1e4 * absolute, 1e-12), absolute))
+    return solver

@@ -1,0 +1,263 @@
+"""`model_problem`: a Python function and its data as a pyPESTO problem."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, Literal
+
+import numpy as np
+import pypesto
+from numpy.typing import ArrayLike
+from pypesto.C import FVAL, GRAD, HESS, MODE_FUN
+
+from ..core.box import LOG_BASES, Box, Matrix, Vector, linear_per_scaled, to_linear, to_scaled
+from ..core.differences import differentiate
+from ..core.errors import InputError
+from ..core.likelihood import Accuracy, Meter, SimulationError
+from ..core.terms import Data, Simulation, TermLikelihood
+from .objective import Layout, user_code
+
+ModelFunction = Callable[[Vector], ArrayLike]
+ScaleName = Literal["lin", "log", "log10"]
+SIGMA = "sigma"
+
+
+@dataclass(frozen=True)
+class PythonModel:
+    """The user's function with its data. An estimated σ is the last parameter."""
+
+    function: ModelFunction
+    jacobian: ModelFunction | None
+    data: Data
+    # None where σ is estimated; ones for a plain sum of squares.
+    sigma: Vector | None
+    is_plain: bool
+    log_base: Vector
+    series_names: list[str]
+
+    def likelihood(self, layout: Layout, box: Box) -> TermLikelihood:
+        weights = self.sigma if self.is_plain else None
+        return TermLikelihood(FunctionSimulator(self, layout, box), self.data, box, weights=weights)
+
+
+class FunctionSimulator:
+    tolerances = None
+
+    def __init__(self, model: PythonModel, layout: Layout, box: Box) -> None:
+        self.model, self.layout, self.box, self.meter = model, layout, box, Meter()
+        self.inputs = len(layout.template) - (model.sigma is None)
+        self.is_input = np.array(layout.free) < self.inputs
+        self.is_transformed = bool(model.data.log_base.any())
+
+    def simulate(self, x: Vector, derivatives: bool, accuracy: Accuracy) -> Simulation:
+        model = self.model
+        # The rank compares two Jacobians to learn their error.
+        analytic = derivatives and model.jacobian is not None and accuracy is not Accuracy.TIGHT
+        linear = to_linear(self.layout.full(x), model.log_base)
+        mean = self._mean(linear, analytic)
+        sigma = np.full(len(mean), linear[-1]) if model.sigma is None else model.sigma
+        if not derivatives:
+            return Simulation(mean, sigma)
+        chain = linear_per_scaled(linear, model.log_base)[self.layout.free]
+        if analytic:
+            d_mean = self._jacobian(linear, mean) * chain
+        else:
+            d_mean, _ = differentiate(
+                lambda x: self._mean(to_linear(self.layout.full(x), model.log_base), False),
+                x,
+                mean,
+                self.box.pin(~self.is_input, x),
+                abs(mean).max(),
+                stretch=1.7 if accuracy is Accuracy.TIGHT else 1,
+            )
+        if self.is_input.all():
+            return Simulation(mean, sigma, d_mean)
+        return Simulation(mean, sigma, d_mean, np.outer(1 / sigma, chain * ~self.is_input))
+
+    def _mean(self, linear: Vector, with_jacobian: bool) -> Vector:
+        self.meter.count(with_jacobian)
+        with user_code(self.meter):
+            values = np.array(self.model.function(linear[: self.inputs].copy()), float).ravel()
+        if len(values) != len(self.model.data):
+            raise InputError(
+                f"The model returns {len(values)} values for {len(self.model.data)} data."
+            )
+        mean = to_scaled(values, self.model.data.log_base) if self.is_transformed else values
+        if not np.isfinite(mean).all():
+            raise SimulationError("the model gave a value that is not finite")
+        return mean
+
+    def _jacobian(self, linear: Vector, mean: Vector) -> Matrix:
+        assert self.model.jacobian is not None
+        with user_code(self.meter):
+            given = np.array(self.model.jacobian(linear[: self.inputs].copy()), float)
+        shape = (len(mean), self.inputs)
+        if given.shape != shape and not (self.inputs == 1 and given.shape == shape[:1]):
+            raise InputError(
+                f"The Jacobian must have one row per datum and one column per parameter, {shape}, "
+                f"not the shape {given.shape}."
+            )
+        full = np.zeros((len(mean), len(linear)))
+        full[:, : self.inputs] = given.reshape(shape)
+        if self.is_transformed:
+            bases = self.model.data.log_base
+            full /= linear_per_scaled(to_linear(mean, bases), bases)[:, None]
+        return full[:, self.layout.free]
+
+
+class ModelObjective(pypesto.ObjectiveBase):
+    """The negative log-likelihood of a `PythonModel`, or its plain sum of squares."""
+
+    def __init__(self, model: PythonModel, box: Box, names: Sequence[str]) -> None:
+        super().__init__(x_names=list(names))
+        self.model, self.box = model, box
+
+    def check_mode(self, mode: str) -> bool:
+        return mode == MODE_FUN
+
+    def check_sensi_orders(self, sensi_orders: tuple[int, ...], mode: str) -> bool:
+        return mode == MODE_FUN and max(sensi_orders, default=0) <= 2
+
+    def call_unprocessed(
+        self,
+        x: Vector,
+        sensi_orders: tuple[int, ...],
+        mode: str,
+        return_dict: bool = False,
+        **_: Any,
+    ) -> dict[str, Any]:
+        x, size = np.asarray(x, float), len(x)
+        # pyPESTO's users may call it outside the bounds, or have changed them.
+        box = Box(np.minimum(self.box.lower, x), np.maximum(self.box.upper, x), self.box.log_base)
+        simulator = FunctionSimulator(self.model, Layout(x, list(range(size))), box)
+        point = TermLikelihood(simulator, self.model.data, box).evaluate(x, any(sensi_orders))
+        found = {FVAL: point.value, GRAD: point.gradient, HESS: point.fisher}
+        if point.failure:
+            found.update({GRAD: np.full(size, np.nan), HESS: np.full((size, size), np.nan)})
+        elif self.model.is_plain:
+            found = {key: None if part is None else 2 * part for key, part in found.items()}
+            found[FVAL] = float(point.source.residuals @ point.source.residuals)
+        return {key: part for key, part in found.items() if part is not None}
+
+
+def model_problem(
+    model: ModelFunction,
+    data: ArrayLike,
+    bounds: Mapping[str, tuple[float, float]],
+    sigma: ArrayLike | Literal["estimate"] | None = None,
+    jacobian: ModelFunction | None = None,
+    *,
+    scales: Mapping[str, ScaleName] | None = None,
+    start: Mapping[str, float] | None = None,
+    transformation: ScaleName = "lin",
+    series: Sequence[str] | None = None,
+) -> pypesto.Problem:
+    """A pyPESTO problem from a Python function, with normal noise.
+
+    model: maps the parameter vector, in linear units and the order of `bounds`, to one value
+        per datum. `jacobian` maps it to their derivatives, one row per datum.
+    sigma: the noise's standard deviation, one or one per datum; "estimate" adds the parameter
+        `sigma`, whose bounds may be in `bounds`; None makes it a plain sum of squares.
+    scales: "log" or "log10" for parameters that are better searched on that scale.
+    start: the values from which `fit` makes its first start.
+    transformation: the scale on which the noise is normal, and on which σ is given.
+    series: a name per datum; a residual bootstrap resamples within each series.
+    """
+    if not callable(model) or not (jacobian is None or callable(jacobian)):
+        raise InputError("The model and its Jacobian must be functions of a parameter vector.")
+    rows, names = _data(data, transformation, series)
+    bounds, scales, start = dict(bounds), dict(scales or {}), dict(start or {})
+    estimated = isinstance(sigma, str)
+    if estimated:
+        if sigma != "estimate":
+            raise InputError(
+                f'sigma must be a number, one per datum, "estimate" or None, not {sigma!r}.'
+            )
+        size = float(np.std(rows.values) or abs(rows.values).max() or 1)
+        bounds[SIGMA] = bounds.pop(SIGMA, (1e-9 * size, 1e3 * size))
+        scales.setdefault(SIGMA, "log10" if bounds[SIGMA][0] > 0 else "lin")
+        if start:
+            start.setdefault(SIGMA, float(np.clip(size, *bounds[SIGMA])))
+    box = _box(bounds, scales)
+    known = None if estimated else _sigma(1.0 if sigma is None else sigma, len(rows))
+    python_model = PythonModel(model, jacobian, rows, known, sigma is None, box.log_base, names)
+    return pypesto.Problem(
+        ModelObjective(python_model, box, list(bounds)),
+        box.lower,
+        box.upper,
+        x_scales=[scales.get(name, "lin") for name in bounds],
+        x_guesses=[scaled_point(start, list(bounds), box, "start")] if start else None,
+        copy_objective=False,
+    )
+
+
+def scaled_point(values: Mapping[str, float], ids: Sequence[str], box: Box, role: str) -> Vector:
+    """A vector on the parameters' scales, from linear values by id."""
+    missing = [name for name in ids if name not in values]
+    if missing:
+        raise InputError(f"The {role} has no value for {', '.join(missing)}.")
+    x = to_scaled(_numbers([values[name] for name in ids], f"The {role}"), box.log_base)
+    # Values that were printed and read again may have slipped just over a bound.
+    slack = 1e-9 * np.maximum(abs(x), np.minimum(box.width, 1))
+    for name, value, off, allowed in zip(ids, x, abs(x - box.clip(x)), slack, strict=True):
+        if not (np.isfinite(value) and off <= allowed):
+            raise InputError(f"The {role} has {name} = {values[name]}, outside its bounds.")
+    return box.clip(x)
+
+
+def _numbers(values: Any, what: str) -> Vector:
+    try:
+        return np.array(values, float)
+    except (TypeError, ValueError) as error:
+        raise InputError(f"{what} must hold numbers only: {error}.") from error
+
+
+def _log_base(scale: str, what: str) -> float:
+    if scale not in LOG_BASES:
+        raise InputError(f'{what} must be "lin", "log" or "log10", not {scale!r}.')
+    return LOG_BASES[scale]
+
+
+def _data(
+    data: ArrayLike, transformation: str, series: Sequence[str] | None
+) -> tuple[Data, list[str]]:
+    linear = _numbers(data, "The data").ravel()
+    if not len(linear):
+        raise InputError("There are no data.")
+    bases = np.full(len(linear), _log_base(transformation, "The transformation"))
+    values = to_scaled(linear, bases)
+    if not np.isfinite(values).all():
+        row = int(np.flatnonzero(~np.isfinite(values))[0])
+        need = "above 0" if bases.any() else "finite"
+        raise InputError(f"Datum {row} is {linear[row]}, but must be {need}. Leave it out.")
+    if series is not None and len(series) != len(values):
+        raise InputError(f"There are {len(series)} series names for {len(values)} data.")
+    labels = ["data"] * len(values) if series is None else [str(name) for name in series]
+    names, indices = np.unique(labels, return_inverse=True)
+    return Data(values, np.zeros(len(values), bool), bases, indices), names.tolist()
+
+
+def _sigma(sigma: ArrayLike, count: int) -> Vector:
+    values = _numbers(sigma, "sigma").ravel()
+    if len(values) not in (1, count) or not (np.isfinite(values) & (values > 0)).all():
+        raise InputError(f"sigma must be one number above 0, or one for each of the {count} data.")
+    return np.broadcast_to(values, count).copy()
+
+
+def _box(bounds: Mapping[str, tuple[float, float]], scales: Mapping[str, str]) -> Box:
+    if not bounds:
+        raise InputError("There is nothing to estimate: bounds is empty.")
+    if unknown := sorted(scales.keys() - bounds.keys()):
+        raise InputError(f"scales names {', '.join(unknown)}, but bounds does not.")
+    bases = np.array(
+        [_log_base(scales.get(name, "lin"), f"The scale of {name}") for name in bounds]
+    )
+    for (name, pair), base in zip(bounds.items(), bases, strict=True):
+        limits = _numbers(pair, f"The bounds of {name}")
+        if limits.shape != (2,) or not limits[0] < limits[1]:
+            raise InputError(
+                f"The bounds of {name} must be a lower and a higher number, not {pair}."
+            )
+        if base and limits[0] <= 0:
+            raise InputError(f"{name} is on a log scale, so its lower bound must be above 0.")
+    lower, upper = np.array(list(bounds.values()), float).T
+    return Box(to_scaled(lower, bases), to_scaled(upper, bases), bases)

@@ -1,0 +1,102 @@
+"""Advice on the parameters that the data do not determine."""
+
+from collections.abc import Iterator, Mapping
+
+import numpy as np
+
+from ..adapters.rows import RowLabels
+from ..core.advice import companions, disagreement, representatives
+from ..core.box import Vector
+from ..core.local import LocalModel
+from ..core.notes import Code
+from ..core.vocabulary import Status, Structural, Verdict
+from ..results.base import Note
+from ..results.profiles import Profile, Suggestion
+from .reading import Reader
+from .study import Study, note
+
+_UNDETERMINED = (Verdict.PRACTICALLY_NON_IDENTIFIABLE, Verdict.STRUCTURALLY_NON_IDENTIFIABLE)
+# A measurement whose simulations differ by less, in σ, tells next to nothing.
+USEFUL_SCORE = 0.05
+
+
+def advised(study: Study, readers: Mapping[str, Reader]) -> dict[str, Profile]:
+    """The parameters' profiles, with advice where they need it."""
+    profiles = {name: reader.profile() for name, reader in readers.items()}
+    needy = [name for name, profile in profiles.items() if profile.verdict in _UNDETERMINED]
+    if not needy:
+        return profiles
+    subject = study.subject
+    model = LocalModel(study.fit.local, study.runner.workspace.likelihood.box, fisher_only=True)
+    candidates, labels = subject.terms and subject.terms.simulator, subject.labels
+    if subject.amici:
+        candidates = subject.amici.dense(25, beyond=1.5)
+        labels = candidates.labels
+    for name in needy:
+        points = readers[name].points()
+        advice = list(_options(name, profiles[name]))
+        together, opposite = companions(model, subject.ids.index(name), points)
+        if together or opposite:
+            ids = {
+                "together": [subject.ids[i] for i in together],
+                "opposite": [subject.ids[i] for i in opposite],
+            }
+            advice.insert(0, note(Code.MOVES_WITH, **ids))
+        suggestions = []
+        if candidates and labels:
+            scores = disagreement(candidates, representatives(points), study.fit.x)
+            suggestions = [] if scores is None else _best(scores, labels)
+            if scores is not None and not suggestions:
+                advice.append(note(Code.NO_MEASUREMENT_HELPS))
+        profiles[name] = profiles[name].model_copy(
+            update={"advice": advice, "measure_next": suggestions}
+        )
+    return profiles
+
+
+def _options(name: str, profile: Profile) -> Iterator[Note]:
+    lower, upper = profile.lower, profile.upper
+    if profile.structural is Structural.NON_IDENTIFIABLE:
+        yield note(Code.FIX_OR_REMOVE)
+        return
+    if profile.compensated_by:
+        yield note(
+            Code.FIX_ONE_OF, parameters=[name, *profile.compensated_by], value=profile.estimate
+        )
+    for side, end in (("lower", lower), ("upper", upper)):
+        if end.status is Status.BOX:
+            yield note(Code.WIDEN_BOUNDS, side=side, parameters=end.limited_by)
+    if profile.verdict is Verdict.STRUCTURALLY_NON_IDENTIFIABLE:
+        return
+    # Only a bound far from the other end stands for the limit, and not just for itself.
+    spans_orders = 0 <= 100 * lower.reached <= upper.reached
+    for side, end, limit in (
+        ("lower", lower, Code.MAY_BE_ZERO),
+        ("upper", upper, Code.MAY_BE_LARGE),
+    ):
+        if end.status is Status.BOUND:
+            is_limit = spans_orders and (side == "lower" or lower.reached > 0)
+            yield (
+                note(limit, bound=end.reached)
+                if is_limit
+                else note(Code.WIDEN_BOUNDS, side=side, parameters=[name])
+            )
+
+
+def _best(scores: Vector, labels: RowLabels, count: int = 5) -> list[Suggestion]:
+    """The best rows, at most two of one series, since its neighbouring times say the same."""
+    useful = [
+        row
+        for rows in labels.series().values()
+        for row in sorted(rows, key=lambda row: -scores[row])[:2]
+        if scores[row] > USEFUL_SCORE
+    ]
+    return [
+        Suggestion(
+            observable=labels.observables[row],
+            condition=labels.conditions[row],
+            time=float(labels.times[row]) if np.isfinite(labels.times[row]) else None,
+            score=float(scores[row]),
+        )
+        for row in sorted(useful, key=lambda row: -scores[row])[:count]
+    ]

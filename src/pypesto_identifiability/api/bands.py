@@ -1,0 +1,207 @@
+"""`confidence_band`: prediction profiles along time."""
+
+from collections.abc import Callable, Mapping, Sequence
+from functools import partial
+from typing import Any, NamedTuple, Unpack
+
+import numpy as np
+import pypesto
+from numpy.typing import ArrayLike
+
+from ..adapters.fits import Given
+from ..adapters.prediction import Prediction
+from ..adapters.predictor import make_predictor
+from ..adapters.subject import Subject
+from ..core.box import Vector
+from ..core.errors import InputError
+from ..core.evidence import Quantity
+from ..core.notes import Code
+from ..core.predictions import trace_chain
+from ..core.survey import Survey
+from ..core.tasks import TaskFailure
+from ..core.thresholds import Threshold
+from ..results.bands import Band, BandResult
+from .profiles import open_session, survey_notes
+from .reading import Reader
+from .session import Settings
+from .study import Study
+from .tracing import Evidence, gather
+
+TimeFunction = Callable[[Mapping[str, float], float], float]
+# Longer chains save little more, and leave workers idle.
+LONGEST_CHAIN = 16
+# These say no more than the statuses do, once for every time.
+_PLAIN_CODES = (Code.CONSTANT, Code.UNREACHABLE)
+
+
+class Curve(NamedTuple):
+    """One band to be: an output in a condition, at ascending times."""
+
+    output: str | TimeFunction
+    condition: str | None
+    times: Vector
+
+
+def confidence_band(
+    problem: pypesto.Problem,
+    result: Given,
+    output: str | TimeFunction | Sequence[str] | None = None,
+    *,
+    threshold: Threshold,
+    times: ArrayLike | None = None,
+    simultaneous: bool = False,
+    condition: str | Sequence[str] | None = None,
+    validation: bool = False,
+    sigma: float | None = None,
+    placeholders: Mapping[str, float | str] | None = None,
+    **settings: Unpack[Settings],
+) -> BandResult:
+    """The values of an output that the data do not reject, over time.
+
+    output: an observable, a state or a sum such as "S + I"; a list of those, for one band each;
+        a function of the parameters by id and the time; or None for all observables.
+    times: by default 21, from the start to the last measurement.
+    simultaneous: whether the band holds at all times at once, or at each on its own.
+    condition: by default each in which the output is measured.
+    validation: gives the range of one new measurement at each time; see `Prediction`.
+    """
+    if simultaneous and validation:
+        raise InputError(
+            "A validation band is for one new measurement, so it cannot be simultaneous."
+        )
+    session, starts, noise = open_session(problem, result, threshold, settings)
+    curves = _curves(session.subject, output, condition, times)
+    extras = {"validation": validation, "sigma": sigma, "placeholders": placeholders or {}}
+    predictions: list[Prediction] = []
+    chains: list[dict[float, Quantity]] = []
+    for curve in curves:
+        distinct = np.unique(curve.times).tolist()
+        chains.append({t: Quantity(len(predictions) + i, True) for i, t in enumerate(distinct)})
+        predictions += [_prediction(curve, time, extras) for time in distinct]
+    predictor = make_predictor(session.subject, predictions)
+    job = {"predictions": predictor.identity(starts[0].x), "simultaneous": simultaneous}
+    with session.start(threshold=threshold, fit=starts[0].x.tolist(), **job):
+        study = Study(session, starts, threshold, noise, predictor, validation)
+        names = {Quantity(index, True): each.name for index, each in enumerate(predictions)}
+        degrees = study.region_degrees if simultaneous else 1
+        head_start = partial(_continue_in_time, [list(chain.values()) for chain in chains])
+        evidence = gather(study, names, degrees, simultaneous, head_start)
+        bands = []
+        for curve, chain in zip(curves, chains, strict=True):
+            first = next(iter(chain.values())).position
+            where = predictor.outputs.condition(first) if predictor.outputs else ""
+            name = " + ".join(predictions[first].ids) or _function_name(curve.output)
+            bands.append(_band(study, evidence, name, where, curve.times, chain, degrees))
+        return BandResult(
+            kind="simultaneous" if simultaneous else "validation" if validation else "pointwise",
+            method="profiles",
+            bands=bands,
+            **study.common_fields(list(survey_notes(study, evidence))),
+        )
+
+
+def _curves(subject: Subject, output: Any, condition: Any, times: ArrayLike | None) -> list[Curve]:
+    try:
+        given = None if times is None else np.array(times, float).ravel()
+    except (TypeError, ValueError) as error:
+        raise InputError(f"times must be numbers: {error}.") from error
+    if given is not None and (not len(given) or np.isnan(given).any()):
+        raise InputError("times must hold at least one number, and no NaN.")
+    if callable(output):
+        if given is None:
+            raise InputError("The band of a function needs times.")
+        return [Curve(output, condition, given)]
+    if subject.amici is None:
+        raise InputError(
+            "This problem has no outputs that can be asked for by id: those need an AMICI model. "
+            "Give a function of the parameters and the time, as in lambda p, t: p['a'] * t."
+        )
+    measured = list(subject.amici.labels.series())
+    outputs = (
+        [output] if isinstance(output, str) else output or dict.fromkeys(o for o, _ in measured)
+    )
+    grids = subject.amici.at_times(_default_times).labels
+    by_condition = {where: grids.times[rows] for (_, where), rows in grids.series().items()}
+    curves = []
+    for each in outputs:
+        own = [where for observable, where in measured if observable == each] or list(by_condition)
+        for where in [condition] if isinstance(condition, str) else condition or own:
+            usual = by_condition.get(where, next(iter(by_condition.values())))
+            curves.append(Curve(each, where, usual if given is None else given))
+    return curves
+
+
+def _default_times(start: float, measured: Vector) -> Vector:
+    last = measured[np.isfinite(measured)].max(initial=start)
+    grid = np.linspace(start, last, 21) if last > start else measured[np.isfinite(measured)]
+    return np.concatenate([grid, measured[np.isinf(measured)]])
+
+
+def _prediction(curve: Curve, time: float, extras: Mapping[str, Any]) -> Prediction:
+    if callable(curve.output):
+        label = f"{_function_name(curve.output)} at {time:g}"
+        function = partial(_at_time, curve.output, time)
+        return Prediction(function, label=label, condition=curve.condition, **extras)
+    return Prediction(curve.output, time, condition=curve.condition, **extras)
+
+
+def _at_time(function: TimeFunction, time: float, parameters: Mapping[str, float]) -> float:
+    return function(parameters, time)
+
+
+def _function_name(function: object) -> str:
+    return getattr(function, "__name__", "<lambda>").replace("<lambda>", "prediction")
+
+
+def _continue_in_time(chains: Sequence[Sequence[Quantity]], survey: Survey) -> None:
+    tasks = []
+    for chain in chains:
+        traced = [quantity for quantity in chain if quantity in survey.traces]
+        for first in range(0, len(traced), LONGEST_CHAIN):
+            part = traced[first : first + LONGEST_CHAIN]
+            tasks += [
+                [survey.side(quantity, direction) for quantity in part] for direction in (-1, 1)
+            ]
+    for sides, traces in zip(tasks, survey.runner.run("Band", trace_chain, tasks), strict=True):
+        # What a lost chain leaves open, the survey traces time by time.
+        for side, trace in zip(
+            sides, [] if isinstance(traces, TaskFailure) else traces, strict=False
+        ):
+            survey.add(side.quantity, trace)
+
+
+def _band(
+    study: Study,
+    evidence: Evidence,
+    output: str,
+    condition: str,
+    times: Vector,
+    chain: Mapping[float, Quantity],
+    degrees: int,
+) -> Band:
+    readers = [Reader(study, evidence, chain[time]) for time in times.tolist()]
+    notes = [each for reader in readers for each in reader.notes() if each.code not in _PLAIN_CODES]
+    for reader in readers:
+        notes += study.calibration(reader.calibrated, degrees)[1] if reader.calibrated else []
+    fields: dict[str, Any] = {}
+    for direction, side in ((-1, "lower"), (1, "upper")):
+        ends = [reader.end(direction) for reader in readers]
+        fields[side] = [end.reached for end in ends]
+        fields[f"{side}_status"] = [end.status for end in ends]
+        fields[f"{side}_witnesses"] = [list(end.witness.values()) for end in ends]
+    traced = [reader.rise for reader in readers if reader.constant is None]
+    usual = max(traced, default=study.asymptotic(degrees))
+    return Band(
+        output=output,
+        condition=condition,
+        times=np.where(np.isinf(times), np.nan, times),
+        estimate=np.array([reader.estimate for reader in readers]),
+        thresholds=np.array(
+            [study.reported(r.rise if r.constant is None else usual) for r in readers]
+        ),
+        # One of each kind and side says what there is to say.
+        notes=list(
+            {(each.code, str(each.values.get("side"))): each for each in reversed(notes)}.values()
+        ),
+        **fields,
+    )

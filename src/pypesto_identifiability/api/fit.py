@@ -1,0 +1,67 @@
+"""`fit`: a seeded multistart."""
+
+import logging
+from collections.abc import Sequence
+from typing import Unpack
+
+import numpy as np
+import pypesto
+
+from ..adapters.fits import make_result
+from ..adapters.subject import guesses
+from ..core.box import Box, Vector
+from ..core.errors import InputError
+from ..core.optimum import Start, optimize_start, reached_best
+from ..core.options import require_count
+from ..core.tasks import TaskFailure
+from .session import Session, Settings
+
+logger = logging.getLogger(__name__)
+
+
+def fit(
+    problem: pypesto.Problem, n_starts: int = 20, **settings: Unpack[Settings]
+) -> pypesto.Result:
+    """Fit a problem from `n_starts` points: its guesses (PEtab's nominal values), then random ones.
+
+    With `n_starts=0` only the guesses are polished. The result's `reached_best` says how many
+    starts ended at the best optimum.
+    """
+    session = Session(problem, [], settings)
+    origins = start_points(session, n_starts)
+    with session.start(starts=n_starts):
+        starts = multistart(session, origins)
+    result = make_result(problem, origins, in_own_terms(session, starts))
+    result.reached_best = reached_best([start.objective for start in starts])
+    logger.info("%d of %d starts reached the best optimum.", result.reached_best, len(starts))
+    return result
+
+
+def start_points(session: Session, n_starts: int) -> list[Vector]:
+    require_count("The number of starts", n_starts, 0)
+    problem, box = session.problem, session.subject.box
+    points = guesses(problem, box)
+    initial = Box(box.clip(problem.lb_init), box.clip(problem.ub_init), box.log_base)
+    initial = initial.finite(points[0] if points else initial.clip(np.zeros(len(box))))
+    rng = np.random.default_rng([session.seed, 0])
+    points += list(initial.latin_hypercube(max(n_starts - len(points), 0), rng))
+    return points or [(initial.lower + initial.upper) / 2]
+
+
+def multistart(session: Session, origins: Sequence[Vector]) -> list[Start]:
+    found = session.runner(session.subject.likelihood).run("Fit", optimize_start, origins)
+    starts = [
+        Start(origin, np.inf, each.reason) if isinstance(each, TaskFailure) else each
+        for origin, each in zip(origins, found, strict=True)
+    ]
+    if all(start.failure for start in starts):
+        raise InputError(
+            f"The model cannot be simulated at any of the {len(starts)} starts: "
+            f"{starts[0].failure}. Check the model, narrow the bounds, or give a start that works."
+        )
+    return starts
+
+
+def in_own_terms(session: Session, starts: Sequence[Start]) -> list[Start]:
+    own = session.subject.statistic.own_objective
+    return [start._replace(objective=float(own(start.objective))) for start in starts]

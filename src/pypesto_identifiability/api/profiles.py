@@ -1,0 +1,145 @@
+"""`parameter_profile` and `prediction_profile`."""
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from typing import Unpack
+
+import numpy as np
+import pypesto
+
+from ..adapters.fits import Given, read_starts
+from ..adapters.prediction import Prediction
+from ..adapters.predictor import make_predictor
+from ..adapters.subject import Subject
+from ..core.errors import InputError, unknown_id
+from ..core.evidence import Quantity
+from ..core.notes import Code
+from ..core.optimum import Start, refit_error
+from ..core.statistic import NoiseModel
+from ..core.thresholds import Threshold
+from ..results.base import Note
+from ..results.profiles import Precision, Profile, ProfileResult
+from .advice import advised
+from .reading import Reader
+from .session import Session, Settings
+from .study import Study, note, vet_threshold
+from .tracing import Evidence, find_flat, gather
+
+
+def parameter_profile(
+    problem: pypesto.Problem,
+    result: Given,
+    *,
+    threshold: Threshold,
+    parameters: Sequence[str] | None = None,
+    **settings: Unpack[Settings],
+) -> ProfileResult:
+    """Profile parameters (by default all estimated ones): verified ends, verdicts and advice.
+
+    `result` is a pyPESTO result, or a mapping from id to value in linear units. It is polished
+    first. Neither it nor `problem` is changed.
+    """
+    session, starts, noise = open_session(problem, result, threshold, settings)
+    chosen = None if parameters is None else positions(session.subject, parameters)
+    with session.start(threshold=threshold, parameters=chosen, fit=starts[0].x.tolist()):
+        return profile_parameters(Study(session, starts, threshold, noise), chosen)
+
+
+def prediction_profile(
+    problem: pypesto.Problem,
+    result: Given,
+    predictions: Prediction | Sequence[Prediction],
+    *,
+    threshold: Threshold,
+    **settings: Unpack[Settings],
+) -> ProfileResult:
+    """Profile predictions, with the same ends, witnesses and verdicts as parameters get."""
+    predictions = [predictions] if isinstance(predictions, Prediction) else list(predictions)
+    if not predictions or not all(isinstance(each, Prediction) for each in predictions):
+        raise InputError("predictions must be one Prediction or a list of them.")
+    names = {
+        Quantity(index, is_prediction=True): each.name for index, each in enumerate(predictions)
+    }
+    for name, count in Counter(names.values()).items():
+        if count > 1:
+            raise InputError(f"{count} predictions are called {name!r}. Give each its own label.")
+    session, starts, noise = open_session(problem, result, threshold, settings)
+    predictor = make_predictor(session.subject, predictions)
+    job = predictor.identity(starts[0].x)
+    with session.start(threshold=threshold, predictions=job, fit=starts[0].x.tolist()):
+        study = Study(session, starts, threshold, noise, predictor, bool(predictor.noises))
+        evidence = gather(study, names)
+        flat = find_flat(study, evidence.survey)
+        profiles = {
+            name: Reader(study, evidence, q, flat.get(q)).profile() for q, name in names.items()
+        }
+        return _result(study, evidence, predictions=profiles)
+
+
+def open_session(
+    problem: pypesto.Problem, result: Given, threshold: Threshold, settings: Settings
+) -> tuple[Session, list[Start], NoiseModel | None]:
+    """Check the arguments that every analysis of a given fit has."""
+    starts = read_starts(problem, result)
+    session = Session(problem, [starts[0].x], settings)
+    return session, starts, vet_threshold(session, threshold, [starts[0].x])
+
+
+def positions(subject: Subject, parameters: Sequence[str]) -> list[int]:
+    """Where some ids are among the estimated parameters."""
+    names = [parameters] if isinstance(parameters, str) else list(dict.fromkeys(parameters))
+    if not names:
+        raise InputError("The list of parameters is empty.")
+    for name in names:
+        if name in subject.fixed:
+            raise InputError(
+                f"{name} is fixed. The estimated parameters: {', '.join(subject.ids)}."
+            )
+        if name not in subject.ids:
+            raise unknown_id("estimated parameter", name, subject.ids)
+    return [subject.ids.index(name) for name in names]
+
+
+def readable(study: Study, chosen: Sequence[int] | None) -> list[int]:
+    """The chosen parameters, or all that the threshold can speak of."""
+    ids, left_out = study.subject.ids, study.left_out
+    if silent := [ids[index] for index in chosen or () if index in left_out]:
+        raise InputError(
+            f"This threshold gives no interval for the noise parameter {', '.join(silent)}. "
+            "Use χ² or the parametric bootstrap for it."
+        )
+    return list(chosen or (index for index in range(len(ids)) if index not in left_out))
+
+
+def profile_parameters(study: Study, chosen: Sequence[int] | None) -> ProfileResult:
+    names = {Quantity(index): study.subject.ids[index] for index in readable(study, chosen)}
+    evidence = gather(study, names)
+    flat = find_flat(study, evidence.survey)
+    readers = {name: Reader(study, evidence, q, flat.get(q)) for q, name in names.items()}
+    return _result(study, evidence, parameters=advised(study, readers))
+
+
+def survey_notes(study: Study, evidence: Evidence) -> Iterator[Note]:
+    if evidence.survey.unused_gain:
+        yield note(Code.BELOW_FIT, improvement=study.reported(evidence.survey.unused_gain))
+
+
+def _result(study: Study, evidence: Evidence, **profiles: dict[str, Profile]) -> ProfileResult:
+    precision, notes = study.precision, list(survey_notes(study, evidence))
+    error = refit_error(study.runner.workspace, study.fit)
+    rate = float(study.statistic.rate(np.array(study.fit.objective)))
+    if error > precision.tolerance:
+        notes.append(
+            note(Code.INACCURATE_REFIT, error=rate * error, tolerance=rate * precision.tolerance)
+        )
+    return ProfileResult(
+        precision=Precision(
+            tolerance=rate * precision.tolerance,
+            optimizer_tolerance=rate * precision.optimizer,
+            noise_floor=rate * precision.noise,
+            evaluation_floor=rate * precision.evaluation_floor,
+            refit_error=rate * error,
+        ),
+        **profiles,
+        **study.common_fields(notes),
+    )

@@ -1,0 +1,117 @@
+"""`structural_rank`."""
+
+from typing import Literal, Unpack
+
+import numpy as np
+import pypesto
+
+from ..adapters.fits import Given, read_starts
+from ..core.box import Vector
+from ..core.errors import InputError
+from ..core.options import require_count
+from ..core.rank import Combination, Spectrum, read_rank, sample_points, spectrum
+from ..core.terms import Data, TermLikelihood
+from ..core.workspace import Workspace
+from ..results.rank import Group, RankResult
+from .fit import start_points
+from .session import Session, Settings
+
+Design = Literal["observations", "dense"]
+POINTS = 12
+
+
+def structural_rank(
+    problem: pypesto.Problem,
+    result: Given | None = None,
+    *,
+    design: Design = "observations",
+    points: int = POINTS,
+    **settings: Unpack[Settings],
+) -> RankResult:
+    """Which parameters data without noise could determine, by the rank of the sensitivities.
+
+    result: the fit, at which the rank is also taken; by default the problem's guess.
+    design: "observations" is the measurements as they are; "dense" the same observables and
+        conditions at many times.
+    points: how many points to draw from the box.
+    """
+    require_count("points", points, 0)
+    near = [] if result is None else [read_starts(problem, result)[0].x]
+    session = Session(problem, near, settings)
+    centre = (near or start_points(session, 0))[0]
+    with session.start(design=design, points=points, fit=centre.tolist()):
+        return rank_around(session, centre, design, points)
+
+
+def rank_around(
+    session: Session, centre: Vector, design: Design = "observations", count: int = POINTS
+) -> RankResult:
+    subject = session.subject
+    runner = session.runner(_design(session, design))
+    points = sample_points(subject.box, centre, count, runner.workspace.rng(4))
+    spectra = [
+        each for each in runner.run("Rank", _spectrum, list(points)) if isinstance(each, Spectrum)
+    ]
+    if not spectra:
+        raise InputError(
+            f"The sensitivities cannot be computed at any of the {len(points)} points."
+        )
+    found, ids = read_rank(spectra, subject.box), subject.ids
+    return RankResult(
+        problem=session.info,
+        provenance=session.provenance,
+        design=design,
+        rank=found.best.rank,
+        points=len(spectra),
+        points_with_rank=found.points_with_rank,
+        points_failed=len(points) - len(spectra),
+        singular_values=found.best.singular_values,
+        cutoff=found.best.cutoff,
+        verdicts=dict(zip(ids, found.verdicts, strict=True)),
+        null_shares=dict(zip(ids, np.minimum(found.shares, 1).tolist(), strict=True)),
+        groups=[
+            Group(
+                parameters=[ids[i] for i in members],
+                combinations=[_spell(each, ids) for each in named],
+            )
+            for members, named in found.groups
+        ],
+        cost=session.take_cost(),
+    )
+
+
+def _design(session: Session, design: str) -> TermLikelihood:
+    subject = session.subject
+    if design not in ("observations", "dense"):
+        raise InputError(f'design must be "observations" or "dense", not {design!r}.')
+    if subject.terms is None:
+        raise InputError(
+            "The rank needs the sensitivities of the single measurements, which this objective "
+            "does not give. Problems from PEtab and from model_problem do."
+        )
+    if design == "observations":
+        return subject.terms
+    if subject.amici is None:
+        raise InputError(
+            'The design "dense" needs an AMICI model, which can be asked for any time.'
+        )
+    dense = subject.amici.dense(max(50, 2 * len(subject.ids)))
+    return TermLikelihood(dense, Data.normal(np.zeros(len(dense.log_base))), subject.box)
+
+
+def _spectrum(workspace: Workspace, x: Vector) -> Spectrum | None:
+    terms = workspace.likelihood
+    assert isinstance(terms, TermLikelihood)
+    return spectrum(terms.simulator, terms.box, x)
+
+
+def _spell(combination: Combination, ids: list[str]) -> str:
+    text = ""
+    for index, coefficient in combination.coefficients.items():
+        size, name = f"{abs(coefficient):.4g}", ids[index]
+        if combination.is_product:
+            sign, term = "*/"[coefficient < 0], name if size == "1" else f"{name}^{size}"
+        else:
+            sign, term = "+-"[coefficient < 0], name if size == "1" else f"{size} * {name}"
+        text = f"{text} {sign} {term}" if text else term
+    return text

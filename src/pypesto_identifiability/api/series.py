@@ -1,0 +1,48 @@
+"""The fitted model beside the data, for plots."""
+
+import numpy as np
+
+from ..adapters.subject import Subject
+from ..core.box import LOG_BASES, Vector, to_linear
+from ..core.likelihood import Accuracy, SimulationError
+from ..results.context import Series
+
+_SCALES = {base: name for name, base in LOG_BASES.items()}
+
+
+def fitted_series(subject: Subject, x: Vector) -> list[Series]:
+    terms, labels = subject.terms, subject.labels
+    if terms is None or labels is None:
+        return []
+    data, rows = terms.data, terms.evaluate(x).source
+    curves = _curves(subject, x)
+    return [
+        Series.model_validate(
+            {
+                "observable": observable,
+                "condition": condition,
+                "times": np.where(np.isinf(labels.times[chosen]), np.nan, labels.times[chosen]),
+                "measurements": to_linear(data.values[chosen], data.log_base[chosen]),
+                "simulations": to_linear(rows.simulation.mean[chosen], data.log_base[chosen]),
+                "sigmas": rows.sigma[chosen],
+                "transformation": _SCALES[data.log_base[chosen[0]]],
+                **curves.get((observable, condition), {}),
+            }
+        )
+        for (observable, condition), chosen in labels.series().items()
+    ]
+
+
+def _curves(subject: Subject, x: Vector) -> dict[tuple[str, str], dict[str, Vector]]:
+    if subject.amici is None:
+        return {}
+    dense = subject.amici.dense(60)
+    try:
+        values = to_linear(dense.simulate(x, False, Accuracy.OWN).mean, dense.log_base)
+    except SimulationError:
+        return {}
+    times, curves = dense.labels.times, {}
+    for key, rows in dense.labels.series().items():
+        if timed := [row for row in rows if np.isfinite(times[row])]:
+            curves[key] = {"curve_times": times[timed], "curve": values[timed]}
+    return curves

@@ -1,0 +1,178 @@
+"""One call of the API: its problem, settings, workers and running cost."""
+
+import os
+import threading
+import time
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import asdict, astuple, dataclass
+from functools import cache, cached_property, partial
+from importlib.metadata import version
+from typing import Any, Self, TypedDict, TypeVar
+
+import pypesto
+from pypesto.engine import Engine
+from pypesto.optimize import Optimizer
+
+from ..adapters.corrector import CorrectorOptimizer
+from ..adapters.engines.checkpoint import Checkpoint
+from ..adapters.engines.scheduler import Scheduler
+from ..adapters.optimizers import PypestoSolver, rescuer
+from ..adapters.subject import read_problem
+from ..core.box import Vector
+from ..core.errors import InputError
+from ..core.likelihood import Functions, Likelihood
+from ..core.options import TraceOptions, require_count
+from ..core.tasks import TaskFailure
+from ..core.workspace import Workspace
+from ..results.context import Cost, ProblemInfo, Provenance
+
+A = TypeVar("A")
+R = TypeVar("R")
+
+
+class Settings(TypedDict, total=False):
+    """The keywords that all public functions share.
+
+    optimizer: any pyPESTO optimizer for the refits; by default our corrector.
+    engine: any pyPESTO engine; by default one core.
+    seed: decides every random draw.
+    options: a `TraceOptions`.
+    progress_bar: whether to show progress on standard error.
+    checkpoint: a folder in which finished tasks are saved, and from which the same call resumes.
+    """
+
+    optimizer: Optimizer | None
+    engine: Engine | None
+    seed: int
+    options: TraceOptions | None
+    progress_bar: bool
+    checkpoint: str | os.PathLike[str] | None
+
+
+class Session:
+    def __init__(
+        self, problem: pypesto.Problem, near: Sequence[Vector], settings: Settings
+    ) -> None:
+        for name in settings.keys() - Settings.__annotations__.keys():
+            raise TypeError(f"There is no keyword {name!r}.")
+        self._started = time.thread_time()
+        self.problem, self.settings = problem, settings
+        self.options = settings.get("options") or TraceOptions()
+        if not isinstance(self.options, TraceOptions):
+            raise InputError(f"options must be a TraceOptions, not {self.options!r}.")
+        require_count("seed", settings.get("seed") or 0, 0)
+        self.seed = int(settings.get("seed") or 0)
+        optimizer = settings.get("optimizer")
+        ours = optimizer is None or isinstance(optimizer, CorrectorOptimizer)
+        self.optimizer = None if ours else PypestoSolver(optimizer, self.seed)
+        self.subject = read_problem(problem, near, self.options.simulation_seconds)
+        self._of_tasks = Cost()
+        self._reported = Cost()
+
+    @cached_property
+    def info(self) -> ProblemInfo:
+        return self.subject.describe()
+
+    @property
+    def provenance(self) -> Provenance:
+        optimizer = repr(self.optimizer.optimizer) if self.optimizer else "corrector"
+        settings = {"optimizer": optimizer.partition(" object at ")[0], **asdict(self.options)}
+        return Provenance(versions=_versions(), seed=self.seed, settings=settings)
+
+    def start(self, **job: object) -> Self:
+        """Ready the workers. `job` is whatever else decides the results."""
+        folder, checkpoint = self.settings.get("checkpoint"), None
+        if folder is not None:
+            provenance = self.provenance
+            fingerprint: Mapping[str, Any] = {
+                "problem": self.info.hash,
+                "seed": self.seed,
+                "versions": provenance.versions,
+                **provenance.settings,
+                **{name: repr(value) for name, value in job.items()},
+            }
+            checkpoint = Checkpoint(folder, fingerprint)
+        self.scheduler = Scheduler(
+            self.settings.get("engine"),
+            progress_bar=bool(self.settings.get("progress_bar")),
+            checkpoint=checkpoint,
+        )
+        return self
+
+    def __enter__(self) -> Self:
+        self.scheduler.__enter__()
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.scheduler.__exit__(*exception)
+
+    def runner(self, likelihood: Likelihood, functions: Functions | None = None) -> "StageRunner":
+        workspace = Workspace(
+            likelihood, functions, self.optimizer, rescuer(likelihood), self.options, self.seed
+        )
+        return StageRunner(self, workspace)
+
+    def charge(self, tallies: Sequence["_Tally"]) -> None:
+        here = _thread()
+        self._of_tasks += Cost(
+            objective_calls=sum(tally[0] for tally in tallies),
+            gradient_calls=sum(tally[1] for tally in tallies),
+            solver_seconds=sum(tally[2] for tally in tallies),
+            cpu_seconds=sum(tally[3] for tally in tallies if tally[4] != here),
+        )
+
+    def take_cost(self) -> Cost:
+        """What has been spent since this was last called."""
+        own = Cost(
+            **asdict(self.subject.likelihood.meter), cpu_seconds=time.thread_time() - self._started
+        )
+        total, before = own + self._of_tasks, self._reported
+        self._reported = total
+        return Cost(**{name: value - getattr(before, name) for name, value in total})
+
+
+@dataclass(frozen=True)
+class StageRunner:
+    session: Session
+    workspace: Workspace
+
+    def run(
+        self,
+        stage: str,
+        function: Callable[[Workspace, A], R],
+        arguments: Sequence[A],
+        weights: Sequence[float] | None = None,
+    ) -> list[R | TaskFailure]:
+        if not arguments:
+            return []
+        task = partial(_metered, function)
+        found = self.session.scheduler.run(stage, self.workspace, task, arguments, weights)
+        self.session.charge([each[1] for each in found if not isinstance(each, TaskFailure)])
+        return [each if isinstance(each, TaskFailure) else each[0] for each in found]
+
+
+# The meter's three counts, the CPU time, and the thread that spent it.
+_Tally = tuple[int, int, float, float, tuple[int, int]]
+
+
+def _metered(
+    function: Callable[[Workspace, A], R], workspace: Workspace, argument: A
+) -> tuple[R, _Tally]:
+    """Run a task, and take what it cost off the meter, which may be a worker's copy."""
+    meter, started = workspace.likelihood.meter, time.thread_time()
+    before = astuple(meter)
+    meter.objective_calls, meter.gradient_calls, meter.solver_seconds = 0, 0, 0.0
+    result = function(workspace, argument)
+    spent = (meter.objective_calls, meter.gradient_calls, meter.solver_seconds)
+    meter.objective_calls, meter.gradient_calls, meter.solver_seconds = before
+    return result, (*spent, time.thread_time() - started, _thread())
+
+
+def _thread() -> tuple[int, int]:
+    return os.getpid(), threading.get_ident()
+
+
+@cache
+def _versions() -> dict[str, str]:
+    names = ("pypesto-identifiability", "pypesto", "amici", "petab", "fides", "numpy", "scipy")
+    return {name: version(name) for name in names}

@@ -1,0 +1,76 @@
+"""The space of the estimated parameters: their bounds and scales."""
+
+from dataclasses import dataclass, replace
+from math import log
+
+import numpy as np
+from numpy.typing import NDArray
+
+Vector = NDArray[np.float64]
+Matrix = NDArray[np.float64]
+Mask = NDArray[np.bool_]
+
+# The natural logarithm of a scale's base; 0 stands for the linear scale.
+LOG_BASES = {"lin": 0.0, "log": 1.0, "log10": log(10)}
+
+
+def to_linear(scaled: Vector, log_base: Vector) -> Vector:
+    with np.errstate(over="ignore", invalid="ignore"):
+        return np.where(log_base > 0, np.exp(scaled * log_base), scaled)
+
+
+def to_scaled(linear: Vector, log_base: Vector) -> Vector:
+    with np.errstate(divide="ignore", invalid="ignore"):
+        return np.where(log_base > 0, np.log(linear) / log_base, linear)
+
+
+def linear_per_scaled(linear: Vector, log_base: Vector) -> Vector:
+    """The derivative of `to_linear`, from the linear value."""
+    return np.where(log_base > 0, linear * log_base, 1.0)
+
+
+@dataclass(frozen=True)
+class Box:
+    """Bounds on the parameters' scales. A parameter with equal bounds is pinned."""
+
+    lower: Vector
+    upper: Vector
+    log_base: Vector
+
+    def __len__(self) -> int:
+        return len(self.lower)
+
+    @property
+    def width(self) -> Vector:
+        return self.upper - self.lower
+
+    @property
+    def pinned(self) -> Mask:
+        return self.lower == self.upper
+
+    def clip(self, x: Vector) -> Vector:
+        return np.minimum(np.maximum(x, self.lower), self.upper)
+
+    def linear(self, x: Vector) -> Vector:
+        return to_linear(x, self.log_base)
+
+    def pin(self, which: Mask, x: Vector) -> "Box":
+        return replace(
+            self, lower=np.where(which, x, self.lower), upper=np.where(which, x, self.upper)
+        )
+
+    def finite(self, centre: Vector) -> "Box":
+        """This box with each infinite bound moved in, so that points can be drawn from it."""
+        with np.errstate(divide="ignore"):
+            reach = np.where(
+                self.log_base > 0, log(1e3) / self.log_base, 3 * np.maximum(abs(centre), 1)
+            )
+        return replace(
+            self,
+            lower=np.where(np.isfinite(self.lower), self.lower, centre - reach),
+            upper=np.where(np.isfinite(self.upper), self.upper, centre + reach),
+        )
+
+    def latin_hypercube(self, count: int, rng: np.random.Generator) -> Matrix:
+        strata = rng.permuted(np.tile(np.arange(count), (len(self), 1)), axis=1).T
+        return self.lower + self.width * (strata + rng.random(strata.shape)) / max(count, 1)

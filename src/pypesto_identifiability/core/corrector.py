@@ -1,0 +1,198 @@
+"""The corrector: damped Gauss-Newton in a box, with a secant term and chord corrections."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from .likelihood import Evaluation, Likelihood
+from .local import Local, LocalModel, Step, moved, with_derivatives
+
+# The most that one step moves a parameter, in natural units.
+LONGEST_MOVE = 2.0
+# So many steps that together gain less than the tolerance end the search.
+PATIENCE = 5
+
+
+def open_damping(tolerance: float) -> float:
+    """A damping that hides no gain of `tolerance` within several natural units."""
+    return tolerance / 20
+
+
+def correct(
+    likelihood: Likelihood, held: Sequence[int], start: Local, tolerance: float, iterations: int
+) -> Local:
+    """Minimise over the coordinates not held, until less than `tolerance` is left to gain."""
+    local = with_derivatives(likelihood, start)
+    if local.point.failure:
+        return local
+    history = [local.point.value]
+    while True:
+        model = LocalModel(local, likelihood.box, held)
+        goal = tolerance + 1e-13 * abs(local.point.value)
+        remaining = max(-model.step(open_damping(goal)).change, 0.0)
+        crawling = len(history) > PATIENCE and history[-PATIENCE - 1] - history[-1] < goal
+        if remaining <= goal or crawling or len(history) > iterations:
+            return replace(local, remaining=remaining, converged=remaining <= goal or crawling)
+        better = _descend(likelihood, local, model, goal)
+        if better.point is local.point:
+            if not local.trusts_secant or local.point.fisher is None:
+                return replace(better, remaining=remaining, converged=True)
+            better = replace(local, trusts_secant=False)
+        local = better
+        history.append(local.point.value)
+
+
+def _descend(likelihood: Likelihood, local: Local, model: LocalModel, tolerance: float) -> Local:
+    """One step down, or the same point where no step that is worth taking succeeds."""
+    point, damping, confident = local.point, local.damping, local.confident
+    step = model.step(damping)
+    while -step.change < 0.7 * tolerance and damping > open_damping(tolerance):
+        damping /= 5
+        step = model.step(damping)
+    damping, step = within_reach(model, damping, step)
+    failure = None
+    for _ in range(25):
+        promised = -step.change
+        if not promised > 0.05 * tolerance:
+            break
+        trial = attempt(likelihood, model, step, damping, 0.3 * promised, confident)
+        gained = point.value - trial.value
+        if gained > 0.05 * promised and trial.gradient is None:
+            trial = likelihood.evaluate(trial.x, derivatives=True)
+        if gained < 0.3 * promised or trial.failure:
+            # The damping that would have predicted this outcome, within limits.
+            surprise = min(promised - gained if not trial.failure else np.inf, 4 * promised)
+            damping = max(2 * damping, damping + surprise / step.length)
+        elif gained > 0.7 * promised:
+            damping /= 4
+        if gained > 0.05 * promised and not trial.failure:
+            local = replace(
+                local,
+                damping=damping,
+                confident=(confident and gained > 0.5 * promised) or gained > 0.8 * promised,
+            )
+            return replace(moved(likelihood, local, trial, model.units), blocked=failure)
+        failure, confident = trial.failure, False
+        step = model.step(damping)
+    return replace(local, blocked=failure, confident=False)
+
+
+def within_reach(model: LocalModel, damping: float, step: Step) -> tuple[float, Step]:
+    """Raise the damping until no parameter moves too far."""
+    for _ in range(60):
+        excess = abs(step.move / model.units).max() / LONGEST_MOVE
+        if excess <= 1:
+            break
+        damping = max(2 * damping * excess, -0.02 * step.change / step.length)
+        step = model.step(damping)
+    return damping, step
+
+
+def attempt(
+    likelihood: Likelihood,
+    model: LocalModel,
+    step: Step,
+    damping: float,
+    slack: float,
+    derivatives: bool,
+) -> Evaluation:
+    """Evaluate a step. Where it comes out over `slack` worse than predicted, bend it.
+
+    A straight step leaves a curved valley. The residuals at its end show by how much, and the
+    Jacobian at its start leads back, so each correction costs a simulation without derivatives.
+    """
+    origin = model.point
+    trial = likelihood.evaluate(model.destination(step.move), derivatives)
+    for _ in range(5):
+        excess = trial.value - origin.value - step.change
+        if trial.failure or excess <= slack or origin.kinks is not None:
+            break
+        gradient = likelihood.frozen_gradient(origin, trial)
+        if gradient is None:
+            break
+        move = trial.x - origin.x
+        low = np.where(model.movable, model.box.lower - trial.x, 0.0)
+        high = np.where(model.movable, model.box.upper - trial.x, 0.0)
+        bend = model.step(damping, low, high, gradient + damping * model.weights * move)
+        # A bend longer than the step itself has left the model's range.
+        if not -bend.change > 0.3 * excess or bend.length > ((move / model.units) ** 2).sum():
+            break
+        bent = likelihood.evaluate(model.box.clip(trial.x + bend.move))
+        if not bent.value < trial.value:
+            break
+        trial = bent
+    return trial
+
+
+def escape(
+    likelihood: Likelihood, held: Sequence[int], local: Local, tolerance: float
+) -> Local | None:
+    """A point over `tolerance` lower, off a plateau that the quadratic model cannot see beyond.
+
+    On a log scale, a process too slow or too fast to matter gains influence exponentially as it
+    comes into range. Read that way, its tiny derivatives say whether and where it would help.
+    """
+    point = local.point
+    if point.fisher is None or point.gradient is None:
+        return None
+    model = LocalModel(local, likelihood.box, held, fisher_only=True)
+    pressed = np.where(point.gradient > 0, model.low, model.high) == 0
+    free = model.movable & ~pressed & (likelihood.box.log_base > 0)
+    if not free.any():
+        return None
+    units = model.units[free]
+    values, vectors = np.linalg.eigh(model.information[np.ix_(free, free)] * np.outer(units, units))
+    slopes = (point.gradient[free] * units) @ vectors
+    values = np.maximum(values, 1e-16 * values[-1] + 1e-300)
+    gains = np.where(abs(slopes) > values, slopes**2 / (2 * values), 0.0)
+    for index in np.argsort(-gains)[:3]:
+        if gains[index] < 3 * tolerance:
+            break
+        direction = -np.sign(slopes[index]) * vectors[:, index]
+        direction /= abs(direction).max()
+        needed = abs(slopes[index]) / values[index] * abs(vectors[:, index]).max()
+        decades = np.log10(1 + np.log(10) * needed)
+        for distance in (decades, decades - 0.7):
+            move = np.zeros(len(point.x))
+            move[free] = distance * direction * units
+            move = np.clip(move, model.low, model.high)
+            if distance < 0.3 or abs(move[free] / units).max() < 0.3:
+                break
+            step = Step(move, -2 * tolerance, float(model.weights @ move**2))
+            trial = attempt(likelihood, model, step, 1.0, tolerance, derivatives=False)
+            if trial.value < point.value - tolerance:
+                return Local(trial)
+            if trial.value < point.value + tolerance:
+                break
+    return None
+
+
+def settle(
+    likelihood: Likelihood, held: Sequence[int], start: Local, tolerance: float, iterations: int
+) -> Local:
+    """`correct`, then doubt the result: with a second model, and beyond plateaus."""
+    local = correct(likelihood, held, start, tolerance, iterations)
+    for _ in range(6):
+        if local.point.failure or not local.converged:
+            break
+        if local.point.fisher is None:
+            doubted = with_derivatives(likelihood, local, fresh=True)
+        else:
+            doubted = replace(local, trusts_secant=False)
+        again = correct(likelihood, held, doubted, tolerance, iterations)
+        if again.point.failure:
+            break
+        if again.point.value < local.point.value - tolerance:
+            local = again
+            continue
+        if again.point is not local.point or local.point.fisher is None:
+            local = again
+        away = escape(likelihood, held, local, tolerance)
+        if away is None:
+            break
+        again = correct(likelihood, held, away, tolerance, iterations)
+        if again.point.failure:
+            break
+        local = again
+    return local

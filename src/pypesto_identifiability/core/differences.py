@@ -1,0 +1,56 @@
+"""Finite differences that choose their own steps and never leave the box."""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from .box import Box, Matrix, Vector
+from .likelihood import SimulationError
+
+VectorFunction = Callable[[Vector], Vector]
+
+RELATIVE_STEP = 1e-5
+# A change below this share of the function's size is mostly rounding.
+VISIBLE_CHANGE = 1e-9
+
+
+def differentiate(
+    function: VectorFunction, x: Vector, centre: Vector, box: Box, size: float, stretch: float = 1
+) -> tuple[Matrix, Vector]:
+    """The Jacobian of `function`, which is `centre` at x and about `size` large, and the steps.
+
+    A step starts relative to its parameter, so that units do not matter, and grows while the
+    function does not notice it.
+    """
+    jacobian = np.zeros((len(centre), len(x)))
+    magnitude = np.where(box.log_base > 0, 1.0, abs(x))
+    largest = np.minimum(1e-3 * np.maximum(magnitude, 1.0), box.width / 8)
+    steps = np.clip(stretch * RELATIVE_STEP * magnitude, 1e-12 * largest, largest)
+    for index in np.flatnonzero(~box.pinned):
+        while True:
+            jacobian[:, index], change = column(function, x, centre, box, index, steps[index])
+            if change > stretch * VISIBLE_CHANGE * size or steps[index] >= largest[index]:
+                break
+            steps[index] = min(steps[index] * (30 if change else 1e4), largest[index])
+    return jacobian, steps
+
+
+def column(
+    function: VectorFunction, x: Vector, centre: Vector, box: Box, index: int, step: float
+) -> tuple[Vector, float]:
+    """One derivative to second order, one-sided beside a bound or a failure, and its signal."""
+    failure = SimulationError("the bounds leave no room for a finite difference")
+    for offsets in ((step, -step), (step, 2 * step), (-step, -2 * step)):
+        first, second = x.copy(), x.copy()
+        first[index] += offsets[0]
+        second[index] += offsets[1]
+        if not all(box.lower[index] <= end[index] <= box.upper[index] for end in (first, second)):
+            continue
+        try:
+            near, far = function(first) - centre, function(second) - centre
+        except SimulationError as error:
+            failure = error
+            continue
+        a, b = first[index] - x[index], second[index] - x[index]
+        return (near * (b / a) - far * (a / b)) / (b - a), float(abs(near).max() + abs(far).max())
+    raise failure

@@ -1,0 +1,116 @@
+"""What the methods need of an objective."""
+
+import copy
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from dataclasses import dataclass
+from enum import Enum
+from typing import Any, NamedTuple, Protocol, Self
+
+import numpy as np
+
+from .box import Box, Matrix, Vector
+
+
+class Accuracy(Enum):
+    """How closely to solve the model, relative to the problem's own tolerances."""
+
+    ROUGH = "rough"
+    # The problem's own tolerances on the states, loose ones on the sensitivities.
+    QUICK = "quick"
+    OWN = "own"
+    TIGHT = "tight"
+
+
+class SimulationError(Exception):
+    """The model could not be evaluated at a point."""
+
+
+@dataclass(slots=True)
+class Meter:
+    """A running count of simulations, and of the CPU time inside them."""
+
+    objective_calls: int = 0
+    gradient_calls: int = 0
+    solver_seconds: float = 0.0
+
+    def count(self, derivatives: bool) -> None:
+        if derivatives:
+            self.gradient_calls += 1
+        else:
+            self.objective_calls += 1
+
+
+class Reading(NamedTuple):
+    """A prediction at a point."""
+
+    value: float
+    gradient: Vector | None
+
+
+class Kinks(NamedTuple):
+    """The terms of an objective that are absolute values: Laplace residuals."""
+
+    residuals: Vector
+    jacobian: Matrix
+
+
+@dataclass(frozen=True, slots=True)
+class Evaluation:
+    """The objective at one point. A failed one has an infinite value and a reason."""
+
+    x: Vector
+    value: float
+    gradient: Vector | None = None
+    # The curvature that first derivatives give; None where the objective has none to offer.
+    fisher: Matrix | None = None
+    # A further, indefinite part of the Hessian that is known without second derivatives.
+    beyond_fisher: Matrix | None = None
+    kinks: Kinks | None = None
+    reading: Reading | None = None
+    # What the likelihood that made this evaluation needs in order to reuse it.
+    source: Any = None
+    failure: str | None = None
+
+    @classmethod
+    def failed(cls, x: Vector, reason: object) -> "Evaluation":
+        return cls(x, np.inf, failure=str(reason))
+
+
+class Likelihood(ABC):
+    """A negative log-likelihood (or log-posterior) over a box."""
+
+    box: Box
+    meter: Meter
+    accuracy = Accuracy.OWN
+    # False where gradients come from finite differences of the objective itself.
+    has_gradient = True
+    # Whether the accuracies differ.
+    has_tolerances = False
+
+    @abstractmethod
+    def evaluate(self, x: Vector, derivatives: bool = False) -> Evaluation:
+        """The objective at a point of the box. A failure is returned, never raised."""
+
+    def frozen_gradient(self, reference: Evaluation, trial: Evaluation) -> Vector | None:
+        """The gradient at `trial`, were the model's Jacobian still that of `reference`."""
+        return None
+
+    def propagated_error(self, point: Evaluation) -> float:
+        """The error of one evaluation, as the solver's tolerances and rounding predict it."""
+        return 8 * float(np.spacing(abs(point.value)))
+
+    def at(self, accuracy: Accuracy) -> Self:
+        other = copy.copy(self)
+        other.accuracy = accuracy
+        return other
+
+
+class Functions(Protocol):
+    """Predictions: scalar functions of the parameters that may share simulations."""
+
+    def evaluate(
+        self, x: Vector, which: Sequence[int], derivatives: bool, accuracy: Accuracy
+    ) -> tuple[Vector, Matrix | None]:
+        """The chosen functions and their gradients. Raises `SimulationError`."""
+        ...

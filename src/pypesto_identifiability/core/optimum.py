@@ -1,0 +1,127 @@
+"""The fit: finding it, polishing it, and measuring how exactly the objective is known there."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import NamedTuple
+
+import numpy as np
+
+from .box import Vector
+from .corrector import open_damping
+from .likelihood import Accuracy, Evaluation, Likelihood
+from .local import INITIAL_DAMPING, Local, LocalModel, with_derivatives
+from .refit import Corrector, Holds, refit
+from .workspace import Workspace
+
+# Looser tolerances are used only where they move the objective, and its minimum, by less.
+HARMLESS_ERROR = 3e-4
+
+
+@dataclass(frozen=True)
+class Optimum:
+    """A polished fit."""
+
+    # With derivatives, at `accuracy`: the cheapest that was found to be harmless here.
+    local: Local
+    accuracy: Accuracy
+    # At the problem's own tolerances, without sensitivities, like every witness.
+    objective: float
+    noise: float
+
+    @property
+    def x(self) -> Vector:
+        return self.local.point.x
+
+
+class Start(NamedTuple):
+    """Where one start of a multistart ended."""
+
+    x: Vector
+    objective: float
+    failure: str | None = None
+
+
+def unevaluated(x: Vector) -> Local:
+    return Local(Evaluation(x, np.nan))
+
+
+def optimize_start(workspace: Workspace, x: Vector) -> Start:
+    """One start of a multistart."""
+    own, local = workspace.likelihood, unevaluated(x)
+    if workspace.optimizer is not None:
+        local = refit(own, Holds(), local, workspace.optimizer, 0.0).local
+        return Start(local.point.x, local.point.value, local.point.failure)
+    for likelihood in (own.at(Accuracy.ROUGH), own) if own.has_tolerances else (own,):
+        tolerance = 1e-4 if own.has_tolerances else 1e-10
+        found = refit(likelihood, Holds(), local, Corrector(300, thorough=True), tolerance).local
+        if not found.point.failure:
+            local = replace(found, point=Evaluation(found.point.x, np.nan))
+    point = own.evaluate(local.point.x)
+    return Start(point.x, point.value, point.failure)
+
+
+def polish(workspace: Workspace, x: Vector) -> Optimum | str:
+    """The optimum that x leads to, or the reason why it cannot be simulated."""
+    own, local = workspace.likelihood, unevaluated(x)
+    failure = ""
+    for accuracy in Accuracy.ROUGH, Accuracy.QUICK, Accuracy.OWN:
+        if accuracy is not Accuracy.OWN and not own.has_tolerances:
+            continue
+        likelihood = own.at(accuracy)
+        if accuracy is not Accuracy.OWN:
+            local = with_derivatives(likelihood, unevaluated(x))
+            # Descending on a badly solved objective would lead away from the true optimum.
+            if local.point.failure or abs(local.point.value - own.evaluate(x).value) > 0.01:
+                local = unevaluated(x)
+                continue
+        tolerance = 1e-6 if own.has_tolerances else 1e-11
+        found = refit(likelihood, Holds(), local, workspace.verifier(300), tolerance).local
+        exact = own.evaluate(found.point.x)
+        failure = found.point.failure or exact.failure or ""
+        if not failure and (accuracy is Accuracy.OWN or _harmless(own, found, exact)):
+            found = replace(found, damping=min(found.damping, INITIAL_DAMPING), confident=True)
+            return Optimum(found, accuracy, exact.value, _noise(own, found, exact))
+        x = x if failure else found.point.x
+        local = unevaluated(x)
+    return failure
+
+
+def _harmless(own: Likelihood, found: Local, exact: Evaluation) -> bool:
+    if abs(found.point.value - exact.value) > HARMLESS_ERROR:
+        return False
+    reference = own.evaluate(exact.x, derivatives=True)
+    if reference.gradient is None or found.point.gradient is None:
+        return True
+    model = LocalModel(found, own.box, fisher_only=True)
+    error = reference.gradient - found.point.gradient
+    shift = error @ model.covariance(open_damping(1e-3)) @ error / 2
+    # At an optimum the gradient hides errors of scale, which the curvature shows.
+    loose, exact_curvature = np.diag(model.hessian), np.diag(np.asarray(reference.fisher))
+    agree = np.allclose(loose * model.units**2, exact_curvature * model.units**2, 0.01, 1e-4)
+    return bool(shift <= HARMLESS_ERROR and agree)
+
+
+def _noise(own: Likelihood, found: Local, exact: Evaluation) -> float:
+    """The error of one evaluation: the larger of what is predicted and what is measured."""
+    if own.has_tolerances:
+        others = [own.at(Accuracy.TIGHT).evaluate(exact.x).value]
+    else:
+        # Moves too small to matter show the jitter of a solver that we cannot tighten.
+        nudge = 1e-13 * np.maximum(abs(exact.x), 1e-3 * LocalModel(found, own.box).units)
+        others = [own.evaluate(own.box.clip(exact.x + sign * nudge)).value for sign in (1, -1)]
+    measured = [abs(other - exact.value) for other in others if np.isfinite(other)]
+    return max([own.propagated_error(exact), *measured])
+
+
+def refit_error(workspace: Workspace, fit: Optimum) -> float:
+    """How far from the fit's objective the optimizer ends when it starts at the fit."""
+    own = workspace.likelihood
+    again = refit(own.at(fit.accuracy), Holds(), fit.local, workspace.solver(), 1e-6).local.point
+    return (
+        0.0 if np.array_equal(again.x, fit.x) else abs(own.evaluate(again.x).value - fit.objective)
+    )
+
+
+def reached_best(objectives: Sequence[float]) -> int:
+    """How many starts ended at the best optimum."""
+    return sum(objective <= min(objectives) + 0.01 for objective in objectives)

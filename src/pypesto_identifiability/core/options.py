@@ -1,0 +1,39 @@
+"""The settings of the tracer."""
+
+from dataclasses import dataclass
+from numbers import Integral
+from typing import Literal
+
+from .errors import InputError
+
+
+@dataclass(frozen=True)
+class TraceOptions:
+    """How profiles are traced.
+
+    step: "model" aims each step with derivatives (the fast path), "raue" is the adaptive step
+        of Raue et al. (2009), and "auto" takes the first wherever derivatives exist.
+    max_steps: the most points on one side, after which it ends as `max_steps`.
+    points: how many points the fast path aims to put on a side that rises like a parabola.
+    challenges: how many refits from random starts challenge each closed end.
+    simulation_seconds: the CPU time after which one AMICI simulation counts as failed.
+    """
+
+    step: Literal["auto", "model", "raue"] = "auto"
+    max_steps: int = 200
+    points: int = 3
+    challenges: int = 0
+    simulation_seconds: float = 20.0
+
+    def __post_init__(self) -> None:
+        if self.step not in ("auto", "model", "raue"):
+            raise InputError(f'step must be "auto", "model" or "raue", not {self.step!r}.')
+        for name, least in (("max_steps", 1), ("points", 1), ("challenges", 0)):
+            require_count(name, getattr(self, name), least)
+        if not self.simulation_seconds > 0:
+            raise InputError(f"simulation_seconds must be above 0, not {self.simulation_seconds}.")
+
+
+def require_count(name: str, value: object, least: int) -> None:
+    if not isinstance(value, Integral) or int(value) < least:
+        raise InputError(f"{name} must be a whole number of at least {least}, not {value!r}.")

@@ -1,0 +1,134 @@
+"""What predictions need beside the tracer: probes, continuation in time, a new measurement."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+from scipy import special
+
+from .box import Box, Matrix, Vector
+from .evidence import Point, Trace
+from .likelihood import Accuracy, Evaluation, Likelihood
+from .local import Local, LocalModel
+from .optimum import Optimum
+from .terms import Data, Simulation, Simulator, TermLikelihood
+from .tracer import Side, Tracer
+from .workspace import Workspace
+
+
+def probe_points(workspace: Workspace, fit: Optimum) -> Matrix:
+    """The fit, a step each way along each parameter's profile, and a few points across the box.
+
+    They show whether a prediction is constant, and lead on where its gradient vanishes.
+    """
+    box = workspace.likelihood.box
+    covariance = LocalModel(fit.local, box, fisher_only=True).covariance(10.0)[~box.pinned]
+    moves = 0.5 * covariance / np.sqrt(covariance[:, ~box.pinned].diagonal())[:, None]
+    across = box.finite(fit.x).latin_hypercube(4, workspace.rng(3))
+    return np.vstack([fit.x, box.clip(fit.x + moves), box.clip(fit.x - moves), across])
+
+
+def objectives(workspace: Workspace, points: Matrix) -> Vector:
+    return np.array([workspace.likelihood.evaluate(x).value for x in points])
+
+
+def is_constant(values: Vector, likelihood: Likelihood) -> bool:
+    """Whether a prediction's values at the probes differ by no more than their error."""
+    known = values[np.isfinite(values)]
+    error = 1e-7 if likelihood.has_tolerances else 1e-12
+    return len(known) > len(values) / 2 and np.ptp(known) <= error * abs(known).max()
+
+
+def trace_chain(workspace: Workspace, sides: Sequence[Side]) -> list[Trace]:
+    """One side of a band, each time continued from where the time before it ended."""
+    traces: list[Trace] = []
+    neighbour: Local | None = None
+    for side in sides:
+        tracer = Tracer(workspace, side, points=1)
+        trace = tracer.run(neighbour)
+        if neighbour is not None and tracer.end is None:
+            tracer = Tracer(workspace, side, points=1)
+            trace = tracer.run()
+        elif neighbour is not None:
+            fit = Point(side.origin, side.fit.objective, side.fit.x)
+            trace = replace(trace, points=(fit, trace.points[-1]))
+        traces.append(trace)
+        neighbour = tracer.end
+    return traces
+
+
+def with_new_measurement(likelihood: Likelihood) -> Likelihood:
+    """The likelihood with a last, standard normal parameter: the noise of one new measurement.
+
+    The profile of the model's value plus that noise is the validation profile.
+    """
+    if not isinstance(likelihood, TermLikelihood):
+        return _Padded(likelihood, weight=1.0)
+    data, prior, weights = likelihood.data, likelihood.prior, likelihood.weights
+    return TermLikelihood(
+        _ExtraRow(likelihood.simulator),
+        Data(
+            np.append(data.values, 0.0),
+            np.append(data.laplace, False),
+            np.append(data.log_base, 0.0),
+            np.append(data.series, -1),
+        ),
+        _padded_box(likelihood.box),
+        None if prior is None else _Padded(prior, weight=0.0),
+        None if weights is None else np.append(weights, 1.0),
+    )
+
+
+def standard_noise(normal: float, laplace: bool) -> tuple[float, float]:
+    """The noise at the same quantile as a standard normal value, and its derivative."""
+    if not laplace:
+        return normal, 1.0
+    log_tail = float(special.log_ndtr(-abs(normal)))
+    slope = np.exp(-0.5 * normal**2 - log_tail) / np.sqrt(2 * np.pi)
+    return -np.sign(normal) * (log_tail + np.log(2)), slope
+
+
+def _padded_box(box: Box) -> Box:
+    return Box(
+        np.append(box.lower, -np.inf), np.append(box.upper, np.inf), np.append(box.log_base, 0.0)
+    )
+
+
+def _bordered(matrix: Matrix, corner: float) -> Matrix:
+    bordered = np.zeros(np.add(matrix.shape, 1))
+    bordered[:-1, :-1], bordered[-1, -1] = matrix, corner
+    return bordered
+
+
+class _ExtraRow:
+    def __init__(self, inner: Simulator) -> None:
+        self.inner, self.meter, self.tolerances = inner, inner.meter, inner.tolerances
+
+    def simulate(self, x: Vector, derivatives: bool, accuracy: Accuracy) -> Simulation:
+        mean, sigma, d_mean, d_log_sigma = self.inner.simulate(x[:-1], derivatives, accuracy)
+        return Simulation(
+            np.append(mean, x[-1]),
+            np.append(sigma, 1.0),
+            None if d_mean is None else _bordered(d_mean, 1.0),
+            None if d_log_sigma is None else _bordered(d_log_sigma, 0.0),
+        )
+
+
+class _Padded(Likelihood):
+    def __init__(self, inner: Likelihood, weight: float) -> None:
+        self.inner, self.weight = inner, weight
+        self.box, self.meter, self.has_gradient = (
+            _padded_box(inner.box),
+            inner.meter,
+            inner.has_gradient,
+        )
+
+    def evaluate(self, x: Vector, derivatives: bool = False) -> Evaluation:
+        point = self.inner.evaluate(x[:-1], derivatives)
+        return Evaluation(
+            x,
+            point.value + 0.5 * self.weight * x[-1] ** 2,
+            None if point.gradient is None else np.append(point.gradient, self.weight * x[-1]),
+            None if point.fisher is None else _bordered(point.fisher, self.weight),
+            failure=point.failure,
+        )

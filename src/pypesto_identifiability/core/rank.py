@@ -1,0 +1,243 @@
+"""The rank of the sensitivity matrix, and the combinations that the data can determine."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from fractions import Fraction
+from typing import NamedTuple
+
+import numpy as np
+from scipy.sparse.csgraph import connected_components
+
+from .box import Box, Matrix, Vector, linear_per_scaled
+from .likelihood import Accuracy, SimulationError
+from .terms import Simulation, Simulator
+from .vocabulary import Structural
+
+# A deficient rank is clear when the singular values drop by this factor at the cut.
+GAP = 1e3
+IDENTIFIABLE_BELOW = 0.05
+NON_IDENTIFIABLE_ABOVE = 0.95
+
+
+class Spectrum(NamedTuple):
+    """The sensitivity matrix at one point, with its rows and columns scaled."""
+
+    x: Vector
+    singular_values: Vector
+    cutoff: float
+    # The right singular vectors, as rows, and what each column was divided by.
+    directions: Matrix
+    column_scales: Vector
+    # Each scaled column's length: about 1, or about 0 where it is lost in its error.
+    column_lengths: Vector
+
+    @property
+    def rank(self) -> int:
+        return int((self.singular_values > self.cutoff).sum())
+
+    @property
+    def is_clear(self) -> bool:
+        values, rank = self.singular_values, self.rank
+        return rank in (0, len(values)) or values[rank - 1] > GAP * max(
+            values[rank], self.cutoff / 10
+        )
+
+    @property
+    def null_shares(self) -> Vector:
+        return np.linalg.norm(self.directions[self.rank :], axis=0)
+
+    @property
+    def share_error(self) -> float:
+        return self.cutoff / self.singular_values[self.rank - 1] if self.rank else 0.0
+
+
+class Combination(NamedTuple):
+    """A product of powers or a weighted sum, by the position of each parameter in it."""
+
+    is_product: bool
+    coefficients: dict[int, float]
+
+
+class Group(NamedTuple):
+    members: list[int]
+    combinations: list[Combination]
+
+
+@dataclass(frozen=True)
+class Rank:
+    best: Spectrum
+    points_with_rank: int
+    shares: Vector
+    verdicts: list[Structural | None]
+    groups: list[Group]
+
+
+def sample_points(box: Box, centre: Vector, count: int, rng: np.random.Generator) -> Matrix:
+    """The centre, a Latin hypercube across the box, and one around the centre.
+
+    A wide box saturates the model at most of its points; near the fit it does not.
+    """
+    whole = box.finite(centre)
+    with np.errstate(divide="ignore"):
+        reach = np.where(box.log_base > 0, np.log(10) / box.log_base, abs(centre) / 2)
+    reach = np.where(reach > 0, reach, np.minimum(whole.width / 10, 1))
+    near = Box(whole.clip(centre - reach), whole.clip(centre + reach), box.log_base)
+    return np.vstack(
+        [
+            centre,
+            whole.latin_hypercube(count // 2, rng),
+            near.latin_hypercube(count - count // 2, rng),
+        ]
+    )
+
+
+def generic_rank(simulator: Simulator, box: Box, centre: Vector, rng: np.random.Generator) -> int:
+    """The number of free parameters, less those that are clearly redundant."""
+    free, spectra = int((~box.pinned).sum()), []
+    for x in sample_points(box, centre, 8, rng):
+        if found := spectrum(simulator, box, x):
+            if found.rank == free:
+                return free
+            spectra.append(found)
+    best = max(spectra, key=lambda found: (found.rank, found.is_clear), default=None)
+    return best.rank if best and best.is_clear else free
+
+
+def spectrum(simulator: Simulator, box: Box, x: Vector) -> Spectrum | None:
+    """None where the model cannot be simulated."""
+    try:
+        own, tight = (
+            simulator.simulate(x, True, accuracy) for accuracy in (Accuracy.OWN, Accuracy.TIGHT)
+        )
+    except SimulationError:
+        return None
+    with_noise = own.d_log_sigma is not None or tight.d_log_sigma is not None
+    matrix, other = (_sensitivities(simulation, with_noise) for simulation in (tight, own))
+    if not np.isfinite(matrix.sum() + other.sum() + tight.mean.sum()):
+        return None
+    error = abs(matrix - other) + 1e-15 * abs(matrix)
+    # What cancels in the model leaves rounding of the model's size in its derivative.
+    size = np.where((box.log_base > 0) | (x == 0), 1.0, abs(x))
+    error[: len(tight.mean)] += (
+        1e-15 * np.outer(abs(tight.mean), 1 / size) * (matrix[: len(tight.mean)] != 0)
+    )
+    matrix, error = matrix[:, ~box.pinned], error[:, ~box.pinned]
+    candidates = (_scaled(x, matrix, error, accuracy) for accuracy in (1e-4, 1e-7, 1e-10))
+    return max(candidates, key=lambda found: (found.rank, found.is_clear, -found.share_error))
+
+
+def _sensitivities(simulation: Simulation, with_noise: bool) -> Matrix:
+    d_mean = np.asarray(simulation.d_mean)
+    if not with_noise:
+        return d_mean
+    noise = simulation.d_log_sigma
+    return np.vstack([d_mean, np.zeros_like(d_mean) if noise is None else noise])
+
+
+def _scaled(x: Vector, matrix: Matrix, error: Matrix, accuracy: float) -> Spectrum:
+    """Scale rows and columns to length 1, or less where their error would exceed `accuracy`."""
+    columns = np.ones(matrix.shape[1])
+    for axis in (0, 1, 0):
+        scale = np.maximum(
+            np.linalg.norm(matrix, axis=axis, keepdims=True),
+            np.linalg.norm(error, axis=axis, keepdims=True) / (accuracy if axis else 1e-3),
+        )
+        scale[scale == 0] = 1.0
+        matrix, error = matrix / scale, error / scale
+        columns = columns if axis else columns * scale[0]
+    size = matrix.shape[1]
+    padded = np.vstack([matrix, np.zeros((max(size - len(matrix), 0), size))])
+    _, values, directions = np.linalg.svd(padded, full_matrices=False)
+    cutoff = 10 * float(np.linalg.norm(error, 2)) + 1e-13
+    return Spectrum(x, values, cutoff, directions, columns, np.linalg.norm(matrix, axis=0))
+
+
+def read_rank(spectra: Sequence[Spectrum], box: Box) -> Rank:
+    rank = max(found.rank for found in spectra)
+    top = [found for found in spectra if found.rank == rank]
+    clear = [found for found in top if found.is_clear]
+    best = min(clear or top, key=lambda found: found.share_error)
+    trusted = [found for found in clear if found.share_error < 1e-3] or [best]
+    shares = np.array([found.null_shares for found in trusted])
+    errors = np.array([[found.share_error] for found in trusted])
+    acts = np.any([found.column_lengths > found.cutoff for found in spectra], axis=0)
+
+    verdicts: list[Structural | None] = []
+    for index, share in enumerate(shares.max(axis=0)):
+        # Out of the null space at one point and in it at another: that one is not generic.
+        varies = (shares[:, index] <= 1e-3 * errors[:, 0] + 1e-12).any()
+        if share < IDENTIFIABLE_BELOW:
+            leaks = (shares[:, index] > 100 * errors[:, 0] + 1e-9).all()
+            verdicts.append(None if leaks else Structural.IDENTIFIABLE)
+        elif share > NON_IDENTIFIABLE_ABOVE and not acts[index]:
+            verdicts.append(Structural.NON_IDENTIFIABLE)
+        elif not clear or varies or best.column_lengths[index] <= best.cutoff:
+            verdicts.append(None)
+        else:
+            verdicts.append(Structural.IN_COMBINATION)
+    combined = [i for i, verdict in enumerate(verdicts) if verdict is Structural.IN_COMBINATION]
+    return Rank(best, len(top), shares.max(axis=0), verdicts, _groups(trusted, combined, box))
+
+
+def _groups(spectra: Sequence[Spectrum], combined: list[int], box: Box) -> list[Group]:
+    if not combined:
+        return []
+    nulls = [found.directions[found.rank :, combined] for found in spectra]
+    linked = np.any([abs(null.T @ null) > 0.01 for null in nulls], axis=0)
+    count, labels = connected_components(linked)
+    groups = []
+    for label in range(count):
+        members = [combined[i] for i in np.flatnonzero(labels == label)]
+        named = [_combinations(spectra, members, box, product) for product in (True, False)]
+        groups.append(Group(members, max(named, key=len)))
+    return groups
+
+
+def _combinations(
+    spectra: Sequence[Spectrum], members: list[int], box: Box, is_product: bool
+) -> list[Combination]:
+    """The determined directions of a group that have the same form at every point."""
+    if len(spectra) < 2:
+        return []
+    forms = []
+    for found in spectra:
+        part = found.directions[: found.rank, members]
+        values, vectors = np.linalg.eigh(part.T @ part)
+        rows = _echelon(vectors[:, values > 0.999].T)
+        linear = box.linear(found.x)
+        by_linear = found.column_scales[members] / linear_per_scaled(linear, box.log_base)[members]
+        rows = rows * by_linear * (linear[members] if is_product else 1)
+        leading = np.array([row[np.flatnonzero(row)[0]] if row.any() else 1.0 for row in rows])
+        forms.append(rows / leading.reshape(-1, 1))
+    if len({form.shape for form in forms}) > 1:
+        return []
+    return [
+        Combination(is_product, {m: _rounded(c) for m, c in zip(members, row, strict=True) if c})
+        for position, row in enumerate(forms[0])
+        if all(np.allclose(form[position], row, rtol=2e-3, atol=0) for form in forms)
+        and np.count_nonzero(row) > 1
+    ]
+
+
+def _echelon(rows: Matrix) -> Matrix:
+    """The reduced row echelon form: the one basis that does not depend on the point."""
+    rows, done = rows.copy(), 0
+    for column in range(rows.shape[1]):
+        if done == len(rows) or abs(rows[done:, column]).max() < 1e-3:
+            continue
+        pivot = done + int(abs(rows[done:, column]).argmax())
+        rows[[done, pivot]] = rows[[pivot, done]]
+        rows[done] /= rows[done, column]
+        others = np.arange(len(rows)) != done
+        rows[others] -= np.outer(rows[others, column], rows[done])
+        done += 1
+    return np.where(abs(rows) < 1e-3, 0.0, rows)
+
+
+def _rounded(coefficient: float) -> float:
+    simple = float(Fraction(coefficient).limit_denominator(6))
+    return (
+        simple
+        if abs(simple - coefficient) < 1e-3 * abs(coefficient)
+        else float(f"{coefficient:.4g}")
+    )

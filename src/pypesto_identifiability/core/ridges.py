@@ -1,0 +1,194 @@
+"""Is a profile flat inside the box, and if so, why?"""
+
+from dataclasses import dataclass, replace
+from typing import NamedTuple
+
+import numpy as np
+
+from .bounds import bound_costs, on_bound
+from .box import Vector
+from .evidence import Point
+from .holding import Holder, State, holder_of
+from .likelihood import Accuracy, Likelihood
+from .local import LocalModel
+from .optimum import Optimum, unevaluated
+from .refit import Corrector, Holds, refit
+from .tracer import Side
+from .workspace import Workspace
+
+_POLISHER = Corrector(iterations=40)
+
+
+class Suspect(NamedTuple):
+    """A quantity whose profile may be flat."""
+
+    side: Side
+    # The points below and above the fit, each outward.
+    below: tuple[Point, ...]
+    above: tuple[Point, ...]
+    tolerance: float
+
+
+class Exit(NamedTuple):
+    """Where a ridge leaves the box, and through which parameters' bounds."""
+
+    direction: int
+    value: float
+    parameters: tuple[int, ...]
+
+
+@dataclass(frozen=True)
+class Resets:
+    """The objective with a parameter moved along its flat profile, and the others as at the fit."""
+
+    # The largest change at the profile's points and at the ends of the box; infinite on a failure.
+    largest_change: float
+    # The largest rise of a reset inside the box that could be simulated.
+    largest_rise: float
+    # Those that raise the objective when each alone goes back to its fitted value.
+    compensating: tuple[int, ...]
+    # The rise when all that are not named go back together.
+    rise_of_rest: float
+    others_on_bound: tuple[int, ...]
+
+
+@dataclass(frozen=True)
+class Flatness:
+    """The polished points of a profile that is flat inside the box."""
+
+    points: tuple[Point, ...]
+    exits: tuple[Exit, ...]
+    resets: Resets | None
+
+
+def may_be_flat(fit: Optimum, likelihood: Likelihood) -> Vector:
+    """The parameters that the curvature at the fit does not already show to be otherwise."""
+    model = LocalModel(fit.local, likelihood.box, fisher_only=True)
+    alone = abs(model.information.diagonal()) * model.units**2
+    together = model.units**2 / np.maximum(model.covariance(1e-8).diagonal(), 1e-300)
+    return together < 1e-3 * np.maximum(alone, 10)
+
+
+def examine(workspace: Workspace, suspect: Suspect) -> Flatness | None:
+    """Polish both sides until they are decided. None unless the profile is flat."""
+    side, tolerance = suspect.side, suspect.tolerance
+    own = workspace.likelihood
+    holder = holder_of(own, workspace.functions, side.quantity, Accuracy.OWN)
+    fit_model = LocalModel(side.fit.local, own.box)
+    for point in (*suspect.below, *suspect.above):
+        free_of_bounds = not on_bound(fit_model, point.x).any()
+        if free_of_bounds and point.objective > side.fit.objective + 0.2 * side.threshold:
+            return None
+
+    floor = min(
+        side.fit.objective,
+        _exact(
+            own,
+            refit(own, Holds(), unevaluated(side.fit.x), _POLISHER, tolerance / 10).local.point.x,
+        ),
+    )
+    flat, exits = [Point(side.origin, floor, side.fit.x, 0.0)], []
+    for direction, points in ((-1, suspect.below), (1, suspect.above)):
+        last = flat[0]
+        for point in points:
+            state = _polished(holder, point, floor, tolerance)
+            if state.failure or state.objective < floor - max(10 * tolerance, 1e-4):
+                return None
+            if state.objective <= floor + tolerance:
+                flat.append(last := state.point)
+                continue
+            leaving = _exit(holder, state, last, floor, tolerance)
+            if leaving is None:
+                return None
+            flat.append(leaving[0])
+            exits.append(Exit(direction, leaving[0].value, leaving[1]))
+            break
+
+    flat.sort(key=lambda point: point.value)
+    ends = [side.origin, *(points[-1].value for points in (suspect.below, suspect.above) if points)]
+    # Any parabola is flat within the tolerance over a sliver of its width.
+    sliver = min(30 * np.sqrt(tolerance / side.threshold), 0.5)
+    if flat[-1].value - flat[0].value <= sliver * (max(ends) - min(ends)):
+        return None
+    resets = None if side.quantity.is_prediction else _reset(own, side, flat, fit_model)
+    return Flatness(tuple(flat), tuple(exits), resets)
+
+
+def _exact(own: Likelihood, x: Vector) -> float:
+    # Without sensitivities, like the fit's objective: the solver's steps depend on them.
+    return own.evaluate(x).value
+
+
+def _polished(holder: Holder, point: Point, floor: float, tolerance: float) -> State:
+    state = holder.differentiated(holder.begin(unevaluated(point.x)))
+    for _ in range(6):
+        if state.failure:
+            return state
+        goal = max(tolerance, state.objective - floor) / 10
+        before = state.objective
+        holds = state.holds._replace(slack=1e-3 * holder.spread(state))
+        state = holder.refit(state.local, holds, _POLISHER, goal / 10)
+        if state.objective - floor <= tolerance / 10 or before - state.objective < goal:
+            break
+    if state.failure:
+        return state
+    point_there = replace(state.local.point, value=_exact(holder.likelihood, state.local.point.x))
+    return replace(state, local=replace(state.local, point=point_there))
+
+
+def _exit(
+    holder: Holder, risen: State, last: Point, floor: float, tolerance: float
+) -> tuple[Point, tuple[int, ...]] | None:
+    """Where the ridge leaves the box between two points, if bounds are what made the rise."""
+    costs = bound_costs(holder.subproblem(risen).model())
+    rise = risen.objective - floor
+    partners = tuple(index for index, cost in costs.items() if cost > 1e-3 * rise)
+    if not partners:
+        return None
+    likelihood = holder.likelihood
+    start = unevaluated(risen.local.point.x)
+    found = refit(likelihood, Holds(partners), start, _POLISHER, tolerance / 100).local.point
+    there = likelihood.evaluate(found.x)
+    if there.value > floor + tolerance:
+        return None
+    value = holder.value_at(there)
+    if (value - last.value) * (risen.value - last.value) < 0:
+        return last, partners
+    return Point(value, there.value, there.x, 0.0), partners
+
+
+def _reset(own: Likelihood, side: Side, flat: list[Point], fit_model: LocalModel) -> Resets:
+    index, fit = side.quantity.position, side.fit
+
+    def rise(x: Vector, back: Vector | list[int], base: float) -> float:
+        x = x.copy()
+        x[back] = fit.x[back]
+        return _exact(own, x) - base
+
+    others = np.flatnonzero(~own.box.pinned & (np.arange(len(fit.x)) != index))
+    inside = np.array([rise(point.x, list(others), fit.objective) for point in flat])
+    at_bounds = []
+    for bound in (own.box.lower[index], own.box.upper[index]):
+        if np.isfinite(bound):
+            x = fit.x.copy()
+            x[index] = bound
+            at_bounds.append(_exact(own, x) - fit.objective)
+    largest_rise = float(inside[np.isfinite(inside)].max(initial=0.0))
+
+    alone: dict[int, float] = {}
+    for other in others if largest_rise > 0 else ():
+        furthest = max(flat, key=lambda point: abs(point.x[other] - fit.x[other]))
+        alone[int(other)] = rise(furthest.x, [other], furthest.objective)
+    # A narrow box keeps every reset below the threshold, though the ridge is just as real.
+    bar = min(side.threshold, largest_rise / 4)
+    named = tuple(other for other, risen in alone.items() if risen > bar)
+    rest = [int(other) for other in others if other not in named]
+    return Resets(
+        largest_change=float(abs(np.concatenate([inside, at_bounds])).max()),
+        largest_rise=largest_rise,
+        compensating=named,
+        rise_of_rest=max(rise(end.x, rest, end.objective) for end in (flat[0], flat[-1])),
+        others_on_bound=tuple(
+            int(i) for i in np.flatnonzero(on_bound(fit_model, fit.x)) if i != index
+        ),
+    )
