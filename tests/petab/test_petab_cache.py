@@ -1,3 +1,4 @@
+import os
 import subprocess
 import sys
 import threading
@@ -146,3 +147,22 @@ def test_only_what_is_compiled_in_names_a_build(request, example, name, old, new
         before = build_name(copy.read())
         copy.replace(name, old, new)
         assert (build_name(copy.read()) != before) == rebuilds
+
+
+def test_a_build_has_the_same_name_in_every_run(doses):
+    names = ["a", "b", "c", "d", "e"]
+    doses.replace("conditions.tsv", "gut\t20", "gut\t" + " + ".join(names))
+    rows = "".join(f"{name}\t0\t9\t4\ttrue\n" for name in names)
+    doses.write("parameters.tsv", doses.text("parameters.tsv") + rows)
+    code = (
+        "import sys; from pypesto_identifiability.adapters.petab import check, fingerprint\n"
+        "print(fingerprint.build_name(check.read_petab(sys.argv[1])[0]))"
+    )
+    other_run = subprocess.run(
+        [sys.executable, "-c", code, doses.yaml],
+        capture_output=True,
+        text=True,
+        env=os.environ | {"PYTHONHASHSEED": "1"},
+    )
+    with captured_errors():
+        assert other_run.stdout.strip() == build_name(doses.read())

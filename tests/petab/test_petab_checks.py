@@ -2,6 +2,7 @@ import subprocess
 import sys
 
 import pytest
+from petab.v1.lint import measurement_table_has_timepoint_specific_mappings
 
 from pypesto_identifiability.adapters.petab.check import Summary, check_petab
 from pypesto_identifiability.core.errors import InputError
@@ -118,6 +119,17 @@ def test_a_parameter_that_the_model_overwrites(doses):
     listed = f"<listOfInitialAssignments>{assignment}</listOfInitialAssignments>"
     doses.replace("model.xml", "<listOfReactions>", listed + "<listOfReactions>")
     assert "parameters.tsv, row 2: the model sets k_abs by" in doses.refusal()
+
+
+def test_preequilibration_in_only_some_rows(school):
+    school.table("conditions.tsv", "conditionId|N", "outbreak|763", "before|700")
+    school.replace(
+        "measurements.tsv", "measurement\n", "measurement\tpreequilibrationConditionId\n"
+    )
+    school.replace("measurements.tsv", "\t1\t3\n", "\t1\t3\tbefore\n")
+    assert not measurement_table_has_timepoint_specific_mappings(school.read().measurement_df)
+    school.replace("conditions.tsv", "\tN", "\tS")
+    assert "cannot combine that with initial values in the condition table (S)" in school.refusal()
 
 
 def test_faults_of_several_files_are_listed_together(school):

@@ -13,6 +13,7 @@ import petab.v1
 import petab.v2
 from petab.v1.models.sbml_model import SbmlModel
 
+from .findings import FaultError
 from .manifest import Manifest
 from .tables import Tables, values_in
 
@@ -24,6 +25,23 @@ def assemble(manifest: Manifest, document: libsbml.SBMLDocument, tables: Tables)
     # Without this column, pyPESTO takes a hierarchical problem in its plain form.
     frames["parameter"] = frames["parameter"].drop(columns="parameterType", errors="ignore")
     return _v1_problem(model, frames) if manifest.version == 1 else _v2_problem(model, frames)
+
+
+def blank_missing_preequilibrations(problem: petab.v1.Problem) -> None:
+    """Where only some rows have one, petab takes the gaps for overrides that vary in time.
+
+    Empty text avoids that, but the linter takes it for an id, so this comes after the linter.
+    """
+    measurements, title = problem.measurement_df, "preequilibrationConditionId"
+    if title not in measurements or measurements[title].notna().nunique() == 1:
+        return
+    if states := list(filter(problem.model.is_state_variable, problem.condition_df)):
+        raise FaultError(
+            f"only some rows have a {title}, and AMICI cannot combine that with initial values in "
+            f"the condition table ({', '.join(states)}). Set them through parameters and SBML "
+            "initial assignments, or use PEtab v2."
+        )
+    measurements[title] = measurements[title].fillna("")
 
 
 def linter_faults(problem: Any) -> list[str]:
@@ -45,7 +63,8 @@ def captured_errors() -> Iterator[list[logging.LogRecord]]:
     """Keep the stack's logs and warnings from the user's screen, and yield the logged errors."""
     handler = BufferingHandler(capacity=10**9)
     handler.setLevel(logging.ERROR)
-    names = ("petab", "pypesto.petab", "amici", "amici.importers.petab._petab_importer")
+    # AMICI sets its logger up only if nobody has made it before.
+    names = logging.root.manager.loggerDict.keys() & {"petab", "pypesto.petab", "amici"}
     loggers = [logging.getLogger(name) for name in names]
     before = [(logger.handlers, logger.propagate) for logger in loggers]
     for logger in loggers:

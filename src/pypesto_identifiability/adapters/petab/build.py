@@ -73,4 +73,5 @@ def _reasons(log: str) -> str:
     first = next(
         (i for i, line in enumerate(lines) if "error:" in line or "Error at" in line), None
     )
-    return "\n".join(lines[-12:] if first is None else lines[first : first + 12])
+    shown = lines[-12:] if first is None else lines[first : first + 12]
+    return "\n".join(shown).partition("\nTraceback (")[0]

@@ -81,6 +81,11 @@ def _v2_content(problem: Any) -> list[Any]:
     from amici.importers.petab import PetabImporter
 
     converted = PetabImporter(problem, module_name="model", validate=False).petab_problem
+    # Parameters that only the tables know are added in an order that differs from run to run.
+    model = converted.model.sbml_model
+    for name in sorted(problem.x_ids):
+        if model.getParameter(name) and not problem.model.has_entity_with_id(name):
+            model.getListOfParameters().append(model.removeParameter(name))
     return [
         libsbml.writeSBMLToString(converted.model.sbml_document),
         converted.observable_df.to_csv(),
