@@ -1,10 +1,14 @@
 """Confidence bands over time."""
 
-from typing import Literal
+from typing import TYPE_CHECKING, Literal
 
+from ..core.errors import InputError
 from ..core.vocabulary import Status
-from .base import Floats, Note, Record
+from .base import Floats, Note, Record, Target
 from .context import Analysis
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
 
 
 class Band(Record):
@@ -34,3 +38,42 @@ class BandResult(Analysis):
     kind: Literal["pointwise", "simultaneous", "validation"]
     method: Literal["profiles", "region"]
     bands: list[Band]
+
+    def __getitem__(self, key: str | tuple[str, str]) -> Band:
+        """The band of `output`, or of `output, condition`."""
+        found = [band for band in self.bands if key in (band.output, (band.output, band.condition))]
+        if len(found) != 1:
+            cause = "Several bands match" if found else "No band matches"
+            raise InputError(f"{cause} {key!r}. Choose one of {self._choices()}.")
+        return found[0]
+
+    def _choices(self) -> str:
+        return ", ".join(f"result[{band.output!r}, {band.condition!r}]" for band in self.bands)
+
+    def _only(self) -> Band:
+        if len(self.bands) != 1:
+            raise InputError(
+                f"This result holds {len(self.bands)} bands. Choose one of {self._choices()}."
+            )
+        return self.bands[0]
+
+    @property
+    def times(self) -> Floats:
+        """The times of the only band."""
+        return self._only().times
+
+    @property
+    def lower(self) -> Floats:
+        """The lower edge of the only band."""
+        return self._only().lower
+
+    @property
+    def upper(self) -> Floats:
+        """The upper edge of the only band."""
+        return self._only().upper
+
+    def plot(self, *, axes: Target = None) -> "Figure":
+        """Draw the data, the fit and the band, one panel for each output and condition."""
+        from ..export.plots.series import plot_bands
+
+        return plot_bands(self, self.bands, axes)

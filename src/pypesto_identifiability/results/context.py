@@ -4,7 +4,7 @@ from typing import Literal
 
 from pydantic import JsonValue
 
-from .base import Floats, Note, Record
+from .base import Floats, Note, Record, Result
 
 Scale = Literal["lin", "log", "log10"]
 
@@ -106,7 +106,7 @@ class Provenance(Record):
     settings: dict[str, JsonValue] = {}
 
 
-class Analysis(Record):
+class Analysis(Result):
     """The fields that every result of a fit and a threshold has."""
 
     schema_version: Literal[1] = 1

@@ -1,8 +1,33 @@
 """Profiles of parameters and predictions."""
 
+from typing import TYPE_CHECKING, NamedTuple, TypeVar
+
 from ..core.vocabulary import Status, Structural, Verdict
-from .base import Floats, Note, Record
+from .base import Floats, Note, Record, Target
 from .context import Analysis, Calibration, Scale
+
+if TYPE_CHECKING:
+    from collections.abc import Sequence
+
+    import pypesto
+    from matplotlib.figure import Figure
+
+T = TypeVar("T")
+
+
+def by_name(parameters: dict[str, T], predictions: dict[str, T]) -> dict[str, T]:
+    """Both in one mapping, where no prediction hides a parameter of the same name."""
+    return parameters | {
+        f"{label} (prediction)" if label in parameters else label: item
+        for label, item in predictions.items()
+    }
+
+
+class Interval(NamedTuple):
+    """The outer ends of a confidence set, None on an open side."""
+
+    lower: float | None
+    upper: float | None
 
 
 class End(Record):
@@ -64,6 +89,16 @@ class Profile(Record):
     # Best first.
     measure_next: list[Suggestion] = []
 
+    @property
+    def interval(self) -> Interval:
+        """The outer ends, None on an open side."""
+        return Interval(self.lower.value, self.upper.value)
+
+    @property
+    def multipliers(self) -> Floats:
+        """The Lagrange multiplier of the held value at each point of the path."""
+        return -self.path.slopes
+
 
 class Precision(Record):
     """How small a rise can be told from numerical error, in the statistic's units."""
@@ -81,3 +116,64 @@ class ProfileResult(Analysis):
     precision: Precision
     parameters: dict[str, Profile] = {}
     predictions: dict[str, Profile] = {}
+
+    @property
+    def profiles(self) -> dict[str, Profile]:
+        """Every profile, of parameters and predictions alike."""
+        return by_name(self.parameters, self.predictions)
+
+    @property
+    def intervals(self) -> dict[str, Interval]:
+        """The outer ends of each confidence set."""
+        return {name: profile.interval for name, profile in self.profiles.items()}
+
+    @property
+    def verdicts(self) -> dict[str, Verdict]:
+        """What the shape of each profile says."""
+        return {name: profile.verdict for name, profile in self.profiles.items()}
+
+    def plot(self, names: "Sequence[str] | None" = None, *, axes: Target = None) -> "Figure":
+        """Draw each profile with its threshold and its ends."""
+        from ..export.plots.profiles import choose, plot_profiles
+
+        return plot_profiles(choose(self, names), axes)
+
+    def plot_paths(self, names: "Sequence[str] | None" = None, *, axes: Target = None) -> "Figure":
+        """Draw how the other parameters move along each profile."""
+        from ..export.plots.profiles import choose, plot_paths
+
+        return plot_paths(choose(self, names), axes)
+
+    def plot_calibration(
+        self, names: "Sequence[str] | None" = None, *, axes: Target = None
+    ) -> "Figure":
+        """Draw the bootstrap's rises against the χ² distribution that they replace."""
+        from ..export.plots.diagnostics import calibrations, plot_calibration
+        from ..export.plots.profiles import choose
+
+        return plot_calibration(calibrations(choose(self, names)), axes)
+
+    def to_pypesto(self, result: "pypesto.Result | None" = None) -> "pypesto.Result":
+        """A new pyPESTO result with these profiles, and the problem and fit of `result` if given."""
+        from ..adapters.profiles import to_pypesto
+
+        return to_pypesto(self, result)
+
+
+class Traced(NamedTuple):
+    """A profile, with its name and the result that it stands on."""
+
+    name: str
+    profile: Profile
+    result: ProfileResult
+    is_parameter: bool
+
+    def __repr__(self) -> str:
+        return f"<Traced: {self.name}, {self.profile.verdict}, {self.profile.interval}>"
+
+
+def traced(result: ProfileResult) -> list[Traced]:
+    """The profiles of a result, parameters first."""
+    return [Traced(*item, result, True) for item in result.parameters.items()] + [
+        Traced(*item, result, False) for item in result.predictions.items()
+    ]

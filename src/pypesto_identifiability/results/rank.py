@@ -1,10 +1,13 @@
 """The structural rank."""
 
-from typing import Literal
+from typing import TYPE_CHECKING, Literal
 
 from ..core.vocabulary import Structural
-from .base import Floats, Record
+from .base import Floats, Record, Result, Target
 from .context import Cost, ProblemInfo, Provenance
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
 
 
 class Group(Record):
@@ -15,7 +18,7 @@ class Group(Record):
     combinations: list[str] = []
 
 
-class RankResult(Record):
+class RankResult(Result):
     """The rank of the sensitivity matrix across the box, and each parameter's part in it."""
 
     schema_version: Literal[1] = 1
@@ -35,3 +38,13 @@ class RankResult(Record):
     null_shares: dict[str, float]
     groups: list[Group] = []
     cost: Cost
+
+    def group_of(self, parameter: str) -> Group | None:
+        """The group in which others make up for this parameter."""
+        return next((group for group in self.groups if parameter in group.parameters), None)
+
+    def plot(self, *, axes: Target = None) -> "Figure":
+        """Draw the singular values, and each parameter's share of the null space."""
+        from ..export.plots.diagnostics import plot_rank
+
+        return plot_rank(self, axes)

@@ -1,9 +1,14 @@
 """Joint confidence regions."""
 
-from typing import Literal
+from typing import TYPE_CHECKING, Literal
 
-from .base import Flags, Floats, Integers, Note, Record
+from numpy.typing import ArrayLike
+
+from .base import Flags, Floats, Integers, Note, Record, Target
 from .context import Analysis, Calibration
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
 
 
 class Contour(Record):
@@ -44,3 +49,50 @@ class RegionResult(Analysis):
     covariance: Floats
     # In the order asked for. `boundary`, `area` and `contains` read the first.
     contours: list[Contour]
+
+    @property
+    def boundary(self) -> Floats:
+        """The first contour's points, one column for each of `parameter_ids`."""
+        return self.contours[0].boundary
+
+    @property
+    def on_box(self) -> Flags:
+        """Which points of `boundary` lie on the box's edge, and not on the level."""
+        return self.contours[0].on_box
+
+    @property
+    def area(self) -> float | None:
+        """The size of the first contour in linear units, None if it is incomplete."""
+        return self.contours[0].area
+
+    @property
+    def volume(self) -> float | None:
+        """`area`, by the name that suits three parameters or more."""
+        return self.area
+
+    @property
+    def closure_error(self) -> float:
+        """The gap where the first contour meets its start, relative to its size."""
+        return self.contours[0].closure_error
+
+    def contains(self, points: ArrayLike, level: float | None = None) -> Flags:
+        """Whether points lie in the region, by its boundary alone: nothing is simulated.
+
+        `points` are in linear units, with the last axis in the order of `parameter_ids`.
+        `level` picks one of the contours, by default the first.
+        """
+        from .membership import contains
+
+        return contains(self, points, level)
+
+    def plot(self, *, axes: Target = None) -> "Figure":
+        """Draw the levels: curves for two parameters, a mesh for three, pairwise views beyond."""
+        from ..export.plots.regions import plot_region
+
+        return plot_region(self, axes)
+
+    def plot_calibration(self, *, axes: Target = None) -> "Figure":
+        """Draw the bootstrap's joint rises against the χ² distribution that they replace."""
+        from ..export.plots.diagnostics import plot_calibration, region_calibrations
+
+        return plot_calibration(region_calibrations(self), axes)

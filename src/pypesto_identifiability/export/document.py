@@ -1,0 +1,123 @@
+"""report.json: a summary for scripts, and every result whole. Run it to print the schema."""
+
+import json
+from typing import Any, Literal
+
+from ..core.vocabulary import Practical, Structural, Verdict
+from ..results.bands import BandResult
+from ..results.base import Record
+from ..results.context import Cost, Fit, ProblemInfo, ThresholdInfo
+from ..results.findings import Finding, Reason
+from ..results.profiles import End, ProfileResult
+from ..results.rank import RankResult
+from ..results.regions import RegionResult
+from ..results.report import Report
+from .reasons import finding_advice, finding_notes
+from .summary import cautions
+
+SCHEMA_VERSION = 1
+
+
+class StatedReason(Record):
+    """What one rank or profile says on one axis. A null verdict decides nothing."""
+
+    source: Literal["rank", "profile"]
+    verdict: Structural | Practical | None
+    text: str
+
+
+class Entry(Record):
+    """One parameter or prediction. What only a profile can give is null without one."""
+
+    verdict: Verdict | None = None
+    estimate: float | None = None
+    threshold: float | None = None
+    threshold_rule: ThresholdInfo | None = None
+    pieces: list[tuple[float, float]] = []
+    lower: End | None = None
+    upper: End | None = None
+    compensated_by: list[str] = []
+    structural: Structural | None
+    practical: Practical | None
+    structural_reasons: list[StatedReason]
+    practical_reasons: list[StatedReason]
+    notes: list[str]
+    advice: list[str]
+
+
+class Sections(Record):
+    """The results, from which everything else in the file follows."""
+
+    profiles: list[ProfileResult]
+    ranks: list[RankResult]
+    bands: list[BandResult]
+    regions: list[RegionResult]
+
+
+class Document(Record):
+    """An identifiability report. Values are in linear units, and null stands for no value."""
+
+    schema_version: Literal[1]
+    problem: ProblemInfo
+    fit: Fit | None
+    parameters: dict[str, Entry]
+    predictions: dict[str, Entry]
+    notes: list[str]
+    cost: Cost
+    sections: Sections
+
+
+def _stated(reasons: list[Reason]) -> list[StatedReason]:
+    return [StatedReason(source=one.source, verdict=one.verdict, text=str(one)) for one in reasons]
+
+
+def _entry(finding: Finding, estimate: float | None) -> Entry:
+    fields: dict[str, Any] = {"estimate": estimate}
+    if finding.profiles:
+        leading = finding.profiles[0]
+        names = ("verdict", "estimate", "threshold", "pieces", "lower", "upper", "compensated_by")
+        fields = {name: getattr(leading.profile, name) for name in names}
+        fields["threshold_rule"] = leading.result.threshold_rule
+    return Entry(
+        **fields,
+        structural=finding.structural,
+        practical=finding.practical,
+        structural_reasons=_stated(finding.structural_reasons),
+        practical_reasons=_stated(finding.practical_reasons),
+        notes=finding_notes(finding),
+        advice=finding_advice(finding),
+    )
+
+
+def to_document(report: Report) -> Document:
+    """The report as it is written."""
+    fitted = report.fit.parameters if report.fit else {}
+    return Document(
+        schema_version=1,
+        problem=report.problem,
+        fit=report.fit,
+        parameters={
+            name: _entry(finding, fitted.get(name)) for name, finding in report.parameters.items()
+        },
+        predictions={name: _entry(finding, None) for name, finding in report.predictions.items()},
+        notes=cautions(report),
+        cost=report.cost,
+        sections=Sections(
+            profiles=report.profiles, ranks=report.ranks, bands=report.bands, regions=report.regions
+        ),
+    )
+
+
+def to_json(report: Report) -> str:
+    """The text of report.json."""
+    return to_document(report).model_dump_json(indent=1) + "\n"
+
+
+def schema() -> dict[str, Any]:
+    """The JSON Schema of report.json."""
+    dialect = {"$schema": "https://json-schema.org/draft/2020-12/schema"}
+    return dialect | Document.model_json_schema() | {"title": "pypesto-identifiability report"}
+
+
+if __name__ == "__main__":
+    print(json.dumps(schema(), indent=1))

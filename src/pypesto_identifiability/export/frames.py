@@ -1,0 +1,130 @@
+"""Results as data frames, at full precision."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from ..results.bands import BandResult
+from ..results.base import Result
+from ..results.profiles import ProfileResult, Traced, traced
+from ..results.rank import RankResult
+from ..results.regions import RegionResult
+from ..results.report import Report
+
+_INTERVAL_COLUMNS = [
+    *("id", "kind", "estimate", "lower", "upper", "verdict", "structural", "practical"),
+    *("lower_status", "upper_status", "lower_reached", "upper_reached", "pieces"),
+    *("compensated_by", "level", "threshold_kind", "threshold", "fit_objective"),
+]
+_NUMBERS = [
+    *("estimate", "lower", "upper", "lower_reached", "upper_reached"),
+    *("level", "threshold", "fit_objective"),
+]
+
+
+def _word(verdict: str | None) -> str | None:
+    return None if verdict is None else str(verdict)
+
+
+def _interval_row(item: Traced) -> dict[str, Any]:
+    profile, rule = item.profile, item.result.threshold_rule
+    return {
+        "id": item.name,
+        "kind": "parameter" if item.is_parameter else "prediction",
+        "estimate": profile.estimate,
+        "lower": profile.lower.value,
+        "upper": profile.upper.value,
+        "verdict": str(profile.verdict),
+        "structural": _word(profile.structural),
+        "lower_status": str(profile.lower.status),
+        "upper_status": str(profile.upper.status),
+        "lower_reached": profile.lower.reached,
+        "upper_reached": profile.upper.reached,
+        "pieces": " ".join(f"[{low!r}, {high!r}]" for low, high in profile.pieces),
+        "compensated_by": ", ".join(profile.compensated_by),
+        "level": rule.level,
+        "threshold_kind": rule.kind,
+        "threshold": profile.threshold,
+        "fit_objective": item.result.fit.objective,
+    }
+
+
+def _intervals(rows: list[dict[str, Any]]) -> pd.DataFrame:
+    frame = pd.DataFrame(rows, columns=_INTERVAL_COLUMNS)
+    return frame.astype(dict.fromkeys(_NUMBERS, float))
+
+
+def _report(report: Report) -> pd.DataFrame:
+    fitted = report.fit.parameters if report.fit else {}
+    rows = []
+    for name, finding in [*report.parameters.items(), *report.predictions.items()]:
+        axes = {"structural": _word(finding.structural), "practical": _word(finding.practical)}
+        unprofiled = {"id": name, "kind": "parameter", "estimate": fitted.get(name)}
+        rows += [row | axes for row in list(map(_interval_row, finding.profiles)) or [unprofiled]]
+    return _intervals(rows)
+
+
+def _bands(result: BandResult) -> pd.DataFrame:
+    frames = [
+        pd.DataFrame(
+            {
+                "output": band.output,
+                "condition": band.condition,
+                # PEtab's way to write a steady state.
+                "time": np.where(np.isnan(band.times), np.inf, band.times),
+                "estimate": band.estimate,
+                "lower": band.lower,
+                "upper": band.upper,
+                "lower_status": list(map(str, band.lower_status)),
+                "upper_status": list(map(str, band.upper_status)),
+                "kind": result.kind,
+                "level": result.threshold_rule.level,
+                "threshold_kind": result.threshold_rule.kind,
+                "threshold": band.thresholds,
+            }
+        )
+        for band in result.bands
+    ]
+    return pd.concat(frames, ignore_index=True)
+
+
+def _region(result: RegionResult) -> pd.DataFrame:
+    frames = []
+    for contour in result.contours:
+        points = contour.boundary.reshape(-1, len(result.parameter_ids))
+        curves = np.searchsorted(contour.curve_starts, np.arange(len(points)), side="right") - 1
+        about = pd.DataFrame({"level": contour.level, "curve": curves, "on_box": contour.on_box})
+        frames.append(
+            pd.concat([about, pd.DataFrame(points, columns=result.parameter_ids)], axis=1)
+        )
+    return pd.concat(frames, ignore_index=True)
+
+
+def _rank(result: RankResult) -> pd.DataFrame:
+    groups = [result.group_of(name) for name in result.verdicts]
+    return pd.DataFrame(
+        {
+            "id": list(result.verdicts),
+            "structural": list(map(_word, result.verdicts.values())),
+            "null_share": [result.null_shares[name] for name in result.verdicts],
+            "group": [", ".join(group.parameters) if group else "" for group in groups],
+            "combinations": [", ".join(group.combinations) if group else "" for group in groups],
+        }
+    )
+
+
+def to_dataframe(result: Result) -> pd.DataFrame:
+    """One row for each profile, time of a band, point of a boundary or parameter of a rank."""
+    match result:
+        case ProfileResult():
+            return _intervals(list(map(_interval_row, traced(result)))).drop(columns="practical")
+        case BandResult():
+            return _bands(result)
+        case RegionResult():
+            return _region(result)
+        case RankResult():
+            return _rank(result)
+        case Report():
+            return _report(result)
+    raise TypeError(f"{type(result).__name__} is not a result")

@@ -1,0 +1,139 @@
+"""Every figure of a report, drawn once for both its file and the page."""
+
+import base64
+import io
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, field
+from functools import partial
+from typing import Any
+
+import matplotlib.style
+import numpy as np
+from matplotlib.backends.backend_agg import FigureCanvasAgg
+from matplotlib.figure import Figure
+from PIL import Image
+
+from ..results.report import Report
+from .plots import diagnostics, profiles, regions, series
+from .plots.canvas import Cell
+from .plots.intervals import plot_intervals
+
+_DPI = 160
+# What fits one printed page.
+_PANELS, _ROWS = 12, 40
+# Without a date, the same report gives the same file.
+_METADATA: dict[str, dict[str, None]] = {"svg": {"Date": None}, "pdf": {"CreationDate": None}}
+
+
+@dataclass(frozen=True)
+class Picture:
+    """An image for the page, with its size in CSS pixels."""
+
+    source: str
+    width: int
+    height: int
+
+
+@dataclass
+class Gallery:
+    """The figure files by name, and the page's pictures by subject."""
+
+    files: dict[str, bytes] = field(default_factory=dict)
+    pictures: dict[str, list[Picture]] = field(default_factory=lambda: defaultdict(list))
+
+
+def numbered(stem: str, index: int) -> str:
+    """'region', 'region_2', and so on."""
+    return f"{stem}_{index + 1}" if index else stem
+
+
+def _png(image: Image.Image) -> bytes:
+    buffer = io.BytesIO()
+    image.save(buffer, "png", compress_level=3, dpi=(_DPI, _DPI))
+    return buffer.getvalue()
+
+
+def _picture(image: Image.Image) -> Picture:
+    # A palette makes the page three times smaller.
+    encoded = base64.b64encode(_png(image.quantize(256, Image.Quantize.FASTOCTREE))).decode()
+    width, height = (round(side * 100 / _DPI) for side in image.size)
+    return Picture(f"data:image/png;base64,{encoded}", width, height)
+
+
+def _tiles(image: Image.Image, cell: Cell, count: int) -> Iterator[Image.Image]:
+    width, height = round(cell.width * _DPI), round(cell.height * _DPI)
+    for i in range(count):
+        top, left = i // cell.columns * height, i % cell.columns * width
+        yield image.crop((left, top, left + width, top + height))
+
+
+@dataclass(frozen=True)
+class _Sheet:
+    """Items that `plot` draws, so many to a figure. With a cell, the page gets each alone."""
+
+    subject: str
+    plot: Callable[..., Figure]
+    items: Sequence[Any]
+    size: int = _PANELS
+    cell: Cell | None = None
+
+
+def _single(subject: str, plot: Callable[..., Figure], item: Any) -> _Sheet:
+    return _Sheet(subject, lambda page, figure: plot(page[0], figure), [item])
+
+
+def _sheets(report: Report) -> Iterator[tuple[str, _Sheet]]:
+    """The figures of a report, each with the stem of its files."""
+    findings = [*report.parameters.values(), *report.predictions.values()]
+    traced = [item for finding in findings for item in finding.profiles]
+    parameters = [item for item in traced if item.is_parameter]
+    yield "intervals", _Sheet("intervals", plot_intervals, parameters, _ROWS)
+    yield "profiles", _Sheet("profiles", profiles.plot_profiles, traced, cell=profiles.PROFILE_CELL)
+    moving = [item for item in traced if profiles.others(item)]
+    yield "paths", _Sheet("paths", profiles.plot_paths, moving, cell=profiles.PATH_CELL)
+    calibrated = diagnostics.calibrations(traced)
+    calibrated += [c for region in report.regions for c in diagnostics.region_calibrations(region)]
+    yield "calibration", _Sheet("calibration", diagnostics.plot_calibration, calibrated)
+
+    fits = [part.fit for part in report.analyses if not report.is_outdated(part)]
+    data = next((fit.series for fit in fits if fit.series), [])
+    yield "fit", _Sheet("fit", series.plot_fit, series.fit_panels(data))
+    if starts := [fit.starts for fit in fits if fit.starts is not None and fit.starts.size > 1]:
+        yield "waterfall", _single("waterfall", diagnostics.plot_waterfall, max(starts, key=len))
+    for i, rank in enumerate(report.ranks):
+        yield "rank", _single(f"rank {i}", diagnostics.plot_rank, rank)
+    for i, result in enumerate(report.bands):
+        yield "bands", _Sheet(f"bands {i}", partial(series.plot_bands, result), result.bands)
+    for i, region in enumerate(report.regions):
+        yield "region", _single(f"region {i}", regions.plot_region, region)
+    pairs = regions.planar_regions(report)
+    # Past six parameters the panels are too small for a page.
+    if (len(pairs) > 1 or (pairs and parameters)) and len(frozenset().union(*pairs)) <= 6:
+        yield "corner", _single("corner", partial(regions.plot_corner, report), None)
+
+
+def draw_gallery(report: Report, formats: Sequence[str]) -> Gallery:
+    """Draw the report's figures, outside pyplot and whatever the user's style."""
+    gallery = Gallery()
+    counts: dict[str, int] = defaultdict(int)
+    with matplotlib.style.context(["default", {"svg.hashsalt": "report", "pdf.fonttype": 42}]):
+        for stem, sheet in _sheets(report):
+            for start in range(0, len(sheet.items), sheet.size):
+                page = sheet.items[start : start + sheet.size]
+                canvas = FigureCanvasAgg(sheet.plot(page, Figure(dpi=_DPI)))
+                canvas.draw()
+                image = Image.fromarray(np.asarray(canvas.buffer_rgba())).convert("RGB")
+                parts = _tiles(image, sheet.cell, len(page)) if sheet.cell else [image]
+                gallery.pictures[sheet.subject] += map(_picture, parts)
+                for kind in formats:
+                    content = _png(image) if kind == "png" else _vector(canvas.figure, kind)
+                    gallery.files[f"{numbered(stem, counts[stem])}.{kind}"] = content
+                counts[stem] += 1
+    return gallery
+
+
+def _vector(figure: Figure, kind: str) -> bytes:
+    buffer = io.BytesIO()
+    figure.savefig(buffer, format=kind, metadata=_METADATA[kind])
+    return buffer.getvalue()

@@ -1,0 +1,134 @@
+"""The fit against the data, and bands over time."""
+
+from collections.abc import Sequence
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+
+from ...core.vocabulary import Status
+from ...results.bands import Band, BandResult
+from ...results.base import Floats, Target
+from ...results.context import Series
+from ..words import method_name, number, percent, place
+from .canvas import BLUE, GREY, INK, PALE, Cell, add_legend, dress, end_mark, panels, short
+
+_CELL = Cell()
+
+
+def _steady_place(ax: Axes, *all_times: Floats) -> float:
+    """Where steady states go: past the last time, under a tick of their own."""
+    times = np.concatenate(all_times)
+    finite = times[np.isfinite(times)]
+    where = float(finite.max() + (0.3 * np.ptp(finite) or 1)) if finite.size else 0.0
+    if finite.size < times.size:
+        ticks = sorted({finite.min(), finite.max()}) if finite.size else []
+        ax.set_xticks([*ticks, where], [*map(number, ticks), "steady"])
+    return where
+
+
+def _draw_data(ax: Axes, series: Series, steady: float) -> None:
+    y, sigmas = series.measurements, np.nan_to_num(series.sigmas)
+    if series.transformation == "lin":
+        errors = np.array([sigmas, sigmas])
+    else:
+        factor = np.exp(sigmas) if series.transformation == "log" else 10**sigmas
+        errors = np.abs([y - y / factor, y * factor - y])
+    x = np.nan_to_num(series.times, nan=steady)
+    label, size = "data ± σ" if sigmas.any() else "data", 3 if y.size < 100 else 1.5
+    ax.errorbar(x, y, errors, fmt="o", ms=size, color=INK, ecolor=GREY, lw=0.6, label=label)
+
+
+def _draw_model(ax: Axes, times: Floats, values: Floats, steady: float) -> None:
+    order = np.argsort(times)
+    ax.plot(times[order], values[order], color=BLUE, lw=1.4, zorder=3, label="best fit")
+    # What no line reaches: a steady state, or the only time.
+    alone = np.isnan(times) | (np.unique(times[np.isfinite(times)]).size == 1)
+    if alone.any():
+        x = np.nan_to_num(times[alone], nan=steady)
+        ax.plot(x, values[alone], "_", color=BLUE, ms=14, mew=1.6, zorder=3)
+
+
+def _draw_series(ax: Axes, series: Series) -> None:
+    title = f"{short(series.observable)}\n{short(series.condition)}".strip()
+    dress(ax, title, "time", "", log_y=series.transformation != "lin")
+    steady = _steady_place(ax, series.times)
+    _draw_data(ax, series, steady)
+    times, values = series.times, series.simulations
+    if series.curve is not None and series.curve_times is not None:
+        times, values = np.append(series.curve_times, times), np.append(series.curve, values)
+    _draw_model(ax, times, values, steady)
+
+
+def _draw_agreement(ax: Axes, group: Sequence[Series]) -> None:
+    log = all(series.transformation != "lin" for series in group)
+    title = f"{short(group[0].observable)}\n{len(group)} conditions"
+    dress(ax, title, "best fit", "data", log_x=log, log_y=log)
+    simulated = np.concatenate([series.simulations for series in group])
+    measured = np.concatenate([series.measurements for series in group])
+    ends = [np.nanmin([simulated, measured]), np.nanmax([simulated, measured])]
+    ax.plot(ends, ends, color=BLUE, lw=1, label="best fit")
+    ax.plot(simulated, measured, "o", ms=2.5, color=INK, label="data")
+
+
+def fit_panels(all_series: Sequence[Series]) -> list[list[Series]]:
+    """A panel for each series; where they are many, one for each observable."""
+    if len(all_series) <= 24:
+        return [[series] for series in all_series]
+    groups: dict[str, list[Series]] = {}
+    for series in all_series:
+        groups.setdefault(series.observable, []).append(series)
+    return list(groups.values())
+
+
+def plot_fit(groups: Sequence[Sequence[Series]], target: Target = None) -> Figure:
+    """One series over time, or the data of several against the fitted values."""
+    figure, axes = panels(target, len(groups), _CELL)
+    for ax, group in zip(axes, groups, strict=True):
+        if len(group) == 1:
+            _draw_series(ax, group[0])
+        else:
+            _draw_agreement(ax, group)
+    add_legend(target, figure, axes)
+    return figure
+
+
+def _draw_band(ax: Axes, band: Band, result: BandResult) -> None:
+    data = [
+        series
+        for series in result.fit.series
+        if (series.observable, series.condition) == (band.output, band.condition)
+    ]
+    rule = result.threshold_rule
+    kind = f"{percent(rule.level)} {result.kind}, {method_name(rule)}"
+    log = any(series.transformation != "lin" for series in data) and not np.any(band.lower <= 0)
+    dress(ax, f"{short(place(band.output, band.condition))}\n{kind}", "time", "", log_y=log)
+    steady = _steady_place(ax, band.times, *(series.times for series in data))
+    x, order = np.nan_to_num(band.times, nan=steady), np.argsort(band.times)
+    edges = band.lower[order], band.upper[order]
+    ax.fill_between(
+        band.times[order], *edges, fc=PALE, ec=BLUE, lw=0.5, label=f"{result.kind} band"
+    )
+    alone = np.isnan(band.times) | (np.isfinite(band.times).sum() == 1)
+    if alone.any():
+        ax.vlines(x[alone], band.lower[alone], band.upper[alone], color=PALE, lw=10)
+    _draw_model(ax, band.times, band.estimate, steady)
+    for series in data:
+        _draw_data(ax, series, steady)
+    sides = ((band.lower, band.lower_status, "v"), (band.upper, band.upper_status, "^"))
+    for edge, statuses, outward in sides:
+        for status in Status:
+            marked = np.array([found == status for found in statuses], dtype=bool)
+            if status != Status.CROSSED and marked.any():
+                # An end that is unknown is marked on the fit.
+                y = np.where(np.isnan(edge), band.estimate, edge)
+                ax.plot(x[marked], y[marked], **end_mark(status, outward) | {"ms": 4.5})
+
+
+def plot_bands(result: BandResult, bands: Sequence[Band], target: Target = None) -> Figure:
+    """One panel for each band."""
+    figure, axes = panels(target, len(bands), Cell(5.5, 3.4) if len(bands) == 1 else _CELL)
+    for ax, band in zip(axes, bands, strict=True):
+        _draw_band(ax, band, result)
+    add_legend(target, figure, axes)
+    return figure

@@ -1,0 +1,178 @@
+"""Each note as a sentence, with its remedy."""
+
+from collections import defaultdict
+
+from ..core.notes import Code, NoteValue
+from ..results.base import Note
+from .words import listed, number
+
+TEMPLATES = {
+    Code.RESTARTED: (
+        "The profiles found a point better than the fit they were given, by {improvement}, and "
+        "the analysis started again from there. Report the estimates shown here, not the old ones."
+    ),
+    Code.BELOW_FIT: (
+        "Better points kept turning up after the last restart, the best by {improvement}. The fit "
+        "is not the optimum, so do not trust these intervals. Fit again with more starts."
+    ),
+    Code.BEST_FOUND_ONCE: (
+        "Only one of {starts} starts reached the best fit, so a better one may exist. Fit with "
+        "more starts, until several agree."
+    ),
+    Code.POSTERIOR: (
+        "The objective includes priors. Intervals and verdicts are those of the posterior, and a "
+        "prior can close an interval that the data leave open. Remove the priors to see what the "
+        "data alone determine."
+    ),
+    Code.FEW_DATA_FOR_CHI_SQUARE: (
+        "The noise level is estimated from only {data} measurements, with {parameters} "
+        "parameters. With so few, χ² intervals are too narrow. Use the Beale or the bootstrap "
+        "threshold."
+    ),
+    Code.NOISE_PARAMETERS_LEFT_OUT: (
+        "This threshold gives no interval for the noise ({parameters}). Use the χ² threshold or a "
+        "parametric bootstrap for that."
+    ),
+    Code.INACCURATE_REFIT: (
+        "A refit at the optimum missed it by {error}, more than the tolerance of {tolerance}, so "
+        "a flat profile may look curved. Tighten the tolerances of the optimizer or the solver."
+    ),
+    Code.NO_RANK: (
+        "The structural rank was not computed: {reason}. Structural verdicts rest on the profiles "
+        "alone."
+    ),
+    Code.OPEN_AT_BOUND: (
+        "The interval is open {direction}: the data do not reject any value {toward} to the bound "
+        "at {bound}. Report the {side} side as open; the bound is not a confidence limit."
+    ),
+    Code.UNREACHABLE: (
+        "No parameters within their bounds give a value {direction} {reached}, and the data do "
+        "not reject that value. Report it as a limit of the model and its bounds, not of the data."
+    ),
+    Code.BOX_CROSSING: (
+        "The {side} end, {value}, is set by the bounds of {parameters}, not by the data, so this "
+        "side counts as open. Widen those bounds, unless they are known limits."
+    ),
+    Code.BOX_EXIT: (
+        "The profile is flat {toward} to {value}, where the bounds of {parameters} stop the "
+        "compensation. Any rise {direction} that comes from the bounds, not from the data."
+    ),
+    Code.WITHIN_BOX: (
+        "The bounds hold back {parameters} all the way from the fit to the {side} end, so that "
+        "end is valid only within them. Widen them, unless they are known limits."
+    ),
+    Code.JUMP: (
+        "At the {side} end, {value}, the profile jumps across the threshold from {statistic}. "
+        "The end is the last point inside. Check the model for a discontinuity, or the refits for "
+        "a missed optimum."
+    ),
+    Code.SIMULATION_FAILED: (
+        "The model could not be simulated {direction} {reached} ({reason}), so the {side} end is "
+        "unknown. Allow the solver more steps, or set the bounds to where the model is valid."
+    ),
+    Code.MAX_STEPS: (
+        "The {side} side stopped at {reached} after {steps} steps, still under the threshold, so "
+        "its end is unknown. Raise max_steps."
+    ),
+    Code.PIECES: (
+        "The confidence set has {count} separate pieces, and the data reject the values between "
+        "them. Report the pieces, not only the outer ends."
+    ),
+    Code.CONSTANT: (
+        "The value is {value} whatever the parameters are. The model fixes it, so it needs no "
+        "interval."
+    ),
+    Code.BELOW_TOLERANCE: (
+        "The threshold, {threshold}, is not above the numerical tolerance, {tolerance}, so a rise "
+        "cannot be told from numerical error. Tighten the tolerances of the solver and the "
+        "optimizer, and check that the data have noise."
+    ),
+    Code.NO_EFFECT: (
+        "Changing it anywhere within its bounds, with the others at their fitted values, leaves "
+        "the objective as it is: nothing that was measured depends on it."
+    ),
+    Code.COMPENSATED: (
+        "Changes in {parameters} make up for it, so the data determine only their combination."
+    ),
+    Code.COMPENSATION_INCOMPLETE: (
+        "The list of parameters that make up for it may be incomplete: others also help, each too "
+        "little to be named. See the structural rank for the whole group."
+    ),
+    Code.FLAT_UNEXPLAINED: (
+        "The profile is flat, but resetting the other parameters did not show why. See the "
+        "structural rank, or tighten the solver's tolerances."
+    ),
+    Code.FLAT_BESIDE_BOUND: (
+        "It has no effect at the fit, but the fit has {parameters} on a bound, which may switch "
+        "it off. See the structural rank before you remove it."
+    ),
+    Code.ASYMPTOTIC_THRESHOLD: (
+        "The bootstrap's threshold, {calibrated}, is within numerical error of zero, as it is on "
+        "a flat profile. The asymptotic threshold, {threshold}, was used in its place."
+    ),
+    Code.REPLICATES_FAILED: (
+        "{failed} of {replicates} bootstrap replicates failed and were left out; more than a "
+        "tenth makes a result inconclusive. The result's calibration lists the reason for each."
+    ),
+    Code.FEW_DATA_FOR_WILD: (
+        "{data} measurements for {parameters} parameters are too few for the wild bootstrap, "
+        "whose intervals are then too narrow. Use the parametric or the residual bootstrap."
+    ),
+    Code.REGION_CLIPPED: (
+        "The region meets the bounds of {parameters} and follows them there; the data do not "
+        "close it on that side. Widen those bounds, unless they are known limits."
+    ),
+    Code.REGION_INCOMPLETE: (
+        "The boundary is incomplete ({reason}), so the region may be larger than drawn and has no "
+        "size. Use the profiles of its parameters."
+    ),
+    Code.MOVES_WITH: "As it rises along its profile, {movements}.",
+    Code.WIDEN_BOUNDS: (
+        "To learn whether the data limit its {side} side, widen the bounds of {parameters} and run "
+        "again."
+    ),
+    Code.MAY_BE_ZERO: (
+        "The data allow it to be as small as {bound}, its lower bound. Test a simpler model in "
+        "which it is zero."
+    ),
+    Code.MAY_BE_LARGE: (
+        "The data allow it to be as large as {bound}, its upper bound. Test a simpler model in "
+        "that limit; for a rate, one in which the step is instantaneous."
+    ),
+    Code.FIX_ONE_OF: (
+        "Fix one of {parameters} from outside knowledge, or estimate their combination as one "
+        "parameter. Fixing this one at {value} keeps the fit."
+    ),
+    Code.FIX_OR_REMOVE: (
+        "Fix it or remove it from the model, or measure something that depends on it."
+    ),
+    Code.NO_MEASUREMENT_HELPS: (
+        "The simulations along its profile differ too little for another measurement of these "
+        "observables in these conditions to help. It takes a new observable or a new condition."
+    ),
+}
+
+
+def _shown(value: NoteValue, digits: int) -> str:
+    if isinstance(value, list):
+        return listed(value)
+    return number(value, digits) if isinstance(value, float) else str(value).rstrip(".")
+
+
+def _movements(values: dict[str, NoteValue]) -> str:
+    parts = [
+        f"{listed(names)} {verb}{'s' if len(names) == 1 else ''}"
+        for key, verb in (("together", "rise"), ("opposite", "fall"))
+        if isinstance(names := values.get(key), list) and names
+    ]
+    return ", while ".join(parts) or "no other parameter moves much"
+
+
+def sentence(note: Note, digits: int = 4) -> str:
+    """The note in words, with its numbers to so many digits."""
+    # A note that lacks a value must not cost the user the report around it.
+    fields = defaultdict(lambda: "?", {key: _shown(v, digits) for key, v in note.values.items()})
+    below = note.values.get("side") == "lower"
+    fields["direction"], fields["toward"] = ("below", "down") if below else ("above", "up")
+    fields["movements"] = _movements(note.values)
+    return TEMPLATES[note.code].format_map(fields)

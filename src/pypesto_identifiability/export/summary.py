@@ -1,0 +1,196 @@
+"""The sentences that open a report, and the paragraph on its methods."""
+
+from enum import Enum
+
+from ..core.notes import Code
+from ..core.vocabulary import Practical, Structural, Verdict
+from ..results.context import Analysis, ThresholdInfo
+from ..results.findings import Finding
+from ..results.report import Report
+from .words import counted, listed, method_name, number, percent, rule_name
+
+
+class Outcome(Enum):
+    """Both axes of a finding in one phrase, with a sign that needs no colour."""
+
+    DETERMINED = ("determined", "✓")
+    POORLY_DETERMINED = ("poorly determined", "△")
+    IN_COMBINATION = ("only in combination", "⇄")
+    NO_EFFECT = ("no effect", "✕")
+    CONFLICTING = ("conflicting", "≠")
+    INCONCLUSIVE = ("inconclusive", "?")
+    CONSTANT = ("constant", "=")
+    NOT_PROFILED = ("not profiled", "○")
+
+    def __init__(self, label: str, sign: str) -> None:
+        self.label, self.sign = label, sign
+
+
+def outcome(finding: Finding) -> Outcome:
+    """The one thing to say first about a finding."""
+    if finding.structural == Structural.CONFLICTING or finding.practical == Practical.CONFLICTING:
+        return Outcome.CONFLICTING
+    if finding.structural == Structural.IN_COMBINATION:
+        return Outcome.IN_COMBINATION
+    if finding.structural == Structural.NON_IDENTIFIABLE:
+        return Outcome.NO_EFFECT
+    if finding.practical is not None:
+        return Outcome[finding.practical.name]
+    if finding.profile is None:
+        return Outcome.NOT_PROFILED
+    constant = finding.profile.verdict == Verdict.CONSTANT
+    return Outcome.CONSTANT if constant else Outcome.INCONCLUSIVE
+
+
+_GROUPS = {
+    Outcome.POORLY_DETERMINED: "The data leave at least one side open for {names}.",
+    Outcome.IN_COMBINATION: (
+        "Other parameters can make up for {names}, so more data of the same kind would not help."
+    ),
+    Outcome.NO_EFFECT: "Nothing that was measured depends on {names}.",
+    Outcome.CONFLICTING: "The evidence conflicts on {names}.",
+    Outcome.INCONCLUSIVE: "The analysis could not decide {names}.",
+    Outcome.CONSTANT: "The model fixes {names}.",
+}
+
+
+def _tally(findings: dict[str, Finding], noun: str, evidence: str) -> list[str]:
+    outcomes = {name: outcome(finding) for name, finding in findings.items()}
+    profiled = sum(bool(finding.profiles) for finding in findings.values())
+    determined = sum(found == Outcome.DETERMINED for found in outcomes.values())
+    sentences = []
+    # Where nothing is determined the groups say why: giving up is no sign of a lack in the data.
+    if determined == profiled > 0:
+        whole = {1: f"the one {noun}", 2: f"both {noun}s"}.get(profiled, f"all {profiled} {noun}s")
+        sentences.append(f"{evidence} determine {whole}.")
+    elif determined:
+        sentences.append(f"{evidence} determine {determined} of the {profiled} {noun}s.")
+    for kind, template in _GROUPS.items():
+        if names := [name for name, found in outcomes.items() if found == kind]:
+            sentences.append(template.format(names=listed(names, 8)))
+    return sentences
+
+
+def headline(report: Report) -> list[str]:
+    """What the report found, in a few sentences."""
+    evidence = "The data and priors" if report.problem.has_priors else "The data"
+    parameters, total = report.parameters, len(report.problem.parameters)
+    profiled = sum(bool(finding.profiles) for finding in parameters.values())
+    sentences = _tally(
+        parameters, "parameter" if profiled == total else "profiled parameter", evidence
+    )
+    forms = [form for rank in report.ranks for group in rank.groups for form in group.combinations]
+    if forms:
+        sentences.append(f"What can be determined is {listed(list(dict.fromkeys(forms)), 8)}.")
+    if sum(found.structural == Structural.IDENTIFIABLE for found in parameters.values()) == total:
+        sentences.append(
+            "Every parameter is structurally identifiable: precise enough data of this kind "
+            "would determine it, at least locally."
+        )
+    if not profiled:
+        sentences.append("No parameter was profiled, so none has a confidence interval here.")
+    sentences += _tally(report.predictions, "prediction", evidence)
+    bands = sum(len(result.bands) for result in report.bands)
+    extras = [(bands, "confidence band"), (len(report.regions), "joint confidence region")]
+    if held := [counted(count, noun) for count, noun in extras if count]:
+        sentences.append(f"The report holds {listed(held)}.")
+    return sentences
+
+
+def _title(analysis: Analysis) -> str:
+    kind = type(analysis).__name__.removesuffix("Result").lower()
+    return f"the {kind} result ({rule_name(analysis.threshold_rule)})"
+
+
+def cautions(report: Report) -> list[str]:
+    """What the reader should know about the report as a whole."""
+    fit = report.fit
+    texts = [
+        f"A better fit was found after all: {_title(part)} was measured from one that is worse by "
+        f"{number(part.fit.objective - fit.objective)}. Do not trust that result; compute it "
+        "again from the better fit."
+        for part in report.analyses
+        if fit and report.is_outdated(part)
+    ]
+    texts += [
+        str(note)
+        for part in report.analyses
+        for note in part.notes
+        if not (note.code == Code.NO_RANK and report.ranks)
+    ]
+    return list(dict.fromkeys(texts))
+
+
+def _threshold(rule: ThresholdInfo) -> str:
+    statistic = {
+        "negative_log_likelihood": "the negative log-likelihood",
+        "negative_log_posterior": "the negative log-posterior",
+        "sum_of_squares": "the sum of squares",
+    }[rule.statistic]
+    replicates = (rule.bootstrap or {}).get("replicates")
+    source = {
+        "chi_square": "taken from the χ² distribution",
+        "beale": "taken from the F distribution (Beale 1960)",
+        "bootstrap_calibrated": f"calibrated by a {method_name(rule)}"
+        + (f" of {replicates} replicates" if replicates else "")
+        + " (Beran 1988)",
+    }[rule.kind]
+    return f"The {percent(rule.level)} threshold on the rise of {statistic} was {source}."
+
+
+def _estimation(report: Report) -> list[str]:
+    fit, problem = report.fit, report.problem
+    if fit is None:
+        return []
+    data = f" from {counted(problem.measurements, 'measurement')}" if problem.measurements else ""
+    text = f"We estimated {counted(len(problem.parameters), 'parameter')}{data}"
+    if fit.starts is not None and fit.starts.size > 1:
+        text += f" by local optimization from {fit.starts.size} starting points"
+        text += (
+            f", of which {fit.reached_best} reached the best optimum" if fit.reached_best else ""
+        )
+    return [text + "."]
+
+
+def methods(report: Report) -> str:
+    """A paragraph for a paper, on what was done and nothing else."""
+    texts = _estimation(report)
+    if any(result.parameters for result in report.profiles):
+        texts.append(
+            "Confidence intervals of the parameters were computed by profile likelihood (Raue et "
+            "al. 2009), with each end located by refitting the other parameters. A side counted "
+            "as open if the profile stayed under the threshold as far as the parameter's bound, "
+            "or crossed it only because another parameter had reached a bound."
+        )
+    if report.predictions:
+        texts.append("Intervals of predictions came from prediction profiles (Kreutz et al. 2012).")
+    for band in report.bands:
+        source = {
+            "profiles": "prediction profiles (Kreutz et al. 2012)",
+            "region": "the model on the boundary of the joint confidence region",
+        }[band.method]
+        texts.append(f"{band.kind.capitalize()} bands were computed from {source}.")
+    for region in report.regions:
+        others = {"joint": "", "projection": "profiled", "slice": "fixed at the fit"}[region.kind]
+        texts.append(
+            f"The joint confidence region of {listed(region.parameter_ids)} was traced as a level "
+            "set of the objective (after Arutjunjan and Schäfer), at "
+            f"{listed([percent(contour.level) for contour in region.contours])} with "
+            f"{region.degrees_of_freedom} degrees of freedom"
+            + (f" and the other parameters {others}." if others else ".")
+        )
+    texts += [_threshold(part.threshold_rule) for part in report.analyses]
+    for rank in report.ranks:
+        times = "the measured times" if rank.design == "observations" else "a dense grid of times"
+        texts.append(
+            "Local structural identifiability was assessed from the rank of the sensitivity "
+            f"matrix at {times}, evaluated at {counted(rank.points, 'point')} within the bounds."
+        )
+    software = [
+        f"{name} {version}"
+        for section in report.sections
+        for name, version in section.provenance.versions.items()
+    ]
+    if software:
+        texts.append(f"We used {listed(list(dict.fromkeys(software)), 30)}.")
+    return " ".join(dict.fromkeys(texts))

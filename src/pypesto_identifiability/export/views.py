@@ -1,0 +1,307 @@
+"""What each result shows, as text that a terminal, a page or a paper can lay out."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from ..core.vocabulary import Status, Verdict
+from ..results.bands import Band, BandResult
+from ..results.base import Result
+from ..results.findings import Finding
+from ..results.profiles import Profile, ProfileResult, by_name
+from ..results.rank import RankResult
+from ..results.regions import RegionResult
+from ..results.report import Report
+from .reasons import finding_advice, finding_notes, profile_advice, profile_notes
+from .summary import Outcome, cautions, headline, outcome
+from .words import (
+    counted,
+    digits_between,
+    digits_of,
+    listed,
+    method_name,
+    number,
+    percent,
+    place,
+    rule_name,
+    spoken,
+)
+
+# The word beside an end that the data did not set, and its meaning.
+MARKS = {
+    Status.BOUND: ("bound", "open, as the data reject no value as far as the parameter's bound"),
+    Status.BOX: ("box", "open, as only the bounds of other parameters end the interval here"),
+    Status.UNREACHABLE: ("limit", "the model gives no value beyond this within the bounds"),
+    Status.FAILED: ("failed", "unknown, as the model could not be simulated beyond this"),
+    Status.MAX_STEPS: ("stopped", "unknown, as the search ran out of steps here"),
+}
+BAND_KINDS = {
+    "pointwise": "It holds at each time on its own, not at all times at once.",
+    "simultaneous": "It holds at all times at once.",
+    "validation": "It holds one new measurement at each time, with its noise.",
+}
+REGION_KINDS = {
+    "joint": "It covers every estimated parameter at once.",
+    "projection": "It is a projection: the other parameters are refitted at each point.",
+    "slice": "It is a slice: the other parameters stay at the fit, so their uncertainty is left out.",
+}
+
+
+@dataclass(frozen=True)
+class Table:
+    """Rows of plain text."""
+
+    title: str
+    columns: list[str]
+    rows: list[list[str]]
+    # The columns to align to the right.
+    numeric: range
+    key: list[str] = field(default_factory=list)
+
+
+@dataclass(frozen=True)
+class View:
+    """A result as a title, a few sentences, tables, and remarks by their subject."""
+
+    title: str
+    lead: list[str]
+    tables: list[Table]
+    cautions: list[str] = field(default_factory=list)
+    remarks: dict[str, list[str]] = field(default_factory=dict)
+
+
+def _end(value: float, status: Status, sign: str, digits: int) -> str:
+    if not np.isfinite(value):
+        return "unknown"
+    if status == Status.CROSSED:
+        return number(value, digits)
+    beyond = "" if status == Status.UNREACHABLE else f"{sign}\N{NO-BREAK SPACE}"
+    return f"{beyond}{number(value, digits)} ({MARKS[status][0]})"
+
+
+def _key(statuses: Sequence[Status]) -> list[str]:
+    return [f"({word}): {text}." for status, (word, text) in MARKS.items() if status in statuses]
+
+
+def interval_cells(profile: Profile) -> list[str]:
+    """A profile's estimate, lower end and upper end."""
+    digits = digits_of(profile)
+    if profile.verdict == Verdict.CONSTANT:
+        return [number(profile.estimate, 6), "", ""]
+    return [number(profile.estimate, digits)] + [
+        _end(end.reached if end.value is None else end.value, end.status, sign, digits)
+        for end, sign in ((profile.lower, "≤"), (profile.upper, "≥"))
+    ]
+
+
+def _in_pieces(text: str, profile: Profile) -> str:
+    return f"{text}, in {len(profile.pieces)} pieces" if len(profile.pieces) > 1 else text
+
+
+def _interval_key(profiles: Sequence[Profile]) -> list[str]:
+    varying = [profile for profile in profiles if profile.verdict != Verdict.CONSTANT]
+    return _key([end.status for profile in varying for end in (profile.lower, profile.upper)])
+
+
+def _profiles_view(result: ProfileResult) -> View:
+    tables = [
+        Table(
+            "",
+            [noun, "Estimate", "Lower", "Upper", "Verdict"],
+            [
+                [name, *interval_cells(profile), _in_pieces(spoken(profile.verdict), profile)]
+                for name, profile in profiles.items()
+            ],
+            range(1, 4),
+            _interval_key(list(profiles.values())),
+        )
+        for noun, profiles in (("Parameter", result.parameters), ("Prediction", result.predictions))
+        if profiles
+    ]
+    return View(
+        f"Profiles of {result.problem.name} ({rule_name(result.threshold_rule)})",
+        [],
+        tables,
+        [str(note) for note in result.notes],
+        {
+            name: profile_notes(item) + profile_advice(item)
+            for name, item in result.profiles.items()
+        },
+    )
+
+
+def _band_table(band: Band) -> Table:
+    rows = []
+    for i, time in enumerate(band.times):
+        digits = digits_between(band.lower[i], band.upper[i])
+        rows.append(
+            [
+                "steady state" if np.isnan(time) else number(time, 6),
+                number(band.estimate[i], digits),
+                _end(band.lower[i], band.lower_status[i], "≤", digits),
+                _end(band.upper[i], band.upper_status[i], "≥", digits),
+            ]
+        )
+    key = _key([*band.lower_status, *band.upper_status])
+    columns = ["Time", "Estimate", "Lower", "Upper"]
+    return Table(place(band.output, band.condition), columns, rows, range(4), key)
+
+
+def _bands_view(result: BandResult) -> View:
+    return View(
+        f"{result.kind.capitalize()} band ({rule_name(result.threshold_rule)})",
+        [BAND_KINDS[result.kind]],
+        [_band_table(band) for band in result.bands],
+        [str(note) for note in result.notes],
+        {
+            place(band.output, band.condition): list(dict.fromkeys(map(str, band.notes)))
+            for band in result.bands
+        },
+    )
+
+
+def _region_view(result: RegionResult) -> View:
+    names = result.parameter_ids
+    rows = []
+    for contour in result.contours:
+        extents = [
+            " to ".join(number(end, digits_between(x.min(), x.max())) for end in (x.min(), x.max()))
+            if x.size
+            else ""
+            for x in contour.boundary.reshape(-1, len(names)).T
+        ]
+        size = "incomplete" if contour.area is None else number(contour.area)
+        clipped = " (clipped)" if contour.on_box.any() else ""
+        errors = number(contour.closure_error, 2)
+        rows.append([percent(contour.level), *extents, size + clipped, errors])
+    columns = ["Level", *names, "Area" if len(names) == 2 else "Volume", "Closure error"]
+    return View(
+        f"Confidence region of {listed(names)} ({method_name(result.threshold_rule)})",
+        [REGION_KINDS[result.kind]],
+        [Table("", columns, rows, range(len(columns)))],
+        [str(note) for note in result.notes],
+        {percent(contour.level): list(map(str, contour.notes)) for contour in result.contours},
+    )
+
+
+def _rank_view(result: RankResult) -> View:
+    lead = [
+        f"The sensitivity matrix (design: {result.design}) has rank {result.rank} for "
+        f"{counted(len(result.verdicts), 'parameter')}, at {result.points_with_rank} of "
+        f"{counted(result.points, 'point')}."
+    ]
+    if result.points_failed:
+        lead.append(f"{counted(result.points_failed, 'point')} could not be simulated.")
+    lead += [
+        f"{listed(group.parameters)} make up for one another"
+        + (f"; the data can determine {listed(group.combinations)}." if group.combinations else ".")
+        for group in result.groups
+    ]
+    rows = [
+        [name, f"{result.null_shares[name]:.3f}", spoken(verdict or "undecided")]
+        for name, verdict in result.verdicts.items()
+    ]
+    table = Table("", ["Parameter", "Null-space share", "Structural"], rows, range(1, 2))
+    return View(f"Structural rank of {result.problem.name}", lead, [table])
+
+
+def _practical(finding: Finding) -> str:
+    if finding.practical is not None:
+        return spoken(finding.practical)
+    return spoken(finding.profile.verdict) if finding.profile else "not profiled"
+
+
+def findings_table(report: Report, noun: str, findings: dict[str, Finding]) -> Table:
+    """One row for each profile, and one for each parameter that only a rank has looked at."""
+    items = [item for finding in findings.values() for item in finding.profiles]
+    rules = list(dict.fromkeys(rule_name(item.result.threshold_rule) for item in items))
+    fitted = report.fit.parameters if report.fit else {}
+    rows = []
+    for name, finding in findings.items():
+        untested = "undecided" if finding.structural_reasons else "not tested"
+        practical, structural = _practical(finding), spoken(finding.structural or untested)
+        for item in finding.profiles:
+            verdict = _in_pieces(practical, item.profile)
+            verdict += ", from a worse fit" if report.is_outdated(item.result) else ""
+            rule = rule_name(item.result.threshold_rule)
+            rows.append([name, *interval_cells(item.profile), verdict, structural, rule])
+        if not finding.profiles:
+            estimate = number(fitted[name]) if name in fitted else ""
+            rows.append([name, estimate, "", "", practical, structural, ""])
+    columns = {
+        noun: True,
+        "Estimate": bool(fitted),
+        "Lower": bool(items),
+        "Upper": bool(items),
+        "Practical": bool(items),
+        "Structural": noun == "Parameter",
+        "Threshold": len(rules) > 1,
+    }
+    shown = [i for i, keep in enumerate(columns.values()) if keep]
+    return Table(
+        f"{noun}s ({rules[0]})" if len(rules) == 1 else f"{noun}s",
+        [column for column, keep in columns.items() if keep],
+        [[row[i] for i in shown] for row in rows],
+        range(1, 1 + sum(i in (1, 2, 3) for i in shown)),
+        _interval_key([item.profile for item in items]),
+    )
+
+
+def report_tables(report: Report) -> list[Table]:
+    """The tables of a report's parameters and predictions."""
+    groups = (("Parameter", report.parameters), ("Prediction", report.predictions))
+    return [findings_table(report, noun, findings) for noun, findings in groups if findings]
+
+
+def _remarks(finding: Finding) -> list[str]:
+    conflict = outcome(finding) == Outcome.CONFLICTING
+    reasons = [*finding.structural_reasons, *finding.practical_reasons] if conflict else []
+    return [*dict.fromkeys(map(str, reasons)), *finding_notes(finding), *finding_advice(finding)]
+
+
+def _report_view(report: Report) -> View:
+    tables = report_tables(report)
+    findings = by_name(report.parameters, report.predictions)
+    remarks = {name: _remarks(finding) for name, finding in findings.items()}
+    for part in [*map(_bands_view, report.bands), *map(_region_view, report.regions)]:
+        for table in part.tables:
+            title = ": ".join(filter(None, [part.title, table.title]))
+            tables.append(Table(title, table.columns, table.rows, table.numeric, table.key))
+        remarks |= {f"{part.title}: {subject}": texts for subject, texts in part.remarks.items()}
+    title = f"Identifiability of {report.problem.name}"
+    return View(title, headline(report), tables, cautions(report), remarks)
+
+
+def view(result: Result) -> View:
+    """What a result shows."""
+    match result:
+        case ProfileResult():
+            return _profiles_view(result)
+        case BandResult():
+            return _bands_view(result)
+        case RegionResult():
+            return _region_view(result)
+        case RankResult():
+            return _rank_view(result)
+        case Report():
+            return _report_view(result)
+    raise TypeError(f"{type(result).__name__} is not a result")
+
+
+def caption(result: Result) -> str:
+    """A result in a few words."""
+    match result:
+        case ProfileResult():
+            return f"{listed(list(result.profiles), 4)} ({rule_name(result.threshold_rule)})"
+        case BandResult():
+            outputs = listed(list(dict.fromkeys(band.output for band in result.bands)), 4)
+            return f"{outputs} ({result.kind}, {rule_name(result.threshold_rule)})"
+        case RegionResult():
+            levels = listed([percent(contour.level) for contour in result.contours])
+            return f"{listed(result.parameter_ids, 4)} ({result.kind}, {levels})"
+        case RankResult():
+            return f"rank {result.rank} of {len(result.verdicts)}"
+        case Report():
+            return f"{result.problem.name}, {counted(len(result.sections), 'result')}"
+    raise TypeError(f"{type(result).__name__} is not a result")

@@ -1,0 +1,83 @@
+"""The two axes of a report, and how the verdicts of several results merge on each."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Literal
+
+from ..core.vocabulary import Practical, Structural, Verdict
+from .profiles import Profile, Traced
+from .rank import RankResult
+
+_PRACTICAL = {
+    Verdict.IDENTIFIABLE: Practical.DETERMINED,
+    Verdict.PRACTICALLY_NON_IDENTIFIABLE: Practical.POORLY_DETERMINED,
+    Verdict.STRUCTURALLY_NON_IDENTIFIABLE: Practical.POORLY_DETERMINED,
+}
+_NOT_IDENTIFIABLE = (Structural.IN_COMBINATION, Structural.NON_IDENTIFIABLE)
+
+
+@dataclass(frozen=True)
+class Reason:
+    """What one rank or profile says on one axis. `str` gives the sentence."""
+
+    name: str
+    # None where this evidence decides nothing.
+    verdict: Structural | Practical | None
+    evidence: Traced | RankResult
+
+    @property
+    def source(self) -> Literal["rank", "profile"]:
+        """The kind of evidence."""
+        return "rank" if isinstance(self.evidence, RankResult) else "profile"
+
+    def __str__(self) -> str:
+        from ..export.reasons import explain
+
+        return explain(self)
+
+
+@dataclass(frozen=True)
+class Finding:
+    """All that a report knows of one parameter or prediction."""
+
+    structural: Structural | None
+    practical: Practical | None
+    structural_reasons: list[Reason]
+    practical_reasons: list[Reason]
+    # Every profile of it. The first gives the report's interval and verdict.
+    profiles: list[Traced]
+
+    @property
+    def profile(self) -> Profile | None:
+        """The profile that gives the report's interval and verdict."""
+        return self.profiles[0].profile if self.profiles else None
+
+
+def _merged(reasons: Sequence[Reason]) -> str | None:
+    verdicts = {reason.verdict for reason in reasons if reason.verdict is not None}
+    return "conflicting" if len(verdicts) > 1 else next(iter(verdicts), None)
+
+
+def find(name: str, profiles: Sequence[Traced], ranks: Sequence[RankResult]) -> Finding:
+    """Merge the evidence: a missing verdict is ignored, a unanimous one kept, others conflict."""
+    structural = [
+        Reason(name, rank.verdicts[name], rank) for rank in ranks if name in rank.verdicts
+    ] + [
+        Reason(name, item.profile.structural, item) for item in profiles if item.profile.structural
+    ]
+    practical = [Reason(name, _PRACTICAL.get(item.profile.verdict), item) for item in profiles]
+
+    # No data can determine what the model's structure hides, so one of the two is wrong.
+    hidden = [reason for reason in structural if reason.verdict in _NOT_IDENTIFIABLE]
+    determined = [reason for reason in practical if reason.verdict == Practical.DETERMINED]
+    if hidden and determined:
+        structural, practical = structural + determined, practical + hidden
+
+    on_structural, on_practical = _merged(structural), _merged(practical)
+    return Finding(
+        structural=Structural(on_structural) if on_structural else None,
+        practical=Practical(on_practical) if on_practical else None,
+        structural_reasons=structural,
+        practical_reasons=practical,
+        profiles=list(profiles),
+    )
