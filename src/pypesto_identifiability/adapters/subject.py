@@ -88,13 +88,13 @@ class Subject:
     def _hash(self) -> str:
         box, terms = self.box, self.terms
         numbers = [box.lower, box.upper, self.layout.template, terms.data.values if terms else []]
+        text = [*self.ids, *self.scales, *(f"{value:.13g}" for part in numbers for value in part)]
         # Code cannot be compared, so it is known by its values at points that the box decides.
         opaque = self.likelihood if self.amici is None else terms and terms.prior
         if opaque is not None:
             centre = box.clip(np.zeros(len(box)))
             points = box.finite(centre).latin_hypercube(3, np.random.default_rng(0))
-            numbers.append([opaque.evaluate(x).value for x in points])
-        text = [*self.ids, *self.scales, *(f"{value:.9g}" for part in numbers for value in part)]
+            text += [f"{opaque.evaluate(x).value:.9g}" for x in points]
         text += self.amici.identity() if self.amici else []
         return hashlib.sha256("\n".join(text).encode()).hexdigest()
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from functools import partial
-from typing import Any, NamedTuple, Unpack
+from typing import Any, Literal, NamedTuple, Unpack
 
 import numpy as np
 import pypesto
@@ -23,6 +23,7 @@ from ..core.thresholds import Threshold
 from ..results.bands import Band, BandResult
 from .profiles import open_session, survey_notes
 from .reading import Reader
+from .region_bands import gather_on_region
 from .session import Settings
 from .study import Study
 from .tracing import Evidence, gather
@@ -50,6 +51,7 @@ def confidence_band(
     threshold: Threshold,
     times: ArrayLike | None = None,
     simultaneous: bool = False,
+    method: Literal["auto", "profiles", "region"] = "auto",
     condition: str | Sequence[str] | None = None,
     validation: bool = False,
     sigma: float | None = None,
@@ -62,6 +64,8 @@ def confidence_band(
         a function of the parameters by id and the time; or None for all observables.
     times: by default 21, from the start to the last measurement.
     simultaneous: whether the band holds at all times at once, or at each on its own.
+    method: a simultaneous band comes from prediction "profiles", or from the model on the
+        boundary of the "region" of all parameters. "auto" takes that where it is cheaper.
     condition: by default each in which the output is measured.
     validation: gives the range of one new measurement at each time; see `Prediction`.
     """
@@ -69,6 +73,10 @@ def confidence_band(
         raise InputError(
             "A validation band is for one new measurement, so it cannot be simultaneous."
         )
+    if method not in ("auto", "profiles", "region"):
+        raise InputError(f'method must be "auto", "profiles" or "region", not {method!r}.')
+    if method == "region" and not simultaneous:
+        raise InputError('The method "region" gives only simultaneous bands.')
     session, starts, noise = open_session(problem, result, threshold, settings)
     curves = _curves(session.subject, output, condition, times)
     extras = {"validation": validation, "sigma": sigma, "placeholders": placeholders or {}}
@@ -80,12 +88,15 @@ def confidence_band(
         predictions += [_prediction(curve, time, extras) for time in distinct]
     predictor = make_predictor(session.subject, predictions)
     job = {"predictions": predictor.identity(starts[0].x), "simultaneous": simultaneous}
-    with session.start(threshold=threshold, fit=starts[0].x.tolist(), **job):
+    with session.start(threshold=threshold, fit=starts[0].x.tolist(), method=method, **job):
         study = Study(session, starts, threshold, noise, predictor, validation)
         names = {Quantity(index, True): each.name for index, each in enumerate(predictions)}
         degrees = study.region_degrees if simultaneous else 1
         head_start = partial(_continue_in_time, [list(chain.values()) for chain in chains])
-        evidence = gather(study, names, degrees, simultaneous, head_start)
+        from_region = None
+        if method == "region" or (method == "auto" and simultaneous):
+            from_region = gather_on_region(study, predictions, insist=method == "region")
+        evidence = from_region or gather(study, names, degrees, simultaneous, head_start)
         bands = []
         for curve, chain in zip(curves, chains, strict=True):
             first = next(iter(chain.values())).position
@@ -94,7 +105,7 @@ def confidence_band(
             bands.append(_band(study, evidence, name, where, curve.times, chain, degrees))
         return BandResult(
             kind="simultaneous" if simultaneous else "validation" if validation else "pointwise",
-            method="profiles",
+            method="region" if from_region else "profiles",
             bands=bands,
             **study.common_fields(list(survey_notes(study, evidence))),
         )

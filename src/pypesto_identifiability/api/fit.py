@@ -2,6 +2,7 @@
 
 import logging
 from collections.abc import Sequence
+from dataclasses import dataclass
 from typing import Unpack
 
 import numpy as np
@@ -19,6 +20,14 @@ from .session import Session, Settings
 logger = logging.getLogger(__name__)
 
 
+@dataclass
+class Multistart:
+    """In place of a result: a fit to be made once all arguments are checked, and then kept here."""
+
+    n_starts: int
+    result: pypesto.Result | None = None
+
+
 def fit(
     problem: pypesto.Problem, n_starts: int = 20, **settings: Unpack[Settings]
 ) -> pypesto.Result:
@@ -28,13 +37,10 @@ def fit(
     starts ended at the best optimum.
     """
     session = Session(problem, [], settings)
-    origins = start_points(session, n_starts)
+    origins, planned = start_points(session, n_starts), Multistart(n_starts)
     with session.start(starts=n_starts):
-        starts = multistart(session, origins)
-    result = make_result(problem, origins, in_own_terms(session, starts))
-    result.reached_best = reached_best([start.objective for start in starts])
-    logger.info("%d of %d starts reached the best optimum.", result.reached_best, len(starts))
-    return result
+        multistart(session, origins, planned)
+    return planned.result
 
 
 def start_points(session: Session, n_starts: int) -> list[Vector]:
@@ -48,7 +54,8 @@ def start_points(session: Session, n_starts: int) -> list[Vector]:
     return points or [(initial.lower + initial.upper) / 2]
 
 
-def multistart(session: Session, origins: Sequence[Vector]) -> list[Start]:
+def multistart(session: Session, origins: Sequence[Vector], planned: Multistart) -> list[Start]:
+    """Where the starts end, best first, with the problem's own objectives."""
     found = session.runner(session.subject.likelihood).run("Fit", optimize_start, origins)
     starts = [
         Start(origin, np.inf, each.reason) if isinstance(each, TaskFailure) else each
@@ -59,9 +66,10 @@ def multistart(session: Session, origins: Sequence[Vector]) -> list[Start]:
             f"The model cannot be simulated at any of the {len(starts)} starts: "
             f"{starts[0].failure}. Check the model, narrow the bounds, or give a start that works."
         )
-    return starts
-
-
-def in_own_terms(session: Session, starts: Sequence[Start]) -> list[Start]:
+    count = reached_best([start.objective for start in starts])
+    logger.info("%d of %d starts reached the best optimum.", count, len(starts))
     own = session.subject.statistic.own_objective
-    return [start._replace(objective=float(own(start.objective))) for start in starts]
+    starts = [start._replace(objective=float(own(start.objective))) for start in starts]
+    planned.result = make_result(session.problem, origins, starts)
+    planned.result.reached_best = count
+    return sorted(starts, key=lambda start: start.objective)

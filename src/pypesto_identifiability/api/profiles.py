@@ -2,6 +2,8 @@
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
+from functools import partial
+from hashlib import sha256
 from typing import Unpack
 
 import numpy as np
@@ -20,6 +22,7 @@ from ..core.thresholds import Threshold
 from ..results.base import Note
 from ..results.profiles import Precision, Profile, ProfileResult
 from .advice import advised
+from .fit import Multistart, multistart, start_points
 from .reading import Reader
 from .session import Session, Settings
 from .study import Study, note, vet_threshold
@@ -28,7 +31,7 @@ from .tracing import Evidence, find_flat, gather
 
 def parameter_profile(
     problem: pypesto.Problem,
-    result: Given,
+    result: Given | Multistart,
     *,
     threshold: Threshold,
     parameters: Sequence[str] | None = None,
@@ -41,13 +44,13 @@ def parameter_profile(
     """
     session, starts, noise = open_session(problem, result, threshold, settings)
     chosen = None if parameters is None else positions(session.subject, parameters)
-    with session.start(threshold=threshold, parameters=chosen, fit=starts[0].x.tolist()):
+    with session.start(threshold=threshold, parameters=chosen):
         return profile_parameters(Study(session, starts, threshold, noise), chosen)
 
 
 def prediction_profile(
     problem: pypesto.Problem,
-    result: Given,
+    result: Given | Multistart,
     predictions: Prediction | Sequence[Prediction],
     *,
     threshold: Threshold,
@@ -66,7 +69,7 @@ def prediction_profile(
     session, starts, noise = open_session(problem, result, threshold, settings)
     predictor = make_predictor(session.subject, predictions)
     job = predictor.identity(starts[0].x)
-    with session.start(threshold=threshold, predictions=job, fit=starts[0].x.tolist()):
+    with session.start(threshold=threshold, predictions=job):
         study = Study(session, starts, threshold, noise, predictor, bool(predictor.noises))
         evidence = gather(study, names)
         flat = find_flat(study, evidence.survey)
@@ -77,12 +80,22 @@ def prediction_profile(
 
 
 def open_session(
-    problem: pypesto.Problem, result: Given, threshold: Threshold, settings: Settings
+    problem: pypesto.Problem, result: Given | Multistart, threshold: Threshold, settings: Settings
 ) -> tuple[Session, list[Start], NoiseModel | None]:
     """Check the arguments that every analysis of a given fit has."""
-    starts = read_starts(problem, result)
-    session = Session(problem, [starts[0].x], settings)
-    return session, starts, vet_threshold(session, threshold, [starts[0].x])
+    if isinstance(result, Multistart):
+        session = Session(problem, [], settings)
+        starts = [Start(x, np.nan) for x in start_points(session, result.n_starts)]
+        session.pending_fit = partial(multistart, session, [start.x for start in starts], result)
+    else:
+        starts = read_starts(problem, result)
+        session = Session(problem, [starts[0].x], settings)
+    session.job["starts"] = sha256(np.array([start.x for start in starts]).tobytes()).hexdigest()
+    return (
+        session,
+        starts,
+        vet_threshold(session, threshold, [start.x for start in starts if not start.failure]),
+    )
 
 
 def positions(subject: Subject, parameters: Sequence[str]) -> list[int]:

@@ -21,6 +21,7 @@ from ..adapters.subject import read_problem
 from ..core.box import Vector
 from ..core.errors import InputError
 from ..core.likelihood import Functions, Likelihood
+from ..core.optimum import Start
 from ..core.options import TraceOptions, require_count
 from ..core.tasks import TaskFailure
 from ..core.workspace import Workspace
@@ -66,6 +67,9 @@ class Session:
         ours = optimizer is None or isinstance(optimizer, CorrectorOptimizer)
         self.optimizer = None if ours else PypestoSolver(optimizer, self.seed)
         self.subject = read_problem(problem, near, self.options.simulation_seconds)
+        # What, beside the problem and the settings, decides the results.
+        self.job: dict[str, object] = {}
+        self.pending_fit: Callable[[], list[Start]] | None = None
         self._of_tasks = Cost()
         self._reported = Cost()
 
@@ -89,7 +93,7 @@ class Session:
                 "seed": self.seed,
                 "versions": provenance.versions,
                 **provenance.settings,
-                **{name: repr(value) for name, value in job.items()},
+                **{name: repr(value) for name, value in (self.job | job).items()},
             }
             checkpoint = Checkpoint(folder, fingerprint)
         self.scheduler = Scheduler(

@@ -61,6 +61,7 @@ class Study:
         functions: Functions | None = None,
         new_measurement: bool = False,
     ) -> None:
+        starts = session.pending_fit() if session.pending_fit else starts
         self.session, self.subject, self.threshold, self.starts = (
             session,
             session.subject,

@@ -36,6 +36,13 @@ def bound_costs(model: LocalModel) -> dict[int, float]:
     return costs
 
 
+def cost_of_box(model: LocalModel) -> float:
+    """How far the objective would fall, by the local model, were all bounds well out of the way."""
+    room = model.movable * np.where(model.box.log_base > 0, model.units, 1e3 * leeway(model))
+    freed = model.step(_DAMPING, model.low - room, model.high + room)
+    return model.step(_DAMPING).change - freed.change
+
+
 def held_by_bound(fit: LocalModel, index: int, path: Sequence[Vector], threshold: float) -> bool:
     """Whether a parameter lies on one bound at the fit and all along a path.
 

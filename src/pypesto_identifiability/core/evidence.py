@@ -103,7 +103,8 @@ def proven_apart(found: Sequence[Piece]) -> list[Piece]:
 
 def envelope(traces: Sequence[Trace], noise: float) -> list[Point]:
     """The points by value, less those that lie above another trace: the profile is the lowest."""
-    points = sorted((p for trace in traces for p in trace.points), key=lambda p: p[:2])
+    points = [point for trace in traces for point in trace.points]
+    points.sort(key=lambda point: (point.value, point.objective, np.isnan(point.slope)))
     values = np.array([point.value for point in points])
     objectives = np.array([point.objective for point in points])
     keep = np.concatenate([[True], np.diff(values) > 0])

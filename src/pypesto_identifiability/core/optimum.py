@@ -47,17 +47,20 @@ def unevaluated(x: Vector) -> Local:
 
 def optimize_start(workspace: Workspace, x: Vector) -> Start:
     """One start of a multistart."""
-    own, local = workspace.likelihood, unevaluated(x)
+    own = workspace.likelihood
     if workspace.optimizer is not None:
-        local = refit(own, Holds(), local, workspace.optimizer, 0.0).local
+        local = refit(own, Holds(), unevaluated(x), workspace.optimizer, 0.0).local
         return Start(local.point.x, local.point.value, local.point.failure)
-    for likelihood in (own.at(Accuracy.ROUGH), own) if own.has_tolerances else (own,):
+    best = own.evaluate(x)
+    for accuracy in (Accuracy.ROUGH, Accuracy.QUICK) if own.has_tolerances else (Accuracy.OWN,):
         tolerance = 1e-4 if own.has_tolerances else 1e-10
-        found = refit(likelihood, Holds(), local, Corrector(300, thorough=True), tolerance).local
-        if not found.point.failure:
-            local = replace(found, point=Evaluation(found.point.x, np.nan))
-    point = own.evaluate(local.point.x)
-    return Start(point.x, point.value, point.failure)
+        solver, start = Corrector(300, thorough=True), unevaluated(best.x)
+        found = refit(own.at(accuracy), Holds(), start, solver, tolerance).local.point
+        exact = own.evaluate(found.x)
+        best = min(exact, best, key=lambda point: point.value)
+        if abs(exact.value - found.value) < 10 * HARMLESS_ERROR:
+            break
+    return Start(best.x, best.value, best.failure)
 
 
 def polish(workspace: Workspace, x: Vector) -> Optimum | str:

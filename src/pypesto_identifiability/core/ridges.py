@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .bounds import bound_costs, on_bound
+from .bounds import bound_costs, cost_of_box, on_bound
 from .box import Vector
 from .evidence import Point
 from .holding import Holder, State, holder_of
@@ -16,7 +16,9 @@ from .refit import Corrector, Holds, refit
 from .tracer import Side
 from .workspace import Workspace
 
-_POLISHER = Corrector(iterations=40)
+_POLISHER = Corrector(iterations=20)
+# A rise that the loosest solver tolerances still tell from none.
+_COARSE = 2e-3
 
 
 class Suspect(NamedTuple):
@@ -71,28 +73,24 @@ def may_be_flat(fit: Optimum, likelihood: Likelihood) -> Vector:
 
 def examine(workspace: Workspace, suspect: Suspect) -> Flatness | None:
     """Polish both sides until they are decided. None unless the profile is flat."""
-    side, tolerance = suspect.side, suspect.tolerance
-    own = workspace.likelihood
-    holder = holder_of(own, workspace.functions, side.quantity, Accuracy.OWN)
-    fit_model = LocalModel(side.fit.local, own.box)
-    for point in (*suspect.below, *suspect.above):
-        free_of_bounds = not on_bound(fit_model, point.x).any()
-        if free_of_bounds and point.objective > side.fit.objective + 0.2 * side.threshold:
+    side, tolerance, own = suspect.side, suspect.tolerance, workspace.likelihood
+    floor = side.fit.objective
+    # Most suspects are cleared by their highest point, without any close polishing.
+    highest = max((*suspect.below, *suspect.above), key=lambda point: point.objective, default=None)
+    holder = holder_of(own, workspace.functions, side.quantity, side.fit.accuracy)
+    if highest is not None and highest.objective > floor + _COARSE:
+        state = _polished(holder, highest, floor, _COARSE)
+        if not _flat_or_boxed(holder, state, floor, _COARSE):
             return None
 
-    floor = min(
-        side.fit.objective,
-        _exact(
-            own,
-            refit(own, Holds(), unevaluated(side.fit.x), _POLISHER, tolerance / 10).local.point.x,
-        ),
-    )
+    accuracy = Accuracy.QUICK if side.fit.accuracy is Accuracy.ROUGH else side.fit.accuracy
+    holder = holder_of(own, workspace.functions, side.quantity, accuracy)
     flat, exits = [Point(side.origin, floor, side.fit.x, 0.0)], []
-    for direction, points in ((-1, suspect.below), (1, suspect.above)):
+    for direction, outward in ((-1, suspect.below), (1, suspect.above)):
         last = flat[0]
-        for point in points:
+        for point in outward:
             state = _polished(holder, point, floor, tolerance)
-            if state.failure or state.objective < floor - max(10 * tolerance, 1e-4):
+            if not _flat_or_boxed(holder, state, floor, tolerance):
                 return None
             if state.objective <= floor + tolerance:
                 flat.append(last := state.point)
@@ -110,7 +108,7 @@ def examine(workspace: Workspace, suspect: Suspect) -> Flatness | None:
     sliver = min(30 * np.sqrt(tolerance / side.threshold), 0.5)
     if flat[-1].value - flat[0].value <= sliver * (max(ends) - min(ends)):
         return None
-    resets = None if side.quantity.is_prediction else _reset(own, side, flat, fit_model)
+    resets = None if side.quantity.is_prediction else _reset(own, side, flat)
     return Flatness(tuple(flat), tuple(exits), resets)
 
 
@@ -120,20 +118,27 @@ def _exact(own: Likelihood, x: Vector) -> float:
 
 
 def _polished(holder: Holder, point: Point, floor: float, tolerance: float) -> State:
+    """A refit that goes on until the point is flat, or has stopped coming down."""
     state = holder.differentiated(holder.begin(unevaluated(point.x)))
     for _ in range(6):
         if state.failure:
             return state
-        goal = max(tolerance, state.objective - floor) / 10
-        before = state.objective
+        before, goal = state.objective, max(tolerance, state.objective - floor) / 10
         holds = state.holds._replace(slack=1e-3 * holder.spread(state))
-        state = holder.refit(state.local, holds, _POLISHER, goal / 10)
-        if state.objective - floor <= tolerance / 10 or before - state.objective < goal:
+        state = holder.refit(state.local, holds, _POLISHER, goal / 3)
+        if state.objective - floor <= tolerance / 3 or before - state.objective < 3 * goal:
             break
-    if state.failure:
+    if state.failure or not holder.likelihood.has_tolerances:
         return state
-    point_there = replace(state.local.point, value=_exact(holder.likelihood, state.local.point.x))
-    return replace(state, local=replace(state.local, point=point_there))
+    exact = replace(state.local.point, value=_exact(holder.likelihood, state.local.point.x))
+    return replace(state, local=replace(state.local, point=exact))
+
+
+def _flat_or_boxed(holder: Holder, state: State, floor: float, tolerance: float) -> bool:
+    rise = state.objective - floor
+    if state.failure or rise < -max(10 * tolerance, _COARSE):
+        return False
+    return rise <= tolerance or cost_of_box(holder.subproblem(state).model()) > rise / 2
 
 
 def _exit(
@@ -157,8 +162,9 @@ def _exit(
     return Point(value, there.value, there.x, 0.0), partners
 
 
-def _reset(own: Likelihood, side: Side, flat: list[Point], fit_model: LocalModel) -> Resets:
+def _reset(own: Likelihood, side: Side, flat: list[Point]) -> Resets:
     index, fit = side.quantity.position, side.fit
+    fit_model = LocalModel(fit.local, own.box)
 
     def rise(x: Vector, back: Vector | list[int], base: float) -> float:
         x = x.copy()

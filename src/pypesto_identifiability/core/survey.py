@@ -19,6 +19,7 @@ from .vocabulary import Status
 from .workspace import Runner, Workspace
 
 ROUNDS = 40
+BOX_CHALLENGES = 3
 
 
 class Survey:
@@ -190,14 +191,14 @@ class Survey:
         ceiling = self.fit.objective + (1 + END_TOLERANCE) * self.thresholds[quantity]
         lows = np.array([piece.lower.point.value for piece in found])
         highs = np.array([piece.upper.point.value for piece in found])
-        furthest: dict[int, tuple[float, Point]] = {}
-        for key, (objective, x) in self._seen.items():
-            value = self._value(quantity, key)
-            outside = np.maximum(lows - value, value - highs).min()
-            gap = int(np.searchsorted(lows, value))
-            if objective <= ceiling and outside > furthest.get(gap, (margin,))[0]:
-                furthest[gap] = (outside, Point(value, objective, x))
-        self.traces[quantity] += [Trace(0, (point,)) for _, point in furthest.values()]
+        values = np.array([self._value(quantity, key) for key in self._seen])
+        objectives, points = zip(*self._seen.values(), strict=True)
+        outside = np.maximum(lows - values[:, None], values[:, None] - highs).min(axis=1)
+        candidates = np.flatnonzero((np.array(objectives) <= ceiling) & (outside > margin))
+        by_distance = candidates[np.argsort(outside[candidates], kind="stable")]
+        furthest = dict(zip(np.searchsorted(lows, values[by_distance]), by_distance, strict=True))
+        for i in furthest.values():
+            self.traces[quantity].append(Trace(0, (Point(values[i], objectives[i], points[i]),)))
 
     def _plan(self, quantity: Quantity) -> Iterator[Side]:
         first_round = len(self.traces[quantity]) == 1 and not self.traces[quantity][0].direction
@@ -235,11 +236,13 @@ class Survey:
                 if stop and stop.status.has_value and point.x.tobytes() not in self._challenged:
                     self._challenged.add(point.x.tobytes())
                     side = replace(self.side(quantity, direction), start=point)
-                    count = self.runner.workspace.options.challenges
-                    challenges += [Challenge(side, number) for number in range(count)]
+                    # Where bounds press, there may well be another way round them.
+                    least = BOX_CHALLENGES if stop.status is Status.BOX else 0
+                    count = max(self.runner.workspace.options.challenges, least)
+                    challenges += [Challenge(side, number, count) for number in range(count)]
         found_traces = self.runner.run("Challenges", challenge_end, challenges)
-        for challenge, trace in zip(challenges, found_traces, strict=True):
-            if isinstance(trace, Trace):
+        for challenge, traces in zip(challenges, found_traces, strict=True):
+            for trace in [] if isinstance(traces, TaskFailure) else traces:
                 self.add(challenge.side.quantity, trace)
         return bool(challenges)
 

@@ -82,7 +82,7 @@ def add_experiment(
     values, others = np.array(first.free_parameters), np.array(second.free_parameters)
     slots = np.flatnonzero(abs(values - others) > 0)
     sources = np.rint(values[slots] * (len(layout.free) + 1)).astype(np.int64) - 1
-    log_base = np.array([AMICI_LOG_BASES[scale] for scale in first.pscale])
+    log_base = np.array([AMICI_LOG_BASES[scale] for scale in first.pscale] or [0.0] * len(values))
 
     # Without measurements AMICI skips its own likelihood; a guessed steady state must go too.
     blank = asd.ExpData(first)

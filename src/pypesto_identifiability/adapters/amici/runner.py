@@ -125,13 +125,21 @@ class AmiciRunner:
             other = Accuracy.OWN if accuracy is Accuracy.QUICK else Accuracy.QUICK
             found = self._solve(edata, other, True, full)
 
-        outputs = np.hstack([found["y"], found["x"]]) if with_states else found["y"]
+        def read(name: str, *shape: int) -> Matrix:
+            return _array(getattr(found, name)).reshape(len(times), *shape)
+
+        count = len(self.observable_ids)
+        outputs, sigma = read("y", count), read("sigmay", count)
+        if with_states:
+            outputs = np.hstack([outputs, read("x", len(self.state_ids))])
         if plan is None:
-            return Outputs(outputs, found["sigmay"])
+            return Outputs(outputs, sigma)
         if integrated:
-            by_slot = np.dstack([found["sy"], found["sx"]]) if with_states else found["sy"]
+            by_slot = read("sy", len(integrated), count)
+            if with_states:
+                by_slot = np.dstack([by_slot, read("sx", len(integrated), len(self.state_ids))])
             d_values = by_slot.transpose(0, 2, 1) @ plan.spread
-            d_sigma = found["ssigmay"].transpose(0, 2, 1) @ plan.spread
+            d_sigma = read("ssigmay", len(integrated), count).transpose(0, 2, 1) @ plan.spread
         else:
             d_values = np.zeros((*outputs.shape, self.size))
             d_sigma = np.zeros((len(times), len(self.observable_ids), self.size))
@@ -140,7 +148,7 @@ class AmiciRunner:
             chain = linear_per_scaled(linear, experiment.log_base)
             known = {"p": linear, "k": edata.fixed_parameters, "t": [times]}
             if plan.needs_states:
-                known |= {kind: found[kind].T for kind in "xw" if found[kind] is not None}
+                known |= {"x": read("x", found.nx_rdata).T, "w": read("w", found.nw).T}
             with np.errstate(all="ignore"):
                 for slot, source, observable, *both in plan.direct:
                     for target, partial in zip((d_values, d_sigma), both, strict=True):
@@ -148,11 +156,11 @@ class AmiciRunner:
                             places = (self._symbols[name] for name in partial.arguments)
                             slope = partial.function(*(known[kind][i] for kind, i in places))
                             target[:, observable, source] += slope * chain[slot]
-        return Outputs(outputs, found["sigmay"], d_values, d_sigma)
+        return Outputs(outputs, sigma, d_values, d_sigma)
 
     def log_likelihood(self, edata: asd.ExpData) -> float:
         """AMICI's own log-likelihood of data, to check ours against."""
-        return float(self._solve(edata, Accuracy.OWN, False, False)["llh"])
+        return float(self._solve(edata, Accuracy.OWN, False, False).llh)
 
     def _solve(
         self, edata: asd.ExpData, accuracy: Accuracy, sensitivities: bool, full: bool
@@ -172,7 +180,7 @@ class AmiciRunner:
         if found.status != asd.AMICI_SUCCESS:
             status = native.simulation_status_to_str(found.status)
             raise SimulationError(f"the solver stopped with {status} in {edata.id or 'the model'}")
-        return asd.ReturnDataView(found)
+        return found
 
     def _plan(self, experiment: Experiment, shortcut: bool) -> _Plan:
         key = (experiment.slots.tobytes(), experiment.sources.tobytes(), shortcut)
@@ -204,6 +212,11 @@ class AmiciRunner:
         return found
 
 
+def _array(vector: Any) -> Vector:
+    # AMICI's own view reads its vectors number by number, which takes as long as a simulation.
+    return native.stdVec2ndarray(vector, len(vector)).copy() if len(vector) else np.zeros(0)
+
+
 def _raw(handle: Any) -> Any:
     return handle.get() if isinstance(handle, asd.ModelPtr | asd.SolverPtr) else handle
 
@@ -230,9 +243,12 @@ def _tuned(own: asd.Solver, accuracy: Accuracy, seconds: float) -> asd.Solver:
     solver.set_absolute_tolerance_steady_state_sensi(
         max(1e-9, own.get_absolute_tolerance_steady_state_sensi())
     )
-    solver.set_relative_tolerance_fsa(max(1e-3, relative))
-    solver.set_absolute_tolerance_fsa(max(1e-7, absolute))
-    solver.set_internal_sensitivity_method(asd.InternalSensitivityMethod.staggered)
+    # The states then decide the solver's steps, so values with and without derivatives agree.
+    solver.set_relative_tolerance_fsa(max(1e-2, relative))
+    solver.set_absolute_tolerance_fsa(max(1e-5, absolute))
+    # With fixed-point iteration, AMICI 1.0 crashes on the staggered method.
+    if own.get_non_linear_solver_iteration() == asd.NonlinearSolverIteration.newton:
+        solver.set_internal_sensitivity_method(asd.InternalSensitivityMethod.staggered)
     if accuracy is Accuracy.ROUGH:
         solver.set_relative_tolerance(max(min(100 * relative, 1e-6), relative))
         solver.set_absolute_tolerance(max(min(1e4 * absolute, 1e-12), absolute))

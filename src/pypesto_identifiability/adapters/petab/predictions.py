@@ -1,0 +1,73 @@
+"""A table of predictions, read as forgivingly as PEtab's own tables."""
+
+from pathlib import Path
+from typing import Any
+
+from ...core.errors import InputError
+from ..prediction import Prediction
+from .columns import TEXT, VALUE, Cell, Column
+from .files import MEGABYTE, read_text
+from .findings import FaultError, Findings, quoted, suggestion
+from .grid import read_grid
+from .numerals import decimal_marks, standard_number
+
+_COLUMNS = {
+    "observable": Column(Cell.FORMULA, required=True, may_be_empty=False),
+    "time": Column(Cell.NUMBER, required=True, may_be_empty=False),
+    "label": TEXT,
+    "condition": Column(Cell.ID),
+    "window": Column(Cell.NUMBER),
+    "factor": VALUE,
+    "placeholders": Column(Cell.VALUES),
+    "validation": Column(Cell.FLAG),
+    "sigma": Column(Cell.NUMBER),
+}
+_NUMBERS = ("time", "window", "sigma")
+_FLAGS = {"1": True, "true": True, "yes": True, "0": False, "false": False, "no": False}
+
+
+def read_predictions(path: Path) -> list[Prediction]:
+    place, findings = str(path), Findings(path)
+    try:
+        grid = read_grid(read_text(path.expanduser(), MEGABYTE), _COLUMNS, path.name, findings)
+        if findings.faults:
+            raise FaultError(findings.faults[0].removeprefix(f"{path.name}, "))
+        for title in (title for title in grid.header if title not in _COLUMNS):
+            raise FaultError(
+                f"the column {quoted(title)} is none of {', '.join(_COLUMNS)}.{suggestion(title, _COLUMNS)}"
+            )
+        marks = decimal_marks(
+            row.get(title, "") for row in grid.rows.values() for title in (*_NUMBERS, "factor")
+        )
+        predictions = []
+        for number, row in grid.rows.items():
+            place = f"{path}, row {number}"
+            predictions.append(
+                _prediction({title: cell for title, cell in row.items() if cell}, marks)
+            )
+    except (FaultError, InputError) as error:
+        raise InputError(f"{place}: {error}") from error
+    if not predictions:
+        raise InputError(f"{path} has a header, but no predictions.")
+    return predictions
+
+
+def _prediction(cells: dict[str, str], marks: set[str]) -> Prediction:
+    def value(text: str) -> float | str:
+        number = standard_number(text.strip(), marks)
+        return text.strip() if number is None else float(number)
+
+    fields: dict[str, Any] = {"output": cells.pop("observable", ""), **cells}
+    for title in cells.keys() & {*_NUMBERS, "factor"}:
+        fields[title] = value(cells[title])
+    if "validation" in cells:
+        if cells["validation"].lower() not in _FLAGS:
+            raise FaultError(
+                f"validation must be true or false, not {quoted(cells['validation'])}."
+            )
+        fields["validation"] = _FLAGS[cells["validation"].lower()]
+    pairs = [
+        each.partition("=") for each in cells.get("placeholders", "").split(";") if each.strip()
+    ]
+    fields["placeholders"] = {name.strip(): value(text) for name, _, text in pairs}
+    return Prediction(**fields)

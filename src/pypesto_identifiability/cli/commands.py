@@ -1,0 +1,233 @@
+"""The commands: each parses its flags and calls one function of the API."""
+
+import inspect
+from collections.abc import Callable
+from importlib.metadata import version
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+import pypesto_identifiability as pid
+
+from ..core.errors import InputError
+from . import flags
+from .job import Analysis, Job, save_and_show
+from .parsing import number_or_id, parse_ids, parse_numbers, parse_placeholders, parse_times
+
+app = typer.Typer(
+    add_completion=False,
+    no_args_is_help=True,
+    pretty_exceptions_enable=False,
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
+
+
+def _print_version(asked: bool) -> None:
+    if asked:
+        print(version("pypesto-identifiability"))
+        raise typer.Exit
+
+
+@app.callback()
+def _about(
+    _: Annotated[
+        bool, typer.Option("--version", callback=_print_version, help="Show the version.")
+    ] = False,
+) -> None:
+    """Which parameters and predictions do your data determine, how well, and if not, why?"""
+
+
+def _command(shared: type[Job]) -> Callable[[Callable[..., None]], None]:
+    """Register a command that takes the fields of `shared` as flags, and gets them as one job."""
+
+    def register(function: Callable[..., None]) -> None:
+        common = inspect.signature(shared).parameters
+        own = list(inspect.signature(function).parameters.values())[1:]
+
+        def command(**given: Any) -> None:
+            function(shared(**{name: given.pop(name) for name in common}), **given)
+
+        every = [each.replace(kind=each.KEYWORD_ONLY) for each in (*common.values(), *own)]
+        command.__signature__ = inspect.Signature(every)  # type: ignore[attr-defined]
+        command.__annotations__ = {each.name: each.annotation for each in every}
+        app.command(function.__name__, help=function.__doc__)(command)
+
+    return register
+
+
+@_command(Analysis)
+def analyze(
+    job: Analysis,
+    parameters: flags.Parameters = None,
+    rank: Annotated[bool, typer.Option(help="Take the structural rank too.")] = True,
+) -> None:
+    """Fit, profile the parameters, take the structural rank, and write the report."""
+    job.run(pid.analyze, replaces=True, parameters=parse_ids(parameters), rank=rank)
+
+
+@_command(Analysis)
+def predict(
+    job: Analysis,
+    observable: flags.Observable = None,
+    times: flags.Times = None,
+    condition: flags.Condition = None,
+    window: Annotated[
+        float | None, typer.Option(help="Subtract the value that much earlier.")
+    ] = None,
+    factor: Annotated[str, typer.Option(metavar="NUMBER|ID", help="Multiply by this.")] = "1",
+    validation: flags.Validation = False,
+    sigma: flags.Sigma = None,
+    placeholder: flags.Placeholder = None,
+    table: Annotated[
+        Path | None, typer.Option(metavar="FILE.tsv", help="One prediction a row.")
+    ] = None,
+) -> None:
+    """Profile predictions, given by flags or in a table, and add them to the report."""
+    from ..adapters.petab.predictions import read_predictions
+
+    if bool(observable) != bool(times) or not (observable or table):
+        raise InputError("Say what to predict: --observable with --times, or --table.")
+    predictions = read_predictions(table) if table else []
+    predictions += [
+        pid.Prediction(
+            output,
+            time,
+            condition=condition,
+            window=window,
+            factor=number_or_id(factor),
+            placeholders=parse_placeholders(placeholder),
+            validation=validation,
+            sigma=sigma,
+        )
+        for output in observable or ()
+        for time in parse_times(times) or ()
+    ]
+    job.run(pid.prediction_profile, predictions=predictions)
+
+
+@_command(Analysis)
+def band(
+    job: Analysis,
+    observable: flags.Observable = None,
+    times: flags.Times = None,
+    condition: flags.Condition = None,
+    simultaneous: Annotated[
+        bool, typer.Option("--simultaneous", help="Hold at all times at once.")
+    ] = False,
+    validation: flags.Validation = False,
+    sigma: flags.Sigma = None,
+    placeholder: flags.Placeholder = None,
+) -> None:
+    """Compute confidence bands over time (of all observables unless named), and add them."""
+    job.run(
+        pid.confidence_band,
+        output=observable,
+        times=parse_times(times),
+        condition=condition,
+        simultaneous=simultaneous,
+        validation=validation,
+        sigma=sigma,
+        placeholders=parse_placeholders(placeholder),
+    )
+
+
+@_command(Analysis)
+def region(
+    job: Analysis,
+    parameters: flags.Parameters = None,
+    levels: Annotated[
+        str | None, typer.Option(metavar="Q,Q", help="Several levels, for --level.")
+    ] = None,
+    fix_others: Annotated[
+        bool, typer.Option("--slice", help="Fix the other parameters, in place of profiling them.")
+    ] = False,
+    tolerance: Annotated[
+        float | None,
+        typer.Option(help="How closely the boundary keeps its level, as a share of it."),
+    ] = None,
+) -> None:
+    """Trace the joint confidence region of some parameters, and add it to the report."""
+    job.run(
+        pid.confidence_region,
+        parameters=parse_ids(parameters),
+        levels=parse_numbers(levels, "--levels"),
+        others="fix" if fix_others else "profile",
+        tolerance=tolerance,
+    )
+
+
+@_command(Job)
+def rank(
+    job: Job,
+    design: Annotated[
+        flags.DesignName, typer.Option(case_sensitive=False, help="The data's own times, or many.")
+    ] = flags.DesignName.OBSERVATIONS,
+    points: Annotated[int, typer.Option(help="How many points to draw from the box.")] = 12,
+) -> None:
+    """Take the structural rank, which needs no fit, and add it to the report."""
+    job.run(pid.structural_rank, design=design.value, points=points)
+
+
+@app.command()
+def report(
+    sources: Annotated[
+        list[Path], typer.Argument(metavar="DIR...", help="Reports of one problem.")
+    ],
+    out: flags.Out,
+    formats: flags.Formats = None,
+) -> None:
+    """Merge reports and render them again. Needs no model."""
+    merged = pid.Report.of(*(pid.Report.load(source) for source in sources))
+    if (out / "report.json").exists():
+        merged = merged.merge(pid.Report.load(out))
+    save_and_show(merged, merged, out, formats)
+
+
+@app.command()
+def check(problem: flags.Problem) -> None:
+    """Check a PEtab problem without building it."""
+    summary = pid.check_petab(problem)
+    print(f"{summary.name} is a valid PEtab v{summary.format_version} problem.")
+    print(f"  estimated parameters: {summary.n_estimated}")
+    print(f"  observables: {summary.n_observables}")
+    print(f"  conditions: {summary.n_conditions}")
+    print(f"  measurements: {summary.n_measurements}")
+    for remark in summary.remarks:
+        print(f"Note: {remark}")
+
+
+@app.command()
+def example(
+    name: Annotated[
+        str | None, typer.Argument(help="Without one, the examples are listed.")
+    ] = None,
+    folder: Annotated[
+        Path | None, typer.Argument(metavar="DIR", help="By default its name.")
+    ] = None,
+) -> None:
+    """Copy an example problem into a folder."""
+    from ..adapters.petab.examples import copy_example, list_examples
+
+    if name is None:
+        for each in list_examples():
+            print(f"{each.name:18}{each.title}")
+    else:
+        print(f"Copied {name}. Its problem is {copy_example(name, folder or Path(name))}")
+
+
+@app.command()
+def cache(
+    clear: Annotated[bool, typer.Option("--clear", help="Remove the builds.")] = False,
+) -> None:
+    """Show or clear the compiled models."""
+    from ..adapters.petab.cache import cache_folder, clear_cache, list_builds
+
+    builds = clear_cache() if clear else list_builds()
+    size = sum(build.size_bytes for build in builds) / 1e6
+    print(
+        f"{'Removed from' if clear else 'Builds in'} {cache_folder()}: {len(builds)}, {size:.0f} MB"
+    )
+    for build in builds:
+        state = "" if build.complete else " (unfinished)"
+        print(f"  {build.built:%Y-%m-%d %H:%M}  {build.folder.name}  {build.problem}{state}")

@@ -1,0 +1,87 @@
+"""The arguments and flags that several commands share."""
+
+from enum import StrEnum
+from pathlib import Path
+from typing import Annotated, Any
+
+from typer import Argument, Option
+
+
+class ThresholdName(StrEnum):
+    CHI2 = "chi2"
+    BEALE = "beale"
+    BOOTSTRAP = "bootstrap"
+
+
+class BootstrapName(StrEnum):
+    PARAMETRIC = "parametric"
+    RESIDUAL = "residual"
+    WILD = "wild"
+
+
+class FigureFormat(StrEnum):
+    PNG = "png"
+    SVG = "svg"
+    PDF = "pdf"
+
+
+class DesignName(StrEnum):
+    OBSERVATIONS = "observations"
+    DENSE = "dense"
+
+
+def _in(panel: str, text: str, *names: str, **more: Any) -> Any:
+    return Option(*names, help=text, rich_help_panel=panel, case_sensitive=False, **more)
+
+
+Problem = Annotated[Path, Argument(metavar="PROBLEM.yaml", help="A PEtab problem, v1 or v2.")]
+Out = Annotated[Path, Option("--out", "-o", metavar="DIR", help="The folder for the report.")]
+Formats = Annotated[
+    list[FigureFormat] | None,
+    Option(
+        "--format", case_sensitive=False, help="The figures' format, png unless given. Repeatable."
+    ),
+]
+Parameters = Annotated[str | None, Option(metavar="ID,ID", help="By default all estimated ones.")]
+
+Threshold = Annotated[ThresholdName, _in("Threshold", "What you assume about the noise.")]
+Level = Annotated[float, _in("Threshold", "The confidence level.")]
+Bootstrap = Annotated[
+    BootstrapName | None, _in("Threshold", "The bootstrap's kind, parametric unless given.")
+]
+Replicates = Annotated[int | None, _in("Threshold", "The bootstrap's size, 199 unless given.")]
+BlockLength = Annotated[int | None, _in("Threshold", "For the residual bootstrap: rows per block.")]
+
+Starts = Annotated[int, _in("Fit", "The multistart's size. 0 only polishes the nominal values.")]
+FromResult = Annotated[Path | None, _in("Fit", "Use this fit, and make none.", metavar="FIT.h5")]
+Challenges = Annotated[int, _in("Fit", "Refit each closed end from so many random starts.")]
+MaxSteps = Annotated[int, _in("Fit", "The most points on one side of a profile.")]
+
+Seed = Annotated[int, _in("Run", "Decides every random draw.")]
+NProcs = Annotated[int | None, _in("Run", "Worker processes; by default one per core.")]
+Scheduler = Annotated[str | None, _in("Run", "Run on this Dask scheduler.", metavar="ADDRESS")]
+Mpi = Annotated[bool, _in("Run", "Run on pyPESTO's MPI engine.", "--mpi")]
+Fresh = Annotated[bool, _in("Run", "Discard the saved work of an unfinished run.", "--fresh")]
+
+Observable = Annotated[
+    list[str] | None,
+    Option(metavar="ID", help='An observable, a state, or a sum such as "S + I". Repeatable.'),
+]
+Times = Annotated[
+    str | None,
+    Option(
+        "--times",
+        "--time",
+        metavar="T,T",
+        help="Times, or FIRST:LAST:COUNT. inf is the steady state.",
+    ),
+]
+Condition = Annotated[str | None, Option(metavar="ID", help="A condition (v1) or experiment (v2).")]
+Validation = Annotated[bool, Option("--validation", help="Add the noise of one new measurement.")]
+Sigma = Annotated[float | None, Option(help="That noise's σ, where the problem does not give it.")]
+Placeholder = Annotated[
+    list[str] | None,
+    Option(
+        metavar="NAME=VALUE", help="For an observable not measured in the condition. Repeatable."
+    ),
+]
