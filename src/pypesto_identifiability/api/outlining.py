@@ -26,8 +26,6 @@ from .tracing import joint_target
 RESTARTS = 8
 # A tolerance is at least so many times the solver's error.
 ABOVE_NOISE = 20
-# The points that look for holes and further pieces: fewer where each takes a refit.
-PROBES, PROFILED_PROBES = 96, 16
 
 
 class Outliner:
@@ -102,9 +100,9 @@ class Outliner:
             outlines = [self._solid(runner, goal) for goal in goals]
         elif self.kind == "projection":
             witnesses = [self._witnesses(runner, goal) for goal in goals]
-            outlines = trace_planar(runner, goals, witnesses, PROFILED_PROBES)
+            outlines = trace_planar(runner, goals, witnesses, profiled=True)
         else:
-            outlines = trace_planar(runner, goals, [goal.optima for goal in goals], PROBES)
+            outlines = trace_planar(runner, goals, [goal.optima for goal in goals], profiled=False)
         if self.calibrated and self.calibrated.mostly_failed:
             reason = "over a tenth of the bootstrap's replicates failed"
             outlines = [outline._replace(failure=outline.failure or reason) for outline in outlines]

@@ -31,7 +31,7 @@ def contains(region: "RegionResult", points: ArrayLike, level: float | None) -> 
     bases = np.array([LOG_BASES[info.scale] for info in infos])
     flat, boundary = given.reshape(-1, len(ids)), to_scaled(contour.boundary, bases)
     scaled = to_scaled(flat, bases)
-    inside = ((lower <= flat) & (flat <= upper) & np.isfinite(scaled)).all(axis=1)
+    inside = np.asarray(((lower <= flat) & (flat <= upper) & np.isfinite(scaled)).all(axis=1))
     # The box's edge belongs to the region, so points on it are read from just within.
     hair = 1e-9 * np.ptp(boundary, axis=0)
     scaled = (scaled + hair * (flat == lower) - hair * (flat == upper))[inside]

@@ -1,0 +1,1 @@
+"""Joint confidence regions: level sets of the objective, traced as planar curves."""

@@ -1,0 +1,43 @@
+"""The Fisher ellipse of some parameters, and whether there is one."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from ..box import Box, Mask, Matrix
+from ..local import Local, LocalModel
+
+# A variance that the other parameters inflate by more is lost in the error of the derivatives.
+MOST_INFLATION = 1e9
+MOST_INFLATION_BY_DIFFERENCES = 1e6
+# On a log scale, a parameter with a larger standard error has no effect to speak of.
+MOST_DECADES = 300
+
+
+def marginal_covariance(
+    local: Local, box: Box, coordinates: Sequence[int], held: Sequence[int] = ()
+) -> tuple[Matrix, Mask]:
+    """The inverse Fisher matrix of some coordinates, and which of them it leaves undetermined.
+
+    The other parameters follow unless they are `held`, and may be as flat as they like.
+    """
+    model = LocalModel(local, box, held, fisher_only=True)
+    information = model.information * np.outer(model.movable, model.movable)
+    diagonal = abs(information.diagonal())
+    scale = 1 / np.sqrt(np.maximum(diagonal, 1e-40 / model.units**2))
+    values, vectors = np.linalg.eigh(information * np.outer(scale, scale))
+    rows = vectors[list(coordinates)]
+    inflation = (rows / (abs(values) + 1e-14)) @ rows.T
+    covariance = inflation * np.outer(scale[list(coordinates)], scale[list(coordinates)])
+    most = MOST_INFLATION_BY_DIFFERENCES if local.point.fisher is None else MOST_INFLATION
+    decades = np.sqrt(covariance.diagonal()) * box.log_base[list(coordinates)] / np.log(10)
+    return covariance, (inflation.diagonal() > most) | (decades > MOST_DECADES)
+
+
+def whitening(covariance: Matrix, rise: float, widths: Matrix) -> Matrix:
+    """The map from the unit ball to the Fisher ellipsoid, shrunk where that dwarfs the box."""
+    spread = np.sqrt(2 * rise * covariance.diagonal())
+    correlation = 2 * rise * covariance / np.outer(spread, spread)
+    information = np.linalg.inv(correlation + 1e-13 * np.eye(len(spread)))
+    information += np.diag((spread / widths) ** 2)
+    return spread[:, None] * np.linalg.cholesky(np.linalg.inv(information))

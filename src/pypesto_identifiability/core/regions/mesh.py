@@ -1,0 +1,97 @@
+"""A watertight mesh over a stack of closed curves."""
+
+from collections.abc import Sequence
+from itertools import pairwise
+
+import numpy as np
+
+from ..box import Matrix, Vector
+from .containment import Indices
+
+
+def stitch(rings: Sequence[Matrix], axes: Sequence[int]) -> list[Indices]:
+    """Strips of triangles: a cap, one between each two rings, and a cap.
+
+    A ring is a closed curve in the plane of `axes`, or a single point. Indices count through
+    all rings in turn.
+    """
+    offsets = np.cumsum([0, *map(len, rings)])
+    flat = [ring[: max(len(ring) - 1, 1), list(axes)] for ring in rings]
+    indices = [first + np.arange(len(ring)) for first, ring in zip(offsets, flat, strict=False)]
+    strips = [
+        _strip(lower, upper, *pair)
+        for (lower, upper), pair in zip(pairwise(flat), pairwise(indices), strict=True)
+    ]
+    return [indices[0][_cap(flat[0])][:, ::-1], *strips, indices[-1][_cap(flat[-1])]]
+
+
+def _strip(lower: Matrix, upper: Matrix, below: Indices, above: Indices) -> Indices:
+    """Zip two rings together by the share of the way round, where both look about circular."""
+    if len(lower) > 1 and len(upper) > 1:
+        lower, upper = _rounded(lower), _rounded(upper)
+        even = np.arange(128) / 128
+        first, second = (_at(ring, even) for ring in (lower, upper))
+        shift = min(range(128), key=lambda by: ((first - np.roll(second, -by, 0)) ** 2).sum())
+        start = int(np.argmin(abs(_shares(upper)[:-1] - even[shift])))
+        upper, above = np.roll(upper, -start, axis=0), np.roll(above, -start)
+    # Each side of either ring gets one triangle, in the order of the sides' middles.
+    middles = [
+        np.convolve(_shares(ring), [0.5, 0.5], "valid") if len(ring) > 1 else np.empty(0)
+        for ring in (lower, upper)
+    ]
+    on_lower = np.argsort(np.concatenate(middles), kind="stable") < len(middles[0])
+    i: Indices = np.cumsum(on_lower) - on_lower
+    j = np.arange(len(i)) - i
+    ahead = np.where(on_lower, below[(i + 1) % len(below)], above[(j + 1) % len(above)])
+    return np.column_stack([below[i % len(below)], ahead, above[j % len(above)]])
+
+
+def _rounded(ring: Matrix) -> Matrix:
+    """A ring, moved and sheared so that the area within has its centre at 0 and unit moments."""
+    here = ring - ring.mean(axis=0)
+    here = here / np.ptp(here, axis=0)
+    ahead = np.roll(here, -1, axis=0)
+    weights = here[:, 0] * ahead[:, 1] - here[:, 1] * ahead[:, 0]
+    weights = weights[:, None] / weights.sum()
+    both = here + ahead
+    centre = (weights * both).sum(axis=0) / 3
+    moments = sum((weights * each).T @ each for each in (here, ahead, both)) / 12
+    factor = np.linalg.cholesky(moments - np.outer(centre, centre))
+    return np.linalg.solve(factor, (here - centre).T).T
+
+
+def _shares(ring: Matrix) -> Vector:
+    sides = np.linalg.norm(np.roll(ring, -1, axis=0) - ring, axis=1)
+    return np.concatenate([[0.0], np.cumsum(sides)]) / sides.sum()
+
+
+def _at(ring: Matrix, shares: Vector) -> Matrix:
+    known = _shares(ring)[:-1]
+    return np.column_stack([np.interp(shares, known, column, period=1) for column in ring.T])
+
+
+def _cap(ring: Matrix) -> Indices:
+    """Fill a ring by cutting off ears, so that no triangle leaves a bent one."""
+    left, triangles = list(range(len(ring))), []
+    points = _rounded(ring) if len(ring) > 2 else ring
+    while len(left) > 2:
+        here = points[left]
+        before, after = np.roll(here, 1, axis=0), np.roll(here, -1, axis=0)
+        spans = np.where(_side(before, here, after) > 0, ((after - before) ** 2).sum(1), np.inf)
+        order = np.argsort(spans)
+        ears = (i for i in order if not _covers(before[i], here[i], after[i], here))
+        ear = int(next(ears, order[0]))
+        triangles.append((left[ear - 1], left[ear], left[(ear + 1) % len(left)]))
+        del left[ear]
+    return np.array(triangles, np.int64).reshape(-1, 3)
+
+
+def _side(start: Matrix, end: Matrix, points: Matrix) -> Vector:
+    """Positive for points to the left of a line."""
+    line, offsets = end - start, points - start
+    return line[..., 0] * offsets[..., 1] - line[..., 1] * offsets[..., 0]
+
+
+def _covers(a: Vector, b: Vector, c: Vector, points: Matrix) -> bool:
+    sides = [_side(start, end, points) for start, end in ((a, b), (b, c), (c, a))]
+    return bool((np.min(sides, axis=0) > 1e-12).any())

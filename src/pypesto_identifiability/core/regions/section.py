@@ -1,0 +1,214 @@
+"""A region's boundary in one plane: every curve that its seeds and probes lead to."""
+
+from collections.abc import Iterator
+from contextlib import suppress
+from typing import NamedTuple
+
+import numpy as np
+
+from ..box import Matrix, Vector
+from ..likelihood import SimulationError
+from ..local import with_derivatives
+from ..optimum import unevaluated
+from ..refit import Corrector, Holds, refit
+from ..workspace import Workspace
+from .curves import distance, polygon, signed_area, winding
+from .fisher import marginal_covariance, whitening
+from .level import BelowFit, Goal, Level
+from .march import Curve, trace_curve
+from .plane import Plane, Stuck, turned
+
+MOST_CURVES = 12
+MOST_DESCENTS = 2
+# How far out other valleys are sought, in units of the size of the region.
+_AFAR = 1.4 ** np.arange(1, 8)
+# The polygon that gives the area: its sides cut off a share of about 7/count².
+FINE = 8192
+# Rays leave at angles that no symmetry of a problem is likely to single out.
+_RAYS = 0.3 + np.pi * np.array([0, 1, 0.5, 1.5, 0.25, 1.25, 0.75, 1.75])
+# Multiples of these two, modulo 1, cover the unit square evenly however many are taken.
+_PLASTIC = 1 / 1.324717957244746 ** np.array([1, 2])
+
+
+class Cut(NamedTuple):
+    """One task: a plane, in which two of the region's parameters vary."""
+
+    goal: Goal
+    # Positions among the region's parameters.
+    axes: tuple[int, int]
+    # A parameter set in the plane, at or near its lowest point.
+    start: Vector
+    # The points that each curve gets, or 0 for its nodes alone.
+    points: int
+    # How many points look for holes and further pieces.
+    probes: int
+    # Parameter sets in the plane that are known not to be rejected.
+    witnesses: tuple[Vector, ...] = ()
+    # Whether to look for other valleys far around. Not for a plane with parameters to refit.
+    looks_afar: bool = False
+
+
+class Section(NamedTuple):
+    # Rows hold the region's parameters, on their scales. A closed curve ends on its first point.
+    curves: list[Matrix]
+    # At each point, where a cut asks for the nodes alone.
+    gradients: list[Matrix]
+    # In linear units.
+    area: float = 0.0
+    pieces: int = 0
+    level_error: float = 0.0
+    closure_error: float = 0.0
+    limited_by: tuple[int, ...] = ()
+    failure: str | None = None
+    # A parameter set that fits better than the fit.
+    better: Vector | None = None
+
+
+def trace_section(workspace: Workspace, cut: Cut) -> Section:
+    try:
+        return _Search(workspace, cut).run()
+    except BelowFit as found:
+        return Section([], [], better=found.x)
+    except SimulationError as error:
+        return Section([], [], failure=f"a simulation failed: {error}")
+
+
+class _Search:
+    def __init__(self, workspace: Workspace, cut: Cut) -> None:
+        goal, box, axes = cut.goal, workspace.likelihood.box, list(cut.axes)
+        self.cut, self.most_steps = cut, 10 * workspace.options.max_steps
+        varied = [goal.coordinates[axis] for axis in axes]
+        held = tuple(index for index in goal.coordinates if index not in varied)
+        local, likelihood = goal.fit.local, workspace.likelihood.at(goal.fit.accuracy)
+        if held:
+            start = with_derivatives(likelihood, unevaluated(cut.start))
+            solver = workspace.verifier()
+            local = refit(likelihood, Holds(held), start, solver, goal.tolerance / 10).local
+        if local.point.failure:
+            raise SimulationError(local.point.failure)
+        self.depth = max(goal.ceiling - local.point.value, goal.tolerance / 2)
+        # Near a solid's ends, a curve is small, and needs a tolerance to match.
+        tolerance = max(min(goal.tolerance, 5e-3 * self.depth), goal.finest)
+        level = Level(workspace, goal._replace(tolerance=tolerance), [local.point.x, *goal.optima])
+        covariance, _ = marginal_covariance(local, box, varied, held)
+        basis = whitening(covariance, self.depth, box.width[varied])
+        self.plane = Plane(level, local.point.x[level.held], axes, basis)
+        self.seeds = [np.zeros(2), *(self.plane.whitened(x[level.held]) for x in cut.witnesses)]
+        self.curves: list[Curve] = []
+        self.outlines: list[Matrix] = []
+        self.failure: str | None = None
+
+    def run(self) -> Section:
+        plane = self.plane
+        if plane.excess(self.seeds[0]) > -20 * plane.tolerance:
+            # The plane only grazes the region.
+            return Section([], [])
+        for seed in self.seeds:
+            self._account_for(seed)
+        # This list grows with each curve that a probe leads to.
+        for outline in self.outlines:
+            for probe in self._probes(outline):
+                self._account_for(probe)
+        if self.cut.looks_afar and not self.failure:
+            for z in self._other_valleys():
+                self._account_for(z)
+        return self._section()
+
+    def _other_valleys(self) -> Iterator[Vector]:
+        """The optima reached from where the objective falls again, on rays beyond the curves."""
+        plane, falls = self.plane, []
+        size = max(np.linalg.norm(outline, axis=1).max() for outline in self.outlines)
+        for angle in np.arange(8) * np.pi / 4:
+            way, before = turned(np.array([1.0, 0.0]), angle), -np.inf
+            with suppress(SimulationError):
+                for reach in np.unique(np.minimum(size * _AFAR, plane.room(np.zeros(2), way))):
+                    excess = plane.excess(reach * way)
+                    if excess < before - plane.tolerance:
+                        falls.append((excess, reach * way))
+                    before = excess
+        level = plane.level
+        for _, z in sorted(falls, key=lambda fall: fall[0])[:MOST_DESCENTS]:
+            start = unevaluated(level.placed(level.goal.fit.x, plane.values(z)))
+            point = refit(level.likelihood, Holds(), start, Corrector(20), 1e-3).local.point
+            if not point.failure:
+                yield plane.whitened(point.x[level.held])
+
+    def _probes(self, outline: Matrix) -> Matrix:
+        """Points in and around a curve."""
+        low, high = outline.min(axis=0), outline.max(axis=0)
+        shares = (0.5 + np.arange(1, self.cut.probes + 1)[:, None] * _PLASTIC) % 1
+        points = low + (1.6 * shares - 0.3) * (high - low)
+        return points[self.plane.clearance(points).min(axis=1) > 0]
+
+    def _is_explained(self, z: Vector) -> bool:
+        """Whether the curves put a point on the side of the level where it lies."""
+        count = sum(winding(outline, z) for outline in self.outlines)
+        try:
+            excess = self.plane.excess(z)
+        except SimulationError:
+            if count:
+                raise
+            return True
+        unclear = abs(excess) <= 2 * self.plane.tolerance
+        return count == (excess < 0) or unclear or self._is_traced(z)
+
+    def _is_traced(self, z: Vector) -> bool:
+        blur = 1e-5 + 2 * self.plane.tolerance / self.depth
+        return any(distance(outline, z) <= blur for outline in self.outlines)
+
+    def _account_for(self, z: Vector) -> None:
+        """Cast rays from a point, and trace what they meet, until the curves explain it."""
+        if self.failure:
+            return
+        reason = "the boundary has parts that could not be traced"
+        for angle in _RAYS:
+            try:
+                if self._is_explained(z):
+                    return
+                stride = 0.03 if self.curves else 0.3
+                start, on_level = self.plane.cast(z, turned(np.array([1.0, 0.0]), angle), stride)
+            except Stuck as error:
+                reason = str(error)
+                continue
+            except SimulationError as error:
+                reason = f"a simulation failed: {error}"
+                continue
+            outside = not on_level and self.plane.excess(start) > 0
+            if outside or self._is_traced(start) or len(self.curves) == MOST_CURVES:
+                continue
+            curve = trace_curve(self.plane, start, on_level, self.most_steps)
+            self.failure = curve.failure
+            if len(curve.arcs) and not self._is_traced(curve.arcs[len(curve.arcs) // 2, 0]):
+                self.curves.append(curve)
+                self.outlines.append(polygon(curve.arcs, FINE))
+            if self.failure:
+                return
+        self.failure = reason
+
+    def _section(self) -> Section:
+        plane, count = self.plane, self.cut.points
+        areas = [
+            signed_area(plane.box.linear(plane.values(outline)[:, plane.axes]))
+            for outline in self.outlines
+        ]
+        curves, gradients = [], []
+        for curve in self.curves:
+            if count or not curve.nodes:
+                points = plane.values(polygon(curve.arcs, count))
+                gradients.append(np.zeros_like(points[: 0 if count else None]))
+            else:
+                nodes = curve.nodes if curve.failure else [*curve.nodes, curve.nodes[0]]
+                points = plane.values(np.array([node.z for node in nodes]))
+                gradients.append(np.array([node.gradient for node in nodes]))
+            curves.append(points if curve.failure else np.vstack([points[:-1], points[0]]))
+        sizes = [np.ptp(outline, axis=0).max() for outline in self.outlines]
+        return Section(
+            curves,
+            gradients,
+            sum(areas),
+            sum(area > 0 for area in areas),
+            max((curve.level_error for curve in self.curves), default=0.0),
+            max((c.gap / size for c, size in zip(self.curves, sizes, strict=True)), default=0.0),
+            tuple(sorted(plane.level.limited_by)),
+            self.failure,
+        )

@@ -1,0 +1,198 @@
+"""Regions of three parameters and more, from families of planar curves."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from ..box import Matrix, Vector
+from ..tasks import TaskFailure
+from ..workspace import Runner
+from .containment import Indices, in_solid
+from .level import Goal, Probe, excesses
+from .mesh import stitch
+from .outline import Outline, run_cuts
+from .section import Cut, Section
+from .spans import Span, trace_span
+
+RING_POINTS = 128
+FEWEST_PLANES, MOST_PLANES = 32, 256
+# How far from the level a facet's middle may lie, as a share of the threshold.
+FACET_ERROR = 0.02
+FACETS_CHECKED = 12
+REFINEMENTS = 5
+# Beyond three parameters, the intervals between the planes on each nested axis.
+NESTED_PLANES = {4: 12, 5: 8, 6: 6}
+_BRANCHES = "the region branches, or has a hole, along each of its parameters"
+_MISSED = "the planes missed a part of the region"
+
+
+def trace_solid(runner: Runner, goal: Goal, spans: Sequence[Sequence[Span]]) -> Outline:
+    """The region whose profile intervals are `spans`, one list per parameter."""
+    if failure := next((span.failure for each in spans for span in each if span.failure), None):
+        return Outline.failed(goal, failure)
+    if len(spans) > 3:
+        return _nested(runner, goal, spans)
+    # A bent region may be cut in two along one parameter, and stay whole along another.
+    for axis in sorted(range(3), key=lambda axis: -len(spans[axis])):
+        outline = _swept(runner, goal, spans, axis)
+        if outline.failure not in (_BRANCHES, _MISSED):
+            break
+    return outline
+
+
+def _swept(runner: Runner, goal: Goal, spans: Sequence[Sequence[Span]], axis: int) -> Outline:
+    # Planes through the other profiles' ends give the mesh the region's full extent.
+    others = [span for each in spans if each is not spans[axis] for span in each]
+    witnesses = [*goal.optima, *(x for span in others for x in span.path[[0, -1]])]
+    sweeps = [_Sweep(runner, goal, axis, span, witnesses) for span in spans[axis]]
+    sections = [section for sweep in sweeps for section in sweep.rings()]
+    outline = Outline.of(goal, sections, sum(sweep.volume for sweep in sweeps), len(sweeps))
+    failure = outline.failure or next((sweep.failure for sweep in sweeps if sweep.failure), None)
+    if failure or not _reaches(outline.points, spans, 0.02):
+        return outline._replace(failure=failure or _MISSED)
+    firsts = np.cumsum([0, *(len(sweep.vertices()) for sweep in sweeps)])
+    meshes = [np.vstack(sweep.strips) + first for sweep, first in zip(sweeps, firsts, strict=False)]
+    # All triangles face outward, whichever axis was swept.
+    return outline._replace(triangles=np.vstack(meshes)[:, :: -1 if axis == 1 else 1])
+
+
+def _reaches(points: Matrix, spans: Sequence[Sequence[Span]], slack: float) -> bool:
+    """Whether the points extend as far as the profiles do."""
+    ends = np.array([(each[0].ends[0], each[-1].ends[1]) for each in spans]).T
+    short = np.maximum(
+        points.min(0, initial=np.inf) - ends[0], ends[1] - points.max(0, initial=-np.inf)
+    )
+    return bool((short <= slack * (ends[1] - ends[0])).all())
+
+
+class _Sweep:
+    """One piece of a region of three parameters, cut by planes across one of them."""
+
+    def __init__(
+        self, runner: Runner, goal: Goal, axis: int, span: Span, witnesses: Sequence[Vector]
+    ) -> None:
+        self.runner, self.goal, self.span = runner, goal, span
+        self.box = runner.workspace.likelihood.box
+        self.axes = ((1, 2), (0, 2), (0, 1))[axis]
+        self.sections: dict[float, Section] = {}
+        self.witnesses: dict[float, list[Vector]] = {}
+        for x in witnesses:
+            if span.ends[0] < x[span.position] < span.ends[1]:
+                self.witnesses.setdefault(round(span.turn(x[span.position]), 9), []).append(x)
+        self.failure: str | None = None
+        self.strips: list[Indices] = []
+        self.volume, count = 0.0, FEWEST_PLANES
+        while not self.failure and count <= MOST_PLANES:
+            self.volume = self._volume(count)
+            self._mesh()
+            change = abs(self.volume - self._volume(count // 2))
+            if change <= 2 * self.volume * goal.tolerance / goal.rise:
+                break
+            count *= 2
+
+    def rings(self) -> list[Section]:
+        return [self.sections[turn] for turn in self._turns()]
+
+    def vertices(self) -> Matrix:
+        return Outline.of(self.goal, self.rings(), 0.0, 0).points
+
+    def _turns(self) -> list[float]:
+        return sorted(turn for turn, each in self.sections.items() if each.curves or each.failure)
+
+    def _cut(self, turns: Sequence[float]) -> None:
+        span, cuts = self.span, {}
+        for turn in sorted(set(turns) - self.sections.keys()):
+            if span.is_pole(turn):
+                pole = span.start(turn)[list(self.goal.coordinates)]
+                self.sections[turn] = Section([pole[None]], [])
+                continue
+            known = tuple(self.witnesses.get(turn, ()))
+            cuts[turn] = Cut(self.goal, self.axes, span.start(turn), RING_POINTS, 8, known)
+        for turn, section in zip(cuts, run_cuts(self.runner, list(cuts.values())), strict=True):
+            self.sections[turn] = section
+            if section.failure or len(section.curves) > 1:
+                self.failure = self.failure or section.failure or _BRANCHES
+            elif not section.curves and 0.1 < turn < 0.9:
+                self.failure = self.failure or _MISSED
+
+    def _volume(self, count: int) -> float:
+        weights = self.span.quadrature(self.box, count)
+        self._cut([*weights, *self.witnesses])
+        return sum(weight * self.sections[turn].area for turn, weight in weights.items())
+
+    def _mesh(self) -> None:
+        """Stitch the curves together, with further planes where the facets leave the level."""
+        for _ in range(REFINEMENTS + 1):
+            if self.failure:
+                return
+            turns = self._turns()
+            self.strips = stitch([ring.curves[0] for ring in self.rings()], self.axes)
+            errors = self._facet_errors(self.strips[1:-1])
+            coarse = np.flatnonzero(errors > FACET_ERROR * self.goal.rise + self.goal.tolerance)
+            if not len(coarse):
+                return
+            self._cut([(turns[strip] + turns[strip + 1]) / 2 for strip in coarse])
+        self.failure = self.failure or _MISSED
+
+    def _facet_errors(self, strips: Sequence[Indices]) -> Vector:
+        vertices, varied = self.vertices(), np.array(self.goal.coordinates)[list(self.axes)]
+        pairs = vertices[:, self.axes]
+        on_box = ((pairs == self.box.lower[varied]) | (pairs == self.box.upper[varied])).any(axis=1)
+        probes = []
+        for strip in strips:
+            facets = strip[~on_box[strip].any(axis=1)]
+            chosen = facets[:: max(len(facets) // FACETS_CHECKED, 1)]
+            probes.append(Probe(self.goal, vertices[chosen].mean(axis=1)))
+        found = self.runner.run("Mesh", excesses, probes)
+        lost = next((each.reason for each in found if isinstance(each, TaskFailure)), None)
+        self.failure = self.failure or lost
+        read = [np.zeros(0) if isinstance(each, TaskFailure) else each for each in found]
+        return np.array([np.nanmax(abs(each), initial=0.0) for each in read])
+
+
+def _nested(runner: Runner, goal: Goal, spans: Sequence[Sequence[Span]]) -> Outline:
+    """Fix one parameter after another at its nodes, until two are left for a curve."""
+    box, size = runner.workspace.likelihood.box, len(spans)
+    branches = [(span, 1.0) for span in spans[0]]
+    for axis in range(1, size - 1):
+        nodes = [
+            (span.start(turn), weight * share)
+            for span, weight in branches
+            for turn, share in span.quadrature(box, NESTED_PLANES[size]).items()
+            if not span.is_pole(turn)
+        ]
+        if axis == size - 2:
+            break
+        branches = []
+        found = runner.run("Spans", trace_span, [(goal, axis, x) for x, _ in nodes])
+        for span, (_, weight) in zip(found, nodes, strict=True):
+            failure = span.failure if isinstance(span, Span) else span
+            if failure:
+                return Outline.failed(goal, failure if isinstance(failure, str) else failure.reason)
+            branches += [(span, weight)] if isinstance(span, Span) else []
+    sections = run_cuts(runner, [Cut(goal, (size - 2, size - 1), x, 0, 4) for x, _ in nodes])
+    volume = sum(each.area * weight for each, (_, weight) in zip(sections, nodes, strict=True))
+    outline = Outline.of(goal, sections, volume, len(spans[0]))
+    if outline.failure or _reaches(outline.points, spans, 0.15):
+        return outline
+    return outline._replace(failure=_MISSED)
+
+
+def doubt_cloud(runner: Runner, goal: Goal, outline: Outline, covariance: Matrix) -> str | None:
+    """Why the curves of a nested region do not settle which points are in it, if they do not."""
+    box, held, rng = (
+        runner.workspace.likelihood.box,
+        list(goal.coordinates),
+        runner.workspace.rng(5),
+    )
+    ends = outline.points[rng.integers(len(outline.points), size=(2, 256))]
+    points = ends[0] + rng.uniform(-0.3, 0.5, (256, 1)) * (ends[1] - ends[0])
+    points = np.clip(points, box.lower[held], box.upper[held])
+    found = runner.run("Mesh", excesses, [Probe(goal, part) for part in np.split(points, 8)])
+    for each in found:
+        if isinstance(each, TaskFailure):
+            return each.reason
+    excess = np.concatenate([each for each in found if isinstance(each, np.ndarray)])
+    inside = in_solid(points, outline.points, outline.gradients, covariance)
+    wrong = (inside != (excess < 0)) & (abs(excess) > 0.25 * goal.rise)
+    return "the region is too bent for the number of its planes" if wrong.sum() > 2 else None
