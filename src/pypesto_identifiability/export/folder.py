@@ -43,7 +43,8 @@ def write_folder(report: Report, folder: Path, formats: str | Iterable[str]) -> 
     paths = [write(folder / "report.json", to_json(report))]
     texts = _tables(report)
     gallery = draw_gallery(report, kinds)
-    contents = {"report.html": report_html(report, gallery), **texts, **gallery.files}
+    page = report_html(report, gallery)
+    contents: dict[str, str | bytes] = {"report.html": page, **texts, **gallery.files}
     return paths + [write(folder / name, content) for name, content in contents.items()]
 
 

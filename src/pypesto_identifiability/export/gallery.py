@@ -55,8 +55,10 @@ def _png(image: Image.Image) -> bytes:
 
 
 def _picture(image: Image.Image) -> Picture:
-    # A palette makes the page three times smaller.
-    encoded = base64.b64encode(_png(image.quantize(256, Image.Quantize.FASTOCTREE))).decode()
+    # A palette keeps the page small, but averages the background to an off-white.
+    small = image.quantize(256, Image.Quantize.FASTOCTREE)
+    small.putpalette([255 if level > 250 else level for level in small.getpalette() or []])
+    encoded = base64.b64encode(_png(small)).decode()
     width, height = (round(side * 100 / _DPI) for side in image.size)
     return Picture(f"data:image/png;base64,{encoded}", width, height)
 

@@ -3,6 +3,7 @@
 import json
 from collections.abc import Iterator
 from pathlib import Path
+from typing import Any
 
 import h5py
 import numpy as np
@@ -19,9 +20,9 @@ from .document import SCHEMA_VERSION, Document
 HDF5_DATASET = "identifiability/report"
 
 
-def _alike(*arrays: object) -> bool:
+def _alike(*arrays: Any) -> bool:
     """Whether these are vectors of one length."""
-    shapes = {np.shape(array) for array in arrays}  # type: ignore[arg-type]
+    shapes = {np.shape(array) for array in arrays}
     return len(shapes) == 1 and len(shapes.pop()) == 1
 
 

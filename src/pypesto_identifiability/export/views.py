@@ -30,7 +30,7 @@ from .words import (
 
 # The word beside an end that the data did not set, and its meaning.
 MARKS = {
-    Status.BOUND: ("bound", "open, as the data reject no value as far as the parameter's bound"),
+    Status.BOUND: ("bound", "open, as the data reject no value as far as the bound"),
     Status.BOX: ("box", "open, as only the bounds of other parameters end the interval here"),
     Status.UNREACHABLE: ("limit", "the model gives no value beyond this within the bounds"),
     Status.FAILED: ("failed", "unknown, as the model could not be simulated beyond this"),
@@ -44,7 +44,7 @@ BAND_KINDS = {
 REGION_KINDS = {
     "joint": "It covers every estimated parameter at once.",
     "projection": "It is a projection: the other parameters are refitted at each point.",
-    "slice": "It is a slice: the other parameters stay at the fit, so their uncertainty is left out.",
+    "slice": "It is a slice: the others stay at the fit, so their uncertainty is left out.",
 }
 
 

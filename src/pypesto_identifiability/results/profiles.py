@@ -154,7 +154,7 @@ class ProfileResult(Analysis):
         return plot_calibration(calibrations(choose(self, names)), axes)
 
     def to_pypesto(self, result: "pypesto.Result | None" = None) -> "pypesto.Result":
-        """A new pyPESTO result with these profiles, and the problem and fit of `result` if given."""
+        """A new pyPESTO result with these profiles, and any given problem and fit."""
         from ..adapters.profiles import to_pypesto
 
         return to_pypesto(self, result)

@@ -153,7 +153,7 @@ def end_mark(status: Status, outward: str) -> dict[str, Any]:
 
 def add_legend(target: Target, figure: Figure, axes: Sequence[Axes]) -> None:
     """One legend for all panels: under a figure of ours, inside the first of the user's axes."""
-    entries = {}
+    entries: dict[str, Any] = {}
     for ax in axes:
         handles, labels = ax.get_legend_handles_labels()
         entries |= dict(zip(labels, handles, strict=True))

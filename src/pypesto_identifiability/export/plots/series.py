@@ -122,7 +122,7 @@ def _draw_band(ax: Axes, band: Band, result: BandResult) -> None:
             if status != Status.CROSSED and marked.any():
                 # An end that is unknown is marked on the fit.
                 y = np.where(np.isnan(edge), band.estimate, edge)
-                ax.plot(x[marked], y[marked], **end_mark(status, outward) | {"ms": 4.5})
+                ax.plot(x[marked], y[marked], **end_mark(status, outward))
 
 
 def plot_bands(result: BandResult, bands: Sequence[Band], target: Target = None) -> Figure:

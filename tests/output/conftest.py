@@ -1,0 +1,19 @@
+import matplotlib
+import pytest
+from output import linear
+
+matplotlib.use("agg")
+
+
+@pytest.fixture(scope="session")
+def hostile_names():
+    return ("<script>alert(1)</script>", "=1+1", r"_a_b$%\x$[/b]|")
+
+
+@pytest.fixture(scope="session")
+def saved(tmp_path_factory, hostile_names):
+    """A report of every kind of result, its folder, and the paths written."""
+    report = linear.full_report(hostile_names)
+    folder = tmp_path_factory.mktemp("a_b$% é")
+    (folder / "notes.txt").write_text("mine")
+    return report, folder, report.save(folder)

@@ -1,0 +1,67 @@
+import matplotlib
+import numpy as np
+import pytest
+from matplotlib import pyplot
+from matplotlib.figure import Figure
+from output import linear
+
+from pypesto_identifiability.core.errors import InputError
+from pypesto_identifiability.results.report import Report
+
+
+def drawn(ax, label):
+    return [line.get_xydata() for line in ax.lines if line.get_label() == label]
+
+
+@pytest.mark.parametrize(
+    ("status", "label"),
+    [("bound", "open end"), ("box", "end set by other bounds"), ("failed", "simulation failed")],
+)
+def test_a_profile_marks_its_ends_on_the_given_axes(status, label):
+    figure = Figure()
+    ax = figure.subplots()
+    assert linear.profiles(lower=status).plot(["a"], axes=ax) is figure
+    assert drawn(ax, label)[0][0] == pytest.approx([1.608007, 1.920729])
+    assert drawn(ax, "end set by the data")[0][0] == pytest.approx([2.391993, 1.920729])
+    with pytest.raises(InputError, match="3 panels"):
+        linear.profiles().plot(axes=ax)
+
+
+def test_chi_square_rises_lie_on_the_diagonal():
+    (points,) = drawn(linear.profiles().plot_calibration("a", axes=Figure()).axes[0], "replicates")
+    assert points[:, 0] == pytest.approx(points[:, 1])
+
+
+def test_the_fisher_ellipse_and_the_clipped_part():
+    (ax,) = linear.region().plot(axes=Figure()).axes
+    offsets = drawn(ax, "Fisher ellipse")[0] - 2
+    distances = np.sum(offsets @ np.linalg.inv(linear.covariance(2)) * offsets, axis=1)
+    assert distances == pytest.approx(5.991465)
+    clipped = drawn(ax, "on a bound")[0][:, 0]
+    assert set(clipped[np.isfinite(clipped)]) == {1.6}
+
+
+@pytest.mark.parametrize(("ids", "kinds"), [("abc", ["3d"]), ("abcd", ["rectilinear"] * 6)])
+def test_regions_of_more_parameters(ids, kinds):
+    figure = linear.region(tuple("abcd"), tuple(ids)).plot(axes=Figure())
+    assert [ax.name for ax in figure.axes] == kinds
+
+
+def test_a_band_says_its_kind_and_marks_open_ends():
+    control, other = linear.bands(conditions=("control", "x")).plot(axes=Figure()).axes
+    assert "pointwise" in control.get_title("left")
+    assert drawn(control, "open end")[0][0, 1] == 7.5
+    assert (len(control.containers), len(other.containers)) == (1, 0)
+
+
+def test_the_corner_has_profiles_on_its_diagonal():
+    axes = linear.full_report().plot_corner(axes=Figure()).axes
+    assert [bool(drawn(ax, "profile")) for ax in axes] == [True, False, False, True]
+    assert (axes[2].get_xlabel(), axes[2].get_ylabel()) == ("a", "c")
+
+
+def test_saving_leaves_matplotlib_as_it_was(tmp_path):
+    with matplotlib.rc_context({"font.size": 31}):
+        before = pyplot.get_fignums(), dict(matplotlib.rcParams)
+        Report.of(linear.rank()).save(tmp_path)
+        assert (pyplot.get_fignums(), dict(matplotlib.rcParams)) == before

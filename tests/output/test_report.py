@@ -1,0 +1,111 @@
+import pickle
+import re
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from output import linear
+
+from pypesto_identifiability.core import notes
+from pypesto_identifiability.core.errors import InputError
+from pypesto_identifiability.results.base import Note
+from pypesto_identifiability.results.report import Report
+
+FLAT = {"verdict": "structurally_non_identifiable", "structural": "in_combination"}
+OPEN = {"verdict": "practically_non_identifiable", "lower": "bound"}
+GAVE_UP = {"verdict": "inconclusive", "lower": "failed"}
+
+
+def test_intervals_verdicts_and_multipliers():
+    result = linear.profiles(predictions=["day 20"], **OPEN)
+    assert result.intervals["a"] == (None, pytest.approx(2.391993))
+    assert result.intervals["day 20"].lower == pytest.approx(1.608007)
+    assert result.verdicts["a"] == "practically_non_identifiable"
+    assert result.parameters["b"].multipliers[-1] == pytest.approx(-1.959964 / 0.2)
+    assert np.isnan(result.to_dataframe().set_index("id").lower["a"])
+
+
+def test_a_prediction_does_not_hide_a_parameter_of_its_name():
+    report = Report.of(linear.profiles(predictions=["a"], **OPEN))
+    assert report.intervals["a"].lower is None
+    assert report.verdicts["a (prediction)"] == "identifiable"
+
+
+def test_band_access():
+    assert linear.bands().lower.tolist() == [1.5, 3.5, 5.5, 6.5]
+    two = linear.bands(conditions=("x", "y"))
+    assert two["a", "y"].condition == "y"
+    for ambiguous in (lambda: two.upper, lambda: two["a"], lambda: two["z"]):
+        with pytest.raises(InputError, match=r"result\['a', 'y'\]"):
+            ambiguous()
+
+
+@pytest.mark.parametrize(
+    ("changes", "rank", "structural", "practical"),
+    [
+        ({}, "identifiable", "identifiable", "determined"),
+        ({}, None, None, "determined"),
+        (OPEN, "identifiable", "identifiable", "poorly_determined"),
+        (GAVE_UP, "identifiable", "identifiable", None),
+        (FLAT, "in_combination", "in_combination", "poorly_determined"),
+        (FLAT, None, "in_combination", "poorly_determined"),
+        (FLAT, "identifiable", "conflicting", "poorly_determined"),
+        ({}, "in_combination", "conflicting", "conflicting"),
+    ],
+)
+def test_the_axes_merge(changes, rank, structural, practical):
+    report = Report.of(linear.profiles(**changes), linear.rank(first=rank))
+    entry = report.to_dict()["parameters"]["a"]
+    assert (entry["structural"], entry["practical"]) == (structural, practical)
+    if structural == "conflicting":
+        assert {reason["source"] for reason in entry["structural_reasons"]} == {"rank", "profile"}
+
+
+def test_two_thresholds_are_both_kept():
+    report = Report.of(linear.profiles(level=0.9)).merge(linear.profiles(level=0.99, **OPEN))
+    assert report.parameters["a"].practical == "conflicting"
+    assert report.to_dataframe().query("id == 'b'").level.tolist() == [0.9, 0.99]
+    assert report.intervals["b"].upper == pytest.approx(2 + 0.2 * 1.644854)
+
+
+def test_the_better_fit_and_the_finished_profile_lead():
+    worse, better = linear.profiles(objective=12.0, level=0.9), linear.profiles()
+    report = Report.of(worse, better)
+    assert report.intervals == better.intervals
+    assert report.fit.objective == 10
+    assert "worse by 2" in report.to_dict()["notes"][0]
+    assert Report.of(linear.profiles(**GAVE_UP), better).verdicts["a"] == "identifiable"
+
+
+@settings(derandomize=True, max_examples=20, deadline=None)
+@given(st.lists(st.integers(0, 4), min_size=1, max_size=7))
+def test_merging_keeps_each_result_once(picks):
+    makers = [linear.profiles, linear.rank, linear.bands, linear.region]
+    makers.append(lambda: linear.profiles(level=0.9))
+    report = Report.of(*(makers[i]() for i in picks))
+    assert report.cost.gradient_calls == 10 * len(set(picks))
+    assert report.merge(pickle.loads(pickle.dumps(report))) == report
+
+
+def test_another_problem_is_refused():
+    with pytest.raises(InputError, match="different problems"):
+        Report.of(linear.profiles()).merge(linear.rank(("x", "y")))
+
+
+@pytest.mark.parametrize("code", notes.Code)
+def test_every_code_has_a_sentence_of_the_values_it_carries(code):
+    line = re.search(rf'= "{code}"(.*)', Path(notes.__file__).read_text())[1]
+    values = dict.fromkeys(re.findall(r"\w+", line), 1.5)
+    assert re.fullmatch(r"[^?{}]{30,}\.", str(Note(code=code, values=values)))
+
+
+def test_loading_imports_nothing_heavy(saved):
+    script = (
+        "import sys; from pypesto_identifiability import Report; Report.load(sys.argv[1]);"
+        "print({'numba', 'amici', 'pypesto', 'matplotlib', 'pandas'} & set(sys.modules))"
+    )
+    assert subprocess.check_output([sys.executable, "-c", script, saved[1]]).strip() == b"set()"
