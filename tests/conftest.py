@@ -1,7 +1,10 @@
 import os
+from functools import cache
 from pathlib import Path
 
 import pytest
+
+import pypesto_identifiability as pid
 
 ROOT = Path(__file__).parents[1]
 
@@ -19,3 +22,16 @@ def shared():
 @pytest.fixture(scope="session")
 def examples():
     return ROOT / "petab_examples"
+
+
+@pytest.fixture(scope="session")
+def load_example(examples):
+    """Loads an example by name, once. Tests must leave the problem as it is."""
+    return cache(lambda name: pid.load_petab(examples / name / "problem.yaml"))
+
+
+@pytest.fixture(scope="session")
+def load_benchmark(shared):
+    """Loads a published problem by its first author, once."""
+    folder = shared / "petab-benchmarks"
+    return cache(lambda author: pid.load_petab(next(folder.glob(f"{author}_*/*.yaml"))))

@@ -1,5 +1,6 @@
 """Small problems with known answers, in each form that a user may hand over."""
 
+import copy
 import json
 
 import numpy as np
@@ -105,3 +106,15 @@ class Line:
     def unit_error(self, weights):
         """The standard error of weights · (a, b), for σ = 1."""
         return np.sqrt(np.asarray(weights) @ self.unit_covariance @ weights)
+
+
+def rise_by_pypesto(problem, fit):
+    """A function that gives a witness's statistic, from the problem's own objective."""
+    objective = copy.deepcopy(problem.objective)
+    scales = {"lin": float, "log": np.log, "log10": np.log10}
+
+    def value(point):
+        free = problem.x_free_indices
+        return objective([scales[problem.x_scales[i]](point[problem.x_names[i]]) for i in free])
+
+    return lambda witness: value(witness) - value(fit)

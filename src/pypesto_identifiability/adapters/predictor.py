@@ -63,11 +63,18 @@ class Predictor:
 
     @np.errstate(all="ignore")
     def evaluate(
-        self, x: Vector, which: Sequence[int], derivatives: bool, accuracy: Accuracy
+        self,
+        x: Vector,
+        which: Sequence[int],
+        derivatives: bool,
+        accuracy: Accuracy,
+        ahead: bool = False,
     ) -> tuple[Vector, Matrix | None]:
         estimated = x[: len(self.ids)]
         simulated = (
-            self.outputs.simulate(estimated, which, derivatives, accuracy) if self.outputs else {}
+            self.outputs.simulate(estimated, which, derivatives, accuracy, ahead)
+            if self.outputs
+            else {}
         )
         values, gradients = np.zeros(len(which)), np.zeros((len(which), len(x)))
         for row, index in enumerate(which):

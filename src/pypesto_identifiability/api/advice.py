@@ -68,19 +68,16 @@ def _options(name: str, profile: Profile) -> Iterator[Note]:
             yield note(Code.WIDEN_BOUNDS, side=side, parameters=end.limited_by)
     if profile.verdict is Verdict.STRUCTURALLY_NON_IDENTIFIABLE:
         return
-    # Only a bound far from the other end stands for the limit, and not just for itself.
-    spans_orders = 0 <= 100 * lower.reached <= upper.reached
-    for side, end, limit in (
-        ("lower", lower, Code.MAY_BE_ZERO),
-        ("upper", upper, Code.MAY_BE_LARGE),
-    ):
-        if end.status is Status.BOUND:
-            is_limit = spans_orders and (side == "lower" or lower.reached > 0)
-            yield (
-                note(limit, bound=end.reached)
-                if is_limit
-                else note(Code.WIDEN_BOUNDS, side=side, parameters=[name])
-            )
+    sides = (("lower", lower, 0, Code.MAY_BE_ZERO), ("upper", upper, -1, Code.MAY_BE_LARGE))
+    for side, end, place, limit in sides:
+        if end.status is not Status.BOUND:
+            continue
+        # A bound stands for the limit only where the profile has levelled off towards it.
+        level = not abs(profile.path.slopes[place] * end.reached) > 0.05 * profile.threshold
+        if level and 0 <= 5 * lower.reached <= upper.reached:
+            yield note(limit, bound=end.reached)
+        else:
+            yield note(Code.WIDEN_BOUNDS, side=side, parameters=[name])
 
 
 def _best(scores: Vector, labels: RowLabels, count: int = 5) -> list[Suggestion]:

@@ -15,6 +15,7 @@ from ..core.optimum import Optimum, Start, polish, unevaluated
 from ..core.regions.fisher import marginal_covariance, whitening
 from ..core.regions.level import BelowFit, Goal, measure_noise, pinned
 from ..core.regions.outline import Outline, trace_planar
+from ..core.regions.plane import JUMPS
 from ..core.regions.solid import doubt_cloud, trace_solid
 from ..core.regions.spans import spans_of
 from ..core.seeds import describe_seed, distinct, wald_interval
@@ -23,6 +24,7 @@ from ..core.workspace import Runner
 from .study import Study
 from .tracing import joint_target
 
+FINE_TOLERANCE, COARSE_TOLERANCE = 1e-5, 1e-3
 RESTARTS = 8
 # A tolerance is at least so many times the solver's error.
 ABOVE_NOISE = 20
@@ -42,7 +44,8 @@ class Outliner:
             "joint" if not self.others.any() else "slice" if fix_others else "projection"
         )
         plain = len(coordinates) == 2 and self.kind != "projection"
-        self.tolerance = tolerance or (1e-5 if plain else 1e-3)
+        self.tolerance = tolerance or (FINE_TOLERANCE if plain else COARSE_TOLERANCE)
+        self.may_loosen = plain and tolerance is None
         self.calibrated: Calibrated | None = None
         self.noise = 0.0
         self.covariance = self._covariance()
@@ -103,6 +106,12 @@ class Outliner:
             outlines = trace_planar(runner, goals, witnesses, profiled=True)
         else:
             outlines = trace_planar(runner, goals, [goal.optima for goal in goals], profiled=False)
+        for index, goal in enumerate(goals):
+            if self.may_loosen and outlines[index].failure == JUMPS:
+                # A solver hidden in the user's function shows its noise only now.
+                goal = goal._replace(tolerance=max(goal.tolerance, COARSE_TOLERANCE * goal.rise))
+                [again] = trace_planar(runner, [goal], [goal.optima], profiled=False)
+                outlines[index] = outlines[index] if again.failure else again
         if self.calibrated and self.calibrated.mostly_failed:
             reason = "over a tenth of the bootstrap's replicates failed"
             outlines = [outline._replace(failure=outline.failure or reason) for outline in outlines]

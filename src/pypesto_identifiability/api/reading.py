@@ -58,6 +58,9 @@ class Reader:
             noisy = frozenset(np.flatnonzero(study.noise_parameters).tolist())
             why = structure(self.flatness, self.rise, study.precision, noisy)
         calibration, notes = study.calibration(self.calibrated) if self.calibrated else (None, [])
+        if calibration and self.calibrated and not self.quantity.is_prediction:
+            estimates = to_linear(self.calibrated.fits[:, self.quantity.position], self.log_base)
+            calibration = calibration.model_validate(dict(calibration, estimates=estimates))
         inner = [self._linear(edge.point.value) for piece in self.pieces for edge in piece][1:-1]
         limits = [lower.reached, *inner, upper.reached]
         return Profile.model_validate(

@@ -43,7 +43,9 @@ def vet_threshold(
             f"threshold must be a Threshold, such as Threshold.chi_square(0.95), not {threshold!r}."
         )
     terms, noise = session.subject.terms, None
-    if terms is not None and threshold.kind != "chi_square":
+    if terms is not None and terms.weights is not None:
+        noise = NoiseModel.constant(len(terms.box))
+    elif terms is not None and threshold.kind != "chi_square":
         noise = NoiseModel.probed(terms, near)
     check_suitable(threshold, terms, noise)
     return noise

@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from .box import Vector
 from .evidence import Trace
 from .holding import holder_of
 from .local import LocalModel
@@ -12,31 +13,41 @@ from .optimum import unevaluated
 from .tracer import Side, trace_side
 from .workspace import Workspace
 
+BOX_CHALLENGES = 4
+
 
 class Challenge(NamedTuple):
     # Its `start` is the end.
     side: Side
-    number: int
-    count: int
+    x: Vector
+
+
+def challenges(workspace: Workspace, side: Side, boxed: bool) -> list[Challenge]:
+    """Random starts as the options ask. Where bounds set the end, some more in any case.
+
+    Bounds that press have bent the profile, and there may be another way round them. Those starts
+    redraw only what the data leave loose, and so come down quickly.
+    """
+    assert side.start is not None
+    end, box = side.start.x, workspace.likelihood.box
+    rng = workspace.rng(2, side.quantity.position, side.direction + 1)
+    starts = list(box.finite(end).latin_hypercube(workspace.options.challenges, rng))
+    model = LocalModel(side.fit.local, box, fisher_only=True)
+    loose = model.covariance(1e-3).diagonal() > model.units**2
+    if boxed and loose.sum() > 2:
+        starts += list(np.where(loose, box.finite(end).latin_hypercube(BOX_CHALLENGES, rng), end))
+    return [Challenge(side, x) for x in starts]
 
 
 def challenge_end(workspace: Workspace, challenge: Challenge) -> list[Trace]:
-    """The traces, both ways, from a lower refit at the end's value, if a random start finds one."""
-    side, number, count = challenge
-    quantity, end = side.quantity, side.start
+    """The traces, both ways, from a lower refit at the end's value, if the start leads to one."""
+    side, end = challenge.side, challenge.side.start
     assert end is not None
-    holder = holder_of(workspace.likelihood, workspace.functions, quantity, side.fit.accuracy)
+    holder = holder_of(workspace.likelihood, workspace.functions, side.quantity, side.fit.accuracy)
     at_end = holder.differentiated(holder.begin(unevaluated(end.x)))
     if at_end.failure:
         return []
-    rng = workspace.rng(2, quantity.position, side.direction + 1)
-    drawn = workspace.likelihood.box.finite(end.x).latin_hypercube(count, rng)[number]
-    # The first starts keep what the data determine, and so come down quickly.
-    model = LocalModel(side.fit.local, workspace.likelihood.box, fisher_only=True)
-    loose = model.covariance(1e-3).diagonal() > model.units**2
-    if number < 2 and loose.any():
-        drawn = np.where(loose, drawn, end.x)
-    start = unevaluated(holder.placed(drawn, end.value))
+    start = unevaluated(holder.placed(challenge.x, end.value))
     holds = at_end.holds._replace(slack=0.01 * holder.spread(at_end))
     found = holder.refit(start, holds, workspace.solver(60), 0.01 * side.threshold)
     if not found.objective < side.fit.objective + 0.99 * side.threshold:

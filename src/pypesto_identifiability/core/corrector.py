@@ -7,6 +7,7 @@ import numpy as np
 
 from .likelihood import Evaluation, Likelihood
 from .local import Local, LocalModel, Step, moved, with_derivatives
+from .valley import recentre
 
 # The most that one step moves a parameter, in natural units.
 LONGEST_MOVE = 2.0
@@ -104,21 +105,26 @@ def attempt(
     """
     origin = model.point
     trial = likelihood.evaluate(model.destination(step.move), derivatives)
+    expected = origin.value + step.change + slack
+    if origin.kinks is not None or likelihood.frozen_gradient(origin, origin) is None:
+        return trial
+    if trial.value > expected:
+        trial = recentre(likelihood, model, trial, slack)
     for _ in range(5):
-        excess = trial.value - origin.value - step.change
-        if trial.failure or excess <= slack or origin.kinks is not None:
-            break
-        gradient = likelihood.frozen_gradient(origin, trial)
-        if gradient is None:
+        if trial.failure or trial.value <= expected:
             break
         move = trial.x - origin.x
+        gradient = likelihood.frozen_gradient(origin, trial) + damping * model.weights * move
         low = np.where(model.movable, model.box.lower - trial.x, 0.0)
         high = np.where(model.movable, model.box.upper - trial.x, 0.0)
-        bend = model.step(damping, low, high, gradient + damping * model.weights * move)
+        bend = model.step(damping, low, high, gradient)
         # A bend longer than the step itself has left the model's range.
-        if not -bend.change > 0.3 * excess or bend.length > ((move / model.units) ** 2).sum():
+        too_long = bend.length > ((move / model.units) ** 2).sum()
+        if too_long or not -bend.change > 0.3 * (trial.value - expected + slack):
             break
         bent = likelihood.evaluate(model.box.clip(trial.x + bend.move))
+        if bent.value > trial.value + 0.5 * bend.change:
+            bent = recentre(likelihood, model, bent, slack)
         if not bent.value < trial.value:
             break
         trial = bent

@@ -16,7 +16,7 @@ class Accuracy(Enum):
     """How closely to solve the model, relative to the problem's own tolerances."""
 
     ROUGH = "rough"
-    # The problem's own tolerances on the states, loose ones on the sensitivities.
+    # The problem's own tolerances on the states, and no error control on the sensitivities.
     QUICK = "quick"
     OWN = "own"
     TIGHT = "tight"
@@ -110,7 +110,15 @@ class Functions(Protocol):
     """Predictions: scalar functions of the parameters that may share simulations."""
 
     def evaluate(
-        self, x: Vector, which: Sequence[int], derivatives: bool, accuracy: Accuracy
+        self,
+        x: Vector,
+        which: Sequence[int],
+        derivatives: bool,
+        accuracy: Accuracy,
+        ahead: bool = False,
     ) -> tuple[Vector, Matrix | None]:
-        """The chosen functions and their gradients. Raises `SimulationError`."""
+        """The chosen functions and their gradients. Raises `SimulationError`.
+
+        `ahead` promises the same call of the likelihood next, which may then share the simulation.
+        """
         ...

@@ -93,14 +93,16 @@ def _harmless(own: Likelihood, found: Local, exact: Evaluation) -> bool:
     if abs(found.point.value - exact.value) > HARMLESS_ERROR:
         return False
     reference = own.evaluate(exact.x, derivatives=True)
-    if reference.gradient is None or found.point.gradient is None:
+    # At the problem's own tolerances the sensitivities may change the value. That is worse.
+    inconsistent = abs(reference.value - exact.value) > 2 * HARMLESS_ERROR
+    if inconsistent or reference.gradient is None or found.point.gradient is None:
         return True
     model = LocalModel(found, own.box, fisher_only=True)
     error = reference.gradient - found.point.gradient
     shift = error @ model.covariance(open_damping(1e-3)) @ error / 2
     # At an optimum the gradient hides errors of scale, which the curvature shows.
     loose, exact_curvature = np.diag(model.hessian), np.diag(np.asarray(reference.fisher))
-    agree = np.allclose(loose * model.units**2, exact_curvature * model.units**2, 0.01, 1e-4)
+    agree = np.allclose(loose * model.units**2, exact_curvature * model.units**2, 0.3, 1e-4)
     return bool(shift <= HARMLESS_ERROR and agree)
 
 

@@ -120,18 +120,23 @@ class WithReading(_Wrapper):
         self.functions, self.index = functions, index
 
     def evaluate(self, x: Vector, derivatives: bool = False) -> Evaluation:
-        return self.read(self.inner.evaluate(x, derivatives))
+        try:
+            reading = self.reading(x, derivatives, ahead=True)
+        except SimulationError as error:
+            return Evaluation.failed(x, error)
+        point = self.inner.evaluate(x, derivatives)
+        return point if point.failure else replace(point, reading=reading)
 
     def read(self, point: Evaluation) -> Evaluation:
-        if point.failure:
-            return point
+        """An evaluation of the inner likelihood, with the reading added."""
         try:
-            values, slopes = self.functions.evaluate(
-                point.x, [self.index], point.gradient is not None, self.accuracy
-            )
+            return point if point.failure else replace(point, reading=self.reading(point.x, True))
         except SimulationError as error:
             return Evaluation.failed(point.x, error)
-        return replace(point, reading=Reading(values[0], None if slopes is None else slopes[0]))
+
+    def reading(self, x: Vector, derivatives: bool, ahead: bool = False) -> Reading:
+        values, slopes = self.functions.evaluate(x, [self.index], derivatives, self.accuracy, ahead)
+        return Reading(values[0], None if slopes is None else slopes[0])
 
     def frozen_gradient(self, reference: Evaluation, trial: Evaluation) -> Vector | None:
         return self.inner.frozen_gradient(reference, trial)

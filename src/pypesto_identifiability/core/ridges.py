@@ -85,17 +85,21 @@ def examine(workspace: Workspace, suspect: Suspect) -> Flatness | None:
 
     accuracy = Accuracy.QUICK if side.fit.accuracy is Accuracy.ROUGH else side.fit.accuracy
     holder = holder_of(own, workspace.functions, side.quantity, accuracy)
+    gauge = _Gauge(own, side.fit)
     flat, exits = [Point(side.origin, floor, side.fit.x, 0.0)], []
     for direction, outward in ((-1, suspect.below), (1, suspect.above)):
         last = flat[0]
         for point in outward:
             state = _polished(holder, point, floor, tolerance)
+            if not state.failure:
+                gauged = replace(state.local.point, value=gauge(state.local.point.x))
+                state = replace(state, local=replace(state.local, point=gauged))
             if not _flat_or_boxed(holder, state, floor, tolerance):
                 return None
             if state.objective <= floor + tolerance:
                 flat.append(last := state.point)
                 continue
-            leaving = _exit(holder, state, last, floor, tolerance)
+            leaving = _exit(holder, gauge, state, last, floor, tolerance)
             if leaving is None:
                 return None
             flat.append(leaving[0])
@@ -108,13 +112,24 @@ def examine(workspace: Workspace, suspect: Suspect) -> Flatness | None:
     sliver = min(30 * np.sqrt(tolerance / side.threshold), 0.5)
     if flat[-1].value - flat[0].value <= sliver * (max(ends) - min(ends)):
         return None
-    resets = None if side.quantity.is_prediction else _reset(own, side, flat)
+    resets = None if side.quantity.is_prediction else _reset(own, gauge, side, flat)
     return Flatness(tuple(flat), tuple(exits), resets)
 
 
-def _exact(own: Likelihood, x: Vector) -> float:
-    # Without sensitivities, like the fit's objective: the solver's steps depend on them.
-    return own.evaluate(x).value
+class _Gauge:
+    """The objective for comparing with the fit's, free of the solver's jitter.
+
+    It is solved at tight tolerances and, like the fit's, without sensitivities.
+    """
+
+    def __init__(self, own: Likelihood, fit: Optimum) -> None:
+        self.likelihood, self.offset = own, 0.0
+        tight = own.at(Accuracy.TIGHT)
+        if own.has_tolerances and np.isfinite(at_fit := tight.evaluate(fit.x).value):
+            self.likelihood, self.offset = tight, fit.objective - at_fit
+
+    def __call__(self, x: Vector) -> float:
+        return self.likelihood.evaluate(x).value + self.offset
 
 
 def _polished(holder: Holder, point: Point, floor: float, tolerance: float) -> State:
@@ -128,10 +143,7 @@ def _polished(holder: Holder, point: Point, floor: float, tolerance: float) -> S
         state = holder.refit(state.local, holds, _POLISHER, goal / 3)
         if state.objective - floor <= tolerance / 3 or before - state.objective < 3 * goal:
             break
-    if state.failure or not holder.likelihood.has_tolerances:
-        return state
-    exact = replace(state.local.point, value=_exact(holder.likelihood, state.local.point.x))
-    return replace(state, local=replace(state.local, point=exact))
+    return state
 
 
 def _flat_or_boxed(holder: Holder, state: State, floor: float, tolerance: float) -> bool:
@@ -142,7 +154,7 @@ def _flat_or_boxed(holder: Holder, state: State, floor: float, tolerance: float)
 
 
 def _exit(
-    holder: Holder, risen: State, last: Point, floor: float, tolerance: float
+    holder: Holder, gauge: _Gauge, risen: State, last: Point, floor: float, tolerance: float
 ) -> tuple[Point, tuple[int, ...]] | None:
     """Where the ridge leaves the box between two points, if bounds are what made the rise."""
     costs = bound_costs(holder.subproblem(risen).model())
@@ -150,26 +162,24 @@ def _exit(
     partners = tuple(index for index, cost in costs.items() if cost > 1e-3 * rise)
     if not partners:
         return None
-    likelihood = holder.likelihood
     start = unevaluated(risen.local.point.x)
-    found = refit(likelihood, Holds(partners), start, _POLISHER, tolerance / 100).local.point
-    there = likelihood.evaluate(found.x)
-    if there.value > floor + tolerance:
+    found = refit(holder.likelihood, Holds(partners), start, _POLISHER, tolerance / 100).local.point
+    if found.failure or (objective := gauge(found.x)) > floor + tolerance:
         return None
-    value = holder.value_at(there)
+    value = holder.value_at(found)
     if (value - last.value) * (risen.value - last.value) < 0:
         return last, partners
-    return Point(value, there.value, there.x, 0.0), partners
+    return Point(value, objective, found.x, 0.0), partners
 
 
-def _reset(own: Likelihood, side: Side, flat: list[Point]) -> Resets:
+def _reset(own: Likelihood, gauge: _Gauge, side: Side, flat: list[Point]) -> Resets:
     index, fit = side.quantity.position, side.fit
     fit_model = LocalModel(fit.local, own.box)
 
     def rise(x: Vector, back: Vector | list[int], base: float) -> float:
         x = x.copy()
         x[back] = fit.x[back]
-        return _exact(own, x) - base
+        return gauge(x) - base
 
     others = np.flatnonzero(~own.box.pinned & (np.arange(len(fit.x)) != index))
     inside = np.array([rise(point.x, list(others), fit.objective) for point in flat])
@@ -178,7 +188,7 @@ def _reset(own: Likelihood, side: Side, flat: list[Point]) -> Resets:
         if np.isfinite(bound):
             x = fit.x.copy()
             x[index] = bound
-            at_bounds.append(_exact(own, x) - fit.objective)
+            at_bounds.append(gauge(x) - fit.objective)
     largest_rise = float(inside[np.isfinite(inside)].max(initial=0.0))
 
     alone: dict[int, float] = {}

@@ -32,12 +32,16 @@ class NoiseModel(NamedTuple):
     has_one_factor: bool
 
     @classmethod
+    def constant(cls, size: int) -> "NoiseModel":
+        return cls(np.zeros(size, bool), True, True)
+
+    @classmethod
     def of(cls, simulations: Sequence[Simulation]) -> "NoiseModel":
         """From simulations, with derivatives, at a few different points."""
         moves_mean = np.any([np.asarray(s.d_mean).any(axis=0) for s in simulations], axis=0)
         slopes = [s.d_log_sigma for s in simulations if s.d_log_sigma is not None]
         if not any(slope.any() for slope in slopes):
-            return cls(np.zeros(len(moves_mean), bool), True, True)
+            return cls.constant(len(moves_mean))
         noise = np.any([slope.any(axis=0) for slope in slopes], axis=0) & ~moves_mean
         together = all(np.allclose(slope, slope[0], rtol=1e-6, atol=0) for slope in slopes)
         return cls(noise, False, bool(together and noise.any()))

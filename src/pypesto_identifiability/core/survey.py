@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from .box import Matrix, Vector
-from .challenge import Challenge, challenge_end
+from .challenge import challenge_end, challenges
 from .errors import InputError
 from .evidence import END_TOLERANCE, Piece, Point, Quantity, Stop, Trace, pieces
 from .likelihood import Accuracy, SimulationError
@@ -19,7 +19,6 @@ from .vocabulary import Status
 from .workspace import Runner, Workspace
 
 ROUNDS = 40
-BOX_CHALLENGES = 3
 
 
 class Survey:
@@ -228,23 +227,20 @@ class Survey:
                 yield replace(side, start=None if at_fit else point, until=until)
 
     def _challenge(self) -> bool:
-        """Refit each closed end from random starts. True if there was one left to challenge."""
-        challenges = []
+        """Refit each closed end from other starts. True if there was one left to challenge."""
+        tasks = []
         for quantity in self.traces:
             found = self.pieces(quantity)
             for direction, (point, stop) in ((-1, found[0].lower), (1, found[-1].upper)):
                 if stop and stop.status.has_value and point.x.tobytes() not in self._challenged:
                     self._challenged.add(point.x.tobytes())
                     side = replace(self.side(quantity, direction), start=point)
-                    # Where bounds press, there may well be another way round them.
-                    least = BOX_CHALLENGES if stop.status is Status.BOX else 0
-                    count = max(self.runner.workspace.options.challenges, least)
-                    challenges += [Challenge(side, number, count) for number in range(count)]
-        found_traces = self.runner.run("Challenges", challenge_end, challenges)
-        for challenge, traces in zip(challenges, found_traces, strict=True):
+                    tasks += challenges(self.runner.workspace, side, stop.status is Status.BOX)
+        outcomes = self.runner.run("Challenges", challenge_end, tasks)
+        for task, traces in zip(tasks, outcomes, strict=True):
             for trace in [] if isinstance(traces, TaskFailure) else traces:
-                self.add(challenge.side.quantity, trace)
-        return bool(challenges)
+                self.add(task.side.quantity, trace)
+        return bool(tasks)
 
 
 def lost_side(side: Side, failure: TaskFailure) -> Trace:

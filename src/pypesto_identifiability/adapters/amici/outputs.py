@@ -27,7 +27,7 @@ class _Request(NamedTuple):
 
 
 class AmiciOutputs:
-    """Runs simulations of its own, so that asking for a prediction never changes the likelihood."""
+    """Predictions by id. Asking for one never changes the likelihood."""
 
     def __init__(self, subject: Subject, predictions: Mapping[int, Prediction]) -> None:
         assert subject.amici is not None
@@ -52,7 +52,7 @@ class AmiciOutputs:
         return self.experiments[self.requests[index].experiment].name
 
     def simulate(
-        self, x: Vector, which: Sequence[int], derivatives: bool, accuracy: Accuracy
+        self, x: Vector, which: Sequence[int], derivatives: bool, accuracy: Accuracy, ahead: bool
     ) -> dict[int, tuple[Pair, Pair]]:
         """Each output's value and gradient, and those of the σ of its first observable."""
         requests = {index: self.requests[index] for index in which if index in self.requests}
@@ -63,7 +63,10 @@ class AmiciOutputs:
             group = {i: request for i, request in requests.items() if request.experiment == number}
             times = np.unique([time for request in group.values() for time in request.times])
             states = any(max(request.outputs) >= observables for request in group.values())
-            run = self.runner.run(self.experiments[number], times, x, derivatives, accuracy, states)
+            # At the problem's own tolerances, more output times could change the likelihood.
+            shares = ahead and accuracy in (Accuracy.ROUGH, Accuracy.QUICK)
+            run_with = self.measured.run_ahead if shares else self.runner.run
+            run = run_with(self.experiments[number], times, x, derivatives, accuracy, states)
             for index, request in group.items():
                 rows = np.searchsorted(times, request.times)
                 cells, signs = np.ix_(rows, request.outputs), np.array([1.0, -1.0])[: len(rows)]
@@ -169,6 +172,8 @@ class AmiciOutputs:
                 f"{', '.join(missing)} has no value there. Give one in `placeholders`: a number, "
                 f"or one of {', '.join(parameters)}."
             )
+        if not prediction.placeholders:
+            return experiment
         values, log_base = experiment.values.copy(), experiment.log_base.copy()
         mapping = dict(zip(experiment.slots.tolist(), experiment.sources.tolist(), strict=True))
         for name, given in prediction.placeholders.items():

@@ -46,6 +46,9 @@ class Outputs(NamedTuple):
     d_values: Matrix | None = None
     d_sigma: Matrix | None = None
 
+    def at(self, rows: Indices) -> "Outputs":
+        return Outputs(*(array[rows] for array in self if array is not None))
+
 
 class _Plan(NamedTuple):
     """Which derivatives the solver integrates, and which come from formulas."""
@@ -243,13 +246,15 @@ def _tuned(own: asd.Solver, accuracy: Accuracy, seconds: float) -> asd.Solver:
     solver.set_absolute_tolerance_steady_state_sensi(
         max(1e-9, own.get_absolute_tolerance_steady_state_sensi())
     )
-    # The states then decide the solver's steps, so values with and without derivatives agree.
-    solver.set_relative_tolerance_fsa(max(1e-2, relative))
-    solver.set_absolute_tolerance_fsa(max(1e-5, absolute))
-    # With fixed-point iteration, AMICI 1.0 crashes on the staggered method.
-    if own.get_non_linear_solver_iteration() == asd.NonlinearSolverIteration.newton:
-        solver.set_internal_sensitivity_method(asd.InternalSensitivityMethod.staggered)
+    # With none at all the states alone decide the solver's steps, so that a value is the same
+    # with derivatives as without.
+    control = 1.0 if accuracy is Accuracy.ROUGH else 1e12
+    solver.set_relative_tolerance_fsa(max(1e-2 * control, relative))
+    solver.set_absolute_tolerance_fsa(max(1e-5 * control**2, absolute))
     if accuracy is Accuracy.ROUGH:
         solver.set_relative_tolerance(max(min(100 * relative, 1e-6), relative))
         solver.set_absolute_tolerance(max(min(1e4 * absolute, 1e-12), absolute))
+        # With fixed-point iteration, AMICI 1.0 crashes on the staggered method.
+        if own.get_non_linear_solver_iteration() == asd.NonlinearSolverIteration.newton:
+            solver.set_internal_sensitivity_method(asd.InternalSensitivityMethod.staggered)
     return solver

@@ -9,7 +9,7 @@ from ...core.box import Vector, linear_per_scaled, to_scaled
 from ...core.likelihood import Accuracy
 from ...core.terms import Simulation
 from ..rows import RowLabels
-from .runner import AmiciRunner, Experiment, Indices
+from .runner import AmiciRunner, Experiment, Indices, Outputs
 
 
 class Block(NamedTuple):
@@ -44,13 +44,42 @@ class AmiciSimulator:
         self.log_base = np.array([runner.observables[name].log_base for name in ids])
         self.known_sigma = np.concatenate([block.sigma for block in blocks])
         self.is_known = ~np.isnan(self.known_sigma)
+        self._ahead: dict[tuple[int, bytes, bool, Accuracy], Outputs] = {}
+
+    def run_ahead(
+        self,
+        experiment: Experiment,
+        times: Vector,
+        x: Vector,
+        derivatives: bool,
+        accuracy: Accuracy,
+        with_states: bool,
+    ) -> Outputs:
+        """Like the runner's `run`, and keep the measured times for a `simulate` that comes next."""
+        for number, block in enumerate(self.blocks):
+            if block.experiment is experiment:
+                both = np.union1d(times, block.times)
+                outputs = self.runner.run(experiment, both, x, derivatives, accuracy, with_states)
+                self._ahead = {
+                    (number, x.tobytes(), derivatives, accuracy): outputs.at(
+                        np.searchsorted(both, block.times)
+                    )
+                }
+                return outputs.at(np.searchsorted(both, times))
+        return self.runner.run(experiment, times, x, derivatives, accuracy, with_states)
 
     @np.errstate(all="ignore")
     def simulate(self, x: Vector, derivatives: bool, accuracy: Accuracy) -> Simulation:
-        self.meter.count(derivatives)
+        ahead, self._ahead = self._ahead, {}
+        call = (x.tobytes(), derivatives, accuracy)
+        ready = [ahead.get((number, *call)) for number in range(len(self.blocks))]
+        if not any(ready):
+            self.meter.count(derivatives)
         parts = []
-        for block in self.blocks:
-            outputs = self.runner.run(block.experiment, block.times, x, derivatives, accuracy)
+        for block, outputs in zip(self.blocks, ready, strict=True):
+            outputs = outputs or self.runner.run(
+                block.experiment, block.times, x, derivatives, accuracy
+            )
             rows = (block.time_of_row, block.observable_of_row)
             parts.append([array[rows] for array in outputs if array is not None])
         linear, sigma, *slopes = (np.concatenate(arrays) for arrays in zip(*parts, strict=True))

@@ -44,6 +44,29 @@ def blank_missing_preequilibrations(problem: petab.v1.Problem) -> None:
     measurements[title] = measurements[title].fillna("")
 
 
+def set_compartments_by_parameters(problem: petab.v1.Problem) -> None:
+    """AMICI takes no compartment size from a v1 condition table, but a parameter that sets it."""
+    model, conditions = problem.model.sbml_model, problem.condition_df
+    for name in [name for name in conditions if model.getCompartment(name)]:
+        compartment, gaps = model.getCompartment(name), conditions[name].isna()
+        computed = model.getInitialAssignment(name) or not compartment.isSetSize()
+        if not compartment.getConstant() or (gaps.any() and computed):
+            raise FaultError(
+                f"AMICI can set the size of the compartment {name} only if it is constant, and "
+                "each condition or else the model gives a number for it. Use PEtab v2."
+            )
+        parameter = model.createParameter()
+        parameter.setId(f"{name}_size")
+        while sum(each.getId() == parameter.getId() for each in model.getListOfAllElements()) > 1:
+            parameter.setId(f"{parameter.getId()}_")
+        parameter.setConstant(True)
+        parameter.setValue(compartment.getSize() if compartment.isSetSize() else 1.0)
+        assignment = model.getInitialAssignment(name) or model.createInitialAssignment()
+        assignment.setSymbol(name)
+        assignment.setMath(libsbml.parseL3Formula(parameter.getId()))
+        conditions[parameter.getId()] = conditions.pop(name).fillna(parameter.getValue())
+
+
 def linter_faults(problem: Any) -> list[str]:
     with captured_errors() as logged:
         if isinstance(problem, petab.v2.Problem):

@@ -5,7 +5,13 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from .assemble import assemble, blank_missing_preequilibrations, captured_errors, linter_faults
+from .assemble import (
+    assemble,
+    blank_missing_preequilibrations,
+    captured_errors,
+    linter_faults,
+    set_compartments_by_parameters,
+)
 from .findings import Findings
 from .manifest import read_manifest
 from .overrides import ORIGINAL_ID, flatten_overrides
@@ -70,6 +76,8 @@ def read_petab(path: str | os.PathLike[str]) -> tuple[Any, Summary]:
     if manifest.version == 1:
         with findings.at("the measurement table"):
             blank_missing_preequilibrations(problem)
+        with findings.at("the condition table"):
+            set_compartments_by_parameters(problem)
         findings.stop_at_faults()
     _remark_on_content(flattened, manifest.version, findings)
     return problem, _summary(path, manifest.version, tables, findings)

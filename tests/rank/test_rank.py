@@ -1,0 +1,93 @@
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from small_problems import CHI2, codes, complex_step, least_squares
+
+import pypesto_identifiability as pid
+
+TIMES = np.linspace(0.1, 3, 12)
+
+
+def problem_of(model, bounds, exact=False, **arguments):
+    centre = [np.mean(pair) for pair in bounds.values()]
+    jacobian = (lambda p: complex_step(model, p)) if exact else None
+    return pid.model_problem(
+        lambda p: model(*p), model(*centre), bounds, 0.05, jacobian, **arguments
+    )
+
+
+@pytest.mark.parametrize("exact", [False, True])
+@pytest.mark.parametrize("scale", ["lin", "log10"])
+@pytest.mark.parametrize(
+    ("rate", "names"),
+    [
+        (lambda k1, s: k1 * s, ["k1 * s"]),
+        (lambda k1, s: k1 + s, ["k1 + s"]),
+        (lambda k1, s: k1 / s**2, ["k1 / s^2"]),
+        (lambda k1, s: k1 - 0.5 * s, ["k1 - 0.5 * s"]),
+        (lambda k1, s: k1 + s**2, []),
+    ],
+)
+def test_combinations_are_named_only_where_they_hold(rate, names, scale, exact):
+    bounds = {"k1": (0.2, 0.8), "s": (0.5, 2), "c": (1, 3)}
+    scales = dict.fromkeys(bounds, scale)
+    problem = problem_of(
+        lambda k1, s, c: c * np.exp(-rate(k1, s) * TIMES), bounds, exact, scales=scales
+    )
+    found = pid.structural_rank(problem)
+    assert (found.rank, found.points_with_rank) == (2, found.points)
+    assert found.verdicts == {"k1": "in_combination", "s": "in_combination", "c": "identifiable"}
+    assert [(group.parameters, group.combinations) for group in found.groups] == [
+        (["k1", "s"], names)
+    ]
+
+
+def test_one_scale_shared_by_two_products():
+    bounds = dict.fromkeys("abs", (0.5, 2))
+    found = pid.structural_rank(problem_of(lambda a, b, s: s * (a + b * TIMES), bounds))
+    assert [group.combinations for group in found.groups] == [["a * s", "b * s"]]
+
+
+def test_a_parameter_that_cancels_or_that_nothing_reads():
+    bounds = dict.fromkeys(["k", "cancels", "unread"], (0.5, 2))
+    found = pid.structural_rank(problem_of(lambda k, c, u: np.exp(-(k * c) / c * TIMES), bounds))
+    assert list(found.verdicts.values()) == ["identifiable", "non_identifiable", "non_identifiable"]
+
+
+@settings(max_examples=20, deadline=None, derandomize=True)
+@given(st.integers(0, 10_000), st.integers(1, 5))
+def test_the_rank_of_a_linear_model_does_not_depend_on_units(seed, rank):
+    rng = np.random.default_rng(seed)
+    units = 10.0 ** rng.integers(-8, 8, 5)
+    design = rng.normal(size=(12, rank)) @ rng.normal(size=(rank, 5)) / units
+    bounds = {f"p{i}": (unit, 2 * unit) for i, unit in enumerate(units)}
+    assert pid.structural_rank(problem_of(lambda *p: design @ p, bounds)).rank == rank
+
+
+def test_a_sloppy_model_is_never_called_redundant():
+    bounds = {f"k{i}": (0.5 + i / 10, 0.6 + i / 10) for i in range(9)}
+    found = pid.structural_rank(
+        problem_of(lambda *k: np.exp(-np.outer(TIMES, k)).sum(axis=1), bounds)
+    )
+    assert set(found.verdicts.values()) <= {None, "identifiable"}
+
+
+def test_a_real_disagreement_reads_conflicting():
+    # Only k + s² is determined. At a fit of 0, the bounds make that enough for both.
+    problem = pid.model_problem(
+        lambda p: (p[0] + p[1] ** 2) * TIMES, 0 * TIMES - 0.01, {"k": (0, 1), "s": (-1, 1)}, 0.05
+    )
+    report = pid.analyze(problem, threshold=CHI2)
+    assert report.verdicts["s"] == "identifiable"
+    entry = report.to_dict()["parameters"]["s"]
+    assert "conflicting" in (entry["structural"], entry["practical"])
+
+
+def test_a_plain_objective_gets_a_note_in_place_of_a_rank():
+    problem = least_squares(lambda a: [a], {"a": None}, "gradient")
+    with pytest.raises(pid.InputError, match="single measurements"):
+        pid.structural_rank(problem)
+    report = pid.analyze(problem, threshold=CHI2, n_starts=2)
+    assert report.ranks == []
+    assert "no_rank" in codes(report.profiles[0])
