@@ -86,7 +86,7 @@ def main():
     for rtol in 10.0 ** -np.arange(5, 11):
         if report(f"RK45, rtol {rtol:.0e}", integral_curve, data, fit, ceiling, rtol)[0] < ACCURACY:
             break
-    for size in (100, 200, 400):
+    for size in (100, 200):
         error, seconds = report(
             f"Grid, {size}²", grid_contour, data, region.boundary, ceiling, size
         )

@@ -150,7 +150,8 @@ def test_a_fit_in_a_corner_and_a_region_that_fills_the_box():
 def test_infinite_bounds_and_tiny_units_cost_nothing():
     region = region_of(lambda a, b: [(a - 4e-9) / 3e-11, b / 1e7], {"a": (0, np.inf), "b": ENDLESS})
     assert region.area == pytest.approx(np.pi * R2 * 3e-4, rel=1e-5)
-    assert region.cost.objective_calls < 500
+    plain = region_of(lambda a, b: [a - 1, b], dict.fromkeys("ab", (-99, 99)))
+    assert region.cost.objective_calls < 1.5 * plain.cost.objective_calls
 
 
 def test_a_log_scale_gives_the_same_region_in_linear_units():
@@ -317,3 +318,15 @@ def test_random_bent_and_kinked_regions_in_random_boxes(seed):
     region = region_of(residuals, bounds)
     assert region.area > 0
     assert_true_to(region, residuals)
+
+
+def test_a_noisy_model_gets_a_looser_tolerance_unless_one_is_set():
+    def model(p):
+        return p + 1e-4 * np.sin(1e15 * (p[0] + 1.3 * p[1]) + 1)
+
+    bounds = dict.fromkeys("ab", (-9, 9))
+    problem = pid.model_problem(model, [0.3, 0.2], bounds, 1.0, lambda p: np.eye(2))
+    region = pid.confidence_region(problem, ORIGIN, threshold=CHI2)
+    assert region.area == pytest.approx(np.pi * R2, rel=1e-3)
+    assert 1e-5 < region.contours[0].level_error < 1e-3
+    assert "noisy" in reason(pid.confidence_region(problem, ORIGIN, threshold=CHI2, tolerance=1e-6))

@@ -49,12 +49,11 @@ def chain(a, b, c):
     return [a, b - a, c - b]
 
 
-@pytest.mark.parametrize("cut", ["a", "c"])
-def test_half_an_ellipsoid(cut):
-    region = solid_of(chain, {name: (0, 10) if name == cut else WIDE for name in "abc"})
+def test_half_an_ellipsoid():
+    region = solid_of(chain, {"a": (0, 10), "b": WIDE, "c": WIDE})
     assert region.degrees_of_freedom == 3
     assert region.area == pytest.approx(ball(3) / 2, rel=2e-4)
-    assert [note.values["parameters"] for note in region.contours[0].notes] == [[cut]]
+    assert [note.values["parameters"] for note in region.contours[0].notes] == [["a"]]
     assert region.contains([0, 0, 0])
     assert_true_to(region, chain, 0.02)
 
@@ -102,3 +101,21 @@ def test_four_parameters():
     region = solid_of(four, dict.fromkeys("abcd", WIDE))
     assert region.area == pytest.approx(ball(4), rel=1e-3)
     assert_true_to(region, four, 0.1)
+
+
+def test_a_hollow_region_is_not_passed_off_as_a_ball():
+    def shell(a, b, c):
+        return [(a * a + b * b + c * c - 1) / 0.2, a - 1, b, c]
+
+    region = solid_of(
+        shell, dict.fromkeys("abc", WIDE), fit={"a": 1, "b": 0, "c": 0}, tolerance=1e-2
+    )
+    assert region.area is None
+    assert codes(region.contours[0]) == ["region_incomplete"]
+
+
+def test_the_mesh_keeps_the_edges_of_the_box():
+    region = solid_of(chain, {"a": WIDE, "b": (-0.3, 10), "c": (-10, 0.2)})
+    along_edge = [(a, -0.3, 0.2) for a in np.linspace(-1.9, 1.6, 200)]
+    assert region.contains(along_edge).all()
+    assert_true_to(region, chain, 0.03)

@@ -13,7 +13,7 @@ from ..likelihood import Accuracy, Evaluation, Likelihood, SimulationError
 from ..local import INITIAL_DAMPING, Local, LocalModel, moved, with_derivatives
 from ..optimum import HARMLESS_ERROR, Optimum
 from ..refit import Holds, refit
-from ..workspace import Workspace
+from ..workspace import Runner, Workspace
 
 
 class Goal(NamedTuple):
@@ -153,26 +153,36 @@ class Level:
         return moved(self.likelihood, near, point, model.units)
 
 
-class Probe(NamedTuple):
-    """Points at which to read the level function; rows hold the region's parameters."""
+class Readings(NamedTuple):
+    excesses: Vector
+    # A parameter set that fits better than the fit.
+    better: Vector | None = None
 
-    goal: Goal
-    points: Matrix
+
+def read_level(runner: Runner, goal: Goal, batches: Sequence[Matrix]) -> list[Vector]:
+    """`Level.excess` at each point of each batch, or NaN where it fails. Raises `BelowFit`."""
+    found = runner.run("Mesh", _read_batch, [(goal, points) for points in batches])
+    for each in found:
+        if isinstance(each, Readings) and each.better is not None:
+            raise BelowFit(each.better)
+    return [
+        each.excesses if isinstance(each, Readings) else np.full(len(points), np.nan)
+        for each, points in zip(found, batches, strict=True)
+    ]
 
 
-def excesses(workspace: Workspace, probe: Probe) -> Vector:
-    """`Level.excess` at each point; NaN where it fails, and −∞ below the fit."""
-    level = Level(workspace, probe.goal, [probe.goal.fit.x, *probe.goal.optima])
-
-    def read(values: Vector) -> float:
+def _read_batch(workspace: Workspace, task: tuple[Goal, Matrix]) -> Readings:
+    goal, points = task
+    level = Level(workspace, goal, [goal.fit.x, *goal.optima])
+    excesses = np.full(len(points), np.nan)
+    for row, values in enumerate(points):
         try:
-            return level.excess(values)
+            excesses[row] = level.excess(values)
         except SimulationError:
-            return np.nan
-        except BelowFit:
-            return -np.inf
-
-    return np.array([read(values) for values in probe.points])
+            continue
+        except BelowFit as found:
+            return Readings(excesses, found.x)
+    return Readings(excesses)
 
 
 def measure_noise(workspace: Workspace, task: tuple[Optimum, Matrix]) -> float:

@@ -166,9 +166,8 @@ class March:
             return None
         if not plane.is_on_level(z) and plane.touches(z).any():
             edge = self._tangent(plane.normals[np.argmax(plane.touches(z))])
-            z = plane.correct(
-                z, edge, here.slope * float(normal @ edge) or here.slope, 0.5 * self.step
-            )
+            slope = here.slope * (float(normal @ edge) or 1.0)
+            z = plane.correct(z, edge, slope, 0.5 * self.step)
         return self._node(z) if length(z - here.z) > 0 else None
 
     def _node(self, z: Vector) -> Node | None:

@@ -9,41 +9,60 @@ from ..box import Matrix, Vector
 from .containment import Indices
 
 
-def stitch(rings: Sequence[Matrix], axes: Sequence[int]) -> list[Indices]:
+def stitch(rings: Sequence[Matrix], bounds: Matrix) -> list[Indices]:
     """Strips of triangles: a cap, one between each two rings, and a cap.
 
-    A ring is a closed curve in the plane of `axes`, or a single point. Indices count through
-    all rings in turn.
+    A ring is a closed curve in a plane whose lower and upper `bounds` are given, or a single
+    point. Indices count through all rings in turn.
     """
     offsets = np.cumsum([0, *map(len, rings)])
-    flat = [ring[: max(len(ring) - 1, 1), list(axes)] for ring in rings]
+    flat = [ring[: max(len(ring) - 1, 1)] for ring in rings]
     indices = [first + np.arange(len(ring)) for first, ring in zip(offsets, flat, strict=False)]
     strips = [
-        _strip(lower, upper, *pair)
+        _strip(lower, upper, *pair, bounds)
         for (lower, upper), pair in zip(pairwise(flat), pairwise(indices), strict=True)
     ]
     return [indices[0][_cap(flat[0])][:, ::-1], *strips, indices[-1][_cap(flat[-1])]]
 
 
-def _strip(lower: Matrix, upper: Matrix, below: Indices, above: Indices) -> Indices:
-    """Zip two rings together by the share of the way round, where both look about circular."""
+def _strip(lower: Matrix, upper: Matrix, below: Indices, above: Indices, bounds: Matrix) -> Indices:
+    """Zip two rings together: each side gets a triangle, in the order of the sides' middles."""
+    on_lower = np.arange(len(lower) + len(upper) - 1) < len(lower) - (len(lower) == 1)
     if len(lower) > 1 and len(upper) > 1:
+        ours, theirs = _creases(lower, bounds), _creases(upper, bounds)
         lower, upper = _rounded(lower), _rounded(upper)
-        even = np.arange(128) / 128
-        first, second = (_at(ring, even) for ring in (lower, upper))
-        shift = min(range(128), key=lambda by: ((first - np.roll(second, -by, 0)) ** 2).sum())
-        start = int(np.argmin(abs(_shares(upper)[:-1] - even[shift])))
-        upper, above = np.roll(upper, -start, axis=0), np.roll(above, -start)
-    # Each side of either ring gets one triangle, in the order of the sides' middles.
-    middles = [
-        np.convolve(_shares(ring), [0.5, 0.5], "valid") if len(ring) > 1 else np.empty(0)
-        for ring in (lower, upper)
-    ]
-    on_lower = np.argsort(np.concatenate(middles), kind="stable") < len(middles[0])
+        pairs = np.array(sorted((ours[key], theirs[key]) for key in ours.keys() & theirs.keys()))
+        pairs = pairs if len(pairs) else np.array([[0, _facing(lower, upper)]])
+        below, above = np.roll(below, -pairs[0, 0]), np.roll(above, -pairs[0, 1])
+        first = _shares(np.roll(lower, -pairs[0, 0], axis=0))
+        second = _shares(np.roll(upper, -pairs[0, 1], axis=0))
+        sizes = (len(lower), len(upper))
+        marks = np.vstack([(pairs - pairs[0]) % sizes, sizes])
+        if (np.diff(marks[:, 1]) > 0).all():
+            # Crease meets crease, so that no facet cuts off an edge of the box.
+            second = np.interp(second, second[marks[:, 1]], first[marks[:, 0]])
+        middles = np.concatenate([shares[1:] + shares[:-1] for shares in (first, second)])
+        on_lower = np.argsort(middles, kind="stable") < len(lower)
     i: Indices = np.cumsum(on_lower) - on_lower
     j = np.arange(len(i)) - i
     ahead = np.where(on_lower, below[(i + 1) % len(below)], above[(j + 1) % len(above)])
     return np.column_stack([below[i % len(below)], ahead, above[j % len(above)]])
+
+
+def _creases(ring: Matrix, bounds: Matrix) -> dict[tuple[int, int], int]:
+    """The vertices at which a ring joins or leaves a bound, by the bounds before and after."""
+    faces = (ring[:, None] == bounds).reshape(-1, 4) @ (1, 2, 4, 8)
+    after = faces & np.roll(faces, -1)
+    before = np.roll(after, 1)
+    return {(before[i], after[i]): int(i) for i in np.flatnonzero(before != after)}
+
+
+def _facing(lower: Matrix, upper: Matrix) -> int:
+    """The vertex of the upper ring from which it follows the lower one most closely."""
+    even = np.arange(128) / 128
+    first, second = _at(lower, even), _at(upper, even)
+    shift = min(range(128), key=lambda by: ((first - np.roll(second, -by, axis=0)) ** 2).sum())
+    return int(np.argmin(abs(_shares(upper)[:-1] - even[shift])))
 
 
 def _rounded(ring: Matrix) -> Matrix:

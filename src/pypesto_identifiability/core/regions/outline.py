@@ -15,7 +15,7 @@ from .section import Cut, Section, trace_section
 # The points of a curve that stands alone.
 DENSE = 1024
 # The points that look for holes and further pieces: fewer where each takes a refit.
-PROBES, PROFILED_PROBES = 64, 16
+PROBES, PROFILED_PROBES = 128, 16
 
 
 class Outline(NamedTuple):

@@ -1,5 +1,6 @@
 """A region's boundary in one plane: every curve that its seeds and probes lead to."""
 
+import zlib
 from collections.abc import Iterator
 from contextlib import suppress
 from typing import NamedTuple
@@ -136,8 +137,12 @@ class _Search:
     def _probes(self, outline: Matrix) -> Matrix:
         """Points in and around a curve."""
         low, high = outline.min(axis=0), outline.max(axis=0)
-        shares = (0.5 + np.arange(1, self.cut.probes + 1)[:, None] * _PLASTIC) % 1
-        points = low + (1.6 * shares - 0.3) * (high - low)
+        # Each plane of a family starts elsewhere in the sequence.
+        counts = (
+            zlib.crc32(self.plane.centre.tobytes()) % 1000 + np.arange(self.cut.probes)[:, None]
+        )
+        shares = (counts * _PLASTIC) % 1 - 0.5
+        points = (low + high) / 2 + np.where(counts % 3, 1.0, 1.6) * shares * (high - low)
         return points[self.plane.clearance(points).min(axis=1) > 0]
 
     def _is_explained(self, z: Vector) -> bool:

@@ -1,14 +1,15 @@
 """Regions of three parameters and more, from families of planar curves."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from functools import partial
+from itertools import pairwise
 
 import numpy as np
 
-from ..box import Matrix, Vector
-from ..tasks import TaskFailure
+from ..box import Mask, Matrix, Vector
 from ..workspace import Runner
-from .containment import Indices, in_solid
-from .level import Goal, Probe, excesses
+from .containment import Indices, in_mesh, in_solid
+from .level import Goal, read_level
 from .mesh import stitch
 from .outline import Outline, run_cuts
 from .section import Cut, Section
@@ -20,10 +21,11 @@ FEWEST_PLANES, MOST_PLANES = 32, 256
 FACET_ERROR = 0.02
 FACETS_CHECKED = 12
 REFINEMENTS = 5
+DOUBTS = 256
 # Beyond three parameters, the intervals between the planes on each nested axis.
 NESTED_PLANES = {4: 12, 5: 8, 6: 6}
 _BRANCHES = "the region branches, or has a hole, along each of its parameters"
-_MISSED = "the planes missed a part of the region"
+_MISSED = "the region is too bent for its planes, or they missed a part of it"
 
 
 def trace_solid(runner: Runner, goal: Goal, spans: Sequence[Sequence[Span]]) -> Outline:
@@ -53,7 +55,9 @@ def _swept(runner: Runner, goal: Goal, spans: Sequence[Sequence[Span]], axis: in
     firsts = np.cumsum([0, *(len(sweep.vertices()) for sweep in sweeps)])
     meshes = [np.vstack(sweep.strips) + first for sweep, first in zip(sweeps, firsts, strict=False)]
     # All triangles face outward, whichever axis was swept.
-    return outline._replace(triangles=np.vstack(meshes)[:, :: -1 if axis == 1 else 1])
+    triangles = np.vstack(meshes)[:, :: -1 if axis == 1 else 1].copy()
+    failure = _doubt(runner, goal, outline, lambda x: in_mesh(x, outline.points, triangles), 0.15)
+    return outline._replace(triangles=triangles, failure=failure)
 
 
 def _reaches(points: Matrix, spans: Sequence[Sequence[Span]], slack: float) -> bool:
@@ -74,6 +78,8 @@ class _Sweep:
         self.runner, self.goal, self.span = runner, goal, span
         self.box = runner.workspace.likelihood.box
         self.axes = ((1, 2), (0, 2), (0, 1))[axis]
+        varied = np.array(goal.coordinates)[list(self.axes)]
+        self.bounds = np.array([self.box.lower[varied], self.box.upper[varied]])
         self.sections: dict[float, Section] = {}
         self.witnesses: dict[float, list[Vector]] = {}
         for x in witnesses:
@@ -81,6 +87,10 @@ class _Sweep:
                 self.witnesses.setdefault(round(span.turn(x[span.position]), 9), []).append(x)
         self.failure: str | None = None
         self.strips: list[Indices] = []
+        # The largest error of a facet, by the turns of the planes on either side.
+        self.errors: dict[tuple[float, float], float] = {}
+        # A few planes are often enough to show that the region branches along this parameter.
+        self._cut(np.linspace(0, 1, 9).tolist())
         self.volume, count = 0.0, FEWEST_PLANES
         while not self.failure and count <= MOST_PLANES:
             self.volume = self._volume(count)
@@ -121,33 +131,36 @@ class _Sweep:
         return sum(weight * self.sections[turn].area for turn, weight in weights.items())
 
     def _mesh(self) -> None:
-        """Stitch the curves together, with further planes where the facets leave the level."""
+        """Stitch the curves together, with further planes where the facets leave the region."""
         for _ in range(REFINEMENTS + 1):
             if self.failure:
                 return
-            turns = self._turns()
-            self.strips = stitch([ring.curves[0] for ring in self.rings()], self.axes)
-            errors = self._facet_errors(self.strips[1:-1])
-            coarse = np.flatnonzero(errors > FACET_ERROR * self.goal.rise + self.goal.tolerance)
-            if not len(coarse):
+            rings = [ring.curves[0][:, self.axes] for ring in self.rings()]
+            self.strips = stitch(rings, self.bounds)
+            gaps = list(pairwise(self._turns()))
+            self._check_facets(dict(zip(gaps, self.strips[1:-1], strict=True)))
+            faces = [(ring[:, None] == self.bounds).any(axis=0) for ring in rings]
+            coarse = [
+                (low + high) / 2
+                for (low, high), pair in zip(gaps, pairwise(faces), strict=True)
+                if self.errors[low, high] > FACET_ERROR * self.goal.rise + self.goal.tolerance
+                # Where the region meets a further bound, facets cut off a sliver.
+                or (high - low > 2 / MOST_PLANES and not np.array_equal(*pair))
+            ]
+            if not coarse:
                 return
-            self._cut([(turns[strip] + turns[strip + 1]) / 2 for strip in coarse])
+            self._cut(coarse)
         self.failure = self.failure or _MISSED
 
-    def _facet_errors(self, strips: Sequence[Indices]) -> Vector:
-        vertices, varied = self.vertices(), np.array(self.goal.coordinates)[list(self.axes)]
-        pairs = vertices[:, self.axes]
-        on_box = ((pairs == self.box.lower[varied]) | (pairs == self.box.upper[varied])).any(axis=1)
-        probes = []
-        for strip in strips:
-            facets = strip[~on_box[strip].any(axis=1)]
-            chosen = facets[:: max(len(facets) // FACETS_CHECKED, 1)]
-            probes.append(Probe(self.goal, vertices[chosen].mean(axis=1)))
-        found = self.runner.run("Mesh", excesses, probes)
-        lost = next((each.reason for each in found if isinstance(each, TaskFailure)), None)
-        self.failure = self.failure or lost
-        read = [np.zeros(0) if isinstance(each, TaskFailure) else each for each in found]
-        return np.array([np.nanmax(abs(each), initial=0.0) for each in read])
+    def _check_facets(self, strips: dict[tuple[float, float], Indices]) -> None:
+        vertices, middles = self.vertices(), {}
+        on_box = (vertices[:, None, self.axes] == self.bounds).any(axis=(1, 2))
+        for gap in sorted(strips.keys() - self.errors.keys()):
+            facets = strips[gap][~on_box[strips[gap]].any(axis=1)]
+            middles[gap] = vertices[facets[:: max(len(facets) // FACETS_CHECKED, 1)]].mean(axis=1)
+        found = read_level(self.runner, self.goal, list(middles.values()))
+        for gap, excesses in zip(middles, found, strict=True):
+            self.errors[gap] = np.nanmax(abs(excesses), initial=0.0)
 
 
 def _nested(runner: Runner, goal: Goal, spans: Sequence[Sequence[Span]]) -> Outline:
@@ -180,19 +193,23 @@ def _nested(runner: Runner, goal: Goal, spans: Sequence[Sequence[Span]]) -> Outl
 
 def doubt_cloud(runner: Runner, goal: Goal, outline: Outline, covariance: Matrix) -> str | None:
     """Why the curves of a nested region do not settle which points are in it, if they do not."""
-    box, held, rng = (
-        runner.workspace.likelihood.box,
-        list(goal.coordinates),
-        runner.workspace.rng(5),
+    contains = partial(
+        in_solid, boundary=outline.points, gradients=outline.gradients, covariance=covariance
     )
-    ends = outline.points[rng.integers(len(outline.points), size=(2, 256))]
-    points = ends[0] + rng.uniform(-0.3, 0.5, (256, 1)) * (ends[1] - ends[0])
-    points = np.clip(points, box.lower[held], box.upper[held])
-    found = runner.run("Mesh", excesses, [Probe(goal, part) for part in np.split(points, 8)])
-    for each in found:
-        if isinstance(each, TaskFailure):
-            return each.reason
-    excess = np.concatenate([each for each in found if isinstance(each, np.ndarray)])
-    inside = in_solid(points, outline.points, outline.gradients, covariance)
-    wrong = (inside != (excess < 0)) & (abs(excess) > 0.25 * goal.rise)
-    return "the region is too bent for the number of its planes" if wrong.sum() > 2 else None
+    return _doubt(runner, goal, outline, contains, 0.3)
+
+
+def _doubt(
+    runner: Runner, goal: Goal, outline: Outline, contains: Callable[[Matrix], Mask], blur: float
+) -> str | None:
+    """Set `contains` against the objective, at random points on chords through the region."""
+    box, held = runner.workspace.likelihood.box, list(goal.coordinates)
+    rng = runner.workspace.rng(5)
+    ends = outline.points[rng.integers(len(outline.points), size=(2, DOUBTS))]
+    points = ends[0] + rng.uniform(-0.2, 0.5, (DOUBTS, 1)) * (ends[1] - ends[0])
+    points = points[((box.lower[held] < points) & (points < box.upper[held])).all(axis=1)]
+    excess = np.concatenate(read_level(runner, goal, np.array_split(points, 8)))
+    inside = contains(points)
+    if np.isnan(excess[inside]).any():
+        return "a simulation failed within the region"
+    return _MISSED if ((inside != (excess < 0)) & (abs(excess) > blur * goal.rise)).any() else None
