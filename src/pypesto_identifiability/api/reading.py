@@ -157,7 +157,8 @@ class Reader:
 
     def _structure_notes(self, why: Structure) -> Iterator[Note]:
         for code in why.codes:
-            assert self.flatness is not None and self.flatness.resets is not None
+            assert self.flatness is not None
+            assert self.flatness.resets is not None
             named = {
                 Code.COMPENSATED: why.compensated_by,
                 Code.FLAT_BESIDE_BOUND: self.flatness.resets.others_on_bound,

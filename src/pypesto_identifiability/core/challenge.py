@@ -1,6 +1,8 @@
 """Challenging an end: does a refit from somewhere else get below the threshold there?"""
 
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from math import ceil
 from typing import NamedTuple
 
 import numpy as np
@@ -11,9 +13,12 @@ from .holding import holder_of
 from .local import LocalModel
 from .optimum import unevaluated
 from .tracer import Side, trace_side
+from .vocabulary import Status
 from .workspace import Workspace
 
-BOX_CHALLENGES = 4
+# The starts that the ends set by bounds share, and the most that one of them gets.
+BOX_STARTS = 12
+MOST_BOX_STARTS = 4
 
 
 class Challenge(NamedTuple):
@@ -22,21 +27,26 @@ class Challenge(NamedTuple):
     x: Vector
 
 
-def challenges(workspace: Workspace, side: Side, boxed: bool) -> list[Challenge]:
-    """Random starts as the options ask. Where bounds set the end, some more in any case.
+def challenges(workspace: Workspace, ends: Sequence[tuple[Side, Status]]) -> Iterator[Challenge]:
+    """Random starts as the options ask. Where bounds set an end, some more in any case.
 
     Bounds that press have bent the profile, and there may be another way round them. Those starts
     redraw only what the data leave loose, and so come down quickly.
     """
-    assert side.start is not None
-    end, box = side.start.x, workspace.likelihood.box
-    rng = workspace.rng(2, side.quantity.position, side.direction + 1)
-    starts = list(box.finite(end).latin_hypercube(workspace.options.challenges, rng))
-    model = LocalModel(side.fit.local, box, fisher_only=True)
-    loose = model.covariance(1e-3).diagonal() > model.units**2
-    if boxed and loose.sum() > 2:
-        starts += list(np.where(loose, box.finite(end).latin_hypercube(BOX_CHALLENGES, rng), end))
-    return [Challenge(side, x) for x in starts]
+    box, boxed = workspace.likelihood.box, sum(status is Status.BOX for _, status in ends)
+    for side, status in ends:
+        assert side.start is not None
+        end = side.start.x
+        rng = workspace.rng(2, side.quantity.position, side.direction + 1)
+        for x in box.finite(end).latin_hypercube(workspace.options.challenges, rng):
+            yield Challenge(side, x)
+        if status is not Status.BOX:
+            continue
+        model = LocalModel(side.fit.local, box, fisher_only=True)
+        loose = model.covariance(1e-3).diagonal() > model.units**2
+        count = min(ceil(BOX_STARTS / boxed), MOST_BOX_STARTS) if loose.sum() > 2 else 0
+        for x in box.finite(end).latin_hypercube(count, rng):
+            yield Challenge(side, np.where(loose, x, end))
 
 
 def challenge_end(workspace: Workspace, challenge: Challenge) -> list[Trace]:
@@ -49,7 +59,7 @@ def challenge_end(workspace: Workspace, challenge: Challenge) -> list[Trace]:
         return []
     start = unevaluated(holder.placed(challenge.x, end.value))
     holds = at_end.holds._replace(slack=0.01 * holder.spread(at_end))
-    found = holder.refit(start, holds, workspace.solver(60), 0.01 * side.threshold)
+    found = holder.refit(start, holds, workspace.solver(40), 0.01 * side.threshold)
     if not found.objective < side.fit.objective + 0.99 * side.threshold:
         return []
     return [trace_side(workspace, replace(side, start=found.point, direction=d)) for d in (-1, 1)]

@@ -208,7 +208,8 @@ def _differenced_hessian(likelihood: Likelihood, point: Evaluation) -> Matrix:
 def moved(likelihood: Likelihood, local: Local, new: Evaluation, units: Vector) -> Local:
     """Carry what is known to the point `new`, and learn the curvature along the way there."""
     old = local.point
-    assert old.gradient is not None and new.gradient is not None
+    assert old.gradient is not None
+    assert new.gradient is not None
     move, turn = new.x - old.x, new.gradient - old.gradient
     arrived = Local(new, local.secant, local.trusts_secant, local.damping, local.confident)
     if not move.any():
@@ -221,18 +222,15 @@ def moved(likelihood: Likelihood, local: Local, new: Evaluation, units: Vector) 
         turn - 0.5 * (old.fisher + new.fisher) @ move if frozen is None else new.gradient - frozen
     )
     secant = np.zeros_like(new.fisher) if local.secant is None else local.secant
-    along = secant @ move
-    # Trust the secant term while it predicts the change of the gradient better than nothing.
-    error = (missed - along) * units
-    trusted = error @ error <= 1.5 * ((missed * units) @ (missed * units))
-    claimed = abs(move @ along)
-    if claimed > abs(move @ missed):
-        shrink = abs(move @ missed) / claimed
-        secant, along = secant * shrink, along * shrink
-    # The least change in the metric of the whole curvature, so stiff directions take most of it.
-    direction = new.fisher @ move + local.damping * move / units**2
-    secant = secant + _least_change(move, missed - along, direction)
-    return replace(arrived, secant=secant, trusts_secant=bool(trusted))
+    # Trust the secant term while the model predicts the objective better with it than without.
+    bend = new.value - old.value - old.gradient @ move
+    with_it, without = (abs(bend - move @ curvature(local, on) @ move / 2) for on in (True, False))
+    error = missed - secant @ move
+    # The symmetric rank-one update where it is safe: it keeps what earlier steps have taught.
+    safe = abs(error @ move) > 0.05 * np.linalg.norm(error * units) * np.linalg.norm(move / units)
+    direction = error * np.sign(error @ move) if safe else move / units**2
+    secant = secant + _least_change(move, error, direction)
+    return replace(arrived, secant=secant, trusts_secant=bool(with_it <= 1.2 * without))
 
 
 def _quasi_newton(hessian: Matrix, move: Vector, turn: Vector, units: Vector) -> Matrix:

@@ -14,7 +14,7 @@ from .refit import Corrector, Holds, refit
 from .workspace import Workspace
 
 # Looser tolerances are used only where they move the objective, and its minimum, by less.
-HARMLESS_ERROR = 3e-4
+HARMLESS_ERROR = 6e-4
 
 
 @dataclass(frozen=True)
@@ -58,7 +58,7 @@ def optimize_start(workspace: Workspace, x: Vector) -> Start:
         found = refit(own.at(accuracy), Holds(), start, solver, tolerance).local.point
         exact = own.evaluate(found.x)
         best = min(exact, best, key=lambda point: point.value)
-        if abs(exact.value - found.value) < 10 * HARMLESS_ERROR:
+        if abs(exact.value - found.value) < 5 * HARMLESS_ERROR:
             break
     return Start(best.x, best.value, best.failure)
 
@@ -94,7 +94,7 @@ def _harmless(own: Likelihood, found: Local, exact: Evaluation) -> bool:
         return False
     reference = own.evaluate(exact.x, derivatives=True)
     # At the problem's own tolerances the sensitivities may change the value. That is worse.
-    inconsistent = abs(reference.value - exact.value) > 2 * HARMLESS_ERROR
+    inconsistent = abs(reference.value - exact.value) > HARMLESS_ERROR
     if inconsistent or reference.gradient is None or found.point.gradient is None:
         return True
     model = LocalModel(found, own.box, fisher_only=True)

@@ -170,7 +170,8 @@ class Statistic:
 
     def _constant(self) -> float:
         terms = self.squares
-        assert terms is not None and terms.weights is not None
+        assert terms is not None
+        assert terms.weights is not None
         return float(
             np.log(terms.weights).sum()
             + len(terms.data) * HALF_LOG_TWO_PI

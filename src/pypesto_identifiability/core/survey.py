@@ -228,14 +228,14 @@ class Survey:
 
     def _challenge(self) -> bool:
         """Refit each closed end from other starts. True if there was one left to challenge."""
-        tasks = []
+        ends = []
         for quantity in self.traces:
             found = self.pieces(quantity)
             for direction, (point, stop) in ((-1, found[0].lower), (1, found[-1].upper)):
                 if stop and stop.status.has_value and point.x.tobytes() not in self._challenged:
                     self._challenged.add(point.x.tobytes())
-                    side = replace(self.side(quantity, direction), start=point)
-                    tasks += challenges(self.runner.workspace, side, stop.status is Status.BOX)
+                    ends.append((replace(self.side(quantity, direction), start=point), stop.status))
+        tasks = list(challenges(self.runner.workspace, ends))
         outcomes = self.runner.run("Challenges", challenge_end, tasks)
         for task, traces in zip(tasks, outcomes, strict=True):
             for trace in [] if isinstance(traces, TaskFailure) else traces:

@@ -20,6 +20,7 @@ HORIZON_LINEAR = 1e8
 HORIZON_DECADES = 30
 # A prediction that has not moved in so many steps has run out of attainable values.
 MISSES = 5
+SIMULATIONS_PER_STEP = 25
 
 
 @dataclass(frozen=True)
@@ -100,6 +101,7 @@ class Tracer:
         side, course, trail = self.side, self.course, self.trail
         reach, misses = self.rule.first_reach(trail[-1]), 0
         max_steps = self.workspace.options.max_steps
+        budget = self._simulations() + 1000 + SIMULATIONS_PER_STEP * max_steps
         for _ in range(100 + 5 * max_steps):
             here = trail[-1]
             if here.objective < course.floor - 0.05 * course.threshold:
@@ -110,7 +112,7 @@ class Tracer:
                 return self._open(
                     Status.UNREACHABLE if side.quantity.is_prediction else Status.BOUND
                 )
-            if len(trail) > max_steps:
+            if len(trail) > max_steps or self._simulations() > budget:
                 break
             distance = abs(here.value - course.origin)
             finest = max(1e-5 * distance, 1e-11 * course.unit, 4 * np.spacing(abs(here.value)))
@@ -151,6 +153,19 @@ class Tracer:
                 reach = self.rule.next_reach(here, arrival, reach)
             self._accept(arrival)
         return self._open(Status.MAX_STEPS)
+
+    def _simulations(self) -> int:
+        """The count that a side's budget limits: ODE solves by our own corrector."""
+        workspace = self.workspace
+        meter, limited = (
+            workspace.likelihood.meter,
+            workspace.likelihood.has_tolerances and workspace.fast_path,
+        )
+        return (
+            meter.objective_calls + meter.gradient_calls
+            if limited and not workspace.optimizer
+            else 0
+        )
 
     def _accept(self, state: State) -> None:
         trail, sign = self.trail, self.side.direction

@@ -47,7 +47,8 @@ class Workspace:
 class Runner(Protocol):
     """Runs one flat stage of tasks, on any engine, with the workspace as their first argument."""
 
-    workspace: Workspace
+    @property
+    def workspace(self) -> Workspace: ...
 
     def run(
         self,
