@@ -40,12 +40,9 @@ def main() -> None:
         str(end.status) for p in profiles.parameters.values() for end in (p.lower, p.upper)
     )
     megabytes = resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss / 1024
-    print(
-        f"{arguments.author}: {len(ids)} of {problem.dim} parameters, fit {profiles.fit.objective:.4f}"
-    )
-    print(
-        f"  {seconds:.0f} s wall, {cost.cpu_seconds:.0f} s CPU, {cost.solver_seconds:.0f} s of it in the solver"
-    )
+    print(f"{arguments.author}: {len(ids)} of {problem.dim} parameters")
+    print(f"  {seconds:.0f} s wall, {cost.cpu_seconds:.0f} s CPU")
+    print(f"  {cost.solver_seconds:.0f} s in the solver; fit at {profiles.fit.objective:.4f}")
     print(f"  {cost.gradient_calls} simulations with gradients, {cost.objective_calls} without")
     print(f"  {profiles.cost.cpu_seconds / (2 * len(ids)):.1f} s CPU per end, fit included")
     print(f"  largest worker: {megabytes:.0f} MB")

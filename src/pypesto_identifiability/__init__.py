@@ -28,7 +28,7 @@ if TYPE_CHECKING:
     from .core.vocabulary import Verdict as Verdict
     from .results.report import Report as Report
 
-# Each name is imported on first use: the stack takes seconds to load, and `--help` needs none of it.
+# Imported on first use: the stack takes seconds to load, and `--help` needs none of it.
 _MODULES = {
     "CorrectorOptimizer": "adapters.corrector",
     "DaskEngine": "adapters.engines.dask",

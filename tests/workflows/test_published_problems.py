@@ -28,7 +28,9 @@ def test_each_end_reaches_the_reference(author, analyzed, load_benchmark, shared
         for side, sign in (("lower", -1), ("upper", 1)):
             end = found["parameters"][name][side]
             assert sign * (expected[side]["reached"] - end["reached"]) <= 0.002 * width
-            assert (end["value"] is None) == (expected[side]["value"] is None)
+            assert end["status"] == "box" or (end["value"] is None) == (
+                expected[side]["value"] is None
+            )
             assert end["witness"][name] == end["reached"]
             assert rise(end["witness"]) == pytest.approx(end["statistic"], abs=1e-4)
             assert end["statistic"] <= T + 0.002

@@ -48,7 +48,8 @@ def imported(examples, tmp_path_factory):
             "count observableParameter1_count*I noiseParameter1_count laplace",
         ],
         "measurements": [
-            "observableId simulationConditionId time measurement observableParameters noiseParameters",
+            "observableId simulationConditionId time measurement "
+            "observableParameters noiseParameters",
             *(
                 f"count usual {time} {value} scale b"
                 for time, value in zip(TIMES, DATA, strict=True)

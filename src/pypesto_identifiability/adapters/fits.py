@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Mapping, Sequence
+from typing import TypeAlias
 
 import numpy as np
 import pypesto
@@ -13,7 +14,7 @@ from ..core.optimum import Start
 from .model import scaled_point
 from .subject import read_space
 
-Given = pypesto.Result | Mapping[str, float]
+Given: TypeAlias = pypesto.Result | Mapping[str, float]
 
 
 def read_starts(problem: pypesto.Problem, result: Given) -> list[Start]:
@@ -40,7 +41,8 @@ def read_starts(problem: pypesto.Problem, result: Given) -> list[Start]:
         x = None if run.x is None else np.array(run.x, float)
         if x is not None and len(x) not in (problem.dim_full, len(box)):
             raise InputError(
-                f"The result is of another problem: it has {len(x)} parameters, not {problem.dim_full}."
+                f"The result is of another problem: it has {len(x)} parameters, "
+                f"not {problem.dim_full}."
             )
         if x is None or not np.isfinite(x).all() or not np.isfinite(run.fval):
             starts.append(Start(np.full(len(box), np.nan), np.inf, "the start failed"))

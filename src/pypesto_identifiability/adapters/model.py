@@ -40,7 +40,7 @@ class PythonModel:
 
 
 class FunctionSimulator:
-    tolerances = None
+    tolerances: tuple[float, float] | None = None
 
     def __init__(self, model: PythonModel, layout: Layout, box: Box) -> None:
         self.model, self.layout, self.box, self.meter = model, layout, box, Meter()

@@ -74,7 +74,7 @@ class PypestoSolver:
                 )
                 converged = True
             except (ArithmeticError, ValueError, RuntimeError) as error:
-                # Optimizers give up on a failed simulation in their own ways; the best point stands.
+                # Optimizers give up on a failed simulation in many ways. The best point stands.
                 if view.calls <= 1 and not view.saw_failure:
                     raise InputError(f"{self.optimizer} cannot run here: {error}") from error
         return Local(view.best, start.secant, converged=converged)

@@ -52,7 +52,7 @@ class Prediction:
             )
         for name in ("window", "sigma"):
             value = getattr(self, name)
-            if value is not None and not (isinstance(value, Real) and 0 < value < inf):
+            if value is not None and not (isinstance(value, Real) and 0 < float(value) < inf):
                 raise InputError(f"A prediction's {name} must be a number above 0, not {value!r}.")
         if self.window is not None and self.time == inf:
             raise InputError("A steady state has no window.")

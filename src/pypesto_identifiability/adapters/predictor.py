@@ -41,7 +41,7 @@ class Noise(NamedTuple):
 
 
 class Predictor:
-    """A list of predictions. With a validation among them, x ends in the new measurement's noise."""
+    """Predictions. With a validation among them, x ends in the new measurement's noise."""
 
     def __init__(
         self, subject: Subject, predictions: Sequence[Prediction], outputs: "AmiciOutputs | None"

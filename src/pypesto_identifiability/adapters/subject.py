@@ -3,7 +3,7 @@
 import hashlib
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pypesto
@@ -87,7 +87,12 @@ class Subject:
 
     def _hash(self) -> str:
         box, terms = self.box, self.terms
-        numbers = [box.lower, box.upper, self.layout.template, terms.data.values if terms else []]
+        numbers: list[Any] = [
+            box.lower,
+            box.upper,
+            self.layout.template,
+            terms.data.values if terms else [],
+        ]
         text = [*self.ids, *self.scales, *(f"{value:.13g}" for part in numbers for value in part)]
         # Code cannot be compared, so it is known by its values at points that the box decides.
         opaque = self.likelihood if self.amici is None else terms and terms.prior

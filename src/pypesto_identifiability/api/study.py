@@ -92,7 +92,7 @@ class Study:
             [found] = self.runner.run("Polish", polish, [x])
             if isinstance(found, Optimum):
                 return found
-        reason = found if isinstance(found, str) else found.reason
+            reason = found if isinstance(found, str) else found.reason
         raise InputError(f"The model cannot be simulated at the given fit: {reason}.")
 
     def _read_squares(self, terms: TermLikelihood, functions: Functions | None) -> None:

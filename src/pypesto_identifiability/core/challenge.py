@@ -12,7 +12,8 @@ from .evidence import Trace
 from .holding import holder_of
 from .local import LocalModel
 from .optimum import unevaluated
-from .tracer import Side, trace_side
+from .side import Side
+from .tracer import trace_side
 from .vocabulary import Status
 from .workspace import Workspace
 

@@ -26,7 +26,7 @@ def differentiate(
     magnitude = np.where(box.log_base > 0, 1.0, abs(x))
     largest = np.minimum(1e-3 * np.maximum(magnitude, 1.0), box.width / 8)
     steps = np.clip(stretch * RELATIVE_STEP * magnitude, 1e-12 * largest, largest)
-    for index in np.flatnonzero(~box.pinned):
+    for index in np.flatnonzero(~box.pinned).tolist():
         while True:
             jacobian[:, index], change = column(function, x, centre, box, index, steps[index])
             if change > stretch * VISIBLE_CHANGE * size or steps[index] >= largest[index]:

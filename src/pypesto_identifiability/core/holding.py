@@ -205,7 +205,7 @@ class PredictionHolder(Holder):
             point.fisher is not None or found.local.secant is not None
         ):
             model = LocalModel(pull.enter(found.local), self.likelihood.box, holds.coordinates)
-            force += reading.gradient @ model.step(found.local.damping).move / pull.width**2
+            force += float(reading.gradient @ model.step(found.local.damping).move) / pull.width**2
         return State(found.local, reading.value, -force, holds)
 
     def value_at(self, point: Evaluation) -> float:
@@ -215,7 +215,7 @@ class PredictionHolder(Holder):
         """Three standard errors: the prediction's own scale, whatever its value."""
         slope = self._slope(state)
         covariance = LocalModel(state.local, self.likelihood.box).covariance(10 * INITIAL_DAMPING)
-        error = np.sqrt(max(slope @ covariance @ slope, 0.0))
+        error = np.sqrt(max(float(slope @ covariance @ slope), 0.0))
         return float(3 * error or 1e-6 * abs(state.value) or 1e-100)
 
     def spread(self, state: State) -> float:

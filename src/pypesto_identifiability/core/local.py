@@ -198,7 +198,7 @@ def _differenced_hessian(likelihood: Likelihood, point: Evaluation) -> Matrix:
         lambda x: evaluated(x, False), x, np.array([point.value]), box, size, stretch=10
     )
     hessian = np.zeros((len(x), len(x)))
-    for index in np.flatnonzero(~box.pinned):
+    for index in np.flatnonzero(~box.pinned).tolist():
         hessian[index] = column(evaluated, x, np.asarray(point.gradient), box, index, steps[index])[
             0
         ]

@@ -7,12 +7,13 @@ import numpy as np
 from scipy import special
 
 from .box import Box, Matrix, Vector
-from .evidence import Point, Trace
+from .evidence import Trace
 from .likelihood import Accuracy, Evaluation, Likelihood
 from .local import Local, LocalModel
 from .optimum import Optimum
+from .side import Side
 from .terms import Data, Simulation, Simulator, TermLikelihood
-from .tracer import Side, Tracer
+from .tracer import trace_from
 from .workspace import Workspace
 
 
@@ -44,16 +45,12 @@ def trace_chain(workspace: Workspace, sides: Sequence[Side]) -> list[Trace]:
     traces: list[Trace] = []
     neighbour: Local | None = None
     for side in sides:
-        tracer = Tracer(workspace, side, points=1)
-        trace = tracer.run(neighbour)
-        if neighbour is not None and tracer.end is None:
-            tracer = Tracer(workspace, side, points=1)
-            trace = tracer.run()
-        elif neighbour is not None:
-            fit = Point(side.origin, side.fit.objective, side.fit.x)
-            trace = replace(trace, points=(fit, trace.points[-1]))
-        traces.append(trace)
-        neighbour = tracer.end
+        trace, crossing = trace_from(workspace, side, neighbour, points=1)
+        if neighbour is not None and crossing is None:
+            trace, crossing = trace_from(workspace, side, None, points=1)
+        # The way from the neighbour is no part of this time's profile.
+        traces.append(replace(trace, points=(trace.points[0], trace.points[-1])))
+        neighbour = crossing
     return traces
 
 

@@ -6,14 +6,14 @@ from typing import NamedTuple
 import numpy as np
 
 from .bounds import bound_costs, cost_of_box, on_bound
-from .box import Vector
+from .box import Mask, Vector
 from .evidence import Point
 from .holding import Holder, State, holder_of
 from .likelihood import Accuracy, Likelihood
 from .local import LocalModel
 from .optimum import Optimum, unevaluated
 from .refit import Corrector, Holds, refit
-from .tracer import Side
+from .side import Side
 from .workspace import Workspace
 
 _POLISHER = Corrector(iterations=20)
@@ -63,7 +63,7 @@ class Flatness:
     resets: Resets | None
 
 
-def may_be_flat(fit: Optimum, likelihood: Likelihood) -> Vector:
+def may_be_flat(fit: Optimum, likelihood: Likelihood) -> Mask:
     """The parameters that the curvature at the fit does not already show to be otherwise."""
     model = LocalModel(fit.local, likelihood.box, fisher_only=True)
     alone = abs(model.information.diagonal()) * model.units**2
@@ -176,13 +176,13 @@ def _reset(own: Likelihood, gauge: _Gauge, side: Side, flat: list[Point]) -> Res
     index, fit = side.quantity.position, side.fit
     fit_model = LocalModel(fit.local, own.box)
 
-    def rise(x: Vector, back: Vector | list[int], base: float) -> float:
+    def rise(x: Vector, back: list[int], base: float) -> float:
         x = x.copy()
         x[back] = fit.x[back]
         return gauge(x) - base
 
-    others = np.flatnonzero(~own.box.pinned & (np.arange(len(fit.x)) != index))
-    inside = np.array([rise(point.x, list(others), fit.objective) for point in flat])
+    others = np.flatnonzero(~own.box.pinned & (np.arange(len(fit.x)) != index)).tolist()
+    inside = np.array([rise(point.x, others, fit.objective) for point in flat])
     at_bounds = []
     for bound in (own.box.lower[index], own.box.upper[index]):
         if np.isfinite(bound):
@@ -194,11 +194,11 @@ def _reset(own: Likelihood, gauge: _Gauge, side: Side, flat: list[Point]) -> Res
     alone: dict[int, float] = {}
     for other in others if largest_rise > 0 else ():
         furthest = max(flat, key=lambda point: abs(point.x[other] - fit.x[other]))
-        alone[int(other)] = rise(furthest.x, [other], furthest.objective)
+        alone[other] = rise(furthest.x, [other], furthest.objective)
     # A narrow box keeps every reset below the threshold, though the ridge is just as real.
     bar = min(side.threshold, largest_rise / 4)
     named = tuple(other for other, risen in alone.items() if risen > bar)
-    rest = [int(other) for other in others if other not in named]
+    rest = [other for other in others if other not in named]
     return Resets(
         largest_change=float(abs(np.concatenate([inside, at_bounds])).max()),
         largest_rise=largest_rise,

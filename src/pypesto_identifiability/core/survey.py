@@ -13,8 +13,9 @@ from .likelihood import Accuracy, SimulationError
 from .local import LocalModel
 from .optimum import Optimum, Start, polish
 from .seeds import describe_seed, distinct, wald_interval
+from .side import Side
 from .tasks import TaskFailure
-from .tracer import Side, trace_side
+from .tracer import trace_side
 from .vocabulary import Status
 from .workspace import Runner, Workspace
 
@@ -244,8 +245,7 @@ class Survey:
 
 
 def lost_side(side: Side, failure: TaskFailure) -> Trace:
-    start = side.start or Point(side.origin, side.fit.objective, side.fit.x)
-    return Trace(side.direction, (start,), Stop(Status.FAILED, reason=failure.reason))
+    return Trace(side.direction, (side.first_point,), Stop(Status.FAILED, reason=failure.reason))
 
 
 def predict(workspace: Workspace, task: tuple[Matrix, Sequence[int]]) -> Matrix:

@@ -83,6 +83,8 @@ class Calibration(Record):
     # Replicate number to the reason.
     failed: dict[int, str] = {}
     not_converged: list[int] = []
+    # For a parameter, its estimate in each replicate that gave a rise.
+    estimates: Floats | None = None
 
 
 class Cost(Record):

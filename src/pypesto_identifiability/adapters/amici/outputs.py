@@ -69,7 +69,10 @@ class AmiciOutputs:
             run = run_with(self.experiments[number], times, x, derivatives, accuracy, states)
             for index, request in group.items():
                 rows = np.searchsorted(times, request.times)
-                cells, signs = np.ix_(rows, request.outputs), np.array([1.0, -1.0])[: len(rows)]
+                cells, signs = (
+                    np.ix_(rows, np.array(request.outputs)),
+                    np.array([1.0, -1.0])[: len(rows)],
+                )
                 first = (rows[0], min(request.outputs[0], observables - 1))
                 found[index] = (
                     (
@@ -117,7 +120,8 @@ class AmiciOutputs:
         matches = [name for name in known if name.partition("+")[0] == condition]
         if len(matches) > 1:
             raise InputError(
-                f"{condition!r} follows several pre-equilibrations. The choices: {', '.join(matches)}."
+                f"{condition!r} follows several pre-equilibrations. "
+                f"The choices: {', '.join(matches)}."
             )
         if matches:
             return known[matches[0]]
@@ -154,7 +158,9 @@ class AmiciOutputs:
         self, subject: Subject, experiment: Experiment, outputs: list[int], prediction: Prediction
     ) -> Experiment:
         """AMICI silently takes 0 for the placeholders of an observable that is not measured."""
-        runner, symbols, needed = self.runner, set(), set()
+        runner = self.runner
+        symbols: set[str] = set()
+        needed: set[str] = set()
         for name in (runner.observable_ids[i] for i in outputs if i < len(runner.observable_ids)):
             observable = runner.observables[name]
             symbols |= observable.own_symbols | observable.own_noise_symbols

@@ -24,7 +24,7 @@ class Tables:
     def __init__(self, objective: AmiciObjective) -> None:
         self.objective = objective
         self.model = objective.amici_model
-        self.petab = getattr(objective.amici_object_builder, "petab_problem", None)
+        self.petab: Any = getattr(objective.amici_object_builder, "petab_problem", None)
 
     def edatas(self) -> list[asd.ExpData]:
         """Copies of the objective's data."""

@@ -34,7 +34,8 @@ def read_predictions(path: Path) -> list[Prediction]:
             raise FaultError(findings.faults[0].removeprefix(f"{path.name}, "))
         for title in (title for title in grid.header if title not in _COLUMNS):
             raise FaultError(
-                f"the column {quoted(title)} is none of {', '.join(_COLUMNS)}.{suggestion(title, _COLUMNS)}"
+                f"the column {quoted(title)} is none of {', '.join(_COLUMNS)}."
+                f"{suggestion(title, _COLUMNS)}"
             )
         marks = decimal_marks(
             row.get(title, "") for row in grid.rows.values() for title in (*_NUMBERS, "factor")

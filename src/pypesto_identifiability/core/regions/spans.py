@@ -11,8 +11,9 @@ from ..evidence import Piece, Point, Quantity, envelope, pieces, proven_apart
 from ..local import with_derivatives
 from ..optimum import unevaluated
 from ..refit import Holds, refit
+from ..side import Side
 from ..survey import Survey
-from ..tracer import Side, trace_side
+from ..tracer import trace_side
 from ..vocabulary import Status
 from ..workspace import Workspace
 from .level import Goal, pinned
