@@ -143,6 +143,7 @@ def test_product_ridge(load_example):
         assert found[name]["compensated_by"] == [partner]
         advice = {note.code: note.values for note in profiles[name].advice}
         assert advice["moves_with"] == {"together": [], "opposite": [partner]}
+        assert (profiles[name].measure_next, "no_measurement_helps" in advice) == ([], True)
         assert advice["fix_one_of"]["parameters"] == [name, partner]
     assert found["k2"]["verdict"] == found["k2"]["structural"] == "identifiable"
     for rank in (report.ranks[0], pid.structural_rank(problem, design="dense")):

@@ -33,7 +33,9 @@ def advised(study: Study, readers: Mapping[str, Reader]) -> dict[str, Profile]:
         candidates = subject.amici.dense(25, beyond=1.5)
         labels = candidates.labels
     for name in needy:
-        points = readers[name].points()
+        # Past the box a ridge rises, and simulations differ, for reasons that no data can mend.
+        flatness = readers[name].flatness
+        points = list(flatness.points) if flatness else readers[name].points()
         advice = list(_options(name, profiles[name]))
         together, opposite = companions(model, subject.ids.index(name), points)
         if together or opposite:

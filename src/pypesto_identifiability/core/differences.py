@@ -24,8 +24,9 @@ def differentiate(
     """
     jacobian = np.zeros((len(centre), len(x)))
     magnitude = np.where(box.log_base > 0, 1.0, abs(x))
-    largest = np.minimum(1e-3 * np.maximum(magnitude, 1.0), box.width / 8)
-    steps = np.clip(stretch * RELATIVE_STEP * magnitude, 1e-12 * largest, largest)
+    span = np.where(np.isfinite(box.width) & (box.log_base == 0), box.width, 1.0)
+    largest = np.minimum(1e-3 * np.maximum(np.maximum(magnitude, span), 1.0), box.width / 8)
+    steps = np.clip(stretch * RELATIVE_STEP * magnitude, 1e-12 * np.minimum(largest, 1e-3), largest)
     for index in np.flatnonzero(~box.pinned).tolist():
         while True:
             jacobian[:, index], change = column(function, x, centre, box, index, steps[index])

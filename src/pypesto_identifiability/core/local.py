@@ -13,6 +13,8 @@ from .likelihood import Evaluation, Kinks, Likelihood, SimulationError
 
 # A move of one natural unit costs half the damping.
 INITIAL_DAMPING = 0.1
+# In a valley this narrow, the gradient changes with the height on its wall and teaches nothing.
+RAZOR_CURVATURE = 1e8
 
 
 @dataclass(frozen=True, slots=True)
@@ -217,6 +219,8 @@ def moved(likelihood: Likelihood, local: Local, new: Evaluation, units: Vector) 
     if new.fisher is None or old.fisher is None:
         return replace(arrived, secant=_quasi_newton(curvature(local, True), move, turn, units))
 
+    if (new.fisher.diagonal() * units**2).max() > RAZOR_CURVATURE:
+        return replace(arrived, secant=None)
     frozen = likelihood.frozen_gradient(old, new)
     missed = (
         turn - 0.5 * (old.fisher + new.fisher) @ move if frozen is None else new.gradient - frozen

@@ -90,12 +90,12 @@ def polish(workspace: Workspace, x: Vector) -> Optimum | str:
 
 
 def _harmless(own: Likelihood, found: Local, exact: Evaluation) -> bool:
-    if abs(found.point.value - exact.value) > HARMLESS_ERROR:
-        return False
     reference = own.evaluate(exact.x, derivatives=True)
-    # At the problem's own tolerances the sensitivities may change the value. That is worse.
-    inconsistent = abs(reference.value - exact.value) > HARMLESS_ERROR
-    if inconsistent or reference.gradient is None or found.point.gradient is None:
+    # At the problem's own tolerances, asking for sensitivities may change the value too.
+    own_error = 0.0 if reference.failure else abs(reference.value - exact.value)
+    if abs(found.point.value - exact.value) > HARMLESS_ERROR + 1.5 * own_error:
+        return False
+    if own_error > HARMLESS_ERROR or reference.gradient is None or found.point.gradient is None:
         return True
     model = LocalModel(found, own.box, fisher_only=True)
     error = reference.gradient - found.point.gradient

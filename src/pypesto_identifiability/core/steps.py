@@ -240,7 +240,12 @@ class ModelRule(StepRule):
             state = self.holder.differentiated(
                 replace(state, local=replace(local, point=state.local.point))
             )
-        return Refusal(forecast.progress, stride / 2.5, state.failure) if state.failure else state
+        if state.failure:
+            return Refusal(forecast.progress, stride / 2.5, state.failure)
+        # Trouble across the valley says little about the next step along it.
+        return replace(
+            state, local=replace(state.local, damping=min(state.local.damping, 100 * damping))
+        )
 
     def _skips_a_ridge(self, before: State, after: State) -> bool:
         """Whether the cubic through two points and their slopes crosses the threshold between."""
