@@ -6,7 +6,7 @@ import time
 from collections import Counter
 from pathlib import Path
 
-from published import CHI2, load, reached, shortfall, witness_error
+from published import CHI2, load, reached, shortfalls, witness_error
 
 import pypesto_identifiability as pid
 
@@ -49,8 +49,9 @@ def main() -> None:
     print(f"  verdicts: {dict(Counter(map(str, profiles.verdicts.values())))}")
     print(f"  sides: {dict(sides)}")
     print(f"  largest error of a witness: {witness_error(problem, profiles):.1e}")
-    if (short := shortfall(arguments.shared, arguments.author, reached(profiles))) is not None:
-        print(f"  worst end: {100 * short:.2f} % of the width short of the reference")
+    if len(short := shortfalls(arguments.shared, arguments.author, reached(profiles))):
+        print(f"  worst end: {100 * short.max():.2f} % of the width short of the reference")
+        print(f"  ends over 1 % short: {sum(short > 0.01)}, over 1 % wider: {sum(short < -0.01)}")
 
 
 if __name__ == "__main__":

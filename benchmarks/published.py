@@ -15,16 +15,15 @@ def load(shared: Path, author: str):
     return pid.load_petab(next(shared.glob(f"petab-benchmarks/{author}_*/*.yaml")))
 
 
-def shortfall(shared: Path, author: str, ends: dict[str, tuple[float, float]]) -> float | None:
-    """How far the worst end stops short of the reference, as a share of the interval's width."""
-    path = next(shared.glob(f"reference/intervals/{author}_*.json"), None)
-    if path is None:
-        return None
-    reference, shares = json.loads(path.read_text())["parameters"], [0.0]
-    for name, (lower, upper) in ends.items():
-        low, high = (reference[name][side]["reached"] for side in ("lower", "upper"))
-        shares += [(lower - low) / (high - low), (high - upper) / (high - low)]
-    return max(shares)
+def shortfalls(shared: Path, author: str, ends: dict[str, tuple[float, float]]) -> np.ndarray:
+    """How far each end stops short of the reference, if there is one, as a share of its width."""
+    shares = []
+    for path in shared.glob(f"reference/intervals/{author}_*.json"):
+        reference = json.loads(path.read_text())["parameters"]
+        for name, (lower, upper) in ends.items():
+            low, high = (reference[name][side]["reached"] for side in ("lower", "upper"))
+            shares += [(lower - low) / (high - low), (high - upper) / (high - low)]
+    return np.array(shares)
 
 
 def reached(profiles) -> dict[str, tuple[float, float]]:

@@ -5,6 +5,7 @@ core, and the one that needs less CPU time counts.
 """
 
 import argparse
+import gc
 import logging
 import multiprocessing
 import os
@@ -16,7 +17,7 @@ from pathlib import Path
 import numpy as np
 import pypesto.profile
 from matplotlib.figure import Figure
-from published import CHI2, load, reached, shortfall
+from published import CHI2, load, reached, shortfalls
 from pypesto.objective import AmiciObjective
 from pypesto.optimize import FidesOptimizer, ScipyOptimizer
 from threadpoolctl import threadpool_limits
@@ -83,6 +84,8 @@ def fastest(contestants, problem, fit):
         megabytes = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024
         results.put(found | {"seconds": seconds, "megabytes": megabytes})
 
+    # Or each would pay for copying the pages that the garbage collector touches.
+    gc.freeze()
     processes = [context.Process(target=run, args=[each]) for each in contestants]
     for process in processes:
         process.start()
@@ -162,7 +165,7 @@ def main():
                 found["gradients"],
                 found["values"],
                 f"{found['megabytes']:.0f}",
-                f"{100 * shortfall(arguments.shared, author, found['ends']):.3f}",
+                f"{100 * abs(shortfalls(arguments.shared, author, found['ends'])).max():.3f}",
                 f"{times[author][0] / times[author][1]:.1f}" if is_ours else "",
             ]
             print("| " + " | ".join(map(str, cells)) + " |", flush=True)

@@ -160,7 +160,7 @@ def test_example_check_and_cache(run, monkeypatch):
     "content",
     [
         "observable\ttime\tlabel\tvalidation\nS + I\t2.5\tTag é\t1\n".encode(),
-        "My predictions\r\n\r\nObservable ; TIME;Label;validation;\r\nS + I; 2,5 ;Tag é;Yes;\r\n;;;\r\n".encode(
+        "Title\r\n\r\nObservable ;TIME;Label;validation;\r\nS + I; 2,5;Tag é;Yes;\r\n;;\r\n".encode(
             "cp1252"
         ),
         "observable,time,label,validation\nS + I,2.5,Tag é,TRUE\n".encode("utf-16"),

@@ -70,6 +70,7 @@ def test_a_validation_interval_adds_the_noise():
     centre, half = line.estimate @ [1, 8], Z * 0.5 * np.hypot(1, line.unit_error((1, 8)))
     assert_ends(found.predictions["y"], centre - half, centre + half)
     assert list(found.predictions["y"].upper.witness) == ["a", "b"]
+    assert found.fit.objective == pytest.approx(line.problem(0.5).objective(line.estimate))
 
 
 @pytest.mark.parametrize("sigma", [None, 3.0, "estimate"])

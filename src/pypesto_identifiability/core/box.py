@@ -72,5 +72,12 @@ class Box:
         )
 
     def latin_hypercube(self, count: int, rng: np.random.Generator) -> Matrix:
+        """Points across the box, and across the decades of a linear range that spans many."""
         strata = rng.permuted(np.tile(np.arange(count), (len(self), 1)), axis=1).T
-        return self.lower + self.width * (strata + rng.random(strata.shape)) / max(count, 1)
+        shares = (strata + rng.random(strata.shape)) / max(count, 1)
+        points = self.lower + self.width * shares
+        vast = (self.log_base == 0) & (self.lower > 0) & (self.upper > 1e3 * self.lower)
+        points[:, vast] = (
+            self.lower[vast] * (self.upper[vast] / self.lower[vast]) ** shares[:, vast]
+        )
+        return self.clip(points)

@@ -173,7 +173,5 @@ class Statistic:
         assert terms is not None
         assert terms.weights is not None
         return float(
-            np.log(terms.weights).sum()
-            + len(terms.data) * HALF_LOG_TWO_PI
-            + terms.data.log_jacobian
+            np.log(terms.weights).sum() + len(terms.data) * HALF_LOG_TWO_PI + terms.data.constant
         )

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .box import Box, Mask, Matrix, Vector
-from .kernels import noise_curvature, row_terms
+from .kernels import HALF_LOG_TWO_PI, noise_curvature, row_terms
 from .likelihood import Accuracy, Evaluation, Kinks, Likelihood, Meter, SimulationError
 
 
@@ -42,6 +42,7 @@ class Data:
     values: Vector
     laplace: Mask
     log_base: Vector
+    # −1 for a measurement not yet made.
     series: NDArray[np.int64]
 
     def __len__(self) -> int:
@@ -54,11 +55,12 @@ class Data:
         return cls(values, np.zeros(count, bool), np.zeros(count), np.zeros(count, np.int64))
 
     @cached_property
-    def log_jacobian(self) -> float:
-        """What the transformations add to −log L."""
+    def constant(self) -> float:
+        """What the transformations add to −log L, less the constant of any row not yet measured."""
         logged = self.log_base > 0
         bases = self.log_base[logged]
-        return float(np.sum(bases * self.values[logged] + np.log(bases)))
+        jacobian = np.sum(bases * self.values[logged] + np.log(bases))
+        return float(jacobian - HALF_LOG_TWO_PI * np.sum(self.series < 0))
 
 
 class Rows(NamedTuple):
@@ -122,7 +124,7 @@ class TermLikelihood(Likelihood):
         if not sigma.min() > 0:
             return Evaluation.failed(x, "a standard deviation of the noise is not positive")
         value, *slopes = row_terms(simulation.mean, sigma, data.values, data.laplace)
-        value += data.log_jacobian + (prior.value if prior else 0.0)
+        value += data.constant + (prior.value if prior else 0.0)
         if not np.isfinite(value):
             return Evaluation.failed(x, "the model gave a value that is not finite")
         rows = Rows(simulation, sigma, slopes[0], slopes[1], slopes[2], prior)

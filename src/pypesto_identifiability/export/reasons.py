@@ -74,7 +74,9 @@ def explain(reason: Reason) -> str:
 
 
 def _measurement(suggestion: Suggestion) -> str:
-    when = "steady state" if suggestion.time is None else f"time {number(suggestion.time)}"
+    # A model without conditions has no time either, and its rows are numbered.
+    axis = "time" if suggestion.condition else "row"
+    when = "steady state" if suggestion.time is None else f"{axis} {number(suggestion.time)}"
     where = place(suggestion.observable, suggestion.condition)
     return f"{where} at {when} ({number(suggestion.score, 2)} σ)"
 

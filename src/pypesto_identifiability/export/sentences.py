@@ -8,7 +8,7 @@ from .words import listed, number
 
 TEMPLATES = {
     Code.RESTARTED: (
-        "The profiles found a point better than the fit they were given, by {improvement}, and "
+        "A point better than the given fit turned up, lower by {improvement}, and "
         "the analysis started again from there. Report the estimates shown here, not the old ones."
     ),
     Code.BELOW_FIT: (

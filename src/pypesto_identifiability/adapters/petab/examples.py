@@ -5,8 +5,7 @@ import shutil
 from dataclasses import dataclass
 from pathlib import Path
 
-from ...core.errors import InputError
-from .findings import suggestion
+from ...core.errors import InputError, suggestion
 
 _PACKAGE = Path(__file__).parents[2]
 

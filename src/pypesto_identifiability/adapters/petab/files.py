@@ -4,7 +4,8 @@ from pathlib import Path
 
 from bs4 import UnicodeDammit
 
-from .findings import FaultError, suggestion
+from ...core.errors import suggestion
+from .findings import FaultError
 
 MEGABYTE = 1_000_000
 

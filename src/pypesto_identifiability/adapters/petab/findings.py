@@ -1,10 +1,8 @@
 """What the checks find: faults that stop a run, and remarks on what was tidied."""
 
-import difflib
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
-from itertools import islice
 from pathlib import Path
 
 from ...core.errors import InputError
@@ -51,14 +49,3 @@ class FaultError(Exception):
 def _shortened(fault: str) -> str:
     # libSBML first quotes the rule at length, and names the culprit last.
     return fault if len(fault) <= 600 else f"{fault[:250]} [...] {fault[-340:]}"
-
-
-def quoted(text: str) -> str:
-    return repr(text if len(text) <= 80 else text[:77] + "...")
-
-
-def suggestion(word: str, choices: Iterable[str]) -> str:
-    """A question that names the nearest choice, or nothing if none is near."""
-    by_lower = {choice.lower(): choice for choice in islice(sorted(choices), 20_000)}
-    near = difflib.get_close_matches(word[:100].lower(), by_lower, n=1)
-    return f" Did you mean {quoted(by_lower[near[0]])}?" if near else ""

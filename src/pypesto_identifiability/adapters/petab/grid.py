@@ -8,8 +8,9 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import islice
 
+from ...core.errors import quoted, suggestion
 from .columns import Cell, Column
-from .findings import FaultError, Findings, quoted, suggestion
+from .findings import FaultError, Findings
 
 MAX_ROWS = 200_000
 MAX_CELLS = 5_000_000

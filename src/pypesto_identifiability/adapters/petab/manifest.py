@@ -8,8 +8,9 @@ from typing import Any
 
 import yaml
 
+from ...core.errors import quoted, suggestion
 from .files import MEGABYTE, read_text
-from .findings import FaultError, quoted, suggestion
+from .findings import FaultError
 
 MAX_BYTES = 1 * MEGABYTE
 MAX_DEPTH = 20

@@ -4,7 +4,8 @@ import math
 import re
 from collections.abc import Iterable
 
-from .findings import FaultError, quoted
+from ...core.errors import quoted
+from .findings import FaultError
 
 _EXPONENT = r"(?:[eE][+-]?[0-9]+)?"
 # One mark between three final digits and at most three others: 1,234 or 12.500.

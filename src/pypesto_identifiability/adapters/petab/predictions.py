@@ -3,11 +3,11 @@
 from pathlib import Path
 from typing import Any
 
-from ...core.errors import InputError
+from ...core.errors import InputError, quoted, suggestion
 from ..prediction import Prediction
 from .columns import TEXT, VALUE, Cell, Column
 from .files import MEGABYTE, read_text
-from .findings import FaultError, Findings, quoted, suggestion
+from .findings import FaultError, Findings
 from .grid import read_grid
 from .numerals import decimal_marks, standard_number
 

@@ -7,7 +7,8 @@ from typing import Any
 
 import pandas as pd
 
-from .findings import Findings, quoted, suggestion
+from ...core.errors import quoted, suggestion
+from .findings import Findings
 from .formulas import check_formula, ids_in
 from .tables import Tables, values_in
 

@@ -6,8 +6,9 @@ from xml.parsers import expat
 
 import libsbml
 
+from ...core.errors import quoted
 from .files import MEGABYTE, read_text
-from .findings import FaultError, quoted
+from .findings import FaultError
 from .formulas import Expansion
 
 MAX_BYTES = 50 * MEGABYTE

@@ -8,9 +8,10 @@ from typing import Any, NoReturn
 
 import pandas as pd
 
+from ...core.errors import quoted, suggestion
 from .columns import COLUMNS, FOREIGN, TEXT, VALUE, Cell, Column
 from .files import MEGABYTE, read_text
-from .findings import FaultError, Findings, quoted, suggestion
+from .findings import FaultError, Findings
 from .grid import Grid, plain, read_grid
 from .manifest import Manifest
 from .numerals import decimal_marks, standard_number

@@ -51,7 +51,9 @@ def _draw_model(ax: Axes, times: Floats, values: Floats, steady: float) -> None:
 
 def _draw_series(ax: Axes, series: Series) -> None:
     title = f"{short(series.observable)}\n{short(series.condition)}".strip()
-    dress(ax, title, "time", "", log_y=series.transformation != "lin")
+    dress(
+        ax, title, "time" if series.condition else "row", "", log_y=series.transformation != "lin"
+    )
     steady = _steady_place(ax, series.times)
     _draw_data(ax, series, steady)
     times, values = series.times, series.simulations
