@@ -322,3 +322,69 @@ def test_challenges_find_a_valley_that_no_start_had(form):
     options = pid.TraceOptions(challenges=6)
     found = profile(form, residuals, bounds, fit, parameters=["a"], options=options)
     assert_ends(found.parameters["a"], -1.80606, 1.80606)
+
+
+def predicted(form, residuals, bounds, fit, function):
+    problem = least_squares(residuals, bounds, form)
+    prediction = pid.Prediction(lambda p: function(**p), label="g")
+    return pid.prediction_profile(problem, fit, prediction, threshold=CHI2).predictions["g"]
+
+
+@pytest.mark.parametrize(
+    "function",
+    [
+        lambda a, b: a**3 - a,
+        lambda a, b: a + b**2,
+        lambda a, b: a * b,
+        lambda a, b: max(0, a - 1.5),
+        lambda a, b: np.exp(10 * a),
+        lambda a, b: (1.05 + 0.3 * a) * np.exp(-1.05 - 0.3 * a),
+    ],
+)
+def test_a_prediction_that_is_not_monotone_spans_the_whole_region(form, function):
+    found = predicted(
+        form, lambda a, b: [a, b], {"a": (-100, 2.5), "b": None}, {"a": 0, "b": 0}, function
+    )
+    disc = np.outer(np.linspace(0, Z, 60), np.exp(2j * np.pi * np.linspace(0, 1, 721))).ravel()
+    values = np.vectorize(function, otypes=[float])(disc.real, disc.imag)
+    ends = [found.lower.reached, found.upper.reached]
+    assert ends == pytest.approx([values.min(), values.max()], abs=3e-3 * np.ptp(values))
+    assert found.verdict != "inconclusive"
+
+
+def test_a_product_of_two_parameters_on_their_bounds(form):
+    bounds, fit = dict.fromkeys("ab", (0, 9)), {"a": 0, "b": 0}
+    found = predicted(form, lambda a, b: [a + 0.1, b + 0.1], bounds, fit, lambda a, b: a * b)
+    assert found.upper.value == pytest.approx((np.sqrt(Z**2 / 2 + 0.01) - 0.1) ** 2, rel=2e-3)
+
+
+def test_a_sum_along_a_ridge(form):
+    bounds = {"k": (0.2, 0.8), "s": (0.5, 2)}
+    found = predicted(form, product, bounds, {"k": 0.75, "s": 0.4 / 0.75}, lambda k, s: k + s)
+    assert found.upper.value == pytest.approx(2 + (0.4 + 0.003 * Z) / 2, rel=1e-3)
+
+
+def test_a_refit_leaves_a_saddle(form):
+    found = profile(
+        form, lambda a, b: [a + 0.5, (b**2 - a) / 0.3], {"a": None, "b": None}, {"a": -0.04, "b": 0}
+    )
+    floor = 0.25 / 1.09
+    assert found.intervals["a"].upper == pytest.approx(np.sqrt(Z**2 + floor) - 0.5, abs=2e-3)
+
+
+def test_an_end_many_decades_below_the_fit_on_a_linear_scale(form):
+    found = profile(form, lambda a: [np.log(a) / 7], {"a": (1e-30, 1e9)}, {"a": 1}).intervals["a"]
+    assert np.log(found) == pytest.approx([-7 * Z, 7 * Z], rel=1e-3)
+
+
+def test_a_ridge_with_two_branches(form):
+    found = profile(form, product, {"k": None, "s": None})
+    assert_ridge(found, "k", "s")
+    assert len(found.parameters["k"].pieces) == 2
+
+
+def test_a_ridge_with_no_bounds(form):
+    bounds = dict.fromkeys("ks", (-np.inf, np.inf))
+    found = profile(form, lambda k, s: [(k + s - 0.4) / 0.003], bounds, {"k": 0.1, "s": 0.3})
+    assert [tuple(interval) for interval in found.intervals.values()] == [(None, None)] * 2
+    assert "inconclusive" not in found.verdicts.values()

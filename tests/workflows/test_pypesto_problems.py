@@ -294,3 +294,25 @@ def test_bad_model_problems(arguments, cause):
     good = {"model": lambda p: [p[0]] * 2, "data": [1, 2], "bounds": {"a": (0, 5)}, "sigma": 1}
     with pytest.raises(pid.InputError, match=cause):
         pid.fit(pid.model_problem(**good | arguments), 2)
+
+
+@pytest.mark.parametrize("with_gradient", [False, True])
+def test_a_plain_objective_with_kinks(with_gradient):
+    rng = np.random.default_rng(1)
+    design = np.vander(np.linspace(-1, 1, 15), 3)
+    data = design @ [1, -1, 0.5] + rng.laplace(size=15)
+    gradient = (lambda x: np.sign(design @ x - data) @ design) if with_gradient else None
+    objective = pypesto.Objective(fun=lambda x: abs(design @ x - data).sum(), grad=gradient)
+    problem, fit = (
+        pypesto.Problem(objective, [-9] * 3, [9] * 3),
+        dict.fromkeys(["x0", "x1", "x2"], 0.3),
+    )
+    found = pid.parameter_profile(problem, fit, threshold=CHI2, parameters=["x0"])
+
+    total, first = np.r_[np.zeros(3), np.ones(30)], np.eye(33)[0]
+    rows = {"A_eq": np.hstack([design, np.eye(15), -np.eye(15)]), "b_eq": data}
+    rows["bounds"] = [(-9, 9)] * 3 + [(0, None)] * 30
+    best = optimize.linprog(total, **rows).fun
+    ends = [optimize.linprog(sign * first, [total], [best + T], **rows).x[0] for sign in (1, -1)]
+    assert found.fit.objective == pytest.approx(best, abs=2e-3)
+    assert_ends(found.parameters["x0"], *ends, share=5e-3)

@@ -8,7 +8,7 @@ import numpy as np
 import pypesto
 from pypesto.store import read_result
 
-from ..core.box import Vector
+from ..core.box import LOG_BASES, Vector, to_linear
 from ..core.errors import InputError, unknown_id
 from ..core.optimum import Start
 from .model import scaled_point
@@ -19,11 +19,19 @@ Given: TypeAlias = pypesto.Result | Mapping[str, float]
 
 def read_starts(problem: pypesto.Problem, result: Given) -> list[Start]:
     """Where the starts of a fit ended, best first, with the objectives that the fit claims."""
-    box, layout, _ = read_space(problem)
+    box, layout, scales = read_space(problem)
     ids = [problem.x_names[index] for index in layout.free]
     if isinstance(result, Mapping):
         for name in result.keys() - set(problem.x_names):
             raise unknown_id("parameter", name, ids)
+        fixed = to_linear(layout.template, np.array([LOG_BASES[scale] for scale in scales]))
+        for name, value in zip(problem.x_names, fixed, strict=True):
+            if name not in ids and not np.isclose(
+                result.get(name, value), value, rtol=1e-6, atol=0
+            ):
+                raise InputError(
+                    f"The fit has {name} = {result[name]}, but it is fixed at {value:g}."
+                )
         return [Start(scaled_point(result, ids, box, "fit"), np.nan)]
     if not isinstance(result, pypesto.Result):
         raise InputError(

@@ -16,6 +16,7 @@ from ..core.box import Matrix, Vector
 from ..core.errors import InputError
 from ..core.likelihood import Evaluation, Likelihood
 from ..core.local import Local, LocalModel, with_derivatives
+from ..core.terms import TermLikelihood
 
 _SCIPY_WITHOUT_DERIVATIVES = {"nelder-mead", "powell", "cobyla", "cobyqa"}
 _WITH_DERIVATIVES = {"FidesOptimizer", "IpoptOptimizer", "NLoptOptimizer", "CorrectorOptimizer"}
@@ -94,11 +95,16 @@ class PypestoSolver:
                 np.random.set_state(state)
 
 
-def rescuer(likelihood: Likelihood) -> PypestoSolver:
-    """The optimizer that takes over where the corrector stalls."""
-    if likelihood.has_gradient:
-        return PypestoSolver(FidesOptimizer(options={"maxiter": 40, "fatol": 1e-6, "frtol": 0}))
-    return PypestoSolver(ScipyOptimizer("Nelder-Mead", options={"fatol": 1e-7, "maxfev": 2000}))
+def rescuers(likelihood: Likelihood) -> list[PypestoSolver]:
+    """The optimizers that take over where the corrector stalls."""
+    fides = FidesOptimizer(options={"maxiter": 40, "fatol": 1e-6, "frtol": 0})
+    simplex = ScipyOptimizer(
+        "Nelder-Mead", options={"fatol": 1e-6, "xatol": np.inf, "maxfev": 2000}
+    )
+    # An objective that we cannot see into may have kinks, which gradients do not get past.
+    opaque = not isinstance(likelihood, TermLikelihood) and len(likelihood.box) <= 20
+    needed = ((fides, likelihood.has_gradient), (simplex, opaque or not likelihood.has_gradient))
+    return [PypestoSolver(optimizer) for optimizer, is_needed in needed if is_needed]
 
 
 class _View:

@@ -131,6 +131,11 @@ class Predictor:
         prediction, noise = self.predictions[index], None
         simulator = subject.terms.simulator if subject.terms else None
         if isinstance(simulator, FunctionSimulator):
+            if simulator.model.is_plain and prediction.sigma:
+                raise InputError(
+                    "A plain sum of squares takes a new measurement's noise from its residuals. "
+                    "Leave out the prediction's sigma, or give the problem one."
+                )
             known, log_base = simulator.model.sigma, simulator.model.data.log_base[0]
             if prediction.sigma or known is None or np.ptp(known) == 0:
                 noise = Noise(prediction.sigma or (SIGMA if known is None else known[0]), log_base)

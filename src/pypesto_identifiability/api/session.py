@@ -16,7 +16,7 @@ from pypesto.optimize import Optimizer
 from ..adapters.corrector import CorrectorOptimizer
 from ..adapters.engines.checkpoint import Checkpoint
 from ..adapters.engines.scheduler import Scheduler
-from ..adapters.optimizers import PypestoSolver, rescuer
+from ..adapters.optimizers import PypestoSolver, rescuers
 from ..adapters.subject import read_problem
 from ..core.box import Vector
 from ..core.errors import InputError
@@ -112,7 +112,7 @@ class Session:
 
     def runner(self, likelihood: Likelihood, functions: Functions | None = None) -> "StageRunner":
         workspace = Workspace(
-            likelihood, functions, self.optimizer, rescuer(likelihood), self.options, self.seed
+            likelihood, functions, self.optimizer, rescuers(likelihood), self.options, self.seed
         )
         return StageRunner(self, workspace)
 

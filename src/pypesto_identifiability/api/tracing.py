@@ -1,15 +1,16 @@
 """The stages that lead from a study to the evidence on some quantities."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 
 import numpy as np
 
+from ..core.box import Vector
 from ..core.calibration import Calibrated, Target, calibrate
 from ..core.errors import InputError
-from ..core.evidence import END_TOLERANCE, Quantity, envelope
+from ..core.evidence import END_TOLERANCE, Quantity, Trace, envelope
 from ..core.likelihood import Accuracy, SimulationError
-from ..core.predictions import is_constant, objectives, probe_points
+from ..core.predictions import is_constant, objectives, probe_points, scout, scouts
 from ..core.ridges import Flatness, Suspect, examine, may_be_flat
 from ..core.survey import Survey, predict
 from ..core.vocabulary import Status
@@ -33,7 +34,7 @@ def gather(
 ) -> Evidence:
     """Trace the quantities to their thresholds; `joint` gives all the whole region's."""
     rise = study.asymptotic(degrees)
-    constants, probes = _probe(study, names)
+    constants, probes = _probe(study, names, rise)
     quantities = [quantity for quantity in names if quantity not in constants]
     survey = Survey(study.runner, study.fit, quantities)
     evidence = Evidence(survey, constants)
@@ -78,31 +79,36 @@ def _calibrate(study: Study, survey: Survey, joint: bool) -> dict[Quantity, Cali
 
 
 def _probe(
-    study: Study, names: Mapping[Quantity, str]
-) -> tuple[dict[Quantity, float], list[tuple[np.ndarray, float]]]:
-    """The constant predictions, and the probes with their objectives."""
+    study: Study, names: Mapping[Quantity, str], rise: float
+) -> tuple[dict[Quantity, float], list[tuple[Vector, float]]]:
+    """The constant predictions, and points all over the region with their objectives."""
     predictions = [quantity for quantity in names if quantity.is_prediction]
-    workspace = study.runner.workspace
+    workspace, fit = study.runner.workspace, study.fit
     if not predictions or workspace.functions is None:
         return {}, []
-    points, which = probe_points(workspace, study.fit), [each.position for each in predictions]
-    values = predict(workspace, (points, which))
-    for quantity, value in zip(predictions, values[0], strict=True):
+    (near, far), which = probe_points(workspace, fit, rise), [each.position for each in predictions]
+    at_fit, at_near, at_far = (predict(workspace, (x, which)) for x in (fit.x[None], near, far))
+    constants = {}
+    for column, quantity in enumerate(predictions):
         try:
-            if np.isnan(value):
-                workspace.functions.evaluate(study.fit.x, [quantity.position], False, Accuracy.OWN)
+            if np.isnan(at_fit[0, column]):
+                workspace.functions.evaluate(fit.x, [quantity.position], False, Accuracy.OWN)
         except SimulationError as error:
             raise InputError(
                 f"{names[quantity]} cannot be computed at the fit: {error}."
             ) from error
-    constants = {
-        quantity: float(column[0])
-        for quantity, column in zip(predictions, values.T, strict=True)
-        if is_constant(column, workspace.likelihood)
-    }
+        if is_constant(
+            np.append(at_near[:, column], at_fit[0, column]),
+            at_far[:, column],
+            workspace.likelihood,
+        ):
+            constants[quantity] = float(at_fit[0, column])
     if len(constants) == len(predictions):
         return constants, []
-    return constants, list(zip(points[1:], objectives(workspace, points[1:]), strict=True))
+    found = list(zip(near, objectives(workspace, near), strict=True))
+    for trace in study.runner.run("Scouts", scout, scouts(workspace, fit, rise)):
+        found += [(p.x, p.objective) for p in trace.points] if isinstance(trace, Trace) else []
+    return constants, [(x, value) for x, value in found if value <= fit.objective + 2 * rise]
 
 
 def find_flat(study: Study, survey: Survey) -> dict[Quantity, Flatness]:
@@ -111,19 +117,22 @@ def find_flat(study: Study, survey: Survey) -> dict[Quantity, Flatness]:
     curved = ~may_be_flat(study.fit, study.runner.workspace.likelihood)
     suspects: list[Suspect] = []
     for quantity, traces in survey.traces.items():
-        found = survey.pieces(quantity)
-        stops: Sequence = (found[0].lower.stop, found[-1].upper.stop)
-        if len(found) > 1 or not all(stop and not stop.status.gave_up for stop in stops):
+        origin, margin = survey.estimates[quantity], survey.margin(quantity)
+        lower, upper = next(
+            p for p in survey.pieces(quantity) if p.upper.point.value >= origin - margin
+        )
+        if (
+            not (lower.stop and upper.stop)
+            or lower.stop.status.gave_up
+            or upper.stop.status.gave_up
+        ):
             continue
-        crosses = any(stop.status is Status.CROSSED for stop in stops)
+        crosses = Status.CROSSED in (lower.stop.status, upper.stop.status)
         if crosses if quantity.is_prediction else curved[quantity.position]:
             continue
-        points, origin = (
-            envelope(traces, 0.05 * survey.thresholds[quantity]),
-            survey.estimates[quantity],
-        )
-        below = tuple(point for point in reversed(points) if point.value < origin)
-        above = tuple(point for point in points if point.value > origin)
+        points = envelope(traces, 0.05 * survey.thresholds[quantity])
+        below = tuple(p for p in reversed(points) if lower.point.value <= p.value < origin)
+        above = tuple(p for p in points if origin < p.value <= upper.point.value)
         suspects.append(Suspect(survey.side(quantity, 1), below, above, tolerance))
     examined = zip(suspects, study.runner.run("Ridges", examine, suspects), strict=True)
     return {

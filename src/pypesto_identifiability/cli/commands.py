@@ -179,7 +179,7 @@ def report(
 ) -> None:
     """Merge reports and render them again. Needs no model."""
     merged = pid.Report.of(*(pid.Report.load(source) for source in sources))
-    if (out / "report.json").exists():
+    if (out.expanduser() / "report.json").exists():
         merged = merged.merge(pid.Report.load(out))
     save_and_show(merged, merged, out, formats)
 

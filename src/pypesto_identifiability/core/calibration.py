@@ -193,7 +193,8 @@ def _held_fit(
         if failure := _failure(state.local):
             raise SimulationError(failure)
         # The slope makes up for what is left of the miss; the original fit is feasible too.
-        lowest = _lowest(state.local) + state.slope * (target.value - state.value)
+        miss = target.value - state.value
+        lowest = _lowest(state.local) + state.slope * miss if abs(miss) <= 0.2 * spread else np.inf
         return state.local, min(lowest, origin.point.value)
 
     holds = Holds(target.coordinates)

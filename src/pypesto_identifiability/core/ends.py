@@ -3,7 +3,8 @@
 from dataclasses import replace
 
 from .bounds import COSTLY_SHARE, bound_costs, held_by_bound
-from .corrector import escape, open_damping
+from .corrector import open_damping
+from .doubts import escape
 from .evidence import END_TOLERANCE, Stop
 from .holding import Holder, State, holder_of
 from .likelihood import Accuracy, Evaluation

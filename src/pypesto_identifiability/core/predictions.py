@@ -7,7 +7,7 @@ import numpy as np
 from scipy import special
 
 from .box import Box, Matrix, Vector
-from .evidence import Trace
+from .evidence import Quantity, Trace
 from .likelihood import Accuracy, Evaluation, Likelihood
 from .local import Local, LocalModel
 from .optimum import Optimum
@@ -16,28 +16,60 @@ from .terms import Data, Simulation, Simulator, TermLikelihood
 from .tracer import trace_from
 from .workspace import Workspace
 
+MOST_SCOUTS = 12
 
-def probe_points(workspace: Workspace, fit: Optimum) -> Matrix:
-    """The fit, a step each way along each parameter's profile, and a few points across the box.
+
+def probe_points(workspace: Workspace, fit: Optimum, threshold: float) -> tuple[Matrix, Matrix]:
+    """Points around the fit, within the threshold and beyond it, and a few across the box.
 
     They show whether a prediction is constant, and lead on where its gradient vanishes.
     """
+    box, rng = workspace.likelihood.box, workspace.rng(3)
+    free = ~box.pinned
+    covariance = LocalModel(fit.local, box, fisher_only=True).covariance(10.0)[free]
+    axes = covariance / np.sqrt(covariance[:, free].diagonal())[:, None]
+    # Diagonals too, with every pattern of signs for up to three parameters.
+    count = int(free.sum())
+    signs = rng.choice([-1.0, 1.0], (2 ** min(count - 1, 2), count))
+    signs[:, :3] = np.array([[1, 1, 1], [1, -1, 1], [1, 1, -1], [1, -1, -1]])[: len(signs), :count]
+    moves = np.sqrt(2 * threshold) * np.vstack([axes, signs @ axes / count])
+    near = [box.clip(fit.x + share * moves) for share in (-1.3, -0.6, 0.6, 1.3)]
+    return np.vstack(near), box.finite(fit.x).latin_hypercube(4, rng)
+
+
+def scouts(workspace: Workspace, fit: Optimum, threshold: float) -> list[Side]:
+    """The sides of the loosest parameters, to just below the threshold.
+
+    A prediction need not be monotone, so its extremes may lie where its gradient does not lead.
+    """
     box = workspace.likelihood.box
-    covariance = LocalModel(fit.local, box, fisher_only=True).covariance(10.0)[~box.pinned]
-    moves = 0.5 * covariance / np.sqrt(covariance[:, ~box.pinned].diagonal())[:, None]
-    across = box.finite(fit.x).latin_hypercube(4, workspace.rng(3))
-    return np.vstack([fit.x, box.clip(fit.x + moves), box.clip(fit.x - moves), across])
+    model = LocalModel(fit.local, box, fisher_only=True)
+    loosest = np.argsort(-model.covariance(1e-3).diagonal() / model.units**2, kind="stable")
+    chosen = loosest[~box.pinned[loosest]][:MOST_SCOUTS].tolist()
+    return [
+        Side(Quantity(i), d, fit, fit.x[i], 0.9 * threshold, 0.02) for i in chosen for d in (-1, 1)
+    ]
+
+
+def scout(workspace: Workspace, side: Side) -> Trace:
+    return trace_from(workspace, side, None, points=1).trace
 
 
 def objectives(workspace: Workspace, points: Matrix) -> Vector:
     return np.array([workspace.likelihood.evaluate(x).value for x in points])
 
 
-def is_constant(values: Vector, likelihood: Likelihood) -> bool:
+def is_constant(near: Vector, far: Vector, likelihood: Likelihood) -> bool:
     """Whether a prediction's values at the probes differ by no more than their error."""
+    tolerances = likelihood.simulator.tolerances if isinstance(likelihood, TermLikelihood) else None
+    relative, absolute = tolerances or (1e-13, 0.0)
+    values = np.concatenate([near, far])
     known = values[np.isfinite(values)]
-    error = 1e-7 if likelihood.has_tolerances else 1e-12
-    return len(known) > len(values) / 2 and np.ptp(known) <= error * abs(known).max()
+    # Far below the solver's absolute tolerance, a value is nothing but noise.
+    vanishes = bool((abs(near) < 1e4 * absolute).all())
+    return vanishes or (
+        len(known) > len(values) / 2 and np.ptp(known) <= 10 * relative * abs(known).max()
+    )
 
 
 def trace_chain(workspace: Workspace, sides: Sequence[Side]) -> list[Trace]:

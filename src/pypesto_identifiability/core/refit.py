@@ -7,7 +7,8 @@ from typing import NamedTuple, Protocol
 import numpy as np
 
 from .box import Vector
-from .corrector import correct, settle
+from .corrector import correct
+from .doubts import is_kinked, settle
 from .likelihood import Evaluation, Functions, Likelihood, Reading, SimulationError
 from .local import Local
 
@@ -36,7 +37,7 @@ class Corrector:
 
     iterations: int = 12
     thorough: bool = False
-    rescue: Solver | None = None
+    rescues: Sequence[Solver] = ()
     uses_derivatives = True
 
     def tolerance(self, objective: float) -> float:
@@ -48,14 +49,20 @@ class Corrector:
         if not self.thorough:
             return correct(likelihood, held, start, tolerance, self.iterations)
         local = settle(likelihood, held, start, tolerance, self.iterations)
-        stalled = not local.converged or local.remaining > max(100 * tolerance, 1e-3)
-        if self.rescue is None or local.point.failure or not stalled:
-            return local
-        rescued = self.rescue.minimize(likelihood, held, local, tolerance)
-        if not rescued.point.value < local.point.value - tolerance:
-            return local
-        again = settle(likelihood, held, rescued, tolerance, self.iterations)
-        return local if again.point.failure else again
+        for rescue in self.rescues:
+            for _ in range(1 if rescue.uses_derivatives else 5):
+                stalled = not local.converged or local.remaining > max(100 * tolerance, 1e-3)
+                kinked = is_kinked(likelihood, held, local)
+                if local.point.failure or not (stalled or kinked):
+                    return local
+                if kinked and rescue.uses_derivatives:
+                    break
+                rescued = rescue.minimize(likelihood, held, local, tolerance)
+                if not rescued.point.value < local.point.value - tolerance / 3:
+                    break
+                again = settle(likelihood, held, rescued, tolerance, self.iterations)
+                local = local if again.point.failure else again
+        return local
 
 
 @dataclass(frozen=True)

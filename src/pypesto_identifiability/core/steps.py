@@ -188,6 +188,9 @@ class ModelRule(StepRule):
             damping *= 5
             rest = forecast(0.0)
         if rest.rise > need:
+            # Far behind, the model turns up again.
+            if sign * here.slope > 0:
+                behind = min(behind, 3 * (rest.rise - need) / abs(here.slope))
             return _crossing(
                 lambda d: forecast(-d), lambda f: (rest.rise - f.rise) / (rest.rise - need), behind
             )

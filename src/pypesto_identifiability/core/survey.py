@@ -195,6 +195,9 @@ class Survey:
         objectives, points = zip(*self._seen.values(), strict=True)
         outside = np.maximum(lows - values[:, None], values[:, None] - highs).min(axis=1)
         candidates = np.flatnonzero((np.array(objectives) <= ceiling) & (outside > margin))
+        for direction, (point, stop) in ((-1, found[0].lower), (1, found[-1].upper)):
+            if stop and stop.status is Status.BOUND:  # or the horizon of an infinite one
+                candidates = candidates[direction * (values[candidates] - point.value) < 0]
         by_distance = candidates[np.argsort(outside[candidates], kind="stable")]
         furthest = dict(zip(np.searchsorted(lows, values[by_distance]), by_distance, strict=True))
         for i in furthest.values():

@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from .doubts import is_kinked
 from .ends import Ends
 from .evidence import Point, Stop, Trace
 from .holding import Holder, State, holder_of
@@ -45,7 +46,10 @@ def trace_from(workspace: Workspace, side: Side, neighbour: Local | None, points
     if side.start or (neighbour and not workspace.fast_path):
         holds = start.holds._replace(slack=0.01 * holder.spread(start))
         refitted = holder.refit(start.local, holds, walk.rule.solver, 0.01 * side.threshold)
-        walk.trail[0] = start if refitted.failure else holder.differentiated(refitted)
+        # A prediction that slips away under its pull is better continued from where it was.
+        if abs(refitted.value - start.value) <= 5 * holds.slack:
+            refitted = holder.differentiated(refitted)
+            walk.trail[0] = start if refitted.failure else refitted
     found = walk.run()
     path = _from_first_point(side, [state.point for state in walk.trail], found)
     return Traced(Trace(side.direction, path, found, tuple(walk.failed)), walk.ends.crossing)
@@ -74,9 +78,13 @@ class _Walk:
         self.course = Course(
             side.direction, side.origin, side.fit.objective, side.threshold, holder.unit(start)
         )
-        solver = workspace.solver(12 if workspace.fast_path else 60)
+        # On a kink the local model is no guide, and the corrector needs its helpers at every step.
+        kinked = is_kinked(workspace.likelihood, (), side.fit.local)
+        fast = workspace.fast_path and not kinked
+        solver = workspace.solver(12 if fast else 60)
+        solver = workspace.verifier(15) if kinked and not workspace.optimizer else solver
         model_rule = ModelRule(holder, self.course, solver, points)
-        self.rule = model_rule if workspace.fast_path else RaueRule(holder, self.course, solver)
+        self.rule = model_rule if fast else RaueRule(holder, self.course, solver)
         self.ends = Ends(workspace, side, self.rule, model_rule, self.trail)
 
     def run(self) -> Stop | None:
@@ -113,7 +121,10 @@ class _Walk:
     def _step(self, here: State, reach: float) -> State | Refusal | Stop:
         """A point that is not rejected, a shorter reach to try, or the end."""
         course, distance = self.course, abs(here.value - self.course.origin)
-        finest = max(1e-5 * distance, 1e-11 * course.unit, 4 * np.spacing(abs(here.value)))
+        # Near 0 on a linear scale, a profile may change over every further decade.
+        scale = distance if self.rule.holder.log_base else min(distance, abs(here.value))
+        finest = max(1e-5 * scale, 1e-15 * distance, 4 * np.spacing(abs(here.value)))
+        finest = finest if distance else 1e-11 * course.unit
         insist, reach = reach <= finest, min(max(reach, finest), self._room(here))
         outcome = self.rule.advance(self.trail, reach, insist)
         if isinstance(outcome, Refusal):
@@ -124,9 +135,14 @@ class _Walk:
                 return outcome
             return self._leap(here) or self.ends.give_up(Status.FAILED, outcome.failure)
 
+        if self.side.direction * (here.value - outcome.value) > 0.02 * distance and not insist:
+            # A prediction has overshot a turning point.
+            return Refusal(0.0, reach / 4)
         arrival = self.ends.arrive(outcome)
         if isinstance(arrival, Stop) or arrival.objective <= course.ceiling:
             return arrival
+        if outcome.objective <= course.ceiling:
+            return outcome
         if insist:
             return self.ends.jump(arrival) or Refusal(0.0, max(reach, 0.01 * distance))
         stride = abs(outcome.value - here.value) or reach
@@ -168,6 +184,12 @@ class _Walk:
         horizon = HORIZON_DECADES if holder.log_base else HORIZON_LINEAR
         if self.side.quantity.is_prediction:
             horizon = 10.0**HORIZON_DECADES
-        endless = np.isinf(holder.limits[self.side.direction > 0])
-        far = abs(here.value - self.course.origin) > horizon * self.course.unit
-        return holder.is_spent(here, self.side.direction) or bool(endless and far)
+        limit, distance = (
+            holder.limits[self.side.direction > 0],
+            abs(here.value - self.course.origin),
+        )
+        if np.isinf(limit):
+            return (
+                holder.is_spent(here, self.side.direction) or distance > horizon * self.course.unit
+            )
+        return abs(limit - here.value) <= 1e-13 * distance

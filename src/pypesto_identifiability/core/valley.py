@@ -26,6 +26,7 @@ def stiff_direction(model: LocalModel, x: Vector) -> Vector | None:
     return direction
 
 
+@np.errstate(all="ignore")
 def recentre(
     likelihood: Likelihood, model: LocalModel, trial: Evaluation, slack: float
 ) -> Evaluation:

@@ -21,8 +21,8 @@ class Workspace:
     functions: Functions | None = None
     # The user's optimizer; None for the corrector.
     optimizer: Solver | None = None
-    # Takes over where the corrector stalls.
-    rescue: Solver | None = None
+    # These take over, in turn, where the corrector stalls.
+    rescues: Sequence[Solver] = ()
     options: TraceOptions = TraceOptions()  # noqa: RUF009
     seed: int = 0
 
@@ -37,7 +37,7 @@ class Workspace:
 
     def verifier(self, iterations: int = 60) -> Solver:
         """What decides an end, whichever optimizer found the way there."""
-        return Corrector(iterations, thorough=True, rescue=self.rescue)
+        return Corrector(iterations, thorough=True, rescues=self.rescues)
 
     def rng(self, *key: int) -> np.random.Generator:
         """A generator that depends on the seed and the task alone, not on who runs it."""

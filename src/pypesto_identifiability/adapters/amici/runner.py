@@ -1,5 +1,6 @@
 """Running one experiment in AMICI, without pyPESTO's mapping of names at every call."""
 
+import ctypes
 import time
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -216,8 +217,15 @@ class AmiciRunner:
 
 
 def _array(vector: Any) -> Vector:
-    # AMICI's own view reads its vectors number by number, which takes as long as a simulation.
-    return native.stdVec2ndarray(vector, len(vector)).copy() if len(vector) else np.zeros(0)
+    """A copy of a C++ vector, from the first and last address that every std::vector starts with.
+
+    Reading it number by number, as AMICI's views do, takes as long as a simulation, and AMICI's
+    `stdVec2ndarray` runs without the GIL and crashes.
+    """
+    first, last = (ctypes.c_size_t * 2).from_address(int(vector.this))
+    if last - first != 8 * len(vector):
+        return np.array(vector)
+    return np.frombuffer(bytearray(ctypes.string_at(first, last - first)))
 
 
 def _raw(handle: Any) -> Any:
