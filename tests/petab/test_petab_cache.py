@@ -1,4 +1,5 @@
 import os
+import re
 import subprocess
 import sys
 import threading
@@ -108,8 +109,11 @@ def test_a_missing_compiler_is_named(folder, school, monkeypatch):
 
 
 def test_a_refusal_from_inside_amici_is_an_input_error(folder, school):
-    school.table("conditions.tsv", "conditionId|compartment", "outbreak|2")
-    with pytest.raises(InputError, match=r"AMICI cannot import this problem.*compartment"):
+    symbol = "http://www.sbml.org/sbml/symbols/delay"
+    delay = f'<csymbol encoding="text" definitionURL="{symbol}">delay</csymbol>'
+    delayed = f"<apply>{delay}<ci>I</ci><cn>1</cn></apply>"
+    school.write("model.xml", re.sub(r"<ci>\s*I\s*</ci>", delayed, school.text("model.xml")))
+    with pytest.raises(InputError, match=r"AMICI cannot import this problem.*delay"):
         load_petab(school.yaml)
     assert cache.list_builds() == []
 

@@ -175,3 +175,11 @@ def test_hierarchical_problems(school):
     school.replace("measurements.tsv", "measurement\n", "measurement\tmeasurementType\n")
     school.replace("measurements.tsv", "\t1\t3\n", "\t1\t3\tleft-censored\n")
     assert "row 2: left-censored data need hierarchical optimization" in school.refusal()
+
+
+def test_a_compartment_size_in_a_condition_becomes_a_parameter(school):
+    school.table("conditions.tsv", "conditionId|compartment", "outbreak|2", "usual|")
+    problem = school.read()
+    assert problem.condition_df.to_dict("list") == {"compartment_size": [2, 1]}
+    assignment = problem.model.sbml_model.getInitialAssignment("compartment")
+    assert assignment.getMath().getName() == "compartment_size"

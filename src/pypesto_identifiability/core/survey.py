@@ -226,9 +226,16 @@ class Survey:
                 at_fit = np.array_equal(point.x, self.fit.x)
                 if stop or attempt in self._tried or (at_fit and None in seeds):
                     continue
+                if self._hopeless(quantity, 1 if point.value > self.estimates[quantity] else -1):
+                    continue
                 self._tried.add(attempt)
                 until = following.edge(-direction).point.value if following else None
                 yield replace(side, start=None if at_fit else point, until=until)
+
+    def _hopeless(self, quantity: Quantity, direction: int) -> bool:
+        """Sides that give up hand each other ever further witnesses, and would never finish."""
+        stops = [t.stop for t in self.traces[quantity] if t.stop and t.direction == direction]
+        return sum(stop.status.gave_up for stop in stops) >= 2
 
     def _challenge(self) -> bool:
         """Refit each closed end from other starts. True if there was one left to challenge."""
