@@ -257,6 +257,9 @@ def test_clean_problems_read_as_petab_reads_them(shared):
             names.remove("measurement_df")
         else:
             names.append("observable_df")
+        if path.parts[-3:-1] == ("v1.0.0", "0012"):
+            # Its compartment is set through a parameter.
+            theirs.condition_df.columns = ["compartment_size"]
         for name in names:
             if getattr(theirs, name, None) is not None:
                 assert cells(getattr(ours, name)) == cells(getattr(theirs, name)), (path, name)

@@ -49,9 +49,13 @@ def test_one_scale_shared_by_two_products():
     assert [group.combinations for group in found.groups] == [["a * s", "b * s"]]
 
 
-def test_a_parameter_that_cancels_or_that_nothing_reads():
-    bounds = dict.fromkeys(["k", "cancels", "unread"], (0.5, 2))
-    found = pid.structural_rank(problem_of(lambda k, c, u: np.exp(-(k * c) / c * TIMES), bounds))
+@pytest.mark.parametrize("exact", [False, True])
+@pytest.mark.parametrize("limits", [(0.5, 2), (1.1, 1.1001), (3, 40)])
+@pytest.mark.parametrize("rate", [lambda k, c: (k * c) / c, lambda k, c: (k + 7 * c) - 7 * c])
+def test_a_parameter_that_cancels_or_that_nothing_reads(rate, limits, exact):
+    bounds = dict.fromkeys(["k", "cancels", "unread"], limits)
+    problem = problem_of(lambda k, c, u: np.exp(-rate(k, c) * TIMES), bounds, exact)
+    found = pid.structural_rank(problem, points=60)
     assert list(found.verdicts.values()) == ["identifiable", "non_identifiable", "non_identifiable"]
 
 

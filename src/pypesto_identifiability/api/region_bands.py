@@ -69,7 +69,7 @@ def _gather(study: Study, count: int) -> Evidence:
     constants = {
         Quantity(index, True): float(column[0])
         for index, column in enumerate(values.T)
-        if is_constant(column, likelihood)
+        if is_constant(column, column[:0], likelihood)
     }
     quantities = [q for index in range(count) if (q := Quantity(index, True)) not in constants]
     survey = Survey(study.runner, study.fit, quantities)

@@ -48,14 +48,15 @@ def gather(
     survey.add_optima(study.other_starts(reach), reach)
     # Tracing first, even for a bootstrap: it is cheap, and finds a better fit if there is one.
     survey.trace(dict.fromkeys(quantities, rise), head_start)
-    for _ in range(3 if study.threshold.bootstrap else 0):
+    # A threshold belongs to the fit that it was calibrated at, so a better fit needs a new one.
+    while study.threshold.bootstrap:
         study.fit = survey.fit
         evidence.calibrations = _calibrate(study, survey, joint)
         rises = {
             q: study.calibrated_rise(found, degrees) for q, found in evidence.calibrations.items()
         }
         survey.trace(rises)
-        if survey.fit.objective > study.fit.objective - 0.05:
+        if survey.unused_gain or survey.fit.objective > study.fit.objective - 0.05:
             break
     study.fit = survey.fit
     return evidence

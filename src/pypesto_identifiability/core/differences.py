@@ -26,6 +26,8 @@ def differentiate(
     magnitude = np.where(box.log_base > 0, 1.0, abs(x))
     span = np.where(np.isfinite(box.width) & (box.log_base == 0), box.width, 1.0)
     largest = np.minimum(1e-3 * np.maximum(np.maximum(magnitude, span), 1.0), box.width / 8)
+    # Or two stretches could end on one step, and seem to confirm each other.
+    largest *= min(stretch, 1.7)
     steps = np.clip(stretch * RELATIVE_STEP * magnitude, 1e-12 * np.minimum(largest, 1e-3), largest)
     for index in np.flatnonzero(~box.pinned).tolist():
         while True:

@@ -116,10 +116,12 @@ def spectrum(simulator: Simulator, box: Box, x: Vector) -> Spectrum | None:
     if not np.isfinite(matrix.sum() + other.sum() + tight.mean.sum()):
         return None
     error = abs(matrix - other) + 1e-15 * abs(matrix)
-    # What cancels in the model leaves rounding of the model's size in its derivative.
+    # What cancels in the model leaves rounding of the model's size in its derivative. A model with
+    # no solver is differenced, which magnifies that.
+    rounding = 1e-15 if simulator.tolerances else 1e-12
     size = np.where((box.log_base > 0) | (x == 0), 1.0, abs(x))
     error[: len(tight.mean)] += (
-        1e-15 * np.outer(abs(tight.mean), 1 / size) * (matrix[: len(tight.mean)] != 0)
+        rounding * np.outer(abs(tight.mean), 1 / size) * (matrix[: len(tight.mean)] != 0)
     )
     matrix, error = matrix[:, ~box.pinned], error[:, ~box.pinned]
     candidates = (_scaled(x, matrix, error, accuracy) for accuracy in (1e-4, 1e-7, 1e-10))

@@ -55,9 +55,7 @@ def _distributed() -> ModuleType:
     try:
         import distributed
     except ImportError as error:
-        raise InputError(
-            "The Dask engine needs Dask: pip install 'pypesto-identifiability[dask]'."
-        ) from error
+        raise InputError("The Dask engine needs Dask: pip install distributed.") from error
     return distributed
 
 
