@@ -12,6 +12,7 @@ from .local import Local, LocalModel
 from .optimum import unevaluated
 from .side import Side
 from .steps import ModelRule, StepRule
+from .valley import is_unresolved
 from .vocabulary import Status
 from .workspace import Workspace
 
@@ -75,7 +76,7 @@ class Ends:
             if near.local.blocked and near.local.remaining > 10 * self._tolerance(near):
                 # The other parameters press against failing simulations: that rise proves nothing.
                 return self.give_up(Status.FAILED, near.local.blocked)
-            landing = self._land(near)
+            landing = self.lost_in_noise(near) or self._land(near)
             if not isinstance(landing, State):
                 return landing or near
             state = landing
@@ -100,6 +101,8 @@ class Ends:
             return self.give_up(
                 Status.FAILED, beyond.local.blocked or "no refit converges beyond this value"
             )
+        if stop := self.lost_in_noise(here):
+            return stop
         witness = self.own.likelihood.evaluate(here.local.point.x)
         if witness.value > self.course.ceiling + self.slack:
             return self.give_up(Status.FAILED, witness.failure or "the objective is too noisy here")
@@ -120,6 +123,15 @@ class Ends:
                 break
             self.trail.pop()
         return Stop(status, reason=reason)
+
+    def lost_in_noise(self, state: State) -> Stop | None:
+        """Give up if the solver is too inexact here for a refit to find the valley's floor."""
+        subproblem = self.holder.subproblem(self.holder.differentiated(state))
+        if subproblem.local.point.failure or not is_unresolved(
+            subproblem.likelihood, subproblem.model(), NEAR * self.side.threshold
+        ):
+            return None
+        return self.give_up(Status.FAILED, "the valley is narrower than the ODE solver is exact")
 
     def _excess(self, state: State) -> float:
         return (state.objective - self.course.ceiling) / self.side.threshold

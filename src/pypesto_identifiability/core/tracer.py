@@ -116,6 +116,8 @@ class _Walk:
             else:
                 misses, reach = 0, self.rule.next_reach(here, outcome, reach)
             self.ends.accept(outcome)
+            if self._is_crawling() and (stop := self.ends.lost_in_noise(outcome)):
+                return stop
         return self.ends.give_up(Status.MAX_STEPS)
 
     def _step(self, here: State, reach: float) -> State | Refusal | Stop:
@@ -164,6 +166,11 @@ class _Walk:
                 if not state.failure and sign * (state.value - here.value) > 0.5 * reach:
                     return state
         return None
+
+    def _is_crawling(self) -> bool:
+        """Whether the last three steps together have added under a hundredth to the side."""
+        first, last = self.trail[-4:][0].value, self.trail[-1].value
+        return abs(last - first) < 0.01 * abs(last - self.course.origin)
 
     def _simulations(self) -> int:
         """The count that a side's budget limits. Other optimizers have limits of their own."""

@@ -4,7 +4,7 @@ import numpy as np
 
 from .box import Vector
 from .likelihood import Evaluation, Likelihood
-from .local import LocalModel
+from .local import RAZOR_CURVATURE, LocalModel
 
 # A valley is narrow when a step is so many of its widths long.
 NARROW = 300
@@ -24,6 +24,22 @@ def stiff_direction(model: LocalModel, x: Vector) -> Vector | None:
     direction = np.zeros(len(x))
     direction[free] = vectors[:, -1] * units[free] / np.sqrt(values[-1])
     return direction
+
+
+def is_unresolved(likelihood: Likelihood, model: LocalModel, tolerance: float) -> bool:
+    """Whether the solver's error blurs the valley: moves far below its width change the value."""
+    point = model.point
+    if point.fisher is None:
+        return False
+    stiffness = point.fisher.diagonal() * model.units**2 * model.movable
+    if stiffness.max() < RAZOR_CURVATURE:
+        return False
+    index, nudge = stiffness.argmax(), np.zeros(len(point.x))
+    nudge[index] = 1e-3 / np.sqrt(point.fisher[index, index])
+    values = [
+        likelihood.evaluate(model.box.clip(point.x + k * nudge)).value for k in (-2, -1, 1, 2)
+    ]
+    return not max(values) - min(values) <= tolerance
 
 
 @np.errstate(all="ignore")

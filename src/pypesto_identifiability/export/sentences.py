@@ -67,8 +67,9 @@ TEMPLATES = {
         "a missed optimum."
     ),
     Code.SIMULATION_FAILED: (
-        "The model could not be simulated {direction} {reached} ({reason}), so the {side} end is "
-        "unknown. Allow the solver more steps, or set the bounds to where the model is valid."
+        "The profile could not be followed {direction} {reached} ({reason}), so the {side} end is "
+        "unknown. Give the solver more steps or tighter tolerances, or set the bounds to where "
+        "the model is valid."
     ),
     Code.MAX_STEPS: (
         "The {side} side stopped at {reached} after {steps} steps, still under the threshold, so "

@@ -33,7 +33,7 @@ MARKS = {
     Status.BOUND: ("bound", "open, as the data reject no value as far as the bound"),
     Status.BOX: ("box", "open, as only the bounds of other parameters end the interval here"),
     Status.UNREACHABLE: ("limit", "the model gives no value beyond this within the bounds"),
-    Status.FAILED: ("failed", "unknown, as the model could not be simulated beyond this"),
+    Status.FAILED: ("failed", "unknown, as the profile could not be followed beyond this"),
     Status.MAX_STEPS: ("stopped", "unknown, as the search ran out of steps here"),
 }
 BAND_KINDS = {
