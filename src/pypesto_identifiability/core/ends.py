@@ -20,6 +20,7 @@ from .workspace import Workspace
 # it is worth stepping back from.
 NEAR = 0.05
 OVERSHOOT = 0.35
+BLURRED = "the valley is narrower than the ODE solver is exact"
 
 
 class Ends:
@@ -76,7 +77,7 @@ class Ends:
             if near.local.blocked and near.local.remaining > 10 * self._tolerance(near):
                 # The other parameters press against failing simulations: that rise proves nothing.
                 return self.give_up(Status.FAILED, near.local.blocked)
-            landing = self.lost_in_noise(near) or self._land(near)
+            landing = self._land(near)
             if not isinstance(landing, State):
                 return landing or near
             state = landing
@@ -101,14 +102,11 @@ class Ends:
             return self.give_up(
                 Status.FAILED, beyond.local.blocked or "no refit converges beyond this value"
             )
-        if stop := self.lost_in_noise(here):
-            return stop
         witness = self.own.likelihood.evaluate(here.local.point.x)
         if witness.value > self.course.ceiling + self.slack:
             return self.give_up(Status.FAILED, witness.failure or "the objective is too noisy here")
-        return replace(
-            self._close(here, witness), jumped=witness.value < self.course.ceiling - self.slack
-        )
+        stop, below = self._close(here, witness), witness.value < self.course.ceiling - self.slack
+        return replace(stop, jumped=below and stop.status.has_value)
 
     def give_up(self, status: Status, reason: str = "") -> Stop:
         """End without a crossing, on the last point that holds at the problem's own tolerances."""
@@ -124,14 +122,12 @@ class Ends:
             self.trail.pop()
         return Stop(status, reason=reason)
 
-    def lost_in_noise(self, state: State) -> Stop | None:
-        """Give up if the solver is too inexact here for a refit to find the valley's floor."""
+    def is_blurred(self, state: State) -> bool:
+        """Whether the solver is too inexact here for a refit to find the valley's floor."""
         subproblem = self.holder.subproblem(self.holder.differentiated(state))
-        if subproblem.local.point.failure or not is_unresolved(
+        return not subproblem.local.point.failure and is_unresolved(
             subproblem.likelihood, subproblem.model(), NEAR * self.side.threshold
-        ):
-            return None
-        return self.give_up(Status.FAILED, "the valley is narrower than the ODE solver is exact")
+        )
 
     def _excess(self, state: State) -> float:
         return (state.objective - self.course.ceiling) / self.side.threshold
@@ -219,8 +215,11 @@ class Ends:
         return None if again.failure else self.own.differentiated(again)
 
     def _close(self, near: State, witness: Evaluation) -> Stop:
-        side = self.side
-        costs = bound_costs(self.holder.subproblem(self.holder.differentiated(near)).model())
+        side, modelled = self.side, self.holder.differentiated(near)
+        if self.is_blurred(modelled):
+            self.accept(self._as_witness(near, witness))
+            return Stop(Status.FAILED, reason=BLURRED)
+        costs = bound_costs(self.holder.subproblem(modelled).model())
         costly = [index for index, cost in costs.items() if cost > COSTLY_SHARE * side.threshold]
         confined: tuple[int, ...] = ()
         if costly:

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from .doubts import is_kinked
-from .ends import Ends
+from .ends import BLURRED, Ends
 from .evidence import Point, Stop, Trace
 from .holding import Holder, State, holder_of
 from .local import Local
@@ -116,8 +116,10 @@ class _Walk:
             else:
                 misses, reach = 0, self.rule.next_reach(here, outcome, reach)
             self.ends.accept(outcome)
-            if self._is_crawling() and (stop := self.ends.lost_in_noise(outcome)):
-                return stop
+            if self._is_crawling() and self.ends.is_blurred(outcome):
+                break
+        if self.ends.is_blurred(trail[-1]):
+            return self.ends.give_up(Status.FAILED, BLURRED)
         return self.ends.give_up(Status.MAX_STEPS)
 
     def _step(self, here: State, reach: float) -> State | Refusal | Stop:
