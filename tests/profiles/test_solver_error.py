@@ -1,4 +1,6 @@
-"""A valley across which a solver's error is as large as the valley is wide."""
+"""Where the error of an ODE solver could pass for an end, or for an open side."""
+
+import shutil
 
 import numpy as np
 import pytest
@@ -33,3 +35,27 @@ def test_a_blurred_valley_gives_no_end(seed):
 
 def test_a_valley_that_is_only_narrow_gives_its_end():
     assert profile_of_a(0.0, 0).intervals["a"].upper == pytest.approx(Z, abs=2e-3)
+
+
+def test_a_false_steady_state_does_not_open_a_side(examples, tmp_path):
+    """I decays to 0 at any rate. Below 1e-6 the solver sees no change, and leaves it at 11."""
+    folder = shutil.copytree(examples / "boarding_school", tmp_path / "slow")
+    # `y` is also a name that AMICI reserves.
+    tables = {
+        "conditions": ["conditionId", "only"],
+        "observables": ["observableId observableFormula noiseFormula", "y I+10*gamma 1"],
+        "measurements": ["observableId simulationConditionId time measurement", "y only inf 10"],
+        "parameters": [
+            "parameterId parameterScale lowerBound upperBound nominalValue estimate",
+            "I0 lin 0 100 11 0",
+            "beta lin 0 1 0 0",
+            "gamma log10 3e-8 10 1 1",
+        ],
+    }
+    for name, rows in tables.items():
+        (folder / f"{name}.tsv").write_text("\n".join(rows).replace(" ", "\t"))
+    problem = pid.load_petab(folder / "problem.yaml")
+    gamma = pid.parameter_profile(problem, pid.fit(problem), threshold=CHI2).parameters["gamma"]
+    assert gamma.upper.value == pytest.approx(1 + Z / 10, abs=1e-3)
+    assert (gamma.lower.status, gamma.verdict) == ("failed", "inconclusive")
+    assert "tolerances" in gamma.model_dump_json()

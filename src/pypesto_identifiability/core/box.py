@@ -15,13 +15,16 @@ LOG_BASES = {"lin": 0.0, "log": 1.0, "log10": log(10)}
 
 
 def to_linear(scaled: Vector, log_base: Vector) -> Vector:
-    with np.errstate(over="ignore", invalid="ignore"):
-        return np.where(log_base > 0, np.exp(scaled * log_base), scaled)
+    # Not exp(scaled · ln 10): in a narrow valley, a witness must be right to its last digit.
+    with np.errstate(over="ignore"):
+        return np.where(log_base > 1, 10.0**scaled, np.where(log_base > 0, np.exp(scaled), scaled))
 
 
 def to_scaled(linear: Vector, log_base: Vector) -> Vector:
     with np.errstate(divide="ignore", invalid="ignore"):
-        return np.where(log_base > 0, np.log(linear) / log_base, linear)
+        return np.where(
+            log_base > 1, np.log10(linear), np.where(log_base > 0, np.log(linear), linear)
+        )
 
 
 def linear_per_scaled(linear: Vector, log_base: Vector) -> Vector:

@@ -12,7 +12,7 @@ from .local import Local, LocalModel
 from .optimum import unevaluated
 from .side import Side
 from .steps import ModelRule, StepRule
-from .valley import is_unresolved
+from .valley import is_narrow, is_unresolved
 from .vocabulary import Status
 from .workspace import Workspace
 
@@ -21,6 +21,7 @@ from .workspace import Workspace
 NEAR = 0.05
 OVERSHOOT = 0.35
 BLURRED = "the valley is narrower than the ODE solver is exact"
+INEXACT = "the objective depends on the solver's tolerances here"
 
 
 class Ends:
@@ -116,10 +117,12 @@ class Ends:
                 self.trail[-1] = self._as_witness(self.trail[-1], witness)
                 break
             status = Status.FAILED
-            reason = witness.failure or "the objective depends on the solver's tolerances here"
+            reason = witness.failure or INEXACT
             if len(self.trail) == 1:
                 break
             self.trail.pop()
+        if not status.gave_up and self._rests_on_solver_error():
+            return Stop(Status.FAILED, reason=INEXACT)
         return Stop(status, reason=reason)
 
     def is_blurred(self, state: State) -> bool:
@@ -128,6 +131,20 @@ class Ends:
         return not subproblem.local.point.failure and is_unresolved(
             subproblem.likelihood, subproblem.model(), NEAR * self.side.threshold
         )
+
+    def _rests_on_solver_error(self) -> bool:
+        """Whether tighter tolerances plainly reject the witness that would leave the side open.
+
+        Far out, a process can be so slow that the solver takes it for a steady state.
+        """
+        likelihood, x = self.workspace.likelihood, self.trail[-1].local.point.x
+        # In a narrow valley they merely shift the floor from under any point.
+        if not likelihood.has_tolerances or is_narrow(
+            LocalModel(self.side.fit.local, likelihood.box)
+        ):
+            return False
+        tight = likelihood.at(Accuracy.TIGHT).evaluate(x)
+        return not tight.failure and tight.value > self.course.ceiling + self.side.threshold
 
     def _excess(self, state: State) -> float:
         return (state.objective - self.course.ceiling) / self.side.threshold
@@ -229,6 +246,8 @@ class Ends:
         limited = tuple(index for index in costly if index not in confined)
         self.crossing = near.local
         self.accept(self._as_witness(near, witness))
+        if limited and self._rests_on_solver_error():
+            return Stop(Status.FAILED, reason=INEXACT)
         return Stop(Status.BOX if limited else Status.CROSSED, limited, confined)
 
     def _as_witness(self, state: State, witness: Evaluation) -> State:

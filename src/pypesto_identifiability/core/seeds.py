@@ -1,18 +1,22 @@
-"""Which optima of a multistart are worth tracing from."""
+"""Which points beside the fit are worth tracing from."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from itertools import takewhile
 from typing import NamedTuple
 
 import numpy as np
 
 from .box import Box, Vector
+from .evidence import Point, Quantity, Trace
 from .local import Local, LocalModel
 from .optimum import Optimum, Start, unevaluated
 from .refit import Corrector, Holds, refit
 from .tasks import TaskFailure
+from .valley import is_narrow
 from .workspace import Workspace
 
 MOST_SEEDS = 8
+MOST_PLATEAUS = 3
 
 
 class WaldIntervals(NamedTuple):
@@ -66,3 +70,26 @@ def distinct(
             kept.append((start.objective, shape))
             starts.append(start)
     return starts[:MOST_SEEDS]
+
+
+def plateau_edges(
+    box: Box, fit: Optimum, traces: Mapping[Quantity, Sequence[Trace]], threshold: float
+) -> list[Point]:
+    """In a very narrow valley, the points at which idle parameters come into play.
+
+    There rounding hides the tiny derivatives from which a refit learns to leave a plateau.
+    """
+    model, edges = LocalModel(fit.local, box, fisher_only=True), []
+    if not is_narrow(model):
+        return []
+    for quantity, own in traces.items():
+        if quantity.is_prediction or not box.log_base[quantity.position]:
+            continue
+        for trace in (trace for trace in own if np.array_equal(trace.points[0].x, fit.x)):
+            *_, edge = takewhile(
+                lambda point: point.objective <= fit.objective + 0.15 * threshold, trace.points
+            )
+            decades = abs(edge.value - trace.points[0].value) / model.units[quantity.position]
+            if decades > 2 and edge is not trace.points[-1]:
+                edges.append((decades, edge))
+    return [edge for _, edge in sorted(edges, key=lambda pair: -pair[0])[:MOST_PLATEAUS]]

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
+from itertools import product
 
 import numpy as np
 
@@ -12,7 +13,7 @@ from .evidence import END_TOLERANCE, Piece, Point, Quantity, Stop, Trace, pieces
 from .likelihood import Accuracy, SimulationError
 from .local import LocalModel
 from .optimum import Optimum, Start, polish
-from .seeds import describe_seed, distinct, wald_interval
+from .seeds import describe_seed, distinct, plateau_edges, wald_interval
 from .side import Side
 from .tasks import TaskFailure
 from .tracer import trace_side
@@ -88,7 +89,7 @@ class Survey:
             self._discard_rejected()
             sides = [side for quantity in self.traces for side in self._plan(quantity)]
             self._optima, self._new_fit = [], False
-            if not sides and not self._challenge():
+            if not (sides or self._retrace() or self._challenge()):
                 return
             for side, trace in zip(sides, self._run(sides), strict=True):
                 self.add(side.quantity, trace)
@@ -114,6 +115,8 @@ class Survey:
         )
 
     def _run(self, sides: Sequence[Side]) -> list[Trace]:
+        if not sides:
+            return []
         # The flattest directions take longest, and should start first.
         model = LocalModel(self.fit.local, self.box)
         flatness = model.covariance(0.01).diagonal() / model.units**2
@@ -237,15 +240,42 @@ class Survey:
         stops = [t.stop for t in self.traces[quantity] if t.stop and t.direction == direction]
         return sum(stop.status.gave_up for stop in stops) >= 2
 
-    def _challenge(self) -> bool:
-        """Refit each closed end from other starts. True if there was one left to challenge."""
-        ends = []
+    def _closed_ends(self) -> Iterator[tuple[Side, Point, Status]]:
         for quantity in self.traces:
             found = self.pieces(quantity)
             for direction, (point, stop) in ((-1, found[0].lower), (1, found[-1].upper)):
-                if stop and stop.status.has_value and point.x.tobytes() not in self._challenged:
-                    self._challenged.add(point.x.tobytes())
-                    ends.append((replace(self.side(quantity, direction), start=point), stop.status))
+                if stop and stop.status.has_value:
+                    yield self.side(quantity, direction), point, stop.status
+
+    def _retrace(self) -> bool:
+        """Trace to each closed end again from the plateaus' edges. True if any was left to try."""
+        edges = plateau_edges(self.box, self.fit, self.traces, max(self.thresholds.values()))
+        sides, ends = [], []
+        for (side, end, _), edge in product(self._closed_ends() if edges else (), edges):
+            start = Point(self._value(side.quantity, edge.x.tobytes()), edge.objective, edge.x)
+            ceiling = self.fit.objective + side.threshold
+            attempt = (side.quantity, side.direction, start.value, ceiling)
+            if (
+                attempt not in self._tried
+                and start.objective < ceiling
+                and np.isfinite(start.value)
+            ):
+                self._tried.add(attempt)
+                sides.append(replace(side, start=start))
+                ends.append(end.value)
+        for side, value, trace in zip(sides, ends, self._run(sides), strict=True):
+            further = side.direction * (trace.points[-1].value - value) > self.margin(side.quantity)
+            if further or trace.stop is None:  # which has found a better fit
+                self.add(side.quantity, trace)
+        return bool(sides)
+
+    def _challenge(self) -> bool:
+        """Refit each closed end from other starts. True if there was one left to challenge."""
+        ends = []
+        for side, point, status in self._closed_ends():
+            if point.x.tobytes() not in self._challenged:
+                self._challenged.add(point.x.tobytes())
+                ends.append((replace(side, start=point), status))
         tasks = list(challenges(self.runner.workspace, ends))
         outcomes = self.runner.run("Challenges", challenge_end, tasks)
         for task, traces in zip(tasks, outcomes, strict=True):

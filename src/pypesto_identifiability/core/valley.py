@@ -26,15 +26,17 @@ def stiff_direction(model: LocalModel, x: Vector) -> Vector | None:
     return direction
 
 
+def is_narrow(model: LocalModel) -> bool:
+    fisher = model.point.fisher
+    return fisher is not None and (fisher.diagonal() * model.units**2).max() >= RAZOR_CURVATURE
+
+
 def is_unresolved(likelihood: Likelihood, model: LocalModel, tolerance: float) -> bool:
     """Whether the solver's error blurs the valley: moves far below its width change the value."""
     point = model.point
-    if point.fisher is None:
+    if point.fisher is None or not is_narrow(model):
         return False
-    stiffness = point.fisher.diagonal() * model.units**2 * model.movable
-    if stiffness.max() < RAZOR_CURVATURE:
-        return False
-    index, nudge = stiffness.argmax(), np.zeros(len(point.x))
+    index, nudge = (point.fisher.diagonal() * model.units**2).argmax(), np.zeros(len(point.x))
     nudge[index] = 1e-3 / np.sqrt(point.fisher[index, index])
     values = [
         likelihood.evaluate(model.box.clip(point.x + k * nudge)).value for k in (-2, -1, 1, 2)

@@ -67,6 +67,21 @@ def restore_ids(problem: Any, source: Path) -> None:
     source.write_text(code)
 
 
+def repair_measurements(folder: Path) -> None:
+    """It also declares the data of an observable y as mamici_y, and then uses them as my."""
+    for name in re.findall(
+        r"#define mamici_(\w) ", "".join(map(Path.read_text, folder.glob("my.h")))
+    ):
+        for source in folder.glob("*Jy*.cpp"):
+            lines = source.read_text().splitlines(keepends=True)
+            source.write_text(
+                "".join(
+                    re.sub(rf"\bm{name}\b", f"mamici_{name}", line) if " = " in line else line
+                    for line in lines
+                )
+            )
+
+
 def main(name: str, folder: Path) -> None:
     from amici.exporters.sundials.compile import build_model_extension
 
@@ -78,6 +93,7 @@ def main(name: str, folder: Path) -> None:
         print(f"{type(error).__name__}: {error}")
         sys.exit(REFUSED)
     restore_ids(problem, folder / f"{name}.cpp")
+    repair_measurements(folder)
     with (folder / "CMakeLists.txt").open("a") as recipe:
         recipe.write(PRECOMPILED_HEADERS)
     build_model_extension(folder)
