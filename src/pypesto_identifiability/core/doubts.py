@@ -2,12 +2,18 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from itertools import product
 
 import numpy as np
 
-from .corrector import attempt, correct
+from .box import Matrix, Vector
+from .corrector import attempt, correct, open_damping
 from .likelihood import Likelihood
 from .local import Local, LocalModel, Step, with_derivatives
+
+# A parameter with less curvature than this over a decade is idle.
+IDLE_CURVATURE = 1e-8
+MOST_DECADES = 40
 
 
 def settle(
@@ -44,9 +50,8 @@ def escape(
     likelihood: Likelihood, held: Sequence[int], local: Local, tolerance: float
 ) -> Local | None:
     """A lower point that no step of the corrector would find."""
-    return _off_plateau(likelihood, held, local, tolerance) or _off_saddle(
-        likelihood, held, local, tolerance
-    )
+    ways = (_off_plateau, _across_plateau, _off_saddle)
+    return next(filter(None, (way(likelihood, held, local, tolerance) for way in ways)), None)
 
 
 def is_kinked(likelihood: Likelihood, held: Sequence[int], local: Local) -> bool:
@@ -101,27 +106,17 @@ def _off_plateau(
     if point.fisher is None or point.gradient is None:
         return None
     model = LocalModel(local, likelihood.box, held, fisher_only=True)
-    pressed = np.where(point.gradient > 0, model.low, model.high) == 0
-    free = model.movable & ~pressed & (likelihood.box.log_base > 0)
-    if not free.any():
-        return None
-    units = model.units[free]
-    values, vectors = np.linalg.eigh(model.information[np.ix_(free, free)] * np.outer(units, units))
-    slopes = (point.gradient[free] * units) @ vectors
-    values = np.maximum(values, 1e-16 * values[-1] + 1e-300)
-    gains = np.where(abs(slopes) > values, slopes**2 / (2 * values), 0.0)
+    slopes, curvatures, directions = _plateau_directions(model, tolerance)
+    gains = np.where(abs(slopes) > curvatures, slopes**2 / (2 * curvatures), 0.0)
     for index in np.argsort(-gains)[:3]:
         if gains[index] < 3 * tolerance:
             break
-        direction = -np.sign(slopes[index]) * vectors[:, index]
-        direction /= abs(direction).max()
-        needed = abs(slopes[index]) / values[index] * abs(vectors[:, index]).max()
-        decades = np.log10(1 + np.log(10) * needed)
+        longest = abs(directions[index]).max()
+        direction = -np.sign(slopes[index]) * directions[index] / longest
+        decades = np.log10(1 + np.log(10) * abs(slopes[index]) / curvatures[index] * longest)
         for distance in (decades, decades - 0.7):
-            move = np.zeros(len(point.x))
-            move[free] = distance * direction * units
-            move = np.clip(move, model.low, model.high)
-            if distance < 0.3 or abs(move[free] / units).max() < 0.3:
+            move = np.clip(distance * direction * model.units, model.low, model.high)
+            if distance < 0.3 or abs(move / model.units).max() < 0.3:
                 break
             step = Step(move, -2 * tolerance, float(model.weights @ move**2))
             trial = attempt(likelihood, model, step, 1.0, tolerance, derivatives=False)
@@ -130,3 +125,55 @@ def _off_plateau(
             if trial.value < point.value + tolerance:
                 break
     return None
+
+
+def _across_plateau(
+    likelihood: Likelihood, held: Sequence[int], local: Local, tolerance: float
+) -> Local | None:
+    """The same by trying each decade, where derivatives may be differences that see nothing."""
+    if likelihood.has_tolerances:
+        return None
+    point, model = local.point, LocalModel(local, likelihood.box, held, fisher_only=True)
+    flat = abs(model.information.diagonal()) * model.units**2 < 10 * tolerance
+    idle = np.flatnonzero(model.movable & (likelihood.box.log_base > 0) & flat)
+    for index, sign in product(idle, (1, -1)):
+        best = last = point
+        for _ in range(MOST_DECADES):
+            x = last.x.copy()
+            x[index] += sign * model.units[index]
+            if np.array_equal(x := model.box.clip(x), last.x):
+                break
+            last = likelihood.evaluate(x)
+            if last.value > best.value + tolerance:
+                break
+            best = min(best, last, key=lambda each: each.value)
+        if best.value < point.value - tolerance / 10:
+            return Local(best)
+    return None
+
+
+def _plateau_directions(model: LocalModel, tolerance: float) -> tuple[Vector, Vector, Matrix]:
+    """Slopes and curvatures along directions among the parameters on log scales, in decades."""
+    gradient, axes = model.gradient * model.units, np.eye(len(model.units))
+    information = model.information * np.outer(model.units, model.units)
+    logarithmic, own = model.movable & (model.box.log_base > 0), information.diagonal()
+    idle = logarithmic & (own < IDLE_CURVATURE)
+    active = model.movable & ~idle & (np.where(gradient > 0, model.low, model.high) != 0)
+
+    among = active & logarithmic
+    values, vectors = np.linalg.eigh(information[np.ix_(among, among)])
+    values = np.maximum(values, 1e-16 * values.max(initial=0.0))
+    mixed = vectors.T @ axes[among]
+
+    # Rounding would hide these among the eigenvalues, so each goes alone, with the others refitted.
+    block, coupling = information[np.ix_(active, active)], information[np.ix_(active, idle)]
+    ridge = np.diag(open_damping(tolerance) + 1e-12 * own[active])
+    response = np.linalg.solve(block + ridge, coupling)
+    slopes = gradient[idle] - gradient[active] @ response
+    slopes[np.where(slopes > 0, model.low[idle], model.high[idle]) == 0] = 0.0
+    curvatures = np.maximum(own[idle] - (coupling * response).sum(axis=0), 1e-4 * own[idle])
+    return (
+        np.append(mixed @ gradient, slopes),
+        np.append(values, curvatures) + 1e-300,
+        np.vstack([mixed, axes[idle]]),
+    )

@@ -127,9 +127,9 @@ class Ends:
 
     def is_blurred(self, state: State) -> bool:
         """Whether the solver is too inexact here for a refit to find the valley's floor."""
-        subproblem = self.holder.subproblem(self.holder.differentiated(state))
-        return not subproblem.local.point.failure and is_unresolved(
-            subproblem.likelihood, subproblem.model(), NEAR * self.side.threshold
+        likelihood, local = self.holder.likelihood, self.holder.differentiated(state).local
+        return not local.point.failure and is_unresolved(
+            likelihood, LocalModel(local, likelihood.box), NEAR * self.side.threshold
         )
 
     def _rests_on_solver_error(self) -> bool:

@@ -61,6 +61,9 @@ def _from_first_point(side: Side, points: list[Point], stop: Stop | None) -> tup
     if side.start is None:
         first = first._replace(slope=points[0].slope)
         return (first, *(p for p in points if not np.array_equal(p.x, first.x)))
+    # A start on the threshold may come out just above it when it is refitted.
+    ceiling = side.fit.objective + side.threshold
+    points = [*(point for point in points[:-1] if point.objective <= ceiling), points[-1]]
     beyond = [side.direction * (point.value - first.value) for point in points]
     if beyond[-1] < 0 and stop:
         # The witness lies a hair above the threshold, and is the end itself.
