@@ -121,5 +121,5 @@ def test_what_is_not_an_address_is_refused(address):
 
 def test_a_missing_dask_is_explained(monkeypatch):
     monkeypatch.setitem(sys.modules, "distributed", None)
-    with pytest.raises(InputError, match=r"pypesto-identifiability\[dask\]"):
+    with pytest.raises(InputError, match="pip install distributed"):
         DaskEngine("unused")
