@@ -16,7 +16,6 @@ from .valley import is_narrow
 from .workspace import Workspace
 
 MOST_SEEDS = 8
-MOST_PLATEAUS = 3
 
 
 class WaldIntervals(NamedTuple):
@@ -75,13 +74,13 @@ def distinct(
 def plateau_edges(
     box: Box, fit: Optimum, traces: Mapping[Quantity, Sequence[Trace]], threshold: float
 ) -> list[Point]:
-    """In a very narrow valley, the points at which idle parameters come into play.
+    """Points that fit about as well as the fit and lie decades from it, where ends are in doubt.
 
-    There rounding hides the tiny derivatives from which a refit learns to leave a plateau.
+    They are if several parameters have such plateaus, since a profile then has branches; and in
+    a very narrow valley, where rounding hides the derivatives that lead off a plateau.
     """
-    model, edges = LocalModel(fit.local, box, fisher_only=True), []
-    if not is_narrow(model):
-        return []
+    model = LocalModel(fit.local, box, fisher_only=True)
+    furthest: dict[Quantity, tuple[float, Point]] = {}
     for quantity, own in traces.items():
         if quantity.is_prediction or not box.log_base[quantity.position]:
             continue
@@ -90,6 +89,7 @@ def plateau_edges(
                 lambda point: point.objective <= fit.objective + 0.15 * threshold, trace.points
             )
             decades = abs(edge.value - trace.points[0].value) / model.units[quantity.position]
-            if decades > 2 and edge is not trace.points[-1]:
-                edges.append((decades, edge))
-    return [edge for _, edge in sorted(edges, key=lambda pair: -pair[0])[:MOST_PLATEAUS]]
+            if decades > furthest.get(quantity, (2, None))[0]:
+                furthest[quantity] = (decades, edge)
+    edges = [edge for _, edge in sorted(furthest.values(), key=lambda pair: -pair[0])]
+    return edges[:MOST_SEEDS] if len(edges) > 2 or is_narrow(model) else []

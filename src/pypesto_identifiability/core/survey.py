@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
-from itertools import product
 
 import numpy as np
 
@@ -21,6 +20,8 @@ from .vocabulary import Status
 from .workspace import Runner, Workspace
 
 ROUNDS = 40
+# From how many plateaus an end is traced again, until one of them leads further.
+RETRACES = 2
 
 
 class Survey:
@@ -42,6 +43,7 @@ class Survey:
         self._tried: set[tuple[Quantity, int, float, float]] = set()
         self._optima: list[Start] = []
         self._challenged: set[bytes] = set()
+        self._branched: set[tuple[Quantity, int]] = set()
         self._new_fit = True
 
     def add_optima(self, starts: Sequence[Start], threshold: float) -> None:
@@ -251,21 +253,22 @@ class Survey:
         """Trace to each closed end again from the plateaus' edges. True if any was left to try."""
         edges = plateau_edges(self.box, self.fit, self.traces, max(self.thresholds.values()))
         sides, ends = [], []
-        for (side, end, _), edge in product(self._closed_ends() if edges else (), edges):
-            start = Point(self._value(side.quantity, edge.x.tobytes()), edge.objective, edge.x)
+        for side, end, _ in self._closed_ends() if edges else ():
+            branched = (side.quantity, side.direction) in self._branched
             ceiling = self.fit.objective + side.threshold
-            attempt = (side.quantity, side.direction, start.value, ceiling)
-            if (
-                attempt not in self._tried
-                and start.objective < ceiling
-                and np.isfinite(start.value)
-            ):
-                self._tried.add(attempt)
-                sides.append(replace(side, start=start))
-                ends.append(end.value)
+            for edge in edges if branched else edges[:RETRACES]:
+                value = self._value(side.quantity, edge.x.tobytes())
+                attempt = (side.quantity, side.direction, value, ceiling)
+                if attempt not in self._tried and edge.objective < ceiling and np.isfinite(value):
+                    self._tried.add(attempt)
+                    sides.append(replace(side, start=Point(value, edge.objective, edge.x)))
+                    ends.append(end.value)
         for side, value, trace in zip(sides, ends, self._run(sides), strict=True):
-            further = side.direction * (trace.points[-1].value - value) > self.margin(side.quantity)
-            if further or trace.stop is None:  # which has found a better fit
+            gain = side.direction * (trace.points[-1].value - value)
+            if gain > 10 * self.margin(side.quantity):
+                self._branched.add((side.quantity, side.direction))
+            # A trace with no stop has found a better fit.
+            if gain > self.margin(side.quantity) or trace.stop is None:
                 self.add(side.quantity, trace)
         return bool(sides)
 
