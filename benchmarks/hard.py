@@ -41,7 +41,7 @@ def main() -> None:
     )
     megabytes = resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss / 1024
     print(f"{arguments.author}: {len(ids)} of {problem.dim} parameters")
-    print(f"  {seconds:.0f} s wall, {cost.cpu_seconds:.0f} s CPU")
+    print(f"  {seconds:.1f} s wall, {cost.cpu_seconds:.0f} s CPU")
     print(f"  {cost.solver_seconds:.0f} s in the solver; fit at {profiles.fit.objective:.4f}")
     print(f"  {cost.gradient_calls} simulations with gradients, {cost.objective_calls} without")
     print(f"  {profiles.cost.cpu_seconds / (2 * len(ids)):.1f} s CPU per end, fit included")
