@@ -79,15 +79,14 @@ def plateau_edges(
     They are if several parameters have such plateaus, since a profile then has branches; and in
     a very narrow valley, where rounding hides the derivatives that lead off a plateau.
     """
-    model = LocalModel(fit.local, box, fisher_only=True)
+    model, level = LocalModel(fit.local, box, fisher_only=True), fit.objective + 0.15 * threshold
     furthest: dict[Quantity, tuple[float, Point]] = {}
     for quantity, own in traces.items():
         if quantity.is_prediction or not box.log_base[quantity.position]:
             continue
         for trace in (trace for trace in own if np.array_equal(trace.points[0].x, fit.x)):
-            *_, edge = takewhile(
-                lambda point: point.objective <= fit.objective + 0.15 * threshold, trace.points
-            )
+            low = takewhile(lambda point: point.objective <= level, trace.points)
+            *_, edge = trace.points[0], *low
             decades = abs(edge.value - trace.points[0].value) / model.units[quantity.position]
             if decades > furthest.get(quantity, (2, None))[0]:
                 furthest[quantity] = (decades, edge)

@@ -68,18 +68,15 @@ def restore_ids(problem: Any, source: Path) -> None:
 
 
 def repair_measurements(folder: Path) -> None:
-    """It also declares the data of an observable y as mamici_y, and then uses them as my."""
-    for name in re.findall(
-        r"#define mamici_(\w) ", "".join(map(Path.read_text, folder.glob("my.h")))
-    ):
+    """AMICI 1.0 declares the data of an observable y as mamici_y, and then uses them as my."""
+    declared = "".join(header.read_text() for header in folder.glob("my.h"))
+    for name in re.findall(r"#define mamici_(\w) ", declared):
+        # Only in assignments, since `my` is also an argument of these functions.
+        use = re.compile(rf"\bm{name}\b")
         for source in folder.glob("*Jy*.cpp"):
             lines = source.read_text().splitlines(keepends=True)
-            source.write_text(
-                "".join(
-                    re.sub(rf"\bm{name}\b", f"mamici_{name}", line) if " = " in line else line
-                    for line in lines
-                )
-            )
+            mended = (use.sub(f"mamici_{name}", line) if " = " in line else line for line in lines)
+            source.write_text("".join(mended))
 
 
 def main(name: str, folder: Path) -> None:
