@@ -125,11 +125,11 @@ class Ends:
             return Stop(Status.FAILED, reason=INEXACT)
         return Stop(status, reason=reason)
 
-    def is_blurred(self, state: State) -> bool:
+    def is_blurred(self, state: State, share: float = NEAR) -> bool:
         """Whether the solver is too inexact here for a refit to find the valley's floor."""
         likelihood, local = self.holder.likelihood, self.holder.differentiated(state).local
         return not local.point.failure and is_unresolved(
-            likelihood, LocalModel(local, likelihood.box), NEAR * self.side.threshold
+            likelihood, LocalModel(local, likelihood.box), share * self.side.threshold
         )
 
     def _rests_on_solver_error(self) -> bool:
@@ -233,7 +233,7 @@ class Ends:
 
     def _close(self, near: State, witness: Evaluation) -> Stop:
         side, modelled = self.side, self.holder.differentiated(near)
-        if self.is_blurred(modelled):
+        if self.is_blurred(modelled, 5 * END_TOLERANCE):
             self.accept(self._as_witness(near, witness))
             return Stop(Status.FAILED, reason=BLURRED)
         costs = bound_costs(self.holder.subproblem(modelled).model())
