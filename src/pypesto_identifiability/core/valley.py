@@ -38,9 +38,8 @@ def is_unresolved(likelihood: Likelihood, model: LocalModel, tolerance: float) -
         return False
     index, nudge = (point.fisher.diagonal() * model.units**2).argmax(), np.zeros(len(point.x))
     nudge[index] = 1e-3 / np.sqrt(point.fisher[index, index])
-    values = [
-        likelihood.evaluate(model.box.clip(point.x + k * nudge)).value for k in (-2, -1, 1, 2)
-    ]
+    nearby = [model.box.clip(point.x + k * nudge) for k in (-2, -1, 1, 2)]
+    values = [likelihood.evaluate(x).value - model.gradient @ (x - point.x) for x in nearby]
     return not max(values) - min(values) <= tolerance
 
 
