@@ -40,7 +40,7 @@ def is_unresolved(likelihood: Likelihood, model: LocalModel, tolerance: float) -
     nudge[index] = 1e-3 / np.sqrt(point.fisher[index, index])
     nearby = [model.box.clip(point.x + k * nudge) for k in (-2, -1, 1, 2)]
     values = [likelihood.evaluate(x).value - model.gradient @ (x - point.x) for x in nearby]
-    return not max(values) - min(values) <= tolerance
+    return not (np.isfinite(values).all() and np.ptp(values) <= tolerance)
 
 
 @np.errstate(all="ignore")
