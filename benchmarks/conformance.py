@@ -16,8 +16,8 @@ import yaml
 
 import pypesto_identifiability as pid
 from pypesto_identifiability.adapters.petab.check import read_petab
-from pypesto_identifiability.adapters.subject import read_problem
-from pypesto_identifiability.core.likelihood import Accuracy
+from pypesto_identifiability.adapters.pypesto.problem import read_problem
+from pypesto_identifiability.core.likelihood.likelihood import Accuracy
 
 GRADIENT_TOLERANCE = 1e-3
 
@@ -26,17 +26,17 @@ def judge(folder: Path) -> tuple[str, str]:
     path = folder / f"_{folder.name}.yaml"
     solution = yaml.safe_load((folder / f"_{folder.name}_solution.yaml").read_text())
     try:
-        subject = read_problem(pid.load_petab(path))
+        estimation = read_problem(pid.load_petab(path))
     except pid.InputError as error:
         return "refused", " ".join(str(error).split())
-    if subject.terms is None:
+    if estimation.terms is None:
         return "wrong", "our own rows do not reproduce AMICI's likelihood"
-    likelihood = copy.copy(subject.terms)
+    likelihood = copy.copy(estimation.terms)
     likelihood.prior = None
     # From the table, since the problem's guess is clipped to the bounds.
     tables = read_petab(path)[0]
     nominal = getattr(tables, "x_nominal_scaled", None) or tables.x_nominal
-    x = np.array(nominal, float)[subject.layout.free]
+    x = np.array(nominal, float)[estimation.layout.free]
 
     value_error = abs(likelihood.evaluate(x).value + solution["llh"])
     tight, steps = likelihood.at(Accuracy.TIGHT), np.diag(1e-4 * np.maximum(abs(x), 0.1))

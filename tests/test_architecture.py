@@ -8,10 +8,10 @@ import pypesto_identifiability as pid
 PACKAGE = Path(pid.__file__).parent
 ALLOWED = {
     "core": {"core"},
-    "results": {"core", "results"},
-    "adapters": {"core", "results", "adapters"},
-    "export": {"core", "results", "export"},
-    "api": {"core", "results", "adapters", "export", "api"},
+    "records": {"core", "records"},
+    "adapters": {"core", "records", "adapters"},
+    "export": {"core", "records", "export"},
+    "api": {"core", "records", "adapters", "export", "api"},
 }
 
 

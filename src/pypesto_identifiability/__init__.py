@@ -4,13 +4,13 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from .adapters.corrector import CorrectorOptimizer as CorrectorOptimizer
     from .adapters.engines.dask import DaskEngine as DaskEngine
     from .adapters.engines.process import ProcessEngine as ProcessEngine
     from .adapters.model import model_problem as model_problem
     from .adapters.petab.check import check_petab as check_petab
     from .adapters.petab.load import load_petab as load_petab
     from .adapters.prediction import Prediction as Prediction
+    from .adapters.pypesto.corrector import CorrectorOptimizer as CorrectorOptimizer
     from .api.analyze import analyze as analyze
     from .api.bands import confidence_band as confidence_band
     from .api.fit import fit as fit
@@ -20,29 +20,29 @@ if TYPE_CHECKING:
     from .api.regions import confidence_region as confidence_region
     from .core.errors import InputError as InputError
     from .core.options import TraceOptions as TraceOptions
-    from .core.resampling import ParametricBootstrap as ParametricBootstrap
-    from .core.resampling import ResidualBootstrap as ResidualBootstrap
-    from .core.resampling import WildBootstrap as WildBootstrap
-    from .core.thresholds import Threshold as Threshold
+    from .core.thresholds.asymptotic import Threshold as Threshold
+    from .core.thresholds.bootstrap import ParametricBootstrap as ParametricBootstrap
+    from .core.thresholds.bootstrap import ResidualBootstrap as ResidualBootstrap
+    from .core.thresholds.bootstrap import WildBootstrap as WildBootstrap
     from .core.vocabulary import Status as Status
     from .core.vocabulary import Verdict as Verdict
-    from .results.report import Report as Report
+    from .records.report import Report as Report
 
 # Imported on first use: the stack takes seconds to load, and `--help` needs none of it.
 _MODULES = {
-    "CorrectorOptimizer": "adapters.corrector",
+    "CorrectorOptimizer": "adapters.pypesto.corrector",
     "DaskEngine": "adapters.engines.dask",
     "InputError": "core.errors",
-    "ParametricBootstrap": "core.resampling",
+    "ParametricBootstrap": "core.thresholds.bootstrap",
     "Prediction": "adapters.prediction",
     "ProcessEngine": "adapters.engines.process",
-    "Report": "results.report",
-    "ResidualBootstrap": "core.resampling",
+    "Report": "records.report",
+    "ResidualBootstrap": "core.thresholds.bootstrap",
     "Status": "core.vocabulary",
-    "Threshold": "core.thresholds",
+    "Threshold": "core.thresholds.asymptotic",
     "TraceOptions": "core.options",
     "Verdict": "core.vocabulary",
-    "WildBootstrap": "core.resampling",
+    "WildBootstrap": "core.thresholds.bootstrap",
     "analyze": "api.analyze",
     "check_petab": "adapters.petab.check",
     "confidence_band": "api.bands",

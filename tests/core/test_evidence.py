@@ -5,9 +5,16 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from pypesto_identifiability.core.evidence import Point, Stop, Trace, envelope, pieces, proven_apart
-from pypesto_identifiability.core.ridges import Flatness, Resets
-from pypesto_identifiability.core.verdicts import Precision, structure, verdict
+from pypesto_identifiability.core.profile.flatness import Flatness, Resets
+from pypesto_identifiability.core.profile.intervals import (
+    Point,
+    Stop,
+    Trace,
+    envelope,
+    pieces,
+    proven_apart,
+)
+from pypesto_identifiability.core.profile.verdicts import Precision, structure, verdict
 from pypesto_identifiability.core.vocabulary import Status
 
 PRECISION = Precision(optimizer=1e-6, noise=1e-7)

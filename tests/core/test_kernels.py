@@ -7,11 +7,11 @@ from hypothesis import strategies as st
 from scipy import optimize, stats
 
 from pypesto_identifiability.core import kernels
-from pypesto_identifiability.core.box import Box
-from pypesto_identifiability.core.differences import differentiate
-from pypesto_identifiability.core.likelihood import Meter
-from pypesto_identifiability.core.local import Local, LocalModel
-from pypesto_identifiability.core.terms import Data, Simulation, TermLikelihood
+from pypesto_identifiability.core.likelihood.box import Box
+from pypesto_identifiability.core.likelihood.differences import differentiate
+from pypesto_identifiability.core.likelihood.likelihood import Meter
+from pypesto_identifiability.core.likelihood.terms import Data, Simulation, TermLikelihood
+from pypesto_identifiability.core.optimize.quadratic_model import Local, QuadraticModel
 
 seeded = settings(max_examples=40, deadline=None, derandomize=True)
 SEEDS = st.integers(0, 10_000)
@@ -85,7 +85,7 @@ def test_terms_give_the_density_and_its_derivatives(seed):
 def test_a_step_with_laplace_terms_solves_their_linear_programme(seed):
     terms = linear_terms(np.random.default_rng(seed), [True] * 9, noise_slope=0)
     design, data = terms.simulator.by_mean, terms.data.values
-    step = LocalModel(Local(terms.evaluate(np.zeros(3), True)), terms.box).step(1e-9)
+    step = QuadraticModel(Local(terms.evaluate(np.zeros(3), True)), terms.box).step(1e-9)
     best = optimize.linprog(
         np.r_[np.zeros(3), np.ones(18)],
         A_eq=np.hstack([design, np.eye(9), -np.eye(9)]),

@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from pypesto.engine import MultiProcessEngine, MultiThreadEngine, SingleCoreEngine
 from threadpoolctl import threadpool_limits
 
-from pypesto_identifiability.adapters.engines.parcel import Parcels, pack, work
+from pypesto_identifiability.adapters.engines.payload import Payloads, pack, work
 from pypesto_identifiability.adapters.engines.process import ProcessEngine
 from pypesto_identifiability.adapters.engines.scheduler import Scheduler
 from pypesto_identifiability.core.errors import InputError
@@ -161,7 +161,7 @@ def test_a_problem_that_cannot_be_pickled_is_explained():
 
 
 def test_a_worker_with_other_versions_refuses_the_work():
-    parcel = Parcels().of(abs)
-    foreign = replace(parcel, versions=parcel.versions.replace("amici ", "amici 0."))
+    payload = Payloads().of(abs)
+    foreign = replace(payload, versions=payload.versions.replace("amici ", "amici 0."))
     with pytest.raises(InputError, match="Install the same versions"):
         work(foreign, pack((jobs.apply, -1)))

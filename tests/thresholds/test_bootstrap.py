@@ -6,8 +6,8 @@ from scipy import stats
 from small_problems import Line, T, codes
 
 import pypesto_identifiability as pid
-from pypesto_identifiability.core.resampling import Fitted
-from pypesto_identifiability.core.terms import Data
+from pypesto_identifiability.core.likelihood.terms import Data
+from pypesto_identifiability.core.thresholds.bootstrap import Fitted
 
 KINDS = [pid.ParametricBootstrap, pid.ResidualBootstrap, pid.WildBootstrap]
 

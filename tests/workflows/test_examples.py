@@ -10,7 +10,7 @@ from scipy.integrate import solve_ivp
 from small_problems import CHI2, T, assert_ends, rise_by_pypesto, worked_example
 
 import pypesto_identifiability as pid
-from pypesto_identifiability.adapters.subject import read_problem
+from pypesto_identifiability.adapters.pypesto.problem import read_problem
 from pypesto_identifiability.core.advice import disagreement
 
 

@@ -9,12 +9,20 @@ import pypesto
 from numpy.typing import ArrayLike
 from pypesto.C import FVAL, GRAD, HESS, MODE_FUN
 
-from ..core.box import LOG_BASES, Box, Matrix, Vector, linear_per_scaled, to_linear, to_scaled
-from ..core.differences import differentiate
 from ..core.errors import InputError
-from ..core.likelihood import Accuracy, Meter, SimulationError
-from ..core.terms import Data, Simulation, TermLikelihood
-from .objective import Layout, user_code
+from ..core.likelihood.box import (
+    LOG_BASES,
+    Box,
+    Matrix,
+    Vector,
+    linear_per_scaled,
+    to_linear,
+    to_scaled,
+)
+from ..core.likelihood.differences import differentiate
+from ..core.likelihood.likelihood import Accuracy, Meter, SimulationError
+from ..core.likelihood.terms import Data, Simulation, TermLikelihood
+from .pypesto.objective import Layout, user_code
 
 ModelFunction = Callable[[Vector], ArrayLike]
 ScaleName = Literal["lin", "log", "log10"]

@@ -6,15 +6,15 @@ from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
-from ..core.box import Matrix, Vector, linear_per_scaled, to_linear, to_scaled
-from ..core.differences import differentiate
 from ..core.errors import InputError, unknown_id
-from ..core.likelihood import Accuracy, SimulationError
-from ..core.predictions import standard_noise
+from ..core.likelihood.box import Matrix, Vector, linear_per_scaled, to_linear, to_scaled
+from ..core.likelihood.differences import differentiate
+from ..core.likelihood.likelihood import Accuracy, SimulationError
+from ..core.profile.predictions import standard_noise
 from .model import SIGMA, FunctionSimulator
-from .objective import user_code
 from .prediction import ParameterFunction, Prediction
-from .subject import Subject
+from .pypesto.objective import user_code
+from .pypesto.problem import EstimationProblem
 
 if TYPE_CHECKING:
     from .amici.outputs import AmiciOutputs
@@ -44,11 +44,14 @@ class Predictor:
     """Predictions. With a validation among them, x ends in the new measurement's noise."""
 
     def __init__(
-        self, subject: Subject, predictions: Sequence[Prediction], outputs: "AmiciOutputs | None"
+        self,
+        estimation: EstimationProblem,
+        predictions: Sequence[Prediction],
+        outputs: "AmiciOutputs | None",
     ) -> None:
         self.predictions, self.outputs = predictions, outputs
-        self.ids, self.fixed, self.box = subject.ids, subject.fixed, subject.box
-        self.meter = subject.likelihood.meter
+        self.ids, self.fixed, self.box = estimation.ids, estimation.fixed, estimation.box
+        self.meter = estimation.likelihood.meter
         for prediction in predictions:
             if isinstance(prediction.factor, str) and prediction.factor not in (
                 *self.ids,
@@ -56,7 +59,7 @@ class Predictor:
             ):
                 raise unknown_id("parameter", prediction.factor, [*self.ids, *self.fixed])
         self.noises = {
-            index: self._noise(subject, index)
+            index: self._noise(estimation, index)
             for index, each in enumerate(predictions)
             if each.validation
         }
@@ -127,9 +130,9 @@ class Predictor:
         chain = linear_per_scaled(linear, self.box.log_base)
         return Dual(linear[index], chain * (np.arange(len(x)) == index))
 
-    def _noise(self, subject: Subject, index: int) -> Noise:
+    def _noise(self, estimation: EstimationProblem, index: int) -> Noise:
         prediction, noise = self.predictions[index], None
-        simulator = subject.terms.simulator if subject.terms else None
+        simulator = estimation.terms.simulator if estimation.terms else None
         if isinstance(simulator, FunctionSimulator):
             if simulator.model.is_plain and prediction.sigma:
                 raise InputError(
@@ -160,16 +163,16 @@ def _measured(value: Dual, sigma: Dual, noise: Noise, normal: float) -> tuple[Du
     return Dual(float(measured), outer * inner), float(outer * sigma.value * by_normal)
 
 
-def make_predictor(subject: Subject, predictions: Sequence[Prediction]) -> Predictor:
+def make_predictor(estimation: EstimationProblem, predictions: Sequence[Prediction]) -> Predictor:
     by_id = {index: each for index, each in enumerate(predictions) if not callable(each.output)}
     if not by_id:
-        return Predictor(subject, predictions, None)
-    if subject.amici is None or subject.tables is None:
+        return Predictor(estimation, predictions, None)
+    if estimation.amici is None or estimation.tables is None:
         raise InputError(
             f"This problem has no outputs that can be asked for by id, such as "
             f"{next(iter(by_id.values())).ids[0]!r}: those need an AMICI model. Give a function of "
-            f"the parameters, as in Prediction(lambda p: 2 * p[{subject.ids[0]!r}])."
+            f"the parameters, as in Prediction(lambda p: 2 * p[{estimation.ids[0]!r}])."
         )
     from .amici.outputs import AmiciOutputs
 
-    return Predictor(subject, predictions, AmiciOutputs(subject, by_id))
+    return Predictor(estimation, predictions, AmiciOutputs(estimation, by_id))

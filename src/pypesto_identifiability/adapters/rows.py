@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..core.box import Vector
+from ..core.likelihood.box import Vector
 
 
 class RowLabels(NamedTuple):

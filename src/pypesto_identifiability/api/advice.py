@@ -6,13 +6,13 @@ import numpy as np
 
 from ..adapters.rows import RowLabels
 from ..core.advice import companions, disagreement, representatives
-from ..core.box import Vector
-from ..core.local import LocalModel
+from ..core.likelihood.box import Vector
 from ..core.notes import Code
+from ..core.optimize.quadratic_model import QuadraticModel
 from ..core.vocabulary import Status, Structural, Verdict
-from ..results.base import Note
-from ..results.profiles import Profile, Suggestion
-from .reading import Reader
+from ..records.base import Note
+from ..records.profiles import Profile, Suggestion
+from .profile_record import Reader
 from .study import Study, note
 
 _UNDETERMINED = (Verdict.PRACTICALLY_NON_IDENTIFIABLE, Verdict.STRUCTURALLY_NON_IDENTIFIABLE)
@@ -26,22 +26,22 @@ def advised(study: Study, readers: Mapping[str, Reader]) -> dict[str, Profile]:
     needy = [name for name, profile in profiles.items() if profile.verdict in _UNDETERMINED]
     if not needy:
         return profiles
-    subject = study.subject
-    model = LocalModel(study.fit.local, study.runner.workspace.likelihood.box, fisher_only=True)
-    candidates, labels = subject.terms and subject.terms.simulator, subject.labels
-    if subject.amici:
-        candidates = subject.amici.dense(25, beyond=1.5)
+    estimation = study.estimation
+    model = QuadraticModel(study.fit.local, study.runner.workspace.likelihood.box, fisher_only=True)
+    candidates, labels = estimation.terms and estimation.terms.simulator, estimation.labels
+    if estimation.amici:
+        candidates = estimation.amici.dense(25, beyond=1.5)
         labels = candidates.labels
     for name in needy:
         # Past the box a ridge rises, and simulations differ, for reasons that no data can mend.
         flatness = readers[name].flatness
         points = list(flatness.points) if flatness else readers[name].points()
         advice = list(_options(name, profiles[name]))
-        together, opposite = companions(model, subject.ids.index(name), points)
+        together, opposite = companions(model, estimation.ids.index(name), points)
         if together or opposite:
             ids = {
-                "together": [subject.ids[i] for i in together],
-                "opposite": [subject.ids[i] for i in opposite],
+                "together": [estimation.ids[i] for i in together],
+                "opposite": [estimation.ids[i] for i in opposite],
             }
             advice.insert(0, note(Code.MOVES_WITH, **ids))
         suggestions = []

@@ -5,11 +5,11 @@ from typing import Unpack
 
 import pypesto
 
-from ..adapters.fits import Given
+from ..adapters.pypesto.fits import Given
 from ..core.errors import InputError
 from ..core.notes import Code
-from ..core.thresholds import Threshold
-from ..results.report import Report
+from ..core.thresholds.asymptotic import Threshold
+from ..records.report import Report
 from .fit import Multistart
 from .profiles import open_session, positions, profile_parameters
 from .rank import rank_around
@@ -30,7 +30,7 @@ def analyze(
     """Fit (unless given a result), profile the parameters, take the structural rank, and report."""
     given = Multistart(n_starts) if result is None else result
     session, starts, noise = open_session(problem, given, threshold, settings)
-    chosen = None if parameters is None else positions(session.subject, parameters)
+    chosen = None if parameters is None else positions(session.estimation, parameters)
     with session.start(threshold=threshold, parameters=chosen, rank=rank):
         study = Study(session, starts, threshold, noise)
         profiles = profile_parameters(study, chosen)

@@ -8,21 +8,21 @@ import numpy as np
 import pypesto
 from numpy.typing import ArrayLike
 
-from ..adapters.fits import Given
 from ..adapters.prediction import Prediction
 from ..adapters.predictor import make_predictor
-from ..adapters.subject import Subject
-from ..core.box import Vector
+from ..adapters.pypesto.fits import Given
+from ..adapters.pypesto.problem import EstimationProblem
 from ..core.errors import InputError
-from ..core.evidence import Quantity
+from ..core.likelihood.box import Vector
 from ..core.notes import Code
-from ..core.predictions import trace_chain
-from ..core.survey import Survey
+from ..core.profile.intervals import Quantity
+from ..core.profile.predictions import trace_chain
+from ..core.search.rounds import Survey
 from ..core.tasks import TaskFailure
-from ..core.thresholds import Threshold
-from ..results.bands import Band, BandResult
+from ..core.thresholds.asymptotic import Threshold
+from ..records.bands import Band, BandResult
+from .profile_record import Reader
 from .profiles import open_session, survey_notes
-from .reading import Reader
 from .region_bands import gather_on_region
 from .session import Settings
 from .study import Study
@@ -78,7 +78,7 @@ def confidence_band(
     if method == "region" and not simultaneous:
         raise InputError('The method "region" gives only simultaneous bands.')
     session, starts, noise = open_session(problem, result, threshold, settings)
-    curves = _curves(session.subject, output, condition, times)
+    curves = _curves(session.estimation, output, condition, times)
     extras = {"validation": validation, "sigma": sigma, "placeholders": placeholders or {}}
     predictions: list[Prediction] = []
     chains: list[dict[float, Quantity]] = []
@@ -86,7 +86,7 @@ def confidence_band(
         distinct = np.unique(curve.times).tolist()
         chains.append({t: Quantity(len(predictions) + i, True) for i, t in enumerate(distinct)})
         predictions += [_prediction(curve, time, extras) for time in distinct]
-    predictor = make_predictor(session.subject, predictions)
+    predictor = make_predictor(session.estimation, predictions)
     job = {"predictions": predictor.identity(starts[0].x), "simultaneous": simultaneous}
     with session.start(threshold=threshold, fit=starts[0].x.tolist(), method=method, **job):
         study = Study(session, starts, threshold, noise, predictor, validation)
@@ -111,7 +111,9 @@ def confidence_band(
         )
 
 
-def _curves(subject: Subject, output: Any, condition: Any, times: ArrayLike | None) -> list[Curve]:
+def _curves(
+    estimation: EstimationProblem, output: Any, condition: Any, times: ArrayLike | None
+) -> list[Curve]:
     try:
         given = None if times is None else np.array(times, float).ravel()
     except (TypeError, ValueError) as error:
@@ -122,16 +124,16 @@ def _curves(subject: Subject, output: Any, condition: Any, times: ArrayLike | No
         if given is None:
             raise InputError("The band of a function needs times.")
         return [Curve(output, condition, given)]
-    if subject.amici is None:
+    if estimation.amici is None:
         raise InputError(
             "This problem has no outputs that can be asked for by id: those need an AMICI model. "
             "Give a function of the parameters and the time, as in lambda p, t: p['a'] * t."
         )
-    measured = list(subject.amici.labels.series())
+    measured = list(estimation.amici.labels.series())
     outputs = (
         [output] if isinstance(output, str) else output or dict.fromkeys(o for o, _ in measured)
     )
-    grids = subject.amici.at_times(_default_times).labels
+    grids = estimation.amici.at_times(_default_times).labels
     by_condition = {where: grids.times[rows] for (_, where), rows in grids.series().items()}
     curves = []
     for each in outputs:

@@ -8,11 +8,11 @@ from typing import Unpack
 import numpy as np
 import pypesto
 
-from ..adapters.fits import make_result
-from ..adapters.subject import guesses
-from ..core.box import Box, Vector
+from ..adapters.pypesto.fits import make_result
+from ..adapters.pypesto.problem import guesses
 from ..core.errors import InputError
-from ..core.optimum import Start, optimize_start, reached_best
+from ..core.likelihood.box import Box, Vector
+from ..core.optimize.fit import Start, optimize_start, reached_best
 from ..core.options import require_count
 from ..core.tasks import TaskFailure
 from .session import Session, Settings
@@ -45,7 +45,7 @@ def fit(
 
 def start_points(session: Session, n_starts: int) -> list[Vector]:
     require_count("The number of starts", n_starts, 0)
-    problem, box = session.problem, session.subject.box
+    problem, box = session.problem, session.estimation.box
     points = guesses(problem, box)
     initial = Box(box.clip(problem.lb_init), box.clip(problem.ub_init), box.log_base)
     initial = initial.finite(points[0] if points else initial.clip(np.zeros(len(box))))
@@ -56,7 +56,7 @@ def start_points(session: Session, n_starts: int) -> list[Vector]:
 
 def multistart(session: Session, origins: Sequence[Vector], planned: Multistart) -> list[Start]:
     """Where the starts end, best first, with the problem's own objectives."""
-    found = session.runner(session.subject.likelihood).run("Fit", optimize_start, origins)
+    found = session.runner(session.estimation.likelihood).run("Fit", optimize_start, origins)
     starts = [
         Start(origin, np.inf, each.reason) if isinstance(each, TaskFailure) else each
         for origin, each in zip(origins, found, strict=True)
@@ -68,7 +68,7 @@ def multistart(session: Session, origins: Sequence[Vector], planned: Multistart)
         )
     count = reached_best([start.objective for start in starts])
     logger.info("%d of %d starts reached the best optimum.", count, len(starts))
-    own = session.subject.statistic.own_objective
+    own = session.estimation.statistic.own_objective
     starts = [start._replace(objective=float(own(start.objective))) for start in starts]
     planned.result = make_result(session.problem, origins, starts)
     planned.result.reached_best = count

@@ -5,21 +5,21 @@ from typing import Literal
 
 import numpy as np
 
-from ..core.box import Matrix, Vector
-from ..core.calibration import Calibrated, Target, calibrate
 from ..core.errors import InputError
-from ..core.evidence import END_TOLERANCE, Quantity
-from ..core.likelihood import Accuracy
-from ..core.local import LocalModel, with_derivatives
-from ..core.optimum import Optimum, Start, polish, unevaluated
+from ..core.likelihood.box import Matrix, Vector
+from ..core.likelihood.likelihood import Accuracy
+from ..core.optimize.fit import Optimum, Start, polish, unevaluated
+from ..core.optimize.quadratic_model import QuadraticModel, with_derivatives
+from ..core.profile.intervals import END_TOLERANCE, Quantity
 from ..core.regions.fisher import marginal_covariance, whitening
 from ..core.regions.level import BelowFit, Goal, measure_noise, pinned
 from ..core.regions.outline import Outline, trace_planar
 from ..core.regions.plane import JUMPS
 from ..core.regions.solid import doubt_cloud, trace_solid
 from ..core.regions.spans import spans_of
-from ..core.seeds import describe_seed, distinct, wald_interval
-from ..core.survey import Survey
+from ..core.search.rounds import Survey
+from ..core.search.seeds import describe_seed, distinct, wald_interval
+from ..core.thresholds.calibration import Calibrated, Target, calibrate
 from ..core.workspace import Runner
 from .study import Study
 from .tracing import joint_target
@@ -76,7 +76,7 @@ class Outliner:
         held = np.flatnonzero(self.others).tolist() if self.kind == "slice" else []
         covariance, flat = marginal_covariance(local, self.box, self.coordinates, held)
         if flat.any():
-            names = [study.subject.ids[index] for index in np.array(self.coordinates)[flat]]
+            names = [study.estimation.ids[index] for index in np.array(self.coordinates)[flat]]
             raise InputError(
                 f"The Fisher matrix is singular in {', '.join(names)}: the data do not determine "
                 f"{'them' if len(names) > 1 else 'it'} at the fit, so there is no region to "
@@ -153,7 +153,7 @@ class Outliner:
         starts = self.study.other_starts(goal.rise)
         # After a restart, the fit that was given is one of the others.
         starts.append(Start(self.study.points[0], self.study.given))
-        model = LocalModel(fit.local, self.box, fisher_only=True)
+        model = QuadraticModel(fit.local, self.box, fisher_only=True)
         apart = []
         for start in starts:
             offset = start.x - fit.x

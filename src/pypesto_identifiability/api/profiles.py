@@ -9,21 +9,21 @@ from typing import Unpack
 import numpy as np
 import pypesto
 
-from ..adapters.fits import Given, read_starts
 from ..adapters.prediction import Prediction
 from ..adapters.predictor import make_predictor
-from ..adapters.subject import Subject
+from ..adapters.pypesto.fits import Given, read_starts
+from ..adapters.pypesto.problem import EstimationProblem
 from ..core.errors import InputError, unknown_id
-from ..core.evidence import Quantity
 from ..core.notes import Code
-from ..core.optimum import Start, refit_error
-from ..core.statistic import NoiseModel
-from ..core.thresholds import Threshold
-from ..results.base import Note
-from ..results.profiles import Precision, Profile, ProfileResult
+from ..core.optimize.fit import Start, refit_error
+from ..core.profile.intervals import Quantity
+from ..core.thresholds.asymptotic import Threshold
+from ..core.thresholds.statistic import NoiseModel
+from ..records.base import Note
+from ..records.profiles import Precision, Profile, ProfileResult
 from .advice import advised
 from .fit import Multistart, multistart, start_points
-from .reading import Reader
+from .profile_record import Reader
 from .session import Session, Settings
 from .study import Study, note, vet_threshold
 from .tracing import Evidence, find_flat, gather
@@ -43,7 +43,7 @@ def parameter_profile(
     first. Neither it nor `problem` is changed.
     """
     session, starts, noise = open_session(problem, result, threshold, settings)
-    chosen = None if parameters is None else positions(session.subject, parameters)
+    chosen = None if parameters is None else positions(session.estimation, parameters)
     with session.start(threshold=threshold, parameters=chosen):
         return profile_parameters(Study(session, starts, threshold, noise), chosen)
 
@@ -67,7 +67,7 @@ def prediction_profile(
         if count > 1:
             raise InputError(f"{count} predictions are called {name!r}. Give each its own label.")
     session, starts, noise = open_session(problem, result, threshold, settings)
-    predictor = make_predictor(session.subject, predictions)
+    predictor = make_predictor(session.estimation, predictions)
     job = predictor.identity(starts[0].x)
     with session.start(threshold=threshold, predictions=job):
         study = Study(session, starts, threshold, noise, predictor, bool(predictor.noises))
@@ -98,24 +98,24 @@ def open_session(
     )
 
 
-def positions(subject: Subject, parameters: Sequence[str]) -> list[int]:
+def positions(estimation: EstimationProblem, parameters: Sequence[str]) -> list[int]:
     """Where some ids are among the estimated parameters."""
     names = [parameters] if isinstance(parameters, str) else list(dict.fromkeys(parameters))
     if not names:
         raise InputError("The list of parameters is empty.")
     for name in names:
-        if name in subject.fixed:
+        if name in estimation.fixed:
             raise InputError(
-                f"{name} is fixed. The estimated parameters: {', '.join(subject.ids)}."
+                f"{name} is fixed. The estimated parameters: {', '.join(estimation.ids)}."
             )
-        if name not in subject.ids:
-            raise unknown_id("estimated parameter", name, subject.ids)
-    return [subject.ids.index(name) for name in names]
+        if name not in estimation.ids:
+            raise unknown_id("estimated parameter", name, estimation.ids)
+    return [estimation.ids.index(name) for name in names]
 
 
 def readable(study: Study, chosen: Sequence[int] | None) -> list[int]:
     """The chosen parameters, or all that the threshold can speak of."""
-    ids, left_out = study.subject.ids, study.left_out
+    ids, left_out = study.estimation.ids, study.left_out
     if silent := [ids[index] for index in chosen or () if index in left_out]:
         raise InputError(
             f"This threshold gives no interval for the noise parameter {', '.join(silent)}. "
@@ -125,7 +125,7 @@ def readable(study: Study, chosen: Sequence[int] | None) -> list[int]:
 
 
 def profile_parameters(study: Study, chosen: Sequence[int] | None) -> ProfileResult:
-    names = {Quantity(index): study.subject.ids[index] for index in readable(study, chosen)}
+    names = {Quantity(index): study.estimation.ids[index] for index in readable(study, chosen)}
     evidence = gather(study, names)
     flat = find_flat(study, evidence.survey)
     readers = {name: Reader(study, evidence, q, flat.get(q)) for q, name in names.items()}

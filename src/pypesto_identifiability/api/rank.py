@@ -5,14 +5,14 @@ from typing import Literal, Unpack
 import numpy as np
 import pypesto
 
-from ..adapters.fits import Given, read_starts
-from ..core.box import Vector
+from ..adapters.pypesto.fits import Given, read_starts
 from ..core.errors import InputError
+from ..core.likelihood.box import Vector
+from ..core.likelihood.terms import Data, TermLikelihood
 from ..core.options import require_count
 from ..core.rank import Combination, Spectrum, read_rank, sample_points, spectrum
-from ..core.terms import Data, TermLikelihood
 from ..core.workspace import Workspace
-from ..results.rank import Group, RankResult
+from ..records.rank import Group, RankResult
 from .fit import start_points
 from .session import Session, Settings
 
@@ -46,9 +46,9 @@ def structural_rank(
 def rank_around(
     session: Session, centre: Vector, design: Design = "observations", count: int = POINTS
 ) -> RankResult:
-    subject = session.subject
+    estimation = session.estimation
     runner = session.runner(_design(session, design))
-    points = sample_points(subject.box, centre, count, runner.workspace.rng(4))
+    points = sample_points(estimation.box, centre, count, runner.workspace.rng(4))
     spectra = [
         each for each in runner.run("Rank", _spectrum, list(points)) if isinstance(each, Spectrum)
     ]
@@ -56,7 +56,7 @@ def rank_around(
         raise InputError(
             f"The sensitivities cannot be computed at any of the {len(points)} points."
         )
-    found, ids = read_rank(spectra, subject.box), subject.ids
+    found, ids = read_rank(spectra, estimation.box), estimation.ids
     return RankResult(
         problem=session.info,
         provenance=session.provenance,
@@ -81,22 +81,22 @@ def rank_around(
 
 
 def _design(session: Session, design: str) -> TermLikelihood:
-    subject = session.subject
+    estimation = session.estimation
     if design not in ("observations", "dense"):
         raise InputError(f'design must be "observations" or "dense", not {design!r}.')
-    if subject.terms is None:
+    if estimation.terms is None:
         raise InputError(
             "The rank needs the sensitivities of the single measurements, which this objective "
             "does not give. Problems from PEtab and from model_problem do."
         )
     if design == "observations":
-        return subject.terms
-    if subject.amici is None:
+        return estimation.terms
+    if estimation.amici is None:
         raise InputError(
             'The design "dense" needs an AMICI model, which can be asked for any time.'
         )
-    dense = subject.amici.dense(max(50, 2 * len(subject.ids)))
-    return TermLikelihood(dense, Data.normal(np.zeros(len(dense.log_base))), subject.box)
+    dense = estimation.amici.dense(max(50, 2 * len(estimation.ids)))
+    return TermLikelihood(dense, Data.normal(np.zeros(len(dense.log_base))), estimation.box)
 
 
 def _spectrum(workspace: Workspace, x: Vector) -> Spectrum | None:

@@ -6,13 +6,13 @@ from functools import partial
 import numpy as np
 
 from ..adapters.prediction import Prediction
-from ..core.box import Matrix, Vector
 from ..core.errors import InputError
-from ..core.evidence import END_TOLERANCE, Point, Quantity, Stop, Trace
-from ..core.predictions import is_constant, objectives
+from ..core.likelihood.box import Matrix, Vector
+from ..core.profile.intervals import END_TOLERANCE, Point, Quantity, Stop, Trace
+from ..core.profile.predictions import is_constant, objectives
 from ..core.regions.level import Goal
 from ..core.regions.outline import Outline
-from ..core.survey import Survey, predict
+from ..core.search.rounds import Survey, predict
 from ..core.tasks import TaskFailure
 from ..core.vocabulary import Status
 from .outlining import Outliner

@@ -8,16 +8,16 @@ from typing import Literal, Unpack
 import numpy as np
 import pypesto
 
-from ..adapters.fits import Given
-from ..adapters.subject import tidy
+from ..adapters.pypesto.fits import Given
+from ..adapters.pypesto.problem import tidy
 from ..core.errors import InputError
 from ..core.notes import Code
 from ..core.regions.level import Goal
 from ..core.regions.outline import Outline
 from ..core.regions.solid import NESTED_PLANES
-from ..core.thresholds import Threshold
-from ..results.base import Note
-from ..results.regions import Contour, RegionResult
+from ..core.thresholds.asymptotic import Threshold
+from ..records.base import Note
+from ..records.regions import Contour, RegionResult
 from .outlining import Outliner
 from .profiles import open_session, positions, readable
 from .session import Settings
@@ -54,7 +54,7 @@ def confidence_region(
         raise InputError(f"tolerance must lie between {least:g} and {most:g}, not {tolerance!r}.")
     session, starts, noise = open_session(problem, result, threshold, settings)
     wanted = _levels(threshold, levels)
-    chosen = None if parameters is None else positions(session.subject, parameters)
+    chosen = None if parameters is None else positions(session.estimation, parameters)
     job = {"region": chosen, "levels": wanted, "others": others, "tolerance": tolerance}
     with session.start(threshold=threshold, fit=starts[0].x.tolist(), **job):
         study = Study(session, starts, replace(threshold, level=wanted[0]), noise)
@@ -67,7 +67,7 @@ def confidence_region(
         outliner = Outliner(study, coordinates, others == "fix", tolerance)
         traced = outliner.trace(wanted)
         return RegionResult(
-            parameter_ids=[study.subject.ids[index] for index in coordinates],
+            parameter_ids=[study.estimation.ids[index] for index in coordinates],
             kind=outliner.kind,
             degrees_of_freedom=outliner.degrees,
             covariance=outliner.covariance,
@@ -90,7 +90,7 @@ def _levels(threshold: Threshold, levels: Sequence[float] | float | None) -> lis
 
 def _contour(outliner: Outliner, level: float, goal: Goal, outline: Outline) -> Contour:
     study, held = outliner.study, list(goal.coordinates)
-    box, points = study.subject.box, outline.points
+    box, points = study.estimation.box, outline.points
     touches = (points == box.lower[held]) | (points == box.upper[held])
     full = np.tile(goal.fit.x, (len(points), 1))
     full[:, held] = points
@@ -103,7 +103,9 @@ def _contour(outliner: Outliner, level: float, goal: Goal, outline: Outline) -> 
     if outliner.calibrated:
         calibration, notes = study.calibration(outliner.calibrated, outliner.degrees, level)
     if clipped := [*np.array(held)[touches.any(axis=0)], *outline.limited_by]:
-        notes.append(note(Code.REGION_CLIPPED, parameters=[study.subject.ids[i] for i in clipped]))
+        notes.append(
+            note(Code.REGION_CLIPPED, parameters=[study.estimation.ids[i] for i in clipped])
+        )
     if outline.failure:
         notes.append(note(Code.REGION_INCOMPLETE, reason=outline.failure))
     elif outline.pieces > 1:

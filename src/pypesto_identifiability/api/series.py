@@ -2,20 +2,20 @@
 
 import numpy as np
 
-from ..adapters.subject import Subject
-from ..core.box import LOG_BASES, Vector, to_linear
-from ..core.likelihood import Accuracy, SimulationError
-from ..results.context import Series
+from ..adapters.pypesto.problem import EstimationProblem
+from ..core.likelihood.box import LOG_BASES, Vector, to_linear
+from ..core.likelihood.likelihood import Accuracy, SimulationError
+from ..records.context import Series
 
 _SCALES = {base: name for name, base in LOG_BASES.items()}
 
 
-def fitted_series(subject: Subject, x: Vector) -> list[Series]:
-    terms, labels = subject.terms, subject.labels
+def fitted_series(estimation: EstimationProblem, x: Vector) -> list[Series]:
+    terms, labels = estimation.terms, estimation.labels
     if terms is None or labels is None:
         return []
     data, rows = terms.data, terms.evaluate(x).source
-    curves = _curves(subject, x)
+    curves = _curves(estimation, x)
     return [
         Series.model_validate(
             {
@@ -33,10 +33,10 @@ def fitted_series(subject: Subject, x: Vector) -> list[Series]:
     ]
 
 
-def _curves(subject: Subject, x: Vector) -> dict[tuple[str, str], dict[str, Vector]]:
-    if subject.amici is None:
+def _curves(estimation: EstimationProblem, x: Vector) -> dict[tuple[str, str], dict[str, Vector]]:
+    if estimation.amici is None:
         return {}
-    dense = subject.amici.dense(60)
+    dense = estimation.amici.dense(60)
     try:
         values = to_linear(dense.simulate(x, False, Accuracy.OWN).mean, dense.log_base)
     except SimulationError:

@@ -13,19 +13,19 @@ import pypesto
 from pypesto.engine import Engine
 from pypesto.optimize import Optimizer
 
-from ..adapters.corrector import CorrectorOptimizer
 from ..adapters.engines.checkpoint import Checkpoint
 from ..adapters.engines.scheduler import Scheduler
-from ..adapters.optimizers import PypestoSolver, rescuers
-from ..adapters.subject import read_problem
-from ..core.box import Vector
+from ..adapters.pypesto.corrector import CorrectorOptimizer
+from ..adapters.pypesto.optimizers import PypestoSolver, rescuers
+from ..adapters.pypesto.problem import read_problem
 from ..core.errors import InputError
-from ..core.likelihood import Functions, Likelihood
-from ..core.optimum import Start
+from ..core.likelihood.box import Vector
+from ..core.likelihood.likelihood import Functions, Likelihood
+from ..core.optimize.fit import Start
 from ..core.options import TraceOptions, require_count
 from ..core.tasks import TaskFailure
 from ..core.workspace import Workspace
-from ..results.context import Cost, ProblemInfo, Provenance
+from ..records.context import Cost, ProblemInfo, Provenance
 
 A = TypeVar("A")
 R = TypeVar("R")
@@ -66,7 +66,7 @@ class Session:
         optimizer = settings.get("optimizer")
         ours = optimizer is None or isinstance(optimizer, CorrectorOptimizer)
         self.optimizer = None if ours else PypestoSolver(optimizer, self.seed)
-        self.subject = read_problem(problem, near, self.options.simulation_seconds)
+        self.estimation = read_problem(problem, near, self.options.simulation_seconds)
         # What, beside the problem and the settings, decides the results.
         self.job: dict[str, object] = {}
         self.pending_fit: Callable[[], list[Start]] | None = None
@@ -75,7 +75,7 @@ class Session:
 
     @cached_property
     def info(self) -> ProblemInfo:
-        return self.subject.describe()
+        return self.estimation.describe()
 
     @property
     def provenance(self) -> Provenance:
@@ -128,7 +128,8 @@ class Session:
     def take_cost(self) -> Cost:
         """What has been spent since this was last called."""
         own = Cost(
-            **asdict(self.subject.likelihood.meter), cpu_seconds=time.thread_time() - self._started
+            **asdict(self.estimation.likelihood.meter),
+            cpu_seconds=time.thread_time() - self._started,
         )
         total, before = own + self._of_tasks, self._reported
         self._reported = total

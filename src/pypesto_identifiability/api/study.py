@@ -7,22 +7,22 @@ from typing import Any
 
 import numpy as np
 
-from ..core.box import Vector
-from ..core.calibration import FIT_TOLERANCE, Calibrated
 from ..core.errors import InputError
-from ..core.likelihood import Functions
+from ..core.likelihood.box import Vector
+from ..core.likelihood.likelihood import Functions
+from ..core.likelihood.terms import TermLikelihood
 from ..core.notes import Code
-from ..core.optimum import Optimum, Start, polish, reached_best, unevaluated
-from ..core.predictions import objectives, with_new_measurement
+from ..core.optimize.constrained import Corrector, Holds, refit
+from ..core.optimize.fit import Optimum, Start, polish, reached_best, unevaluated
+from ..core.profile.predictions import objectives, with_new_measurement
+from ..core.profile.verdicts import Precision
 from ..core.rank import generic_rank
-from ..core.refit import Corrector, Holds, refit
-from ..core.resampling import WildBootstrap
-from ..core.statistic import NoiseModel, Statistic, check_suitable, reads_squares
-from ..core.terms import TermLikelihood
-from ..core.thresholds import Threshold, beale_rise, chi_square_coverage, chi_square_rise
-from ..core.verdicts import Precision
-from ..results.base import Note
-from ..results.context import Calibration, Fit, ThresholdInfo
+from ..core.thresholds.asymptotic import Threshold, beale_rise, chi_square_coverage, chi_square_rise
+from ..core.thresholds.bootstrap import WildBootstrap
+from ..core.thresholds.calibration import FIT_TOLERANCE, Calibrated
+from ..core.thresholds.statistic import NoiseModel, Statistic, check_suitable, reads_squares
+from ..records.base import Note
+from ..records.context import Calibration, Fit, ThresholdInfo
 from .series import fitted_series
 from .session import Session
 
@@ -42,7 +42,7 @@ def vet_threshold(
         raise InputError(
             f"threshold must be a Threshold, such as Threshold.chi_square(0.95), not {threshold!r}."
         )
-    terms, noise = session.subject.terms, None
+    terms, noise = session.estimation.terms, None
     if terms is not None and terms.weights is not None:
         noise = NoiseModel.constant(len(terms.box))
     elif terms is not None and threshold.kind != "chi_square":
@@ -64,19 +64,19 @@ class Study:
         new_measurement: bool = False,
     ) -> None:
         starts = session.pending_fit() if session.pending_fit else starts
-        self.session, self.subject, self.threshold, self.starts = (
+        self.session, self.estimation, self.threshold, self.starts = (
             session,
-            session.subject,
+            session.estimation,
             threshold,
             starts,
         )
-        likelihood = self.subject.likelihood
+        likelihood = self.estimation.likelihood
         self.points = [start.x for start in starts if not start.failure]
         if new_measurement:
             likelihood = with_new_measurement(likelihood)
             self.points = [np.append(x, 0.0) for x in self.points]
         self.original = likelihood
-        self.statistic = replace(self.subject.statistic, likelihood=likelihood)
+        self.statistic = replace(self.estimation.statistic, likelihood=likelihood)
         self.runner = session.runner(likelihood, functions)
         self.fit = self._polished(self.points)
         self.noise_parameters = np.zeros(len(likelihood.box), bool)
@@ -110,7 +110,7 @@ class Study:
     def other_starts(self, rise: float) -> list[Start]:
         """The multistart's other ends that may lie within `rise` of the fit, evaluated by us."""
         claimed = [start.objective for start in self.starts if not start.failure]
-        plain = self.subject.statistic.is_plain
+        plain = self.estimation.statistic.is_plain
         close = [
             x
             for x, f in zip(self.points[1:], claimed[1:], strict=True)
@@ -149,7 +149,7 @@ class Study:
     @property
     def region_degrees(self) -> int:
         """The degrees of freedom of the region of all parameters."""
-        return len(self.subject.ids) if self.statistic.squares is None else self.rank
+        return len(self.estimation.ids) if self.statistic.squares is None else self.rank
 
     def asymptotic(self, degrees: int = 1, level: float | None = None) -> float:
         """The χ² rise, or Beale's for a sum of squares."""
@@ -208,7 +208,7 @@ class Study:
         """The fields of `Analysis`. To be called last: it closes the account of the cost."""
         threshold = self.threshold
         statistic = (
-            "negative_log_posterior" if self.subject.has_priors else "negative_log_likelihood"
+            "negative_log_posterior" if self.estimation.has_priors else "negative_log_likelihood"
         )
         if self.statistic.is_plain or threshold.kind == "beale":
             statistic = "sum_of_squares"
@@ -243,41 +243,41 @@ class Study:
         claimed = np.array([start.objective for start in self.starts])
         several = len(claimed) > 1
         comparable = claimed
-        if self.statistic.is_plain and self.subject.terms:
-            comparable = len(self.subject.terms.data) / 2 * np.log(np.maximum(claimed, 1e-300))
+        if self.statistic.is_plain and self.estimation.terms:
+            comparable = len(self.estimation.terms.data) / 2 * np.log(np.maximum(claimed, 1e-300))
         return Fit(
             objective=objective,
-            parameters=self.subject.by_id(x),
+            parameters=self.estimation.by_id(x),
             starts=np.where(np.isfinite(claimed), claimed, np.nan) if several else None,
             reached_best=reached_best(list(comparable)) if several else None,
-            series=fitted_series(self.subject, x[: len(self.subject.ids)]),
+            series=fitted_series(self.estimation, x[: len(self.estimation.ids)]),
         )
 
     def _notes(self, fit: Fit) -> list[Note]:
-        subject, threshold, notes = self.subject, self.threshold, []
+        estimation, threshold, notes = self.estimation, self.threshold, []
         gain = self.given - self.fit.objective
         if np.isfinite(gain) and gain > max(0.01, 2 * self.fit.noise):
             notes.append(note(Code.RESTARTED, improvement=self.reported(gain)))
         if fit.starts is not None and fit.reached_best == 1:
             notes.append(note(Code.BEST_FOUND_ONCE, starts=len(fit.starts)))
-        if subject.has_priors:
+        if estimation.has_priors:
             notes.append(note(Code.POSTERIOR))
         if self.left_out:
             notes.append(
                 note(
                     Code.NOISE_PARAMETERS_LEFT_OUT,
-                    parameters=[subject.ids[i] for i in self.left_out],
+                    parameters=[estimation.ids[i] for i in self.left_out],
                 )
             )
-        if subject.terms is None:
+        if estimation.terms is None:
             return notes
-        rows, noisy = len(subject.terms.data), int(self.noise_parameters.sum())
-        counts = {"data": rows, "parameters": len(subject.ids)}
-        covered = chi_square_coverage(threshold.level, rows, len(subject.ids) - noisy)
+        rows, noisy = len(estimation.terms.data), int(self.noise_parameters.sum())
+        counts = {"data": rows, "parameters": len(estimation.ids)}
+        covered = chi_square_coverage(threshold.level, rows, len(estimation.ids) - noisy)
         if threshold.kind == "chi_square" and noisy and 1 - covered > 1.2 * (1 - threshold.level):
             notes.append(note(Code.FEW_DATA_FOR_CHI_SQUARE, **counts))
         if isinstance(threshold.bootstrap, WildBootstrap) and rows < WILD_DATA_PER_PARAMETER * len(
-            subject.ids
+            estimation.ids
         ):
             notes.append(note(Code.FEW_DATA_FOR_WILD, **counts))
         return notes

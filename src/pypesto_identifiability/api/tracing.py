@@ -5,14 +5,14 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from ..core.box import Vector
-from ..core.calibration import Calibrated, Target, calibrate
 from ..core.errors import InputError
-from ..core.evidence import END_TOLERANCE, Quantity, Trace, envelope
-from ..core.likelihood import Accuracy, SimulationError
-from ..core.predictions import is_constant, objectives, probe_points, scout, scouts
-from ..core.ridges import Flatness, Suspect, examine, may_be_flat
-from ..core.survey import Survey, predict
+from ..core.likelihood.box import Vector
+from ..core.likelihood.likelihood import Accuracy, SimulationError
+from ..core.profile.flatness import Flatness, Suspect, examine, may_be_flat
+from ..core.profile.intervals import END_TOLERANCE, Quantity, Trace, envelope
+from ..core.profile.predictions import is_constant, objectives, probe_points, scout, scouts
+from ..core.search.rounds import Survey, predict
+from ..core.thresholds.calibration import Calibrated, Target, calibrate
 from ..core.vocabulary import Status
 from .study import Study
 

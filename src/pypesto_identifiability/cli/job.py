@@ -15,7 +15,7 @@ from . import flags
 if TYPE_CHECKING:
     import pypesto
 
-    from ..results.base import Result
+    from ..records.base import Result
 
 
 @dataclass(kw_only=True)
@@ -38,7 +38,7 @@ class Job:
         from rich.console import Console
 
         from ..adapters.engines.checkpoint import clear_checkpoint
-        from ..adapters.fits import load_fit
+        from ..adapters.pypesto.fits import load_fit
 
         arguments = self._arguments() | arguments
         out, engine = self.out.expanduser(), self._engine()
@@ -159,7 +159,7 @@ def _require_writable(out: Path) -> None:
 
 def _kept_sections(out: Path, problem: "pypesto.Problem", replaces: bool) -> list[Any]:
     """What the report in `out` holds that the new one must keep."""
-    from ..adapters.subject import read_problem
+    from ..adapters.pypesto.problem import read_problem
 
     if not (out / "report.json").exists():
         return []

@@ -4,14 +4,16 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from .box import Matrix, Vector
-from .evidence import Point
-from .likelihood import Accuracy, SimulationError
-from .local import LocalModel
-from .terms import Simulator
+from .likelihood.box import Matrix, Vector
+from .likelihood.likelihood import Accuracy, SimulationError
+from .likelihood.terms import Simulator
+from .optimize.quadratic_model import QuadraticModel
+from .profile.intervals import Point
 
 
-def companions(fit: LocalModel, index: int, path: Sequence[Point]) -> tuple[list[int], list[int]]:
+def companions(
+    fit: QuadraticModel, index: int, path: Sequence[Point]
+) -> tuple[list[int], list[int]]:
     """The parameters that rise with one along its profile, and those that fall, most first.
 
     A parameter counts when it has moved further than the data would allow it to alone.

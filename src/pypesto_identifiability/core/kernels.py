@@ -3,7 +3,7 @@
 import numpy as np
 from numba import njit
 
-from .box import Mask, Matrix, Vector
+from .likelihood.box import Mask, Matrix, Vector
 
 HALF_LOG_TWO_PI = 0.5 * np.log(2 * np.pi)
 

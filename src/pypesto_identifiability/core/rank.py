@@ -8,9 +8,9 @@ from typing import NamedTuple
 import numpy as np
 from scipy.sparse.csgraph import connected_components
 
-from .box import Box, Matrix, Vector, linear_per_scaled
-from .likelihood import Accuracy, SimulationError
-from .terms import Simulation, Simulator
+from .likelihood.box import Box, Matrix, Vector, linear_per_scaled
+from .likelihood.likelihood import Accuracy, SimulationError
+from .likelihood.terms import Simulation, Simulator
 from .vocabulary import Structural
 
 # A deficient rank is clear when the singular values drop by this factor at the cut.

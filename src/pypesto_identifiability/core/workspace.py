@@ -6,9 +6,9 @@ from typing import Protocol, TypeVar
 
 import numpy as np
 
-from .likelihood import Functions, Likelihood
+from .likelihood.likelihood import Functions, Likelihood
+from .optimize.constrained import Corrector, Solver
 from .options import TraceOptions
-from .refit import Corrector, Solver
 from .tasks import TaskFailure
 
 A = TypeVar("A")

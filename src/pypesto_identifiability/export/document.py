@@ -4,14 +4,14 @@ import json
 from typing import Any, Literal
 
 from ..core.vocabulary import Practical, Structural, Verdict
-from ..results.bands import BandResult
-from ..results.base import Record
-from ..results.context import Cost, Fit, ProblemInfo, ThresholdInfo
-from ..results.findings import Finding, Reason
-from ..results.profiles import End, ProfileResult
-from ..results.rank import RankResult
-from ..results.regions import RegionResult
-from ..results.report import Report
+from ..records.bands import BandResult
+from ..records.base import Record
+from ..records.context import Cost, Fit, ProblemInfo, ThresholdInfo
+from ..records.findings import Finding, Reason
+from ..records.profiles import End, ProfileResult
+from ..records.rank import RankResult
+from ..records.regions import RegionResult
+from ..records.report import Report
 from .reasons import finding_advice, finding_notes
 from .summary import cautions
 

@@ -8,12 +8,12 @@ import numpy as np
 import pandas as pd
 
 from ..core.errors import InputError
-from ..results.report import Report
+from ..records.report import Report
 from .document import to_json
 from .files import write
 from .gallery import draw_gallery, numbered
 from .html import report_html
-from .reading import HDF5_DATASET
+from .load import HDF5_DATASET
 from .tables import to_latex, to_markdown, to_tsv
 from .views import report_tables
 

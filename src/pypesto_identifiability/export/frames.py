@@ -5,12 +5,12 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ..results.bands import BandResult
-from ..results.base import Result
-from ..results.profiles import ProfileResult, Traced, traced
-from ..results.rank import RankResult
-from ..results.regions import RegionResult
-from ..results.report import Report
+from ..records.bands import BandResult
+from ..records.base import Result
+from ..records.profiles import ProfileResult, Traced, traced
+from ..records.rank import RankResult
+from ..records.regions import RegionResult
+from ..records.report import Report
 
 _INTERVAL_COLUMNS = [
     *("id", "kind", "estimate", "lower", "upper", "verdict", "structural", "practical"),

@@ -14,7 +14,7 @@ from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.figure import Figure
 from PIL import Image
 
-from ..results.report import Report
+from ..records.report import Report
 from .plots import diagnostics, profiles, regions, series
 from .plots.canvas import Cell
 from .plots.intervals import plot_intervals

@@ -7,9 +7,9 @@ from typing import TYPE_CHECKING, Any
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
-from ..results.base import Result
-from ..results.context import Analysis
-from ..results.report import Report, Section
+from ..records.base import Result
+from ..records.context import Analysis
+from ..records.report import Report, Section
 from . import reasons, summary, views, words
 
 if TYPE_CHECKING:

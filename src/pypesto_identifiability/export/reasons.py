@@ -2,9 +2,9 @@
 
 from ..core.notes import Code
 from ..core.vocabulary import Status, Structural, Verdict
-from ..results.findings import Finding, Reason
-from ..results.profiles import Profile, Suggestion, Traced
-from ..results.rank import RankResult
+from ..records.findings import Finding, Reason
+from ..records.profiles import Profile, Suggestion, Traced
+from ..records.rank import RankResult
 from .sentences import sentence
 from .words import digits_of, listed, number, place, rule_name
 

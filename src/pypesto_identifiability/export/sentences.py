@@ -3,7 +3,7 @@
 from collections import defaultdict
 
 from ..core.notes import Code, NoteValue
-from ..results.base import Note
+from ..records.base import Note
 from .words import listed, number
 
 TEMPLATES = {

@@ -4,9 +4,9 @@ from enum import Enum
 
 from ..core.notes import Code
 from ..core.vocabulary import Practical, Structural, Verdict
-from ..results.context import Analysis, ThresholdInfo
-from ..results.findings import Finding
-from ..results.report import Report
+from ..records.context import Analysis, ThresholdInfo
+from ..records.findings import Finding
+from ..records.report import Report
 from .words import counted, listed, method_name, number, percent, rule_name
 
 

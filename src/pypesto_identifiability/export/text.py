@@ -7,7 +7,7 @@ from rich.console import Console, Group, RenderableType
 from rich.table import Table as RichTable
 from rich.text import Text
 
-from ..results.base import Result
+from ..records.base import Result
 from .views import Table, view
 from .words import one_line
 

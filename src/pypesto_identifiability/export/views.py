@@ -6,13 +6,13 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from ..core.vocabulary import Status, Verdict
-from ..results.bands import Band, BandResult
-from ..results.base import Result
-from ..results.findings import Finding
-from ..results.profiles import Profile, ProfileResult, by_name
-from ..results.rank import RankResult
-from ..results.regions import RegionResult
-from ..results.report import Report
+from ..records.bands import Band, BandResult
+from ..records.base import Result
+from ..records.findings import Finding
+from ..records.profiles import Profile, ProfileResult, by_name
+from ..records.rank import RankResult
+from ..records.regions import RegionResult
+from ..records.report import Report
 from .reasons import finding_advice, finding_notes, profile_advice, profile_notes
 from .summary import Outcome, cautions, headline, outcome
 from .words import (

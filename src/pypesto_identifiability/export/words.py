@@ -4,8 +4,8 @@ import math
 import re
 from collections.abc import Sequence
 
-from ..results.context import ThresholdInfo
-from ..results.profiles import Profile
+from ..records.context import ThresholdInfo
+from ..records.profiles import Profile
 
 
 def number(value: float, digits: int = 4) -> str:

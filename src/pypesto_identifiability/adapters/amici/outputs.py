@@ -6,12 +6,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ...core.box import Vector
 from ...core.errors import InputError, unknown_id
-from ...core.likelihood import Accuracy
+from ...core.likelihood.box import Vector
+from ...core.likelihood.likelihood import Accuracy
 from ..prediction import Prediction
-from ..subject import Subject
-from .reading import add_experiment, markers
+from ..pypesto.problem import EstimationProblem
+from .measurements import add_experiment, markers
 from .runner import Experiment
 
 Pair = tuple[float, Vector | float]
@@ -29,17 +29,19 @@ class _Request(NamedTuple):
 class AmiciOutputs:
     """Predictions by id. Asking for one never changes the likelihood."""
 
-    def __init__(self, subject: Subject, predictions: Mapping[int, Prediction]) -> None:
-        assert subject.amici is not None
-        self.measured, self.runner = subject.amici, subject.amici.runner
+    def __init__(
+        self, estimation: EstimationProblem, predictions: Mapping[int, Prediction]
+    ) -> None:
+        assert estimation.amici is not None
+        self.measured, self.runner = estimation.amici, estimation.amici.runner
         self.predictions = predictions
         self.experiments: list[Experiment] = []
         self.requests: dict[int, _Request] = {}
         keys: list[object] = []
         for index, prediction in predictions.items():
-            experiment = self._experiment(subject, prediction.condition)
+            experiment = self._experiment(estimation, prediction.condition)
             outputs = [self._output(name, experiment) for name in prediction.ids]
-            experiment = self._with_placeholders(subject, experiment, outputs, prediction)
+            experiment = self._with_placeholders(estimation, experiment, outputs, prediction)
             key = (experiment.position, sorted(prediction.placeholders.items(), key=str))
             if key not in keys:
                 keys.append(key)
@@ -104,8 +106,8 @@ class AmiciOutputs:
             sigma = float(known[0])
         return sigma, observable.log_base, observable.laplace
 
-    def _experiment(self, subject: Subject, condition: str | None) -> Experiment:
-        assert subject.tables is not None
+    def _experiment(self, estimation: EstimationProblem, condition: str | None) -> Experiment:
+        assert estimation.tables is not None
         known = {experiment.name: experiment for experiment in self.runner.experiments}
         measured = [block.experiment.name for block in self.measured.blocks]
         if condition is None:
@@ -125,11 +127,11 @@ class AmiciOutputs:
             )
         if matches:
             return known[matches[0]]
-        table = subject.tables.condition_ids()
+        table = estimation.tables.condition_ids()
         if not all(part in table for part in str(condition).split("+", 1)):
             raise unknown_id("condition", condition, dict.fromkeys([*known, *table]))
-        filled = subject.tables.unmeasured(condition, markers(subject.layout))
-        experiment = add_experiment(self.runner, subject.layout, filled)
+        filled = estimation.tables.unmeasured(condition, markers(estimation.layout))
+        experiment = add_experiment(self.runner, estimation.layout, filled)
         if experiment is None:
             raise InputError(
                 f"In {condition!r} an estimated parameter sets a constant of the model."
@@ -155,7 +157,11 @@ class AmiciOutputs:
         return ids.index(name)
 
     def _with_placeholders(
-        self, subject: Subject, experiment: Experiment, outputs: list[int], prediction: Prediction
+        self,
+        estimation: EstimationProblem,
+        experiment: Experiment,
+        outputs: list[int],
+        prediction: Prediction,
     ) -> Experiment:
         """AMICI silently takes 0 for the placeholders of an observable that is not measured."""
         runner = self.runner
@@ -168,7 +174,7 @@ class AmiciOutputs:
                 needed |= observable.own_symbols
                 if prediction.validation and prediction.sigma is None:
                     needed |= observable.own_noise_symbols
-        parameters = [*subject.ids, *subject.fixed]
+        parameters = [*estimation.ids, *estimation.fixed]
         placeholders = sorted((symbols & set(runner.parameter_ids)) - set(parameters))
         for name in prediction.placeholders.keys() - set(placeholders):
             raise unknown_id("placeholder", name, placeholders)
@@ -185,14 +191,14 @@ class AmiciOutputs:
         for name, given in prediction.placeholders.items():
             slot = runner.parameter_ids.index(name)
             mapping.pop(slot, None)
-            if given in subject.ids:
-                mapping[slot] = subject.ids.index(given)
-                log_base[slot] = subject.box.log_base[mapping[slot]]
-            elif isinstance(given, str) and given not in subject.fixed:
+            if given in estimation.ids:
+                mapping[slot] = estimation.ids.index(given)
+                log_base[slot] = estimation.box.log_base[mapping[slot]]
+            elif isinstance(given, str) and given not in estimation.fixed:
                 raise unknown_id("parameter", given, parameters)
             else:
                 values[slot], log_base[slot] = (
-                    subject.fixed[given] if isinstance(given, str) else given,
+                    estimation.fixed[given] if isinstance(given, str) else given,
                     0.0,
                 )
         slots, sources = np.array(sorted(mapping.items()), np.int64).reshape(-1, 2).T

@@ -11,8 +11,8 @@ import numpy as np
 from amici._installation import amici as native
 from numpy.typing import NDArray
 
-from ...core.box import LOG_BASES, Matrix, Vector, linear_per_scaled, to_linear
-from ...core.likelihood import Accuracy, Meter, SimulationError
+from ...core.likelihood.box import LOG_BASES, Matrix, Vector, linear_per_scaled, to_linear
+from ...core.likelihood.likelihood import Accuracy, Meter, SimulationError
 from .formulas import Observable, Partial, partials
 from .portable import PortableAmici
 

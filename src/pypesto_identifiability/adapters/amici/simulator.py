@@ -5,9 +5,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ...core.box import Vector, linear_per_scaled, to_scaled
-from ...core.likelihood import Accuracy
-from ...core.terms import Simulation
+from ...core.likelihood.box import Vector, linear_per_scaled, to_scaled
+from ...core.likelihood.likelihood import Accuracy
+from ...core.likelihood.terms import Simulation
 from ..rows import RowLabels
 from .runner import AmiciRunner, Experiment, Indices, Outputs
 

@@ -11,7 +11,7 @@ from amici.sim.sundials.petab import v1 as amici_v1
 from amici.sim.sundials.petab.v1._parameter_mapping import create_parameter_mapping
 from pypesto.objective import AmiciObjective
 
-from ...core.box import LOG_BASES, Vector
+from ...core.likelihood.box import LOG_BASES, Vector
 from .formulas import Observable
 
 # A name that is no function, and no exponent of a number.

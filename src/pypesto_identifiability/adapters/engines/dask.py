@@ -9,7 +9,7 @@ from typing import Any
 from ...core.errors import InputError
 from ...core.tasks import TaskFailure
 from .base import Function, Stream, StreamingEngine, Workers
-from .parcel import Parcel, Parcels, pack, work
+from .payload import Payload, Payloads, pack, work
 
 logger = logging.getLogger(__name__)
 
@@ -63,7 +63,7 @@ class _Cluster(Workers):
     def __init__(self, client: Any, owned: bool):
         self._client = client
         self._owned = owned
-        self._parcels = Parcels()
+        self._payloads = Payloads()
         self._sent: dict[str, Any] = {}
 
     def stream(self, shared: Any, function: Function, arguments: Mapping[int, Any]) -> Stream:
@@ -72,11 +72,11 @@ class _Cluster(Workers):
                 logger.warning("The Dask scheduler has no workers yet. Waiting for one.")
         except OSError as error:
             raise _lost(error) from error
-        parcel = self._parcels.of(shared)
-        if parcel.token not in self._sent:
+        payload = self._payloads.of(shared)
+        if payload.token not in self._sent:
             # Unlike scattered data, the result of a task outlives the worker that holds it.
-            self._sent[parcel.token] = self._client.submit(_hold, parcel, pure=False)
-        held = self._sent[parcel.token]
+            self._sent[payload.token] = self._client.submit(_hold, payload, pure=False)
+        held = self._sent[payload.token]
         suspects = []
         for key, result in self._attempt(held, function, arguments):
             if isinstance(result, TaskFailure):
@@ -118,5 +118,5 @@ def _lost(error: BaseException) -> InputError:
     return InputError(f"The Dask scheduler went away or cancelled the run: {error}")
 
 
-def _hold(parcel: Parcel) -> Parcel:
-    return parcel
+def _hold(payload: Payload) -> Payload:
+    return payload

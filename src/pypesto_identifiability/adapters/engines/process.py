@@ -17,7 +17,7 @@ from ...core.errors import InputError
 from ...core.tasks import TaskFailure
 from ..amici.portable import dumps
 from .base import Function, Stream, StreamingEngine, Workers
-from .parcel import Parcel, ParcelMissing, Parcels, pack, work
+from .payload import Payload, PayloadMissing, Payloads, pack, work
 
 _STARTED = "started"
 
@@ -65,10 +65,10 @@ class _Worker:
         self.started = False
         self.tokens: set[str] = set()
 
-    def send(self, parcel: Parcel, call: bytes) -> None:
+    def send(self, payload: Payload, call: bytes) -> None:
         with suppress(OSError):  # A death shows when the answer is read.
-            self.pipe.send((parcel.label() if parcel.token in self.tokens else parcel, call))
-        self.tokens.add(parcel.token)
+            self.pipe.send((payload.label() if payload.token in self.tokens else payload, call))
+        self.tokens.add(payload.token)
 
     def receive(self) -> bytes | str | BaseException | None:
         """The next message, or None if the process is dead."""
@@ -89,11 +89,11 @@ class _Pool(Workers):
     def __init__(self, size: int, method: str | None):
         self._size = size
         self._context = multiprocessing.get_context(method)
-        self._parcels = Parcels()
+        self._payloads = Payloads()
         self._workers: list[_Worker] = []
 
     def stream(self, shared: Any, function: Function, arguments: Mapping[int, Any]) -> Stream:
-        parcel = self._parcels.of(shared)
+        payload = self._payloads.of(shared)
         waiting = deque(arguments)
         running: dict[_Worker, int] = {}
         retried: set[int] = set()
@@ -107,7 +107,7 @@ class _Pool(Workers):
                 for worker in self._workers:
                     if waiting and worker not in running:
                         key = running[worker] = waiting.popleft()
-                        worker.send(parcel, pack((function, arguments[key])))
+                        worker.send(payload, pack((function, arguments[key])))
                 for worker in _with_news(running):
                     message = worker.receive()
                     if message == _STARTED:
@@ -116,7 +116,7 @@ class _Pool(Workers):
                     key = running.pop(worker)
                     if isinstance(message, bytes):
                         yield key, pickle.loads(message)
-                    elif isinstance(message, ParcelMissing):
+                    elif isinstance(message, PayloadMissing):
                         worker.tokens.clear()
                         waiting.appendleft(key)
                     elif isinstance(message, BaseException):
@@ -181,9 +181,9 @@ def _serve(pipe: Connection) -> None:
     try:
         pipe.send(_STARTED)
         while True:
-            parcel, call = pipe.recv()
+            payload, call = pipe.recv()
             try:
-                answer = pickle.dumps(work(parcel, call))
+                answer = pickle.dumps(work(payload, call))
             except BaseException as error:
                 answer = _pickled_error(error)
             for stream in filter(None, (sys.stdout, sys.stderr)):

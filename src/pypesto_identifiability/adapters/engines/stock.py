@@ -12,7 +12,7 @@ from pypesto.engine import Engine, Task
 
 from ...core.errors import InputError
 from .base import Function, Stream, Workers
-from .parcel import Parcel, ParcelMissing, Parcels, forget_parcels, pack, work
+from .payload import Payload, PayloadMissing, Payloads, forget_payloads, pack, work
 
 
 class InlineWorkers(Workers):
@@ -56,7 +56,7 @@ class ThreadWorkers(Workers):
 
 
 class MPIWorkers(Workers):
-    """The ranks that `MPIPoolEngine` would use. Each asks for a parcel when it lacks it."""
+    """The ranks that `MPIPoolEngine` would use. Each asks for a payload when it lacks it."""
 
     def __init__(self) -> None:
         from mpi4py import MPI
@@ -68,21 +68,21 @@ class MPIWorkers(Workers):
                 "mpiexec -n N python -m mpi4py.futures SCRIPT"
             )
         self._pool = MPIPoolExecutor()
-        self._parcels = Parcels()
+        self._payloads = Payloads()
 
     def stream(self, shared: Any, function: Function, arguments: Mapping[int, Any]) -> Stream:
-        parcel = self._parcels.of(shared)
-        waiting = deque((key, parcel.label()) for key in arguments)
+        payload = self._payloads.of(shared)
+        waiting = deque((key, payload.label()) for key in arguments)
         running: dict[Future[bytes], int] = {}
         while waiting or running:
-            # With no queue in the pool, a parcel goes to the rank that has just asked for it.
+            # With no queue in the pool, a payload goes to the rank that has just asked for it.
             while waiting and len(running) < self._pool.num_workers:
                 key, sent = waiting.popleft()
                 running[self._pool.submit(work, sent, pack((function, arguments[key])))] = key
             for future in wait(running, return_when=FIRST_COMPLETED).done:
                 key = running.pop(future)
-                if isinstance(future.exception(), ParcelMissing):
-                    waiting.appendleft((key, parcel))
+                if isinstance(future.exception(), PayloadMissing):
+                    waiting.appendleft((key, payload))
                 else:
                     yield key, pickle.loads(future.result())
 
@@ -95,23 +95,23 @@ class EngineWorkers(Workers):
 
     def __init__(self, engine: Engine):
         self._engine = engine
-        self._parcels = Parcels()
+        self._payloads = Payloads()
 
     def stream(self, shared: Any, function: Function, arguments: Mapping[int, Any]) -> Stream:
-        parcel = self._parcels.of(shared)
-        tasks = [_Task(parcel, pack((function, argument))) for argument in arguments.values()]
+        payload = self._payloads.of(shared)
+        tasks = [_Task(payload, pack((function, argument))) for argument in arguments.values()]
         results = self._engine.execute(tasks, progress_bar=False)
         yield from zip(arguments, map(pickle.loads, results), strict=True)
 
     def close(self) -> None:
-        forget_parcels()
+        forget_payloads()
 
 
 class _Task(Task):
-    def __init__(self, parcel: Parcel, call: bytes):
+    def __init__(self, payload: Payload, call: bytes):
         super().__init__()
-        self.parcel = parcel
+        self.payload = payload
         self.call = call
 
     def execute(self) -> bytes:
-        return work(self.parcel, self.call)
+        return work(self.payload, self.call)

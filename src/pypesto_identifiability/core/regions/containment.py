@@ -4,7 +4,7 @@ import numpy as np
 from numba import njit
 from numpy.typing import NDArray
 
-from ..box import Mask, Matrix
+from ..likelihood.box import Mask, Matrix
 
 Indices = NDArray[np.int64]
 

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from ..box import Matrix, Vector
+from ..likelihood.box import Matrix, Vector
 from .plane import angle_between, length
 
 _POWERS = np.arange(6)

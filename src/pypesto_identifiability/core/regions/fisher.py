@@ -4,8 +4,8 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from ..box import Box, Mask, Matrix
-from ..local import Local, LocalModel
+from ..likelihood.box import Box, Mask, Matrix
+from ..optimize.quadratic_model import Local, QuadraticModel
 
 # A variance that the other parameters inflate by more is lost in the error of the derivatives.
 MOST_INFLATION = 1e9
@@ -21,7 +21,7 @@ def marginal_covariance(
 
     The other parameters follow unless they are `held`, and may be as flat as they like.
     """
-    model = LocalModel(local, box, held, fisher_only=True)
+    model = QuadraticModel(local, box, held, fisher_only=True)
     information = model.information * np.outer(model.movable, model.movable)
     diagonal = abs(information.diagonal())
     scale = 1 / np.sqrt(np.maximum(diagonal, 1e-40 / model.units**2))

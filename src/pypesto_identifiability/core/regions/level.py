@@ -7,12 +7,18 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..bounds import COSTLY_SHARE, bound_costs, held_by_bound
-from ..box import Mask, Matrix, Vector
-from ..likelihood import Accuracy, Evaluation, Likelihood, SimulationError
-from ..local import INITIAL_DAMPING, Local, LocalModel, moved, with_derivatives
-from ..optimum import HARMLESS_ERROR, Optimum
-from ..refit import Holds, refit
+from ..likelihood.box import Mask, Matrix, Vector
+from ..likelihood.likelihood import Accuracy, Evaluation, Likelihood, SimulationError
+from ..optimize.constrained import Holds, refit
+from ..optimize.fit import HARMLESS_ERROR, Optimum
+from ..optimize.quadratic_model import (
+    INITIAL_DAMPING,
+    Local,
+    QuadraticModel,
+    moved,
+    with_derivatives,
+)
+from ..profile.bounds import COSTLY_SHARE, bound_costs, held_by_bound
 from ..workspace import Runner, Workspace
 
 
@@ -69,7 +75,7 @@ class Level:
         # The refits so far, for each valley of the profiled parameters. The lowest one counts.
         self._valleys = [[Local(Evaluation(x, np.nan))] for x in starts]
         self._known: dict[bytes, tuple[float, Local]] = {}
-        self._at_fit = LocalModel(goal.fit.local, self.own.box, fisher_only=True)
+        self._at_fit = QuadraticModel(goal.fit.local, self.own.box, fisher_only=True)
         self._metric = np.linalg.inv(self._at_fit.covariance(1.0)[np.ix_(self.held, self.held)])
 
     def excess(self, values: Vector) -> float:
@@ -80,7 +86,7 @@ class Level:
     def gradient(self, values: Vector) -> Vector:
         local = self._best(values)[1]
         if self.profiles:
-            model = LocalModel(local, self.own.box, self.held)
+            model = QuadraticModel(local, self.own.box, self.held)
             self.limited_by.update(
                 index
                 for index, cost in bound_costs(model).items()
@@ -141,7 +147,7 @@ class Level:
         unmoved = self.placed(near.point.x, values)
         if near.point.failure:
             return Local(self.likelihood.evaluate(unmoved, derivatives=True))
-        model = LocalModel(near, self.own.box, self.held)
+        model = QuadraticModel(near, self.own.box, self.held)
         shifts = dict(zip(self.held, values - near.point.x[self.held], strict=True))
         step = model.shifted(shifts, INITIAL_DAMPING)
         point = self.likelihood.evaluate(self.placed(model.destination(step.move), values), True)

@@ -5,8 +5,8 @@ from typing import NamedTuple
 import numpy as np
 from scipy import optimize
 
-from ..box import Matrix, Vector
-from ..likelihood import SimulationError
+from ..likelihood.box import Matrix, Vector
+from ..likelihood.likelihood import SimulationError
 from .curves import along, bent, hermite, straight
 from .plane import AIM, JUMPS, Node, Plane, Stuck, angle_between, length, turned
 

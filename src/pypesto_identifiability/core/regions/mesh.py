@@ -5,7 +5,7 @@ from itertools import pairwise
 
 import numpy as np
 
-from ..box import Matrix, Vector
+from ..likelihood.box import Matrix, Vector
 from .containment import Indices
 
 

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..box import Matrix, Vector
+from ..likelihood.box import Matrix, Vector
 from ..tasks import TaskFailure
 from ..workspace import Runner
 from .containment import Indices

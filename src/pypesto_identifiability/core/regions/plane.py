@@ -6,8 +6,8 @@ from typing import NamedTuple
 import numpy as np
 from scipy import optimize
 
-from ..box import Box, Mask, Matrix, Vector
-from ..tracer import HORIZON_DECADES
+from ..likelihood.box import Box, Mask, Matrix, Vector
+from ..profile.tracer import HORIZON_DECADES
 from .level import Level
 
 # So many Fisher radii from the centre, a region with no bound in its way counts as unbounded.

@@ -7,11 +7,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..box import Matrix, Vector
-from ..likelihood import SimulationError
-from ..local import with_derivatives
-from ..optimum import unevaluated
-from ..refit import Corrector, Holds, refit
+from ..likelihood.box import Matrix, Vector
+from ..likelihood.likelihood import SimulationError
+from ..optimize.constrained import Corrector, Holds, refit
+from ..optimize.fit import unevaluated
+from ..optimize.quadratic_model import with_derivatives
 from ..workspace import Workspace
 from .curves import distance, polygon, signed_area, winding
 from .fisher import marginal_covariance, whitening

@@ -6,7 +6,7 @@ from itertools import pairwise
 
 import numpy as np
 
-from ..box import Mask, Matrix, Vector
+from ..likelihood.box import Mask, Matrix, Vector
 from ..workspace import Runner
 from .containment import Indices, in_mesh, in_solid
 from .level import Goal, read_level

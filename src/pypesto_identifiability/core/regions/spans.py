@@ -6,14 +6,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..box import Box, Matrix, Vector, linear_per_scaled, to_linear
-from ..evidence import Piece, Point, Quantity, envelope, pieces, proven_apart
-from ..local import with_derivatives
-from ..optimum import unevaluated
-from ..refit import Holds, refit
-from ..side import Side
-from ..survey import Survey
-from ..tracer import trace_side
+from ..likelihood.box import Box, Matrix, Vector, linear_per_scaled, to_linear
+from ..optimize.constrained import Holds, refit
+from ..optimize.fit import unevaluated
+from ..optimize.quadratic_model import with_derivatives
+from ..profile.intervals import Piece, Point, Quantity, envelope, pieces, proven_apart
+from ..profile.side import Side
+from ..profile.tracer import trace_side
+from ..search.rounds import Survey
 from ..vocabulary import Status
 from ..workspace import Workspace
 from .level import Goal, pinned

@@ -13,7 +13,7 @@ from matplotlib.ticker import Formatter, Locator, MaxNLocator, NullLocator
 
 from ...core.errors import InputError
 from ...core.vocabulary import Status
-from ...results.base import Target
+from ...records.base import Target
 from ..words import digits_between, number, one_line
 
 INK, GREY, BLUE, PALE, ORANGE, RED = (

@@ -9,11 +9,11 @@ from matplotlib.ticker import MaxNLocator
 from scipy.special import chdtri
 
 from ...core.errors import InputError
-from ...results.base import Floats, Target
-from ...results.context import Calibration
-from ...results.profiles import Traced
-from ...results.rank import RankResult
-from ...results.regions import RegionResult
+from ...records.base import Floats, Target
+from ...records.context import Calibration
+from ...records.profiles import Traced
+from ...records.rank import RankResult
+from ...records.regions import RegionResult
 from ..words import percent, spoken
 from .canvas import BLUE, GREY, INK, LITERAL, ORANGE, Cell, add_legend, dress, panels, short
 

@@ -6,8 +6,8 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from ...results.base import Target
-from ...results.profiles import Traced
+from ...records.base import Target
+from ...records.profiles import Traced
 from ..words import number, rule_name
 from .canvas import BLUE, GREY, INK, LITERAL, Cell, add_legend, end_mark, panels, short
 

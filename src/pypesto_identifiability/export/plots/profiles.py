@@ -8,8 +8,8 @@ from matplotlib.figure import Figure
 
 from ...core.errors import InputError
 from ...core.vocabulary import Status
-from ...results.base import Floats, Target
-from ...results.profiles import ProfileResult, Traced, traced
+from ...records.base import Floats, Target
+from ...records.profiles import ProfileResult, Traced, traced
 from ..words import listed, rule_name, spoken
 from .canvas import (
     BLUE,

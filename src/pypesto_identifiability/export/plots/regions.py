@@ -9,9 +9,9 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from ...core.errors import InputError
-from ...results.base import Floats, Target
-from ...results.regions import Contour, RegionResult
-from ...results.report import Report
+from ...records.base import Floats, Target
+from ...records.regions import Contour, RegionResult
+from ...records.report import Report
 from ..words import listed, method_name, percent
 from .canvas import BLUE, GREY, INK, LINES, LITERAL, ORANGE, Cell, add_legend, dress, panels, short
 from .profiles import draw_profile

@@ -7,9 +7,9 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from ...core.vocabulary import Status
-from ...results.bands import Band, BandResult
-from ...results.base import Floats, Target
-from ...results.context import Series
+from ...records.bands import Band, BandResult
+from ...records.base import Floats, Target
+from ...records.context import Series
 from ..words import method_name, number, percent, place
 from .canvas import BLUE, GREY, INK, PALE, Cell, add_legend, dress, end_mark, panels, short
 

@@ -1,0 +1,119 @@
+"""From a pyPESTO `AmiciObjective` to measurement rows that we simulate ourselves."""
+
+from collections.abc import Sequence
+
+import amici.sim.sundials as asd
+import numpy as np
+
+from ...core.likelihood.box import Box, Vector, to_scaled
+from ...core.likelihood.likelihood import SimulationError
+from ...core.likelihood.terms import Data, TermLikelihood
+from ..pypesto.objective import Layout
+from .portable import PortableAmici
+from .runner import AMICI_LOG_BASES, AmiciRunner, Experiment
+from .simulator import AmiciSimulator, Block
+from .tables import Tables
+
+
+def read_amici(
+    tables: Tables, layout: Layout, box: Box, near: Sequence[Vector], seconds: float
+) -> tuple[AmiciSimulator, Data] | None:
+    """None unless our rows give the objective's own value, in which case it stays a black box."""
+    objective = tables.objective
+    no_sensitivities = objective.amici_solver.get_sensitivity_method() == asd.SensitivityMethod.none
+    if objective.max_sensi_order == 0 or no_sensitivities:
+        return None
+    observables, originals = tables.observables(), tables.edatas()
+    if observables.keys() != set(objective.amici_model.get_observable_ids()):
+        return None
+    probed = [[asd.ExpData(edata) for edata in originals] for _ in range(2)]
+    for edatas, full in zip(probed, markers(layout), strict=True):
+        tables.fill(edatas, full)
+    amici = PortableAmici(objective.amici_model, objective.amici_solver, [])
+    runner = AmiciRunner(amici, observables, len(box), seconds)
+    experiments = [add_experiment(runner, layout, pair) for pair in zip(*probed, strict=True)]
+
+    blocks, values = [], []
+    for experiment, edata in zip(experiments, originals, strict=True):
+        if experiment is None:
+            return None
+        shape = (edata.nt(), len(observables))
+        measured = np.reshape(edata.get_measurements(), shape).T
+        observable, time = np.nonzero(~np.isnan(measured))
+        if len(time):
+            sigma = np.reshape(edata.get_noise_scales(), shape)[time, observable]
+            blocks.append(
+                Block.of(experiment, np.array(edata.get_timepoints())[time], observable, sigma)
+            )
+            values.append(measured[observable, time])
+    if not blocks:
+        return None
+    simulator = AmiciSimulator(runner, blocks, tables.model_text())
+    series = np.zeros(len(simulator.log_base), np.int64)
+    for number, rows in enumerate(simulator.labels.series().values()):
+        series[rows] = number
+    laplace = np.array([observables[name].laplace for name in simulator.labels.observables])
+    data = Data(
+        to_scaled(np.concatenate(values), simulator.log_base), laplace, simulator.log_base, series
+    )
+    agrees = _agrees(TermLikelihood(simulator, data, box), runner, tables, originals, layout, near)
+    return (simulator, data) if agrees else None
+
+
+def markers(layout: Layout) -> list[Vector]:
+    """Two full vectors in which each estimated parameter has a value of its own."""
+    numbers = np.arange(1, len(layout.free) + 1) / (len(layout.free) + 1)
+    return [layout.full(numbers), layout.full(1 + numbers)]
+
+
+def add_experiment(
+    runner: AmiciRunner, layout: Layout, filled: Sequence[asd.ExpData]
+) -> Experiment | None:
+    """Learn the parameter mapping from the `ExpData` that the two markers gave.
+
+    None if an estimated parameter sets one of AMICI's constants, which have no sensitivities.
+    """
+    first, second = filled
+    for constants in ("fixed_parameters", "fixed_parameters_pre_equilibration"):
+        if not np.array_equal(
+            getattr(first, constants), getattr(second, constants), equal_nan=True
+        ):
+            return None
+    values, others = np.array(first.free_parameters), np.array(second.free_parameters)
+    slots = np.flatnonzero(abs(values - others) > 0)
+    sources = np.rint(values[slots] * (len(layout.free) + 1)).astype(np.int64) - 1
+    log_base = np.array([AMICI_LOG_BASES[scale] for scale in first.pscale] or [0.0] * len(values))
+
+    # Without measurements AMICI skips its own likelihood; a guessed steady state must go too.
+    blank = asd.ExpData(first)
+    blank.set_timepoints([])
+    if blank.fixed_parameters_pre_equilibration:
+        blank.x0 = ()
+    position = len(runner.amici.edatas)
+    runner.amici.edatas.append(blank)
+    experiment = Experiment(
+        first.id or f"condition {position + 1}", position, values, log_base, slots, sources
+    )
+    runner.experiments.append(experiment)
+    return experiment
+
+
+def _agrees(
+    ours: TermLikelihood,
+    runner: AmiciRunner,
+    tables: Tables,
+    edatas: Sequence[asd.ExpData],
+    layout: Layout,
+    near: Sequence[Vector],
+) -> bool:
+    box = ours.box.finite(ours.box.clip(np.zeros(len(ours.box))))
+    for x in (*near[:3], *box.latin_hypercube(20, np.random.default_rng(0))):
+        tables.fill(edatas, layout.full(x))
+        ours.meter.count(False)
+        try:
+            theirs = -sum(runner.log_likelihood(edata) for edata in edatas if edata.nt())
+        except SimulationError:
+            continue
+        if np.isfinite(theirs):
+            return bool(np.isclose(ours.evaluate(x).value, theirs, rtol=1e-7, atol=1e-5))
+    return False

@@ -1,0 +1,1 @@
+"""Problems, objectives, optimizers and results of pyPESTO."""

@@ -1,0 +1,211 @@
+"""A pyPESTO problem, read into what the methods work on. The problem itself is left alone."""
+
+import hashlib
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pypesto
+from pypesto.objective import (
+    AggregatedObjective,
+    AmiciObjective,
+    NegLogParameterPriors,
+    NegLogPriors,
+)
+
+from ...core.errors import InputError
+from ...core.likelihood.box import LOG_BASES, Box, Vector
+from ...core.likelihood.likelihood import Likelihood
+from ...core.likelihood.terms import TermLikelihood
+from ...core.thresholds.statistic import Statistic
+from ...records.context import ParameterInfo, ProblemInfo
+from ..model import ModelObjective
+from ..rows import RowLabels
+from .objective import Layout, ObjectiveLikelihood
+
+if TYPE_CHECKING:
+    from ..amici.simulator import AmiciSimulator
+    from ..amici.tables import Tables
+
+
+@dataclass(frozen=True)
+class EstimationProblem:
+    name: str
+    # The estimated parameters, and the linear values of the fixed ones.
+    ids: list[str]
+    scales: list[str]
+    fixed: dict[str, float]
+    layout: Layout
+    likelihood: Likelihood
+    has_priors: bool
+    # Where the objective gives its single measurements.
+    labels: RowLabels | None = None
+    amici: "AmiciSimulator | None" = None
+    tables: "Tables | None" = None
+
+    @property
+    def box(self) -> Box:
+        return self.likelihood.box
+
+    @property
+    def terms(self) -> TermLikelihood | None:
+        return self.likelihood if isinstance(self.likelihood, TermLikelihood) else None
+
+    @property
+    def statistic(self) -> Statistic:
+        return Statistic(
+            self.likelihood, is_plain=self.terms is not None and self.terms.weights is not None
+        )
+
+    def by_id(self, x: Vector) -> dict[str, float]:
+        """The estimated parameters in linear units."""
+        return dict(zip(self.ids, self.box.linear(x[: len(self.ids)]).tolist(), strict=True))
+
+    def describe(self) -> ProblemInfo:
+        lower, upper = (self.box.linear(bound) for bound in (self.box.lower, self.box.upper))
+        return ProblemInfo(
+            name=self.name,
+            hash=self._hash(),
+            parameters={
+                name: ParameterInfo(
+                    scale=self.scales[i],  # type: ignore[arg-type]
+                    lower_bound=tidy(lower[i]) if np.isfinite(lower[i]) else None,
+                    upper_bound=tidy(upper[i]) if np.isfinite(upper[i]) else None,
+                    index=self.layout.free[i],
+                )
+                for i, name in enumerate(self.ids)
+            },
+            fixed={
+                index: value
+                for index, value in enumerate(self.layout.template.tolist())
+                if index not in self.layout.free
+            },
+            measurements=len(self.terms.data) if self.terms else None,
+            has_priors=self.has_priors,
+        )
+
+    def _hash(self) -> str:
+        box, terms = self.box, self.terms
+        numbers: list[Any] = [
+            box.lower,
+            box.upper,
+            self.layout.template,
+            terms.data.values if terms else [],
+        ]
+        text = [*self.ids, *self.scales, *(f"{value:.13g}" for part in numbers for value in part)]
+        # Code cannot be compared, so it is known by its values at points that the box decides.
+        opaque = self.likelihood if self.amici is None else terms and terms.prior
+        if opaque is not None:
+            centre = box.clip(np.zeros(len(box)))
+            points = box.finite(centre).latin_hypercube(3, np.random.default_rng(0))
+            text += [f"{opaque.evaluate(x).value:.9g}" for x in points]
+        text += self.amici.identity() if self.amici else []
+        return hashlib.sha256("\n".join(text).encode()).hexdigest()
+
+
+def tidy(linear: float) -> float:
+    """A bound as it was typed, without the rounding of its way through a log scale."""
+    return float(f"{linear:.14g}")
+
+
+def read_problem(
+    problem: pypesto.Problem, near: Sequence[Vector] = (), simulation_seconds: float = 20.0
+) -> EstimationProblem:
+    """`near` are points at which the model can probably be simulated."""
+    box, layout, scales = read_space(problem)
+    parts = list(_parts(problem.objective))
+    priors = [part for part in parts if isinstance(part, NegLogParameterPriors | NegLogPriors)]
+    models = [part for part in parts if not any(part is prior for prior in priors)]
+    linear = Box(layout.template, layout.template, np.array([LOG_BASES[s] for s in scales])).linear
+    fixed = dict(zip(problem.x_names, linear(layout.template).tolist(), strict=True))
+    ids = [str(problem.x_names[index]) for index in layout.free]
+
+    likelihood: Likelihood | None = None
+    labels = simulator = tables = None
+    if len(models) == 1 and isinstance(models[0], ModelObjective):
+        model = models[0].model
+        if not (priors and model.is_plain):
+            likelihood = model.likelihood(layout, box)
+            labels = RowLabels.numbered([model.series_names[i] for i in model.data.series])
+    elif len(models) == 1 and isinstance(models[0], AmiciObjective):
+        from ..amici.measurements import read_amici
+        from ..amici.tables import tables_of
+
+        tables, points = tables_of(models[0]), [*near, *guesses(problem, box)]
+        if tables and (found := read_amici(tables, layout, box, points, simulation_seconds)):
+            simulator, data = found
+            likelihood, labels = TermLikelihood(simulator, data, box), simulator.labels
+    if not isinstance(likelihood, TermLikelihood):
+        likelihood = _black_box(parts, layout, box)
+    elif priors:
+        likelihood.prior = ObjectiveLikelihood(priors, layout, box)
+    return EstimationProblem(
+        name=str(getattr(problem, "name", "problem")),
+        ids=ids,
+        scales=[scales[index] for index in layout.free],
+        fixed={name: value for name, value in fixed.items() if name not in ids},
+        layout=layout,
+        likelihood=likelihood,
+        has_priors=bool(priors),
+        labels=labels,
+        amici=simulator,
+        tables=tables,
+    )
+
+
+def read_space(problem: pypesto.Problem) -> tuple[Box, Layout, list[str]]:
+    """The box of the estimated parameters, their places, and the scales of all parameters."""
+    if not isinstance(problem, pypesto.Problem):
+        raise InputError(
+            "problem must be a pypesto.Problem, such as load_petab or model_problem return, "
+            f"not {type(problem).__name__}."
+        )
+    if isinstance(problem, pypesto.problem.HierarchicalProblem):
+        raise InputError(
+            "A hierarchical problem hides its inner parameters, so they cannot be profiled. "
+            "Import it in its plain form: load_petab(path), or PetabImporter(hierarchical=False)."
+        )
+    free = list(problem.x_free_indices)
+    if not free:
+        raise InputError("There is nothing to estimate: every parameter is fixed.")
+    scales = [str(scale) for scale in problem.x_scales]
+    if unknown := set(scales) - LOG_BASES.keys():
+        raise InputError(f"The scales must be lin, log or log10, not {', '.join(sorted(unknown))}.")
+    template = np.zeros(problem.dim_full)
+    template[problem.x_fixed_indices] = problem.x_fixed_vals
+    box = Box(
+        np.array(problem.lb_full, float)[free],
+        np.array(problem.ub_full, float)[free],
+        np.array([LOG_BASES[scales[index]] for index in free]),
+    )
+    return box, Layout(template, free), scales
+
+
+def guesses(problem: pypesto.Problem, box: Box) -> list[Vector]:
+    """The problem's own guesses, within the box."""
+    rows = np.array(problem.x_guesses, float)
+    return [box.clip(row) for row in rows if np.isfinite(row).all()]
+
+
+def _parts(objective: pypesto.ObjectiveBase) -> Iterator[pypesto.ObjectiveBase]:
+    # A subclass may do more than add its parts up.
+    if type(objective) is AggregatedObjective:
+        for part in objective._objectives:
+            yield from _parts(part)
+    else:
+        yield objective
+
+
+def _black_box(parts: list[pypesto.ObjectiveBase], layout: Layout, box: Box) -> Likelihood:
+    if not any(isinstance(part, AmiciObjective) for part in parts):
+        return ObjectiveLikelihood(parts, layout, box)
+    from ..amici.portable import portable_objective
+
+    likelihood = ObjectiveLikelihood([portable_objective(part) for part in parts], layout, box)
+    for part in likelihood.objectives:
+        if isinstance(part, AmiciObjective):
+            # Guessed steady states make a value depend on the calls before it.
+            part.guess_steadystate = False
+            likelihood.has_hessian &= part.amici_model.has_quadratic_llh()
+    return likelihood

@@ -1,0 +1,1 @@
+"""Local minimisation, free or with something held."""

@@ -1,0 +1,256 @@
+"""The local model of an objective, and the steps that it proposes."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import NamedTuple
+
+import numpy as np
+
+from ..kernels import damped_step, natural_units
+from ..likelihood.box import Box, Matrix, Vector
+from ..likelihood.differences import column, differentiate
+from ..likelihood.likelihood import Evaluation, Kinks, Likelihood, SimulationError
+
+# A move of one natural unit costs half the damping.
+INITIAL_DAMPING = 0.1
+# In a valley this narrow, the gradient changes with the height on its wall and teaches nothing.
+RAZOR_CURVATURE = 1e8
+
+
+@dataclass(frozen=True, slots=True)
+class Local:
+    """A point, with what the way there has taught about the objective around it."""
+
+    point: Evaluation
+    # The curvature that the Fisher matrix misses; all of it, where there is no such matrix.
+    secant: Matrix | None = None
+    trusts_secant: bool = True
+    damping: float = INITIAL_DAMPING
+    # Whether the last step came out as predicted, so that the next can ask for derivatives.
+    confident: bool = True
+    # How much lower the model puts the minimum, and whether the search for it came to an end.
+    remaining: float = np.inf
+    converged: bool = False
+    # The reason, where failed simulations kept the search from going further.
+    blocked: str | None = None
+
+
+class Step(NamedTuple):
+    move: Vector
+    # The objective's predicted change, and the squared length of the move in natural units.
+    change: float
+    length: float
+
+
+class QuadraticModel:
+    """The quadratic model around a point with derivatives. Laplace terms keep their kinks."""
+
+    def __init__(
+        self, local: Local, box: Box, held: Sequence[int] = (), fisher_only: bool = False
+    ) -> None:
+        point = local.point
+        assert point.gradient is not None
+        self.point, self.box, self.gradient = point, box, point.gradient
+        self.hessian = curvature(local, local.trusts_secant and not fisher_only)
+        diagonal = (self.hessian if point.fisher is None else point.fisher).diagonal().copy()
+        if point.kinks is not None:
+            diagonal += (point.kinks.jacobian**2).sum(axis=0)
+        self.units = natural_units(point.x, box.width, box.log_base, diagonal)
+        self.movable = ~box.pinned
+        self.movable[list(held)] = False
+        self.weights = self.movable / self.units**2
+        self.low = np.where(self.movable, box.lower - point.x, 0.0)
+        self.high = np.where(self.movable, box.upper - point.x, 0.0)
+
+    @property
+    def information(self) -> Matrix:
+        """The curvature, with each Laplace term at its expected one."""
+        kinks = self.point.kinks
+        return self.hessian if kinks is None else self.hessian + kinks.jacobian.T @ kinks.jacobian
+
+    def step(
+        self,
+        damping: float,
+        low: Vector | None = None,
+        high: Vector | None = None,
+        gradient: Vector | None = None,
+    ) -> Step:
+        """The damped minimum of the model, for moves between `low` and `high`."""
+        low = self.low if low is None else low
+        high = self.high if high is None else high
+        gradient = self.gradient if gradient is None else gradient
+        if self.point.kinks is not None:
+            return self._kinked_step(self.point.kinks, damping, low, high, gradient)
+        *step, convex = damped_step(self.hessian, gradient, self.weights, damping, low, high)
+        if not convex:
+            self.hessian = self._convex(self.hessian)
+            *step, _ = damped_step(self.hessian, gradient, self.weights, damping, low, high)
+        return Step(*step)
+
+    def shifted(self, shifts: dict[int, float], damping: float) -> Step:
+        """The step that moves some coordinates by set amounts and refits the others."""
+        low, high = self.low.copy(), self.high.copy()
+        for index, shift in shifts.items():
+            low[index] = high[index] = shift
+        return self.step(damping, low, high)
+
+    def destination(self, move: Vector) -> Vector:
+        """Where a move leads: exactly on a bound where it goes to one."""
+        x, box = self.point.x, self.box
+        inside = np.where(move <= box.lower - x, box.lower, box.clip(x + move))
+        return np.where(move >= box.upper - x, box.upper, inside)
+
+    def covariance(self, damping: float) -> Matrix:
+        """The inverse curvature of the movable parameters; `damping` stands in where it is flat."""
+        block = np.ix_(self.movable, self.movable)
+        scale = np.outer(self.units, self.units)[block]
+        values, vectors = np.linalg.eigh(self.information[block] * scale)
+        covariance = np.zeros_like(self.hessian)
+        covariance[block] = (vectors / (abs(values) + damping)) @ vectors.T * scale
+        return covariance
+
+    def _convex(self, hessian: Matrix) -> Matrix:
+        # Only the movable block: along a held coordinate a profile may well be concave.
+        block = np.ix_(self.movable, self.movable)
+        scale = np.outer(self.units, self.units)[block]
+        values, vectors = np.linalg.eigh(hessian[block] * scale)
+        values = np.maximum(abs(values), 1e-13 * abs(values).max())
+        convex = hessian.copy()
+        convex[block] = (vectors * values) @ vectors.T / scale
+        return convex
+
+    def _kinked_step(
+        self, kinks: Kinks, damping: float, low: Vector, high: Vector, gradient: Vector
+    ) -> Step:
+        """Minimise with Σ|r + Jd| in the model: primal-dual Newton steps as the kinks sharpen."""
+        start, jacobian = kinks
+        smooth = gradient - np.sign(start) @ jacobian
+        move, dual = np.clip(0.0, low, high), np.zeros(len(start))
+
+        def total(move: Vector, rounding: float) -> float:
+            quadratic = move @ (
+                smooth + 0.5 * (self.hessian @ move + damping * self.weights * move)
+            )
+            return float(quadratic + np.hypot(start + jacobian @ move, rounding).sum())
+
+        self.hessian = self._convex(self.hessian) if self.movable.any() else self.hessian
+        for rounding in np.repeat(0.2 ** np.arange(12), 3):
+            residuals = start + jacobian @ move
+            size = np.hypot(residuals, rounding)
+            weight = np.maximum(1 - dual * residuals / size, 1e-12) / size
+            slope = smooth + self.hessian @ move + damping * self.weights * move
+            update = damped_step(
+                self.hessian + (jacobian.T * weight) @ jacobian,
+                slope + (residuals / size) @ jacobian,
+                self.weights,
+                damping,
+                np.minimum(low - move, 0.0),
+                np.maximum(high - move, 0.0),
+            )[0]
+            dual = np.clip(residuals / size + weight * (jacobian @ update), -1, 1)
+            before = total(move, rounding)
+            for share in 0.25 ** np.arange(12):
+                if total(move + share * update, rounding) <= before:
+                    move = np.clip(move + share * update, low, high)
+                    break
+        length = float(self.weights @ move**2)
+        return Step(move, total(move, 0) - abs(start).sum() - 0.5 * damping * length, length)
+
+
+def curvature(local: Local, with_secant: bool) -> Matrix:
+    point = local.point
+    if point.fisher is None:
+        assert local.secant is not None
+        return local.secant
+    hessian = point.fisher
+    if with_secant and point.beyond_fisher is not None:
+        hessian = hessian + point.beyond_fisher
+    if with_secant and local.secant is not None:
+        hessian = hessian + local.secant
+    return hessian
+
+
+def with_derivatives(likelihood: Likelihood, local: Local, fresh: bool = False) -> Local:
+    """`local`, ready for a model, or with a failed point.
+
+    An objective with no curvature of its own gets one from differences of its gradient, at
+    first and whenever a `fresh` one is asked for.
+    """
+    point = local.point
+    if point.gradient is None and not point.failure:
+        point = likelihood.evaluate(point.x, derivatives=True)
+        local = replace(local, point=point)
+    if point.failure or point.fisher is not None or (local.secant is not None and not fresh):
+        return local
+    try:
+        return replace(local, secant=_differenced_hessian(likelihood, point))
+    except SimulationError as error:
+        return replace(local, point=Evaluation.failed(point.x, error))
+
+
+def _differenced_hessian(likelihood: Likelihood, point: Evaluation) -> Matrix:
+    def evaluated(x: Vector, derivatives: bool = True) -> Vector:
+        result = likelihood.evaluate(x, derivatives)
+        if result.failure:
+            raise SimulationError(result.failure)
+        return np.asarray(result.gradient) if derivatives else np.array([result.value])
+
+    box, x, size = likelihood.box, point.x, max(1.0, abs(point.value))
+    _, steps = differentiate(
+        lambda x: evaluated(x, False), x, np.array([point.value]), box, size, stretch=10
+    )
+    hessian = np.zeros((len(x), len(x)))
+    for index in np.flatnonzero(~box.pinned).tolist():
+        hessian[index] = column(evaluated, x, np.asarray(point.gradient), box, index, steps[index])[
+            0
+        ]
+    return 0.5 * (hessian + hessian.T)
+
+
+def moved(likelihood: Likelihood, local: Local, new: Evaluation, units: Vector) -> Local:
+    """Carry what is known to the point `new`, and learn the curvature along the way there."""
+    old = local.point
+    assert old.gradient is not None
+    assert new.gradient is not None
+    move, turn = new.x - old.x, new.gradient - old.gradient
+    arrived = Local(new, local.secant, local.trusts_secant, local.damping, local.confident)
+    if not move.any():
+        return arrived
+    if new.fisher is None or old.fisher is None:
+        return replace(arrived, secant=_quasi_newton(curvature(local, True), move, turn, units))
+
+    if (new.fisher.diagonal() * units**2).max() > RAZOR_CURVATURE:
+        return replace(arrived, secant=None)
+    frozen = likelihood.frozen_gradient(old, new)
+    missed = (
+        turn - 0.5 * (old.fisher + new.fisher) @ move if frozen is None else new.gradient - frozen
+    )
+    secant = np.zeros_like(new.fisher) if local.secant is None else local.secant
+    # Trust the secant term while the model predicts the objective better with it than without.
+    bend = new.value - old.value - old.gradient @ move
+    with_it, without = (abs(bend - move @ curvature(local, on) @ move / 2) for on in (True, False))
+    error = missed - secant @ move
+    # The symmetric rank-one update where it is safe: it keeps what earlier steps have taught.
+    safe = abs(error @ move) > 0.05 * np.linalg.norm(error * units) * np.linalg.norm(move / units)
+    direction = error * np.sign(error @ move) if safe else move / units**2
+    secant = secant + _least_change(move, error, direction)
+    return replace(arrived, secant=secant, trusts_secant=bool(with_it <= 1.2 * without))
+
+
+def _quasi_newton(hessian: Matrix, move: Vector, turn: Vector, units: Vector) -> Matrix:
+    along = hessian @ move
+    if move @ turn > 0 and move @ along > 1e-3 * (move @ turn):
+        return (
+            hessian + np.outer(turn, turn / (move @ turn)) - np.outer(along, along / (move @ along))
+        )
+    return hessian + _least_change(move, turn - along, move / units**2)
+
+
+def _least_change(move: Vector, error: Vector, direction: Vector) -> Matrix:
+    """The symmetric rank-two matrix that maps `move` to `error`."""
+    overlap = direction @ move
+    if not overlap > 0:
+        return np.zeros((len(move), len(move)))
+    direction = direction / overlap
+    half = (error - 0.5 * (error @ move) * direction)[:, None] * direction
+    return half + half.T

@@ -1,0 +1,1 @@
+"""Tracing a profile to its ends, and reading what was found."""

@@ -1,0 +1,256 @@
+"""Ending a side: on the threshold with a witness, or without a crossing and with the reason."""
+
+from dataclasses import replace
+
+from ..likelihood.likelihood import Accuracy, Evaluation
+from ..optimize.fit import unevaluated
+from ..optimize.gauss_newton import open_damping
+from ..optimize.quadratic_model import Local, QuadraticModel
+from ..optimize.valley import is_narrow, is_unresolved
+from ..optimize.weak_directions import escape
+from ..vocabulary import Status
+from ..workspace import Workspace
+from .bounds import COSTLY_SHARE, bound_costs, held_by_bound
+from .continuation import Constraint, State, constraint_of
+from .intervals import END_TOLERANCE, Stop
+from .side import Side
+from .steps import ModelRule, StepRule
+
+# Within this share of the threshold a point is a candidate for the end, and up to the second
+# it is worth stepping back from.
+NEAR = 0.05
+OVERSHOOT = 0.35
+BLURRED = "the valley is narrower than the ODE solver is exact"
+INEXACT = "the objective depends on the solver's tolerances here"
+
+
+class Ends:
+    """Verifies the end of a `trail`, and puts the witness last in it.
+
+    Whatever rule and optimizer found the way, the corrector decides the end, and the witness is
+    evaluated at the problem's own tolerances.
+    """
+
+    def __init__(
+        self,
+        workspace: Workspace,
+        side: Side,
+        rule: StepRule,
+        model_rule: ModelRule,
+        trail: list[State],
+    ) -> None:
+        self.workspace, self.side, self.trail = workspace, side, trail
+        self.rule, self.model_rule, self.course = rule, model_rule, rule.course
+        self.own = constraint_of(
+            workspace.likelihood, workspace.functions, side.quantity, Accuracy.OWN
+        )
+        self.slack = END_TOLERANCE * side.threshold
+        # The last point with derivatives, once the side has crossed the threshold.
+        self.crossing: Local | None = None
+
+    @property
+    def constraint(self) -> Constraint:
+        return self.rule.constraint
+
+    def accept(self, state: State) -> None:
+        """Put a point last in the trail, in place of those that it does not get beyond."""
+        trail, sign = self.trail, self.side.direction
+        while len(trail) > 1 and sign * (trail[-1].value - state.value) >= 0:
+            trail.pop()
+        trail.append(state)
+
+    def arrive(self, state: State) -> State | Stop:
+        """Turn a new point into the end if it is near the threshold, or hand it back."""
+        for _ in range(8):
+            excess = self._excess(state)
+            ahead = self.side.direction * (state.value - self.trail[-1].value) >= 0
+            if ahead and NEAR < excess <= OVERSHOOT:
+                back = self.rule.retreat(self.trail, state)
+                if not back.objective < state.objective:
+                    break
+                state = back
+                continue
+            near = self.constraint.differentiated(state) if abs(excess) <= NEAR else None
+            if near is None or near.failure:
+                break
+            if not self._nearly_settled(near):
+                state = near = self._settle(near)
+                if not near.settled or abs(self._excess(near)) > NEAR:
+                    continue
+            if near.local.blocked and near.local.remaining > 10 * self._tolerance(near):
+                # The other parameters press against failing simulations: that rise proves nothing.
+                return self.give_up(Status.FAILED, near.local.blocked)
+            landing = self._land(near)
+            if not isinstance(landing, State):
+                return landing or near
+            state = landing
+        return state
+
+    def jump(self, beyond: State) -> State | Stop | None:
+        """Judge a rise past the threshold over the shortest step there is.
+
+        Returns the end; or the point beyond, if it is not rejected after all; or None if the
+        last point of the trail has improved, so that the walk can go on from it.
+        """
+        beyond, before = self._settle(beyond), self.trail[-1]
+        if self._excess(beyond) <= 0:
+            return beyond
+        here = self.trail[-1] = self._settle(before)
+        if here.objective < before.objective - 0.01 * self.side.threshold:
+            return None
+        if (
+            not beyond.settled
+            or beyond.objective - beyond.local.remaining < self.course.ceiling - self.slack
+        ):
+            return self.give_up(
+                Status.FAILED, beyond.local.blocked or "no refit converges beyond this value"
+            )
+        witness = self.own.likelihood.evaluate(here.local.point.x)
+        if witness.value > self.course.ceiling + self.slack:
+            return self.give_up(Status.FAILED, witness.failure or "the objective is too noisy here")
+        stop, below = self._close(here, witness), witness.value < self.course.ceiling - self.slack
+        return replace(stop, jumped=below and stop.status.has_value)
+
+    def give_up(self, status: Status, reason: str = "") -> Stop:
+        """End without a crossing, on the last point that holds at the problem's own tolerances."""
+        while self.workspace.likelihood.has_tolerances:
+            witness = self.own.likelihood.evaluate(self.trail[-1].local.point.x)
+            if witness.value <= self.course.ceiling + self.slack:
+                self.trail[-1] = self._as_witness(self.trail[-1], witness)
+                break
+            status = Status.FAILED
+            reason = witness.failure or INEXACT
+            if len(self.trail) == 1:
+                break
+            self.trail.pop()
+        if not status.gave_up and self._rests_on_solver_error():
+            return Stop(Status.FAILED, reason=INEXACT)
+        return Stop(status, reason=reason)
+
+    def is_blurred(self, state: State, share: float = NEAR) -> bool:
+        """Whether the solver is too inexact here for a refit to find the valley's floor."""
+        likelihood, local = self.constraint.likelihood, self.constraint.differentiated(state).local
+        return not local.point.failure and is_unresolved(
+            likelihood, QuadraticModel(local, likelihood.box), share * self.side.threshold
+        )
+
+    def _rests_on_solver_error(self) -> bool:
+        """Whether tighter tolerances plainly reject the witness that would leave the side open.
+
+        Far out, a process can be so slow that the solver takes it for a steady state.
+        """
+        likelihood, x = self.workspace.likelihood, self.trail[-1].local.point.x
+        # In a narrow valley they merely shift the floor from under any point.
+        if not likelihood.has_tolerances or is_narrow(
+            QuadraticModel(self.side.fit.local, likelihood.box)
+        ):
+            return False
+        tight = likelihood.at(Accuracy.TIGHT).evaluate(x)
+        return not tight.failure and tight.value > self.course.ceiling + self.side.threshold
+
+    def _excess(self, state: State) -> float:
+        return (state.objective - self.course.ceiling) / self.side.threshold
+
+    def _tolerance(self, state: State) -> float:
+        """How closely an end must meet the threshold: closer where the profile is shallow."""
+        fit, tolerance = self.side.fit, self.side.precision * self.side.threshold
+        span = abs(state.value - self.course.origin)
+        if self.constraint.log_base:
+            span = min(span, 0.5 * self.course.unit)
+        shallow = 0.5 * self.side.precision * span * abs(state.slope)
+        if not shallow < tolerance:
+            return tolerance
+        error = max(fit.noise, abs(fit.local.point.value - fit.objective))
+        return min(tolerance, max(shallow, 0.02 * tolerance, error))
+
+    def _settle(self, state: State) -> State:
+        if state.settled:
+            return state
+        verifier = self.workspace.verifier()
+        settled = self.constraint.refit(state.local, state.holds, verifier, self._tolerance(state))
+        return state if settled.failure else replace(settled, settled=settled.local.converged)
+
+    def _nearly_settled(self, state: State) -> bool:
+        """Whether the step that lands on the threshold will also finish the refit."""
+        subproblem, tolerance = self.constraint.subproblem(state), self._tolerance(state)
+        if state.settled or subproblem.local.point.fisher is None:
+            return state.settled
+        planned = -subproblem.model().step(state.local.damping).change
+        possible = -subproblem.model(fisher_only=True).step(open_damping(tolerance)).change
+        if planned > 20 * tolerance or possible > tolerance + 1.5 * planned:
+            return False
+        return not escape(
+            subproblem.likelihood, state.holds.coordinates, subproblem.local, tolerance
+        )
+
+    def _land(self, near: State) -> Stop | State | None:
+        """Step onto the threshold.
+
+        Returns the end; or a point to try again from; or None where no short step gets there.
+        """
+        ceiling, tolerance, sign = self.course.ceiling, self._tolerance(near), self.side.direction
+        span = 0.2 * max(abs(near.value - self.course.origin), 1e-9 * self.course.unit)
+        ahead, behind = (
+            min(span, abs(self.constraint.limits[d > 0] - near.value)) for d in (sign, -sign)
+        )
+        if ahead == 0 and near.objective <= ceiling:
+            return None
+        optimal = near.settled or near.local.remaining <= 3 * tolerance
+        there = optimal and abs(near.objective - ceiling) <= 3 * tolerance
+        if near.settled:
+            # What a settled point's model still promises has been tried, and is not there.
+            near = replace(near, local=replace(near.local, damping=max(near.local.damping, 0.1)))
+        model, level, tried = self.constraint.subproblem(near).model(), ceiling, []
+        # Once there, a miss is the solver's error and not the model's, so aim off by as much.
+        for _ in range(4 if there else 1):
+            forecast = self.model_rule.aim(near, level, ahead or 1e-9 * span, behind)
+            if abs(near.objective + forecast.rise - level) > tolerance:
+                break
+            tried.append(self.own.likelihood.evaluate(model.destination(forecast.step.move)))
+            if abs(tried[-1].value - ceiling) <= tolerance:
+                return self._close(near, tried[-1])
+            if tried[-1].failure:
+                break
+            level -= tried[-1].value - ceiling
+        if there:
+            return self._nearest(near, [*tried, self.own.likelihood.evaluate(near.local.point.x)])
+        if not tried:
+            return None
+        outcome = self.model_rule.follow(near, forecast, span, 0.1 * self.side.threshold)
+        return outcome if isinstance(outcome, State) else None
+
+    def _nearest(self, near: State, tried: list[Evaluation]) -> Stop | State | None:
+        """The end among points that the solver's noise has scattered about the threshold."""
+        best = min(tried, key=lambda point: abs(point.value - self.course.ceiling))
+        if abs(best.value - self.course.ceiling) <= 2 * self.side.precision * self.side.threshold:
+            return self._close(near, best)
+        if self.constraint.likelihood.accuracy is not Accuracy.ROUGH:
+            return None
+        # Loose tolerances mislead here, though they did not at the fit.
+        self.rule.constraint = self.model_rule.constraint = self.own
+        again = self.own.refit(
+            unevaluated(near.local.point.x), near.holds, self.rule.solver, self.slack
+        )
+        return None if again.failure else self.own.differentiated(again)
+
+    def _close(self, near: State, witness: Evaluation) -> Stop:
+        side, modelled = self.side, self.constraint.differentiated(near)
+        if self.is_blurred(modelled, 5 * END_TOLERANCE):
+            self.accept(self._as_witness(near, witness))
+            return Stop(Status.FAILED, reason=BLURRED)
+        costs = bound_costs(self.constraint.subproblem(modelled).model())
+        costly = [index for index, cost in costs.items() if cost > COSTLY_SHARE * side.threshold]
+        confined: tuple[int, ...] = ()
+        if costly:
+            fit = QuadraticModel(side.fit.local, self.constraint.likelihood.box)
+            path = [state.local.point.x for state in (*self.trail, near)]
+            confined = tuple(i for i in costly if held_by_bound(fit, i, path, side.threshold))
+        limited = tuple(index for index in costly if index not in confined)
+        self.crossing = near.local
+        self.accept(self._as_witness(near, witness))
+        if limited and self._rests_on_solver_error():
+            return Stop(Status.FAILED, reason=INEXACT)
+        return Stop(Status.BOX if limited else Status.CROSSED, limited, confined)
+
+    def _as_witness(self, state: State, witness: Evaluation) -> State:
+        return replace(state, local=Local(witness), value=self.own.value_at(witness))

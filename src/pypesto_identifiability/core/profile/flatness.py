@@ -1,0 +1,212 @@
+"""Is a profile flat inside the box, and if so, why?"""
+
+from dataclasses import dataclass, replace
+from typing import NamedTuple
+
+import numpy as np
+
+from ..likelihood.box import Mask, Vector
+from ..likelihood.likelihood import Accuracy, Likelihood
+from ..optimize.constrained import Corrector, Holds, refit
+from ..optimize.fit import Optimum, unevaluated
+from ..optimize.quadratic_model import QuadraticModel
+from ..workspace import Workspace
+from .bounds import bound_costs, cost_of_box, on_bound
+from .continuation import Constraint, State, constraint_of
+from .intervals import Point
+from .side import Side
+
+_POLISHER = Corrector(iterations=20)
+# A rise that the loosest solver tolerances still tell from none.
+_COARSE = 2e-3
+
+
+class Suspect(NamedTuple):
+    """A quantity whose profile may be flat."""
+
+    side: Side
+    # The points below and above the fit, each outward.
+    below: tuple[Point, ...]
+    above: tuple[Point, ...]
+    tolerance: float
+
+
+class Exit(NamedTuple):
+    """Where a ridge leaves the box, and through which parameters' bounds."""
+
+    direction: int
+    value: float
+    parameters: tuple[int, ...]
+
+
+@dataclass(frozen=True)
+class Resets:
+    """The objective with a parameter moved along its flat profile, and the others as at the fit."""
+
+    # The largest change at the profile's points and at the ends of the box; infinite on a failure.
+    largest_change: float
+    # The largest rise of a reset inside the box that could be simulated.
+    largest_rise: float
+    # Those that raise the objective when each alone goes back to its fitted value.
+    compensating: tuple[int, ...]
+    # The rise when all that are not named go back together.
+    rise_of_rest: float
+    others_on_bound: tuple[int, ...]
+
+
+@dataclass(frozen=True)
+class Flatness:
+    """The polished points of a profile that is flat inside the box."""
+
+    points: tuple[Point, ...]
+    exits: tuple[Exit, ...]
+    resets: Resets | None
+
+
+def may_be_flat(fit: Optimum, likelihood: Likelihood) -> Mask:
+    """The parameters that the curvature at the fit does not already show to be otherwise."""
+    model = QuadraticModel(fit.local, likelihood.box, fisher_only=True)
+    alone = abs(model.information.diagonal()) * model.units**2
+    together = model.units**2 / np.maximum(model.covariance(1e-8).diagonal(), 1e-300)
+    return together < 1e-3 * np.maximum(alone, 10)
+
+
+def examine(workspace: Workspace, suspect: Suspect) -> Flatness | None:
+    """Polish both sides until they are decided. None unless the profile is flat."""
+    side, tolerance, own = suspect.side, suspect.tolerance, workspace.likelihood
+    floor = side.fit.objective
+    # Most suspects are cleared by their highest point, without any close polishing.
+    highest = max((*suspect.below, *suspect.above), key=lambda point: point.objective, default=None)
+    constraint = constraint_of(own, workspace.functions, side.quantity, side.fit.accuracy)
+    if highest is not None and highest.objective > floor + _COARSE:
+        state = _polished(constraint, highest, floor, _COARSE)
+        if not _flat_or_boxed(constraint, state, floor, _COARSE):
+            return None
+
+    accuracy = Accuracy.QUICK if side.fit.accuracy is Accuracy.ROUGH else side.fit.accuracy
+    constraint = constraint_of(own, workspace.functions, side.quantity, accuracy)
+    gauge = _Gauge(own, side.fit)
+    flat, exits = [Point(side.origin, floor, side.fit.x, 0.0)], []
+    for direction, outward in ((-1, suspect.below), (1, suspect.above)):
+        last = flat[0]
+        for point in outward:
+            state = _polished(constraint, point, floor, tolerance)
+            if not state.failure:
+                gauged = replace(state.local.point, value=gauge(state.local.point.x))
+                state = replace(state, local=replace(state.local, point=gauged))
+            if not _flat_or_boxed(constraint, state, floor, tolerance):
+                return None
+            if state.objective <= floor + tolerance:
+                flat.append(last := state.point)
+                continue
+            leaving = _exit(constraint, gauge, state, last, floor, tolerance)
+            if leaving is None:
+                return None
+            flat.append(leaving[0])
+            exits.append(Exit(direction, leaving[0].value, leaving[1]))
+            break
+
+    flat.sort(key=lambda point: point.value)
+    ends = [side.origin, *(points[-1].value for points in (suspect.below, suspect.above) if points)]
+    # Any parabola is flat within the tolerance over a sliver of its width.
+    sliver = min(30 * np.sqrt(tolerance / side.threshold), 0.5)
+    if flat[-1].value - flat[0].value <= sliver * (max(ends) - min(ends)):
+        return None
+    resets = None if side.quantity.is_prediction else _reset(own, gauge, side, flat)
+    return Flatness(tuple(flat), tuple(exits), resets)
+
+
+class _Gauge:
+    """The objective for comparing with the fit's, free of the solver's jitter.
+
+    It is solved at tight tolerances and, like the fit's, without sensitivities.
+    """
+
+    def __init__(self, own: Likelihood, fit: Optimum) -> None:
+        self.likelihood, self.offset = own, 0.0
+        tight = own.at(Accuracy.TIGHT)
+        if own.has_tolerances and np.isfinite(at_fit := tight.evaluate(fit.x).value):
+            self.likelihood, self.offset = tight, fit.objective - at_fit
+
+    def __call__(self, x: Vector) -> float:
+        return self.likelihood.evaluate(x).value + self.offset
+
+
+def _polished(constraint: Constraint, point: Point, floor: float, tolerance: float) -> State:
+    """A refit that goes on until the point is flat, or has stopped coming down."""
+    state = constraint.differentiated(constraint.begin(unevaluated(point.x)))
+    for _ in range(6):
+        if state.failure:
+            return state
+        before, goal = state.objective, max(tolerance, state.objective - floor) / 10
+        holds = state.holds._replace(slack=1e-3 * constraint.spread(state))
+        state = constraint.refit(state.local, holds, _POLISHER, goal / 3)
+        if state.objective - floor <= tolerance / 3 or before - state.objective < 3 * goal:
+            break
+    return state
+
+
+def _flat_or_boxed(constraint: Constraint, state: State, floor: float, tolerance: float) -> bool:
+    rise = state.objective - floor
+    if state.failure or rise < -max(10 * tolerance, _COARSE):
+        return False
+    return rise <= tolerance or cost_of_box(constraint.subproblem(state).model()) > rise / 2
+
+
+def _exit(
+    constraint: Constraint, gauge: _Gauge, risen: State, last: Point, floor: float, tolerance: float
+) -> tuple[Point, tuple[int, ...]] | None:
+    """Where the ridge leaves the box between two points, if bounds are what made the rise."""
+    costs = bound_costs(constraint.subproblem(risen).model())
+    rise = risen.objective - floor
+    partners = tuple(index for index, cost in costs.items() if cost > 1e-3 * rise)
+    if not partners:
+        return None
+    start = unevaluated(risen.local.point.x)
+    found = refit(
+        constraint.likelihood, Holds(partners), start, _POLISHER, tolerance / 100
+    ).local.point
+    if found.failure or (objective := gauge(found.x)) > floor + tolerance:
+        return None
+    value = constraint.value_at(found)
+    if (value - last.value) * (risen.value - last.value) < 0:
+        return last, partners
+    return Point(value, objective, found.x, 0.0), partners
+
+
+def _reset(own: Likelihood, gauge: _Gauge, side: Side, flat: list[Point]) -> Resets:
+    index, fit = side.quantity.position, side.fit
+    fit_model = QuadraticModel(fit.local, own.box)
+
+    def rise(x: Vector, back: list[int], base: float) -> float:
+        x = x.copy()
+        x[back] = fit.x[back]
+        return gauge(x) - base
+
+    others = np.flatnonzero(~own.box.pinned & (np.arange(len(fit.x)) != index)).tolist()
+    inside = np.array([rise(point.x, others, fit.objective) for point in flat])
+    at_bounds = []
+    for bound in (own.box.lower[index], own.box.upper[index]):
+        if np.isfinite(bound):
+            x = fit.x.copy()
+            x[index] = bound
+            at_bounds.append(gauge(x) - fit.objective)
+    largest_rise = float(inside[np.isfinite(inside)].max(initial=0.0))
+
+    alone: dict[int, float] = {}
+    for other in others if largest_rise > 0 else ():
+        furthest = max(flat, key=lambda point: abs(point.x[other] - fit.x[other]))
+        alone[other] = rise(furthest.x, [other], furthest.objective)
+    # A narrow box keeps every reset below the threshold, though the ridge is just as real.
+    bar = min(side.threshold, largest_rise / 4)
+    named = tuple(other for other, risen in alone.items() if risen > bar)
+    rest = [other for other in others if other not in named]
+    return Resets(
+        largest_change=float(abs(np.concatenate([inside, at_bounds])).max()),
+        largest_rise=largest_rise,
+        compensating=named,
+        rise_of_rest=max(rise(end.x, rest, end.objective) for end in (flat[0], flat[-1])),
+        others_on_bound=tuple(
+            int(i) for i in np.flatnonzero(on_bound(fit_model, fit.x)) if i != index
+        ),
+    )

@@ -1,0 +1,142 @@
+"""What tracing finds, and the confidence set that follows from it."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import NamedTuple
+
+import numpy as np
+
+from ..likelihood.box import Vector
+from ..vocabulary import Status
+
+# An end's statistic is the threshold to within this share of it.
+END_TOLERANCE = 1e-3
+
+
+class Quantity(NamedTuple):
+    """A parameter or a prediction, by its position among its kind."""
+
+    position: int
+    is_prediction: bool = False
+
+
+class Point(NamedTuple):
+    """A parameter set, with the quantity's value there (on its scale) and the profile's slope."""
+
+    value: float
+    objective: float
+    x: Vector
+    slope: float = np.nan
+
+
+@dataclass(frozen=True)
+class Stop:
+    """Why a trace ends where it does."""
+
+    status: Status
+    # The parameters whose bounds cost something here: newly, or all the way from the fit.
+    limited_by: tuple[int, ...] = ()
+    confined_by: tuple[int, ...] = ()
+    jumped: bool = False
+    reason: str = ""
+
+
+@dataclass(frozen=True)
+class Trace:
+    """An unbroken run of points that are not rejected, in the order they were found."""
+
+    direction: int
+    points: tuple[Point, ...]
+    # None where nothing is known about the values beyond the last point.
+    stop: Stop | None = None
+    failed: tuple[float, ...] = ()
+
+    def under(self, ceiling: float, tolerance: float) -> "Trace | None":
+        """What still stands when the objective may rise only to `ceiling`."""
+        inside = [point.objective <= ceiling + tolerance for point in self.points]
+        if not all(inside):
+            kept = self.points[: inside.index(False)]
+            return replace(self, points=kept, stop=None) if kept else None
+        crossed = self.stop and self.stop.status.has_value and not self.stop.jumped
+        if crossed and self.points[-1].objective < ceiling - tolerance:
+            return replace(self, stop=None)
+        return self
+
+
+class Edge(NamedTuple):
+    point: Point
+    stop: Stop | None
+
+
+class Piece(NamedTuple):
+    lower: Edge
+    upper: Edge
+
+    def edge(self, direction: int) -> Edge:
+        return self.upper if direction > 0 else self.lower
+
+
+def pieces(traces: Sequence[Trace], margin: float) -> list[Piece]:
+    """The connected parts of what the traces cover. Values within `margin` count as one."""
+    groups: list[list[Trace]] = []
+    top = -np.inf
+    for trace in sorted(traces, key=lambda trace: _span(trace)[0]):
+        low, high = _span(trace)
+        if not groups or low > top + margin:
+            groups.append([])
+        groups[-1].append(trace)
+        top = max(top, high)
+    return [Piece(_edge(group, -1, margin), _edge(group, 1, margin)) for group in groups]
+
+
+def proven_apart(found: Sequence[Piece]) -> list[Piece]:
+    """Join neighbours unless the threshold is crossed on both sides of the gap between them."""
+    joined = [found[0]]
+    for piece in found[1:]:
+        stops = (joined[-1].upper.stop, piece.lower.stop)
+        if all(stop and not stop.status.gave_up for stop in stops):
+            joined.append(piece)
+        else:
+            joined[-1] = Piece(joined[-1].lower, piece.upper)
+    return joined
+
+
+def envelope(traces: Sequence[Trace], noise: float) -> list[Point]:
+    """The points by value, less those that lie above another trace: the profile is the lowest."""
+    points = [point for trace in traces for point in trace.points]
+    points.sort(key=lambda point: (point.value, point.objective, np.isnan(point.slope)))
+    values = np.array([point.value for point in points])
+    objectives = np.array([point.objective for point in points])
+    keep = np.concatenate([[True], np.diff(values) > 0])
+    for trace in traces:
+        run = np.array(sorted(point[:2] for point in trace.points))
+        chord = np.interp(values, run[:, 0], run[:, 1], left=np.inf, right=np.inf)
+        keep &= objectives <= chord + noise
+    return [point for point, kept in zip(points, keep, strict=True) if kept]
+
+
+def _span(trace: Trace) -> tuple[float, float]:
+    values = [point.value for point in trace.points]
+    return min(values), max(values)
+
+
+def _edge(group: Sequence[Trace], direction: int, margin: float) -> Edge:
+    outermost = max(
+        (point for trace in group for point in trace.points),
+        key=lambda point: (direction * point.value, -point.objective),
+    )
+    stops = [
+        Edge(trace.points[-1], trace.stop)
+        for trace in group
+        if trace.stop
+        and trace.direction == direction
+        and direction * (outermost.value - trace.points[-1].value) <= margin
+    ]
+    return max(
+        stops,
+        key=lambda edge: (
+            bool(edge.stop and not edge.stop.status.gave_up),
+            direction * edge.point.value,
+        ),
+        default=Edge(outermost, None),
+    )

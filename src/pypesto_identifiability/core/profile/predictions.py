@@ -1,0 +1,163 @@
+"""What predictions need beside the tracer: probes, continuation in time, a new measurement."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+from scipy import special
+
+from ..likelihood.box import Box, Matrix, Vector
+from ..likelihood.likelihood import Accuracy, Evaluation, Likelihood
+from ..likelihood.terms import Data, Simulation, Simulator, TermLikelihood
+from ..optimize.fit import Optimum
+from ..optimize.quadratic_model import Local, QuadraticModel
+from ..workspace import Workspace
+from .intervals import Quantity, Trace
+from .side import Side
+from .tracer import trace_from
+
+MOST_SCOUTS = 12
+
+
+def probe_points(workspace: Workspace, fit: Optimum, threshold: float) -> tuple[Matrix, Matrix]:
+    """Points around the fit, within the threshold and beyond it, and a few across the box.
+
+    They show whether a prediction is constant, and lead on where its gradient vanishes.
+    """
+    box, rng = workspace.likelihood.box, workspace.rng(3)
+    free = ~box.pinned
+    covariance = QuadraticModel(fit.local, box, fisher_only=True).covariance(10.0)[free]
+    axes = covariance / np.sqrt(covariance[:, free].diagonal())[:, None]
+    # Diagonals too, with every pattern of signs for up to three parameters.
+    count = int(free.sum())
+    signs = rng.choice([-1.0, 1.0], (2 ** min(count - 1, 2), count))
+    signs[:, :3] = np.array([[1, 1, 1], [1, -1, 1], [1, 1, -1], [1, -1, -1]])[: len(signs), :count]
+    moves = np.sqrt(2 * threshold) * np.vstack([axes, signs @ axes / count])
+    near = [box.clip(fit.x + share * moves) for share in (-1.3, -0.6, 0.6, 1.3)]
+    return np.vstack(near), box.finite(fit.x).latin_hypercube(4, rng)
+
+
+def scouts(workspace: Workspace, fit: Optimum, threshold: float) -> list[Side]:
+    """The sides of the loosest parameters, to just below the threshold.
+
+    A prediction need not be monotone, so its extremes may lie where its gradient does not lead.
+    """
+    box = workspace.likelihood.box
+    model = QuadraticModel(fit.local, box, fisher_only=True)
+    loosest = np.argsort(-model.covariance(1e-3).diagonal() / model.units**2, kind="stable")
+    chosen = loosest[~box.pinned[loosest]][:MOST_SCOUTS].tolist()
+    return [
+        Side(Quantity(i), d, fit, fit.x[i], 0.9 * threshold, 0.02) for i in chosen for d in (-1, 1)
+    ]
+
+
+def scout(workspace: Workspace, side: Side) -> Trace:
+    return trace_from(workspace, side, None, points=1).trace
+
+
+def objectives(workspace: Workspace, points: Matrix) -> Vector:
+    return np.array([workspace.likelihood.evaluate(x).value for x in points])
+
+
+def is_constant(near: Vector, far: Vector, likelihood: Likelihood) -> bool:
+    """Whether a prediction's values at the probes differ by no more than their error."""
+    tolerances = likelihood.simulator.tolerances if isinstance(likelihood, TermLikelihood) else None
+    relative, absolute = tolerances or (1e-13, 0.0)
+    values = np.concatenate([near, far])
+    known = values[np.isfinite(values)]
+    # Far below the solver's absolute tolerance, a value is nothing but noise.
+    vanishes = bool((abs(near) < 1e4 * absolute).all())
+    return vanishes or (
+        len(known) > len(values) / 2 and np.ptp(known) <= 10 * relative * abs(known).max()
+    )
+
+
+def trace_chain(workspace: Workspace, sides: Sequence[Side]) -> list[Trace]:
+    """One side of a band, each time continued from where the time before it ended."""
+    traces: list[Trace] = []
+    neighbour: Local | None = None
+    for side in sides:
+        trace, crossing = trace_from(workspace, side, neighbour, points=1)
+        if neighbour is not None and crossing is None:
+            trace, crossing = trace_from(workspace, side, None, points=1)
+        # The way from the neighbour is no part of this time's profile.
+        traces.append(replace(trace, points=(trace.points[0], trace.points[-1])))
+        neighbour = crossing
+    return traces
+
+
+def with_new_measurement(likelihood: Likelihood) -> Likelihood:
+    """The likelihood with a last, standard normal parameter: the noise of one new measurement.
+
+    The profile of the model's value plus that noise is the validation profile.
+    """
+    if not isinstance(likelihood, TermLikelihood):
+        return _Padded(likelihood, weight=1.0)
+    data, prior, weights = likelihood.data, likelihood.prior, likelihood.weights
+    return TermLikelihood(
+        _ExtraRow(likelihood.simulator),
+        Data(
+            np.append(data.values, 0.0),
+            np.append(data.laplace, False),
+            np.append(data.log_base, 0.0),
+            np.append(data.series, -1),
+        ),
+        _padded_box(likelihood.box),
+        None if prior is None else _Padded(prior, weight=0.0),
+        None if weights is None else np.append(weights, 1.0),
+    )
+
+
+def standard_noise(normal: float, laplace: bool) -> tuple[float, float]:
+    """The noise at the same quantile as a standard normal value, and its derivative."""
+    if not laplace:
+        return normal, 1.0
+    log_tail = float(special.log_ndtr(-abs(normal)))
+    slope = np.exp(-0.5 * normal**2 - log_tail) / np.sqrt(2 * np.pi)
+    return -np.sign(normal) * (log_tail + np.log(2)), slope
+
+
+def _padded_box(box: Box) -> Box:
+    return Box(
+        np.append(box.lower, -np.inf), np.append(box.upper, np.inf), np.append(box.log_base, 0.0)
+    )
+
+
+def _bordered(matrix: Matrix, corner: float) -> Matrix:
+    bordered = np.zeros(np.add(matrix.shape, 1))
+    bordered[:-1, :-1], bordered[-1, -1] = matrix, corner
+    return bordered
+
+
+class _ExtraRow:
+    def __init__(self, inner: Simulator) -> None:
+        self.inner, self.meter, self.tolerances = inner, inner.meter, inner.tolerances
+
+    def simulate(self, x: Vector, derivatives: bool, accuracy: Accuracy) -> Simulation:
+        mean, sigma, d_mean, d_log_sigma = self.inner.simulate(x[:-1], derivatives, accuracy)
+        return Simulation(
+            np.append(mean, x[-1]),
+            np.append(sigma, 1.0),
+            None if d_mean is None else _bordered(d_mean, 1.0),
+            None if d_log_sigma is None else _bordered(d_log_sigma, 0.0),
+        )
+
+
+class _Padded(Likelihood):
+    def __init__(self, inner: Likelihood, weight: float) -> None:
+        self.inner, self.weight = inner, weight
+        self.box, self.meter, self.has_gradient = (
+            _padded_box(inner.box),
+            inner.meter,
+            inner.has_gradient,
+        )
+
+    def evaluate(self, x: Vector, derivatives: bool = False) -> Evaluation:
+        point = self.inner.evaluate(x[:-1], derivatives)
+        return Evaluation(
+            x,
+            point.value + 0.5 * self.weight * x[-1] ** 2,
+            None if point.gradient is None else np.append(point.gradient, self.weight * x[-1]),
+            None if point.fisher is None else _bordered(point.fisher, self.weight),
+            failure=point.failure,
+        )

@@ -1,0 +1,25 @@
+"""One tracing task: a side of a profile."""
+
+from dataclasses import dataclass
+
+from ..optimize.fit import Optimum
+from .intervals import END_TOLERANCE, Point, Quantity
+
+
+@dataclass(frozen=True)
+class Side:
+    quantity: Quantity
+    direction: int
+    fit: Optimum
+    # The quantity at the fit.
+    origin: float
+    threshold: float
+    # The share of the threshold to which an end must meet it.
+    precision: float = END_TOLERANCE / 2
+    # Where to begin, if not at the fit, and the value from which the profile is known.
+    start: Point | None = None
+    until: float | None = None
+
+    @property
+    def first_point(self) -> Point:
+        return self.start or Point(self.origin, self.fit.objective, self.fit.x)

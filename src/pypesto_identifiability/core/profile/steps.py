@@ -1,0 +1,296 @@
+"""Step rules: how a side gets from one point to the next."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from math import ceil, sqrt
+from typing import NamedTuple
+
+import numpy as np
+
+from ..likelihood.likelihood import Evaluation
+from ..optimize.constrained import Corrector, Solver
+from ..optimize.gauss_newton import LONGEST_MOVE, attempt
+from ..optimize.quadratic_model import Local, moved
+from .continuation import Constraint, Forecast, State
+
+# Raue's target for the rise of one step, as a share of the threshold.
+RAUE_SHARE = 0.1
+
+
+@dataclass(frozen=True)
+class Course:
+    """Where a side is heading."""
+
+    direction: int
+    # The quantity and the objective at the fit.
+    origin: float
+    floor: float
+    threshold: float
+    # A length on which the quantity is known to vary.
+    unit: float
+
+    @property
+    def ceiling(self) -> float:
+        return self.floor + self.threshold
+
+    def height(self, objective: float) -> float:
+        """√(statistic / threshold), which is nearly linear in the quantity."""
+        return sqrt(max(objective - self.floor, 0.0) / self.threshold)
+
+    def scale(self, state: State, reach: float) -> float:
+        return max(abs(state.value - self.origin), min(reach, self.unit / 3))
+
+
+class Refusal(NamedTuple):
+    """A step that was too long: what was tried, and how far to go in its place."""
+
+    shift: float
+    reach: float
+    failure: str | None = None
+
+
+class StepRule(ABC):
+    def __init__(self, constraint: Constraint, course: Course, solver: Solver) -> None:
+        self.constraint, self.course, self.solver = constraint, course, solver
+
+    @abstractmethod
+    def first_reach(self, start: State) -> float: ...
+
+    @abstractmethod
+    def advance(self, trail: Sequence[State], reach: float, insist: bool) -> State | Refusal:
+        """The next point, at most `reach` beyond the last. `insist` takes it however it rises."""
+
+    @abstractmethod
+    def next_reach(self, before: State, after: State, reach: float) -> float: ...
+
+    @abstractmethod
+    def retreat(self, trail: Sequence[State], outside: State) -> State:
+        """A point nearer the threshold, after one that lies a little above it."""
+
+    def shorter(self, here: State, shift: float, objective: float) -> Refusal:
+        """The refusal of a step that rose to `objective`."""
+        start = self.course.height(here.objective)
+        share = (max(start + 0.3, 1.0) - start) / max(self.course.height(objective) - start, 1e-9)
+        return Refusal(shift, abs(shift) * min(0.5, max(sqrt(share) if start else share, 1e-3)))
+
+
+class RaueRule(StepRule):
+    """The adaptive step of Raue et al. (2009), with starts on the line through the last two."""
+
+    def first_reach(self, start: State) -> float:
+        low, high = self.constraint.limits
+        # A share of the box says nothing about a parameter that its box dwarfs.
+        return min(0.01 * (high - low), 0.6 * self.constraint.spread(start))
+
+    def advance(self, trail: Sequence[State], reach: float, insist: bool) -> State | Refusal:
+        here, shift = trail[-1], self.course.direction * reach
+        state = self._visit(trail[-2:], here.value + shift, reach)
+        if state.failure:
+            return Refusal(shift, reach / 2, state.failure)
+        rise = state.objective - here.objective
+        if rise > 2 * RAUE_SHARE * self.course.threshold and not insist:
+            far_above = rise > 10 * self.course.threshold
+            return (
+                self.shorter(here, shift, state.objective)
+                if far_above
+                else Refusal(shift, reach / 2)
+            )
+        return state
+
+    def next_reach(self, before: State, after: State, reach: float) -> float:
+        gentle = after.objective - before.objective < RAUE_SHARE * self.course.threshold / 2
+        return 2 * reach if gentle else reach
+
+    def retreat(self, trail: Sequence[State], outside: State) -> State:
+        here, gap = trail[-1], outside.value - trail[-1].value
+        last = [*trail[-2:], outside]
+        shares = [(state.value - here.value) / gap for state in last]
+        excess = [state.objective - self.course.ceiling for state in last]
+        roots = np.roots(np.linalg.lstsq(np.vander(shares), excess)[0])
+        share = min((root.real for root in roots if 0 < root.real < 1), default=0.5)
+        return self._visit([here, outside], here.value + share * gap, abs(gap))
+
+    def _visit(self, line: Sequence[State], value: float, length: float) -> State:
+        first, last = line[0], line[-1]
+        share = (
+            (value - last.value) / (last.value - first.value) if last.value != first.value else 0
+        )
+        # A prediction's last step may have fallen far short of its target.
+        share = min(share, 4)
+        x = last.local.point.x + share * (last.local.point.x - first.local.point.x)
+        slope = last.slope + share * (last.slope - first.slope)
+        holds = self.constraint.holds_at(
+            replace(last, slope=slope), value - last.value, self.course.scale(last, length)
+        )._replace(slack=1e-3 * length)
+        low, high = self.constraint.limits
+        value = (
+            high if value > high - 1e-9 * length else low if value < low + 1e-9 * length else value
+        )
+        start = Local(Evaluation(self.constraint.placed(x, value), np.nan), last.local.secant)
+        return self.constraint.refit(start, holds, self.solver, 1e-4 * self.course.threshold)
+
+
+class ModelRule(StepRule):
+    """The fast path: the local model aims each step at a rise, and predicts the others' move."""
+
+    def __init__(self, constraint: Constraint, course: Course, solver: Solver, points: int) -> None:
+        super().__init__(constraint, course, solver)
+        self.points = points
+        self.refused = False
+        self.damping = 0.0
+
+    def first_reach(self, start: State) -> float:
+        return self.course.unit * (0.5 if self.constraint.log_base else 1)
+
+    def advance(self, trail: Sequence[State], reach: float, insist: bool) -> State | Refusal:
+        here, course = trail[-1], self.course
+        height = min(course.height(here.objective), 1.0)
+        aim = height + (1 - height) / max(ceil((1 - height) * self.points - 0.35), 1)
+        if self.refused:
+            local = replace(
+                here.local, damping=max(here.local.damping, self.damping), confident=False
+            )
+            here = replace(here, local=local)
+        level = course.floor + aim**2 * course.threshold
+        forecast = self.aim(here, np.inf if insist else level, reach, reach)
+        outcome = self.follow(here, forecast, reach, np.inf if insist else 0.5 * course.threshold)
+        if isinstance(outcome, State) and not insist and self._skips_a_ridge(here, outcome):
+            outcome = Refusal(forecast.shift, abs(outcome.value - here.value) / 2)
+        self.refused = isinstance(outcome, Refusal)
+        return outcome
+
+    def next_reach(self, before: State, after: State, reach: float) -> float:
+        stride = abs(after.value - before.value) or reach
+        grown = stride * (3 if after.local.confident else 1.5)
+        low, high = self.constraint.limits
+        if self.constraint.log_base and np.isfinite(high - low):
+            return min(grown, 2 * self.course.unit)
+        return min(grown, (high - low) / 4)
+
+    def retreat(self, trail: Sequence[State], outside: State) -> State:
+        gap = abs(outside.value - trail[-1].value)
+        forecast = self.aim(outside, self.course.ceiling, gap, 0.9 * gap)
+        outcome = self.follow(outside, forecast, gap, np.inf)
+        return outcome if isinstance(outcome, State) else outside
+
+    def aim(self, here: State, level: float, ahead: float, behind: float) -> Forecast:
+        """The step after which the model puts the objective at `level`, if one is in reach."""
+        sign, threshold = self.course.direction, self.course.threshold
+        forecaster = self.constraint.forecaster(here, self.course.scale(here, ahead))
+        damping, need = here.local.damping, level - here.objective
+
+        def forecast(distance: float) -> Forecast:
+            return forecaster(sign * distance, damping)
+
+        rest = forecast(0.0)
+        while rest.step.length > LONGEST_MOVE**2:
+            damping *= 5
+            rest = forecast(0.0)
+        if rest.rise > need:
+            # Far behind, the model turns up again.
+            if sign * here.slope > 0:
+                behind = min(behind, 3 * (rest.rise - need) / abs(here.slope))
+            return _crossing(
+                lambda d: forecast(-d), lambda f: (rest.rise - f.rise) / (rest.rise - need), behind
+            )
+        if rest.rise == need:
+            return rest
+
+        def fullness(at: Forecast) -> float:
+            """1 where the step gets to the level, to its reach, or beyond the model's range."""
+            further = at.step.length - rest.step.length
+            return max(
+                sqrt(max(at.rise - rest.rise, 0.0) / (need - rest.rise)),
+                sqrt(max(further, 0.0) * max(5 * damping / threshold, LONGEST_MOVE**-2 / 2)),
+                sign * at.progress / ahead,
+            )
+
+        return _crossing(forecast, fullness, ahead, grow=here.holds.penalty is not None)
+
+    def follow(
+        self, here: State, forecast: Forecast, reach: float, patience: float
+    ) -> State | Refusal:
+        """Take a step and correct it, unless it comes out over `patience` worse than forecast."""
+        threshold, step = self.course.threshold, forecast.step
+        holds = self.constraint.holds_at(here, forecast.shift, self.course.scale(here, reach))
+        subproblem = self.constraint.subproblem(here, holds)
+        likelihood, local = subproblem.likelihood, subproblem.local
+        model = subproblem.model()
+        ours = isinstance(self.solver, Corrector)
+        tolerance = 0.02 * threshold
+        trial = attempt(likelihood, model, step, local.damping, tolerance, local.confident and ours)
+        surprise = trial.value - local.point.value - step.change
+        stride = abs(forecast.progress) or reach
+        if surprise <= patience and not trial.failure and trial.gradient is None and ours:
+            trial = likelihood.evaluate(trial.x, derivatives=True)
+        length = step.length + (stride / self.course.unit) ** 2
+        if trial.failure:
+            self.damping = 3 * local.damping
+            return Refusal(forecast.progress, stride / 2.5, trial.failure)
+        if surprise > patience:
+            self.damping = local.damping + 0.3 * threshold / length
+            refusal = self.shorter(here, stride, here.objective + forecast.rise + surprise)
+            return refusal._replace(shift=forecast.progress)
+
+        damping = local.damping / 4 if surprise < 3 * tolerance else local.damping
+        local = replace(local, damping=damping, confident=surprise < 5 * tolerance)
+        local = (
+            moved(likelihood, local, trial, model.units) if ours else replace(local, point=trial)
+        )
+        state = self.constraint.refit(subproblem.leave(local), holds, self.solver, tolerance)
+        if not ours:
+            state = self.constraint.differentiated(
+                replace(state, local=replace(local, point=state.local.point))
+            )
+        if state.failure:
+            return Refusal(forecast.progress, stride / 2.5, state.failure)
+        # Trouble across the valley says little about the next step along it.
+        return replace(
+            state, local=replace(state.local, damping=min(state.local.damping, 100 * damping))
+        )
+
+    def _skips_a_ridge(self, before: State, after: State) -> bool:
+        """Whether the cubic through two points and their slopes crosses the threshold between."""
+        gap, rise = after.value - before.value, after.objective - before.objective
+        first, second = before.slope * gap, after.slope * gap
+        t = np.linspace(0.1, 0.9, 5)
+        cubic = (
+            before.objective
+            + t * rise
+            + t * (1 - t) * ((first - rise) * (1 - t) - (second - rise) * t)
+        )
+        top = max(before.objective, after.objective) + 0.02 * self.course.threshold
+        return bool(cubic.max() > max(top, self.course.ceiling - 0.15 * self.course.threshold))
+
+
+def _crossing(
+    forecast: Callable[[float], Forecast],
+    fullness: Callable[[Forecast], float],
+    far: float,
+    grow: bool = False,
+) -> Forecast:
+    """The forecast at which `fullness`, 0 at a distance of 0 and nearly linear, gets to 1."""
+    near, low = 0.0, 0.0
+    found = forecast(far)
+    high = fullness(found)
+    # A penalty falls short of its target, so its target may lie beyond the reach.
+    for _ in range(4 if grow else 0):
+        if high < 1:
+            near, low, far = far, high, 3 * far
+            found = forecast(far)
+            high = fullness(found)
+    if high <= 1:
+        return found
+    low, high, side = low - 1, high - 1, 0
+    for _ in range(40):
+        distance = (near * high - far * low) / (high - low)
+        found = forecast(distance)
+        error = fullness(found) - 1
+        if abs(error) < 3e-5:
+            break
+        if error < 0:
+            near, low, high, side = distance, error, high / 2 if side < 0 else high, -1
+        else:
+            far, high, low, side = distance, error, low / 2 if side > 0 else low, 1
+    return found

@@ -1,0 +1,210 @@
+"""Tracing one side of a profile, from a start to its end."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from ..optimize.fit import unevaluated
+from ..optimize.quadratic_model import Local
+from ..optimize.weak_directions import is_kinked
+from ..vocabulary import Status
+from ..workspace import Workspace
+from .continuation import Constraint, State, constraint_of
+from .ends import BLURRED, Ends
+from .intervals import Point, Stop, Trace
+from .side import Side
+from .steps import Course, ModelRule, RaueRule, Refusal
+
+# An infinite bound counts as reached this many natural units from the fit.
+HORIZON_LINEAR = 1e8
+HORIZON_DECADES = 30
+# A prediction that has not moved in so many steps has run out of attainable values.
+MISSES = 5
+# The ODE solves that the fast path may spend on a side, for each step that it may take.
+SIMULATIONS_PER_STEP = 30
+
+
+class Traced(NamedTuple):
+    trace: Trace
+    # Where the threshold was crossed, with derivatives: a start for a similar quantity.
+    crossing: Local | None
+
+
+def trace_side(workspace: Workspace, side: Side) -> Trace:
+    return trace_from(workspace, side, None, workspace.options.points).trace
+
+
+def trace_from(workspace: Workspace, side: Side, neighbour: Local | None, points: int) -> Traced:
+    """Trace from the side's start, or from the crossing of a `neighbour`ing quantity's side."""
+    constraint = constraint_of(
+        workspace.likelihood, workspace.functions, side.quantity, side.fit.accuracy
+    )
+    local = neighbour or (unevaluated(side.start.x) if side.start else side.fit.local)
+    start = constraint.differentiated(constraint.begin(local))
+    if start.failure:
+        stop = Stop(Status.FAILED, reason=start.failure)
+        return Traced(Trace(side.direction, (side.first_point,), stop), None)
+    walk = _Walk(workspace, side, constraint, start, points)
+    if side.start or (neighbour and not workspace.fast_path):
+        holds = start.holds._replace(slack=0.01 * constraint.spread(start))
+        refitted = constraint.refit(start.local, holds, walk.rule.solver, 0.01 * side.threshold)
+        # A prediction that slips away under its penalty is better continued from where it was.
+        if abs(refitted.value - start.value) <= 5 * holds.slack:
+            refitted = constraint.differentiated(refitted)
+            walk.trail[0] = start if refitted.failure else refitted
+    found = walk.run()
+    path = _from_first_point(side, [state.point for state in walk.trail], found)
+    return Traced(Trace(side.direction, path, found, tuple(walk.failed)), walk.ends.crossing)
+
+
+def _from_first_point(side: Side, points: list[Point], stop: Stop | None) -> tuple[Point, ...]:
+    """The points, so that they cover the fit or the witness that the side set out from."""
+    first = side.first_point
+    if side.start is None:
+        first = first._replace(slope=points[0].slope)
+        return (first, *(p for p in points if not np.array_equal(p.x, first.x)))
+    # A start on the threshold may come out just above it when it is refitted.
+    ceiling = side.fit.objective + side.threshold
+    points = [*(point for point in points[:-1] if point.objective <= ceiling), points[-1]]
+    beyond = [side.direction * (point.value - first.value) for point in points]
+    if beyond[-1] < 0 and stop:
+        # The witness lies a hair above the threshold, and is the end itself.
+        return (first,)
+    return tuple(points) if beyond[0] <= 0 else (first, *points)
+
+
+class _Walk:
+    def __init__(
+        self, workspace: Workspace, side: Side, constraint: Constraint, start: State, points: int
+    ) -> None:
+        self.workspace, self.side = workspace, side
+        self.trail = [start]
+        self.failed: list[float] = []
+        self.course = Course(
+            side.direction, side.origin, side.fit.objective, side.threshold, constraint.unit(start)
+        )
+        # On a kink the local model is no guide, and the corrector needs its helpers at every step.
+        kinked = is_kinked(workspace.likelihood, (), side.fit.local)
+        fast = workspace.fast_path and not kinked
+        solver = workspace.solver(12 if fast else 60)
+        solver = workspace.verifier(15) if kinked and not workspace.optimizer else solver
+        model_rule = ModelRule(constraint, self.course, solver, points)
+        self.rule = model_rule if fast else RaueRule(constraint, self.course, solver)
+        self.ends = Ends(workspace, side, self.rule, model_rule, self.trail)
+
+    def run(self) -> Stop | None:
+        """None where the side has reached known values, or a better fit."""
+        side, course, trail = self.side, self.course, self.trail
+        max_steps = self.workspace.options.max_steps
+        budget = self._simulations() + SIMULATIONS_PER_STEP * max(max_steps, 30)
+        reach, misses = self.rule.first_reach(trail[-1]), 0
+        for _ in range(100 + 5 * max_steps):
+            here = trail[-1]
+            known = side.until is not None and side.direction * (here.value - side.until) >= 0
+            if known or here.objective < course.floor - 0.05 * course.threshold:
+                return None
+            if misses >= MISSES or self._at_limit(here):
+                return self.ends.give_up(
+                    Status.UNREACHABLE if side.quantity.is_prediction else Status.BOUND
+                )
+            if len(trail) > max_steps or self._simulations() > budget:
+                break
+            outcome = self._step(here, reach)
+            if isinstance(outcome, Stop):
+                return outcome
+            if isinstance(outcome, Refusal):
+                reach = outcome.reach
+                continue
+            progress = side.direction * (outcome.value - here.value)
+            if side.quantity.is_prediction and progress <= 1e-7 * abs(here.value - course.origin):
+                misses += 1
+            else:
+                misses, reach = 0, self.rule.next_reach(here, outcome, reach)
+            self.ends.accept(outcome)
+            if self._is_crawling() and self.ends.is_blurred(outcome):
+                break
+        if self.ends.is_blurred(trail[-1]):
+            return self.ends.give_up(Status.FAILED, BLURRED)
+        return self.ends.give_up(Status.MAX_STEPS)
+
+    def _step(self, here: State, reach: float) -> State | Refusal | Stop:
+        """A point that is not rejected, a shorter reach to try, or the end."""
+        course, distance = self.course, abs(here.value - self.course.origin)
+        # Near 0 on a linear scale, a profile may change over every further decade.
+        scale = distance if self.rule.constraint.log_base else min(distance, abs(here.value))
+        finest = max(1e-5 * scale, 1e-15 * distance, 4 * np.spacing(abs(here.value)))
+        finest = finest if distance else 1e-11 * course.unit
+        insist, reach = reach <= finest, min(max(reach, finest), self._room(here))
+        outcome = self.rule.advance(self.trail, reach, insist)
+        if isinstance(outcome, Refusal):
+            if not outcome.failure:
+                return outcome
+            self.failed.append(here.value + outcome.shift)
+            if abs(outcome.shift) > max(1e-3 * distance, 1e-6 * course.unit):
+                return outcome
+            return self._leap(here) or self.ends.give_up(Status.FAILED, outcome.failure)
+
+        if self.side.direction * (here.value - outcome.value) > 0.02 * distance and not insist:
+            # A prediction has overshot a turning point.
+            return Refusal(0.0, reach / 4)
+        arrival = self.ends.arrive(outcome)
+        if isinstance(arrival, Stop) or arrival.objective <= course.ceiling:
+            return arrival
+        if outcome.objective <= course.ceiling:
+            return outcome
+        if insist:
+            return self.ends.jump(arrival) or Refusal(0.0, max(reach, 0.01 * distance))
+        stride = abs(outcome.value - here.value) or reach
+        return self.rule.shorter(here, stride, max(outcome.objective, arrival.objective))
+
+    def _leap(self, here: State) -> State | None:
+        """A point that is not rejected, beyond a patch where the model cannot be simulated."""
+        constraint, sign = self.rule.constraint, self.side.direction
+        span = max(abs(here.value - self.course.origin), 0.01 * self.course.unit)
+        for share in (0.02, 0.1, 0.3, 1.0):
+            reach = min(share * span, self._room(here))
+            start = unevaluated(constraint.placed(here.local.point.x, here.value + sign * reach))
+            holds = constraint.holds_at(here, sign * reach, span)
+            unmoved = constraint.refit(start, holds, self.rule.solver, 0.01 * self.side.threshold)
+            for state in (unmoved, self.rule.advance(self.trail, reach, insist=True)):
+                if isinstance(state, Refusal) or state.objective > self.course.ceiling:
+                    continue
+                state = constraint.differentiated(state)
+                if not state.failure and sign * (state.value - here.value) > 0.5 * reach:
+                    return state
+        return None
+
+    def _is_crawling(self) -> bool:
+        """Whether the last three steps together have added under a hundredth to the side."""
+        first, last = self.trail[-4:][0].value, self.trail[-1].value
+        return abs(last - first) < 0.01 * abs(last - self.course.origin)
+
+    def _simulations(self) -> int:
+        """The count that a side's budget limits. Other optimizers have limits of their own."""
+        workspace, meter = self.workspace, self.workspace.likelihood.meter
+        limited = (
+            workspace.likelihood.has_tolerances and workspace.fast_path and not workspace.optimizer
+        )
+        return meter.objective_calls + meter.gradient_calls if limited else 0
+
+    def _room(self, here: State) -> float:
+        room = abs(self.rule.constraint.limits[self.side.direction > 0] - here.value)
+        if self.side.until is not None and not self.side.quantity.is_prediction:
+            room = min(room, 1.001 * abs(self.side.until - here.value))
+        return room
+
+    def _at_limit(self, here: State) -> bool:
+        constraint = self.rule.constraint
+        horizon = HORIZON_DECADES if constraint.log_base else HORIZON_LINEAR
+        if self.side.quantity.is_prediction:
+            horizon = 10.0**HORIZON_DECADES
+        limit, distance = (
+            constraint.limits[self.side.direction > 0],
+            abs(here.value - self.course.origin),
+        )
+        if np.isinf(limit):
+            return (
+                constraint.is_spent(here, self.side.direction)
+                or distance > horizon * self.course.unit
+            )
+        return abs(limit - here.value) <= 1e-13 * distance

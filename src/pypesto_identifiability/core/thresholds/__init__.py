@@ -1,0 +1,1 @@
+"""How far the objective may rise."""

@@ -1,0 +1,170 @@
+"""The bootstraps: ways to draw other data that vary as the real data do."""
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass
+from typing import ClassVar, Literal, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ..errors import InputError
+from ..likelihood.box import Vector, to_linear, to_scaled
+from ..likelihood.terms import Data
+from ..options import require_count
+
+Indices = NDArray[np.int64]
+
+# Centring a shorter series would remove much of its noise, so such series are pooled.
+SHORTEST_SERIES = 4
+
+
+class Fitted(NamedTuple):
+    """The data and the fit that a bootstrap imitates, on the transformed scale."""
+
+    data: Data
+    mean: Vector
+    sigma: Vector
+    # How strongly each row draws the fit to itself, between 0 and 1.
+    leverage: Vector
+    # Makes up for the noise that fitting has absorbed, where no estimated σ does.
+    inflation: float = 1.0
+
+    @property
+    def residuals(self) -> Vector:
+        return (self.data.values - self.mean) / self.sigma
+
+
+@dataclass(frozen=True)
+class Bootstrap(ABC):
+    replicates: int = 199
+    kind: ClassVar[str]
+
+    def __post_init__(self) -> None:
+        require_count("replicates", self.replicates, 1)
+
+    @abstractmethod
+    def draw(self, fitted: Fitted, rng: np.random.Generator) -> Vector:
+        """The values of one replicate."""
+
+    def objection(self, data: Data) -> str | None:
+        """Why this bootstrap cannot resample these data."""
+        return None
+
+
+@dataclass(frozen=True)
+class ParametricBootstrap(Bootstrap):
+    """Noise from each row's own distribution, on the scale of its transformation."""
+
+    kind = "parametric"
+
+    def draw(self, fitted: Fitted, rng: np.random.Generator) -> Vector:
+        count = len(fitted.mean)
+        noise = np.where(fitted.data.laplace, rng.laplace(size=count), rng.normal(size=count))
+        return fitted.mean + fitted.sigma * noise
+
+
+@dataclass(frozen=True)
+class ResidualBootstrap(Bootstrap):
+    """The fit's standardised, centred residuals, drawn again within each series.
+
+    Blocks of `block_length` neighbours in time keep their correlation: all of that length with
+    the "moving" scheme, of that mean length with the "stationary" one. With the "log"
+    `residual_scale`, a residual is the ratio of datum to model, and not their difference.
+    """
+
+    block_length: int = 1
+    scheme: Literal["moving", "stationary"] = "moving"
+    residual_scale: Literal["additive", "log"] = "additive"
+    kind = "residual"
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        require_count("block_length", self.block_length, 1)
+        if self.scheme not in ("moving", "stationary"):
+            raise InputError(f'scheme must be "moving" or "stationary", not {self.scheme!r}.')
+        if self.residual_scale not in ("additive", "log"):
+            raise InputError(
+                f'residual_scale must be "additive" or "log", not {self.residual_scale!r}.'
+            )
+
+    def objection(self, data: Data) -> str | None:
+        measured = data.series >= 0
+        if (
+            self.residual_scale == "log"
+            and (to_linear(data.values, data.log_base)[measured] <= 0).any()
+        ):
+            return "log residuals need measurements above 0"
+        shortest = min(len(rows) for rows in pools(data.series))
+        if 2 * self.block_length > shortest:
+            return f"blocks of {self.block_length} are over half of a series of {shortest} rows"
+        return None
+
+    def draw(self, fitted: Fitted, rng: np.random.Generator) -> Vector:
+        data, logged = fitted.data, self.residual_scale == "log"
+        residuals = fitted.residuals
+        if logged:
+            mean = to_linear(fitted.mean, data.log_base)
+            if (mean[data.series >= 0] <= 0).any():
+                raise InputError(
+                    "Log residuals need a fitted model above 0 at every measurement. "
+                    'Use residual_scale="additive".'
+                )
+            with np.errstate(all="ignore"):
+                residuals = np.log(to_linear(data.values, data.log_base) / mean)
+        centred, source = np.zeros(len(data)), np.arange(len(data))
+        for rows in pools(data.series):
+            centred[rows] = residuals[rows] - residuals[rows].mean()
+            source[rows] = rows[self._positions(len(rows), rng)]
+        noise = fitted.inflation * _sized_like(residuals[data.series >= 0], centred)[source]
+        values = fitted.mean + fitted.sigma * noise
+        if logged:
+            values = to_scaled(mean * np.exp(noise), data.log_base)
+        return _with_new_rows(fitted, values, rng)
+
+    def _positions(self, count: int, rng: np.random.Generator) -> Indices:
+        steps = np.arange(count)
+        if self.scheme == "moving":
+            fresh = steps % self.block_length == 0
+            starts = rng.integers(count - self.block_length + 1, size=count)
+        else:
+            fresh = rng.random(count) < 1 / self.block_length
+            starts = rng.integers(count, size=count)
+        block = np.maximum.accumulate(np.where(fresh, steps, 0))
+        return (starts[block] + steps - block) % count
+
+
+@dataclass(frozen=True)
+class WildBootstrap(Bootstrap):
+    """Each row's own residual with a random sign, for noise whose size varies in unknown ways."""
+
+    kind = "wild"
+
+    def draw(self, fitted: Fitted, rng: np.random.Generator) -> Vector:
+        # The rows that decide the fit have the smallest residuals, and are scaled up for it.
+        sizes = fitted.residuals / np.maximum(1 - fitted.leverage, 0.1)
+        noise = _sized_like(fitted.residuals, sizes) * rng.choice([-1.0, 1.0], len(sizes))
+        return _with_new_rows(fitted, fitted.mean + fitted.inflation * fitted.sigma * noise, rng)
+
+
+def _sized_like(residuals: Vector, noise: Vector) -> Vector:
+    """The fitted σ is the truth of a bootstrap, so its noise must keep the residuals' size."""
+    return noise * (np.linalg.norm(residuals) / (np.linalg.norm(noise) or 1.0))
+
+
+def pools(series: Indices) -> list[Indices]:
+    """The groups of measured rows within which residuals are exchanged."""
+    groups = [np.flatnonzero(series == label) for label in np.unique(series[series >= 0])]
+    long = [rows for rows in groups if len(rows) >= SHORTEST_SERIES]
+    short = [rows for rows in groups if len(rows) < SHORTEST_SERIES]
+    if short and long and sum(map(len, short)) < SHORTEST_SERIES:
+        short.append(long.pop())
+    return [*long, np.concatenate(short)] if short else long
+
+
+def _with_new_rows(fitted: Fitted, values: Vector, rng: np.random.Generator) -> Vector:
+    """A measurement not yet made has no residual, and borrows one of the replicate's."""
+    new = fitted.data.series < 0
+    if new.any():
+        drawn = ((values - fitted.mean) / fitted.sigma)[~new]
+        values[new] = fitted.mean[new] + fitted.sigma[new] * rng.choice(drawn, new.sum())
+    return values

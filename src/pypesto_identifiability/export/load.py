@@ -1,0 +1,141 @@
+"""Reading a saved report, and saying what is wrong with one that cannot be read."""
+
+import json
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import h5py
+import numpy as np
+from pydantic import ValidationError
+
+from ..core.errors import InputError
+from ..records.bands import BandResult
+from ..records.profiles import ProfileResult
+from ..records.rank import RankResult
+from ..records.regions import RegionResult
+from ..records.report import Report, Section
+from .document import SCHEMA_VERSION, Document
+
+HDF5_DATASET = "identifiability/report"
+
+
+def _alike(*arrays: Any) -> bool:
+    """Whether these are vectors of one length."""
+    shapes = {np.shape(array) for array in arrays}
+    return len(shapes) == 1 and len(shapes.pop()) == 1
+
+
+def _checks(section: Section) -> Iterator[tuple[bool, str]]:
+    """What must hold between the fields of a result, each with its subject."""
+    problem = section.problem
+    known = problem.parameters.keys()
+    positions = sorted([*problem.fixed, *(info.index for info in problem.parameters.values())])
+    yield positions == list(range(len(positions))), "the list of parameters"
+    if isinstance(section, RankResult):
+        yield section.null_shares.keys() >= section.verdicts.keys() <= known, "the rank"
+        return
+    yield section.fit.parameters.keys() == known, "the fit"
+    for series in section.fit.series:
+        rows = _alike(series.times, series.measurements, series.simulations, series.sigmas)
+        curve = series.curve is None or _alike(series.curve_times, series.curve)
+        yield rows and curve, f"the data of {series.observable!r}"
+    if isinstance(section, ProfileResult):
+        yield section.parameters.keys() <= known, "the list of profiles"
+        for name, profile in section.profiles.items():
+            path = profile.path
+            columns = (path.values, path.statistics, path.objectives, *path.parameters.values())
+            ends = all(
+                e.status.has_value == (e.value is not None) for e in (profile.lower, profile.upper)
+            )
+            yield (
+                ends and _alike(*columns) and path.parameters.keys() <= known,
+                f"the profile of {name!r}",
+            )
+    elif isinstance(section, BandResult):
+        yield bool(section.bands), "the list of bands"
+        for band in section.bands:
+            edges = (band.lower, band.upper, band.lower_status, band.upper_status)
+            yield (
+                _alike(band.times, band.estimate, band.thresholds, *edges),
+                f"the band of {band.output!r}",
+            )
+    elif isinstance(section, RegionResult):
+        size = len(section.parameter_ids)
+        yield (
+            bool(section.contours) and size > 1 and set(section.parameter_ids) <= known,
+            "a region",
+        )
+        yield section.covariance.shape == (size, size), "a region's covariance"
+        for contour in section.contours:
+            points = contour.on_box.size
+            mesh = contour.triangles is None or bool(np.all(contour.triangles < points))
+            yield mesh and contour.boundary.size == points * size, "a region's boundary"
+
+
+def _parse(text: bytes, path: Path) -> Report:
+    def damaged(cause: str) -> InputError:
+        return InputError(f"{path} is damaged: {cause}. Restore it, or run the analysis again.")
+
+    try:
+        content = json.loads(text)
+    except (ValueError, RecursionError) as error:
+        raise damaged(f"it is not valid JSON ({error})") from None
+    version = content.get("schema_version") if isinstance(content, dict) else None
+    if not isinstance(version, int):
+        raise InputError(f"{path} is not an identifiability report: it has no schema_version.")
+    if version > SCHEMA_VERSION:
+        raise InputError(
+            f"{path} is a report of schema version {version}, and this release reads version "
+            f"{SCHEMA_VERSION}. Upgrade to a newer pypesto-identifiability."
+        )
+    try:
+        sections = Document.model_validate(content).sections
+        report = Report.of(*sections.profiles, *sections.ranks, *sections.bands, *sections.regions)
+    except ValidationError as error:
+        first = error.errors()[0]
+        raise damaged(f"at {'.'.join(map(str, first['loc']))}, {first['msg'].lower()}") from None
+    except InputError:
+        raise damaged("it does not hold the results of exactly one problem") from None
+    for section in report.sections:
+        for holds, subject in _checks(section):
+            if not holds:
+                raise damaged(f"the parts of {subject} do not fit together")
+    return report
+
+
+def stored_report(path: Path) -> Report | None:
+    """The report in an HDF5 file, None if it has none."""
+    if not path.is_file():
+        raise InputError(f"There is no file {path}.")
+    try:
+        with h5py.File(path, "r") as file:
+            if HDF5_DATASET not in file:
+                return None
+            text = np.asarray(file[HDF5_DATASET]).tobytes()
+    except (OSError, KeyError, RuntimeError) as error:
+        raise InputError(f"{path} is damaged, in use, or not an HDF5 file: {error}") from None
+    return _parse(text, path)
+
+
+def holds_part_of(path: Path, report: Report) -> bool:
+    """Whether an HDF5 file holds a report, all of whose results are in this one."""
+    try:
+        stored = stored_report(path)
+    except InputError:
+        return False
+    return stored is not None and all(section in report.sections for section in stored.sections)
+
+
+def read_report(path: Path) -> Report:
+    """The report in a folder, a JSON file or an HDF5 file."""
+    file = path / "report.json" if path.is_dir() else path
+    try:
+        if not (file.suffix in (".h5", ".hdf5") or h5py.is_hdf5(file)):
+            return _parse(file.read_bytes(), file)
+    except OSError as error:
+        raise InputError(f"Cannot read the report {file}: {error.strerror}.") from None
+    report = stored_report(file)
+    if report is None:
+        raise InputError(f"{file} holds no identifiability report. Report.add_to_hdf5 adds one.")
+    return report
