@@ -1,39 +1,72 @@
 import ast
 import subprocess
 import sys
+from graphlib import CycleError, TopologicalSorter
 from pathlib import Path
+
+import pytest
 
 import pypesto_identifiability as pid
 
 PACKAGE = Path(pid.__file__).parent
 ALLOWED = {
-    "core": {"core"},
-    "records": {"core", "records"},
-    "adapters": {"core", "records", "adapters"},
-    "export": {"core", "records", "export"},
-    "api": {"core", "records", "adapters", "export", "api"},
+    "core": set(),
+    "records": {"core"},
+    "adapters": {"core", "records"},
+    "export": {"core", "records"},
+    "results": {"core", "records", "adapters", "export"},
+    "api": {"core", "records", "adapters", "results"},
 }
 
 
-def imports(path):
-    """The modules that a file imports as it loads, by their full names."""
-    package = [PACKAGE.name, *path.relative_to(PACKAGE).parts[:-1]]
-    for node in ast.parse(path.read_text(encoding="utf-8")).body:
-        if isinstance(node, ast.Import):
-            yield from (alias.name.split(".") for alias in node.names)
-        elif isinstance(node, ast.ImportFrom):
-            base = package[: len(package) + 1 - node.level] if node.level else []
-            yield base + (node.module or node.names[0].name).split(".")
+def read_imports(package):
+    """For each module, all that it imports anywhere, by full names: also inside functions."""
+    files = {
+        path.relative_to(package.parent).with_suffix("").parts: path
+        for path in package.rglob("*.py")
+    }
+    names = {parts: parts[:-1] if parts[-1] == "__init__" else parts for parts in files}
+    found = {name: set() for name in names.values()}
+    for parts, path in files.items():
+        for node in ast.walk(ast.parse(path.read_text(encoding="utf-8"))):
+            if isinstance(node, ast.Import):
+                found[names[parts]] |= {tuple(alias.name.split(".")) for alias in node.names}
+            elif isinstance(node, ast.ImportFrom):
+                base = parts[: -node.level] if node.level else ()
+                base += tuple(node.module.split(".")) if node.module else ()
+                members = [(*base, alias.name) for alias in node.names]
+                found[names[parts]] |= {name if name in found else base for name in members}
+    return found
 
 
-def test_imports_go_one_way():
-    for layer, allowed in ALLOWED.items():
-        for path in (PACKAGE / layer).rglob("*.py"):
-            assert {name[1] for name in imports(path) if name[0] == PACKAGE.name} <= allowed, path
+IMPORTS = read_imports(PACKAGE)
+
+
+@pytest.mark.parametrize("layer", ALLOWED)
+def test_imports_go_one_way(layer):
+    modules = [module for module in IMPORTS if module[1:2] == (layer,)]
+    assert modules
+    for module in modules:
+        used = {"".join(name[1:2]) for name in IMPORTS[module] if name[0] == PACKAGE.name}
+        assert used <= ALLOWED[layer] | {layer}, module
+
+
+def test_no_files_import_each_other_in_a_circle():
+    order = list(TopologicalSorter(IMPORTS).static_order())
+    assert order.index((PACKAGE.name, "records", "base")) < order.index((PACKAGE.name, "results"))
+
+
+def test_a_circle_through_a_function_would_be_seen(tmp_path):
+    (tmp_path / "a.py").write_text("from .b import f")
+    (tmp_path / "b.py").write_text("def f():\n    from . import a")
+    with pytest.raises(CycleError):
+        TopologicalSorter(read_imports(tmp_path)).prepare()
 
 
 def test_the_core_needs_only_numpy_scipy_and_numba():
-    outside = {name[0] for path in (PACKAGE / "core").rglob("*.py") for name in imports(path)}
+    outside = {
+        name[0] for module in IMPORTS if module[1:2] == ("core",) for name in IMPORTS[module]
+    }
     assert outside - sys.stdlib_module_names == {PACKAGE.name, "numpy", "scipy", "numba"}
 
 

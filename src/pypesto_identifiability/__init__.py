@@ -26,7 +26,7 @@ if TYPE_CHECKING:
     from .core.thresholds.bootstrap import WildBootstrap as WildBootstrap
     from .core.vocabulary import Status as Status
     from .core.vocabulary import Verdict as Verdict
-    from .records.report import Report as Report
+    from .results import Report as Report
 
 # Imported on first use: the stack takes seconds to load, and `--help` needs none of it.
 _MODULES = {
@@ -36,7 +36,7 @@ _MODULES = {
     "ParametricBootstrap": "core.thresholds.bootstrap",
     "Prediction": "adapters.prediction",
     "ProcessEngine": "adapters.engines.process",
-    "Report": "records.report",
+    "Report": "results",
     "ResidualBootstrap": "core.thresholds.bootstrap",
     "Status": "core.vocabulary",
     "Threshold": "core.thresholds.asymptotic",

@@ -3,11 +3,13 @@
 import numpy as np
 from scipy.stats import chi2
 
-from pypesto_identifiability.records.bands import BandResult
-from pypesto_identifiability.records.profiles import ProfileResult
-from pypesto_identifiability.records.rank import RankResult
-from pypesto_identifiability.records.regions import RegionResult
-from pypesto_identifiability.records.report import Report
+from pypesto_identifiability.results import (
+    BandResult,
+    ProfileResult,
+    RankResult,
+    RegionResult,
+    Report,
+)
 
 NAMES = ("a", "b", "c")
 SIGMA = 0.2

@@ -9,7 +9,7 @@ from output import linear
 from pypesto_identifiability.core.errors import InputError
 from pypesto_identifiability.export import document, files, tables, views
 from pypesto_identifiability.export.text import print_result
-from pypesto_identifiability.records.report import Report
+from pypesto_identifiability.results import Report
 
 SCHEMA = json.loads((Path(__file__).parents[2] / "docs/report.schema.json").read_text())
 

@@ -6,7 +6,7 @@ from matplotlib.figure import Figure
 from output import linear
 
 from pypesto_identifiability.core.errors import InputError
-from pypesto_identifiability.records.report import Report
+from pypesto_identifiability.results import Report
 
 
 def drawn(ax, label):

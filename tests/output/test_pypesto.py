@@ -7,7 +7,7 @@ from output import linear
 from pypesto.store import read_result, write_result
 
 from pypesto_identifiability.core.errors import InputError
-from pypesto_identifiability.records.report import Report
+from pypesto_identifiability.results import Report
 
 
 def users_result():

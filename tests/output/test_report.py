@@ -13,7 +13,7 @@ from output import linear
 from pypesto_identifiability.core import notes
 from pypesto_identifiability.core.errors import InputError
 from pypesto_identifiability.records.base import Note
-from pypesto_identifiability.records.report import Report
+from pypesto_identifiability.results import Report
 
 FLAT = {"verdict": "structurally_non_identifiable", "structural": "in_combination"}
 OPEN = {"verdict": "practically_non_identifiable", "lower": "bound"}

@@ -8,7 +8,7 @@ from scipy import integrate, stats
 from small_problems import CHI2, FORMS, Line, codes, least_squares
 
 import pypesto_identifiability as pid
-from pypesto_identifiability.records.regions import RegionResult
+from pypesto_identifiability.results import RegionResult
 
 # Twice the threshold: the region is where the squared residuals sum to no more.
 R2 = stats.chi2.ppf(0.95, 2)

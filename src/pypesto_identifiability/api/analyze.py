@@ -9,7 +9,7 @@ from ..adapters.pypesto.fits import Given
 from ..core.errors import InputError
 from ..core.notes import Code
 from ..core.thresholds.asymptotic import Threshold
-from ..records.report import Report
+from ..results import Report
 from .fit import Multistart
 from .profiles import open_session, positions, profile_parameters
 from .rank import rank_around

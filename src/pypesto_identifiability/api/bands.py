@@ -20,7 +20,8 @@ from ..core.profile.predictions import trace_chain
 from ..core.search.rounds import Survey
 from ..core.tasks import TaskFailure
 from ..core.thresholds.asymptotic import Threshold
-from ..records.bands import Band, BandResult
+from ..records.bands import Band
+from ..results import BandResult
 from .profile_record import Reader
 from .profiles import open_session, survey_notes
 from .region_bands import gather_on_region

@@ -20,7 +20,8 @@ from ..core.profile.intervals import Quantity
 from ..core.thresholds.asymptotic import Threshold
 from ..core.thresholds.statistic import NoiseModel
 from ..records.base import Note
-from ..records.profiles import Precision, Profile, ProfileResult
+from ..records.profiles import Precision, Profile
+from ..results import ProfileResult
 from .advice import advised
 from .fit import Multistart, multistart, start_points
 from .profile_record import Reader

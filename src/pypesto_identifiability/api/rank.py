@@ -12,7 +12,8 @@ from ..core.likelihood.terms import Data, TermLikelihood
 from ..core.options import require_count
 from ..core.rank import Combination, Spectrum, read_rank, sample_points, spectrum
 from ..core.workspace import Workspace
-from ..records.rank import Group, RankResult
+from ..records.rank import Group
+from ..results import RankResult
 from .fit import start_points
 from .session import Session, Settings
 

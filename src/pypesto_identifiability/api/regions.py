@@ -17,7 +17,8 @@ from ..core.regions.outline import Outline
 from ..core.regions.solid import NESTED_PLANES
 from ..core.thresholds.asymptotic import Threshold
 from ..records.base import Note
-from ..records.regions import Contour, RegionResult
+from ..records.regions import Contour
+from ..results import RegionResult
 from .outlining import Outliner
 from .profiles import open_session, positions, readable
 from .session import Settings

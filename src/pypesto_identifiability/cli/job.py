@@ -15,7 +15,7 @@ from . import flags
 if TYPE_CHECKING:
     import pypesto
 
-    from ..records.base import Result
+    from ..results import Result
 
 
 @dataclass(kw_only=True)

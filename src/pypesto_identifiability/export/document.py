@@ -1,18 +1,19 @@
 """report.json: a summary for scripts, and every result whole. Run it to print the schema."""
 
 import json
+from collections.abc import Sequence
 from typing import Any, Literal
 
 from ..core.vocabulary import Practical, Structural, Verdict
-from ..records.bands import BandResult
+from ..records.bands import BandRecord
 from ..records.base import Record
 from ..records.context import Cost, Fit, ProblemInfo, ThresholdInfo
 from ..records.findings import Finding, Reason
-from ..records.profiles import End, ProfileResult
-from ..records.rank import RankResult
-from ..records.regions import RegionResult
-from ..records.report import Report
-from .reasons import finding_advice, finding_notes
+from ..records.profiles import End, ProfileRecord
+from ..records.rank import RankRecord
+from ..records.regions import RegionRecord
+from ..records.report import ReportRecord
+from .remarks import finding_advice, finding_notes
 from .summary import cautions
 
 SCHEMA_VERSION = 1
@@ -48,10 +49,10 @@ class Entry(Record):
 class Sections(Record):
     """The results, from which everything else in the file follows."""
 
-    profiles: list[ProfileResult]
-    ranks: list[RankResult]
-    bands: list[BandResult]
-    regions: list[RegionResult]
+    profiles: Sequence[ProfileRecord]
+    ranks: Sequence[RankRecord]
+    bands: Sequence[BandRecord]
+    regions: Sequence[RegionRecord]
 
 
 class Document(Record):
@@ -89,7 +90,7 @@ def _entry(finding: Finding, estimate: float | None) -> Entry:
     )
 
 
-def to_document(report: Report) -> Document:
+def to_document(report: ReportRecord) -> Document:
     """The report as it is written."""
     fitted = report.fit.parameters if report.fit else {}
     return Document(
@@ -108,7 +109,7 @@ def to_document(report: Report) -> Document:
     )
 
 
-def to_json(report: Report) -> str:
+def to_json(report: ReportRecord) -> str:
     """The text of report.json."""
     return to_document(report).model_dump_json(indent=1) + "\n"
 

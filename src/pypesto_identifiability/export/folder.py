@@ -8,9 +8,10 @@ import numpy as np
 import pandas as pd
 
 from ..core.errors import InputError
-from ..records.report import Report
+from ..records.report import ReportRecord
 from .document import to_json
 from .files import write
+from .frames import to_dataframe
 from .gallery import draw_gallery, numbered
 from .html import report_html
 from .load import HDF5_DATASET
@@ -20,20 +21,20 @@ from .views import report_tables
 FORMATS = ("png", "svg", "pdf")
 
 
-def _tables(report: Report) -> dict[str, str]:
-    texts = {"intervals.tsv": to_tsv(report.to_dataframe())}
+def _tables(report: ReportRecord) -> dict[str, str]:
+    texts = {"intervals.tsv": to_tsv(to_dataframe(report))}
     if tables := report_tables(report):
         texts["intervals.md"] = "\n".join(map(to_markdown, tables))
         texts["intervals.tex"] = "\n".join(map(to_latex, tables))
     if report.bands:
-        texts["bands.tsv"] = to_tsv(pd.concat([band.to_dataframe() for band in report.bands]))
+        texts["bands.tsv"] = to_tsv(pd.concat([to_dataframe(band) for band in report.bands]))
     for stem, results in (("region", report.regions), ("rank", report.ranks)):
         for i, result in enumerate(results):
-            texts[f"{numbered(stem, i)}.tsv"] = to_tsv(result.to_dataframe())
+            texts[f"{numbered(stem, i)}.tsv"] = to_tsv(to_dataframe(result))
     return texts
 
 
-def write_folder(report: Report, folder: Path, formats: str | Iterable[str]) -> list[Path]:
+def write_folder(report: ReportRecord, folder: Path, formats: str | Iterable[str]) -> list[Path]:
     """Write the JSON, the tables, the figures and the page."""
     asked = [formats] if isinstance(formats, str) else formats
     kinds = list(dict.fromkeys(kind.strip(" .").lower() for kind in asked))
@@ -48,7 +49,7 @@ def write_folder(report: Report, folder: Path, formats: str | Iterable[str]) -> 
     return paths + [write(folder / name, content) for name, content in contents.items()]
 
 
-def write_hdf5_group(report: Report, path: Path) -> None:
+def write_hdf5_group(report: ReportRecord, path: Path) -> None:
     """Put the report's JSON, as UTF-8 bytes, in a group that pyPESTO leaves alone."""
     with h5py.File(path, "a") as file:
         file.pop(HDF5_DATASET, None)

@@ -5,12 +5,12 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ..records.bands import BandResult
-from ..records.base import Result
-from ..records.profiles import ProfileResult, Traced, traced
-from ..records.rank import RankResult
-from ..records.regions import RegionResult
-from ..records.report import Report
+from ..records.bands import BandRecord
+from ..records.base import Record
+from ..records.profiles import ProfileRecord, Traced, traced
+from ..records.rank import RankRecord
+from ..records.regions import RegionRecord
+from ..records.report import ReportRecord
 
 _INTERVAL_COLUMNS = [
     *("id", "kind", "estimate", "lower", "upper", "verdict", "structural", "practical"),
@@ -55,7 +55,7 @@ def _intervals(rows: list[dict[str, Any]]) -> pd.DataFrame:
     return frame.astype(dict.fromkeys(_NUMBERS, float))
 
 
-def _report(report: Report) -> pd.DataFrame:
+def _report(report: ReportRecord) -> pd.DataFrame:
     fitted = report.fit.parameters if report.fit else {}
     rows = []
     for name, finding in [*report.parameters.items(), *report.predictions.items()]:
@@ -65,7 +65,7 @@ def _report(report: Report) -> pd.DataFrame:
     return _intervals(rows)
 
 
-def _bands(result: BandResult) -> pd.DataFrame:
+def _bands(result: BandRecord) -> pd.DataFrame:
     frames = [
         pd.DataFrame(
             {
@@ -89,7 +89,7 @@ def _bands(result: BandResult) -> pd.DataFrame:
     return pd.concat(frames, ignore_index=True)
 
 
-def _region(result: RegionResult) -> pd.DataFrame:
+def _region(result: RegionRecord) -> pd.DataFrame:
     frames = []
     for contour in result.contours:
         points = contour.boundary.reshape(-1, len(result.parameter_ids))
@@ -101,7 +101,7 @@ def _region(result: RegionResult) -> pd.DataFrame:
     return pd.concat(frames, ignore_index=True)
 
 
-def _rank(result: RankResult) -> pd.DataFrame:
+def _rank(result: RankRecord) -> pd.DataFrame:
     groups = [result.group_of(name) for name in result.verdicts]
     return pd.DataFrame(
         {
@@ -114,17 +114,17 @@ def _rank(result: RankResult) -> pd.DataFrame:
     )
 
 
-def to_dataframe(result: Result) -> pd.DataFrame:
+def to_dataframe(result: Record) -> pd.DataFrame:
     """One row for each profile, time of a band, point of a boundary or parameter of a rank."""
     match result:
-        case ProfileResult():
+        case ProfileRecord():
             return _intervals(list(map(_interval_row, traced(result)))).drop(columns="practical")
-        case BandResult():
+        case BandRecord():
             return _bands(result)
-        case RegionResult():
+        case RegionRecord():
             return _region(result)
-        case RankResult():
+        case RankRecord():
             return _rank(result)
-        case Report():
+        case ReportRecord():
             return _report(result)
     raise TypeError(f"{type(result).__name__} is not a result")

@@ -14,7 +14,7 @@ from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.figure import Figure
 from PIL import Image
 
-from ..records.report import Report
+from ..records.report import ReportRecord
 from .plots import diagnostics, profiles, regions, series
 from .plots.canvas import Cell
 from .plots.intervals import plot_intervals
@@ -85,7 +85,7 @@ def _single(subject: str, plot: Callable[..., Figure], item: Any) -> _Sheet:
     return _Sheet(subject, lambda page, figure: plot(page[0], figure), [item])
 
 
-def _sheets(report: Report) -> Iterator[tuple[str, _Sheet]]:
+def _sheets(report: ReportRecord) -> Iterator[tuple[str, _Sheet]]:
     """The figures of a report, each with the stem of its files."""
     findings = [*report.parameters.values(), *report.predictions.values()]
     traced = [item for finding in findings for item in finding.profiles]
@@ -115,7 +115,7 @@ def _sheets(report: Report) -> Iterator[tuple[str, _Sheet]]:
         yield "corner", _single("corner", partial(regions.plot_corner, report), None)
 
 
-def draw_gallery(report: Report, formats: Sequence[str]) -> Gallery:
+def draw_gallery(report: ReportRecord, formats: Sequence[str]) -> Gallery:
     """Draw the report's figures, outside pyplot and whatever the user's style."""
     gallery = Gallery()
     counts: dict[str, int] = defaultdict(int)

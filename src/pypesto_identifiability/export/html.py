@@ -7,10 +7,11 @@ from typing import TYPE_CHECKING, Any
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
-from ..records.base import Result
-from ..records.context import Analysis
-from ..records.report import Report, Section
-from . import reasons, summary, views, words
+from ..records import words
+from ..records.base import Record
+from ..records.context import Analysis, rule_name
+from ..records.report import ReportRecord, Section
+from . import remarks, summary, views
 
 if TYPE_CHECKING:
     from .gallery import Gallery
@@ -29,12 +30,12 @@ def _environment() -> Environment:
     return environment
 
 
-def notebook_html(result: Result) -> str:
+def notebook_html(result: Record) -> str:
     """A result's sentences and tables, with no style that could leak into the notebook."""
     return _environment().get_template("notebook.html").render(shown=views.view(result))
 
 
-def _cards(report: Report, gallery: "Gallery") -> Iterator[dict[str, Any]]:
+def _cards(report: ReportRecord, gallery: "Gallery") -> Iterator[dict[str, Any]]:
     from .plots.profiles import others
 
     # The gallery holds these in the order of the findings.
@@ -47,12 +48,12 @@ def _cards(report: Report, gallery: "Gallery") -> Iterator[dict[str, Any]]:
                 "anchor": f"{noun.lower()}-{i + 1}",
                 "finding": finding,
                 "outcome": summary.outcome(finding),
-                "notes": reasons.finding_notes(finding),
-                "advice": reasons.finding_advice(finding),
+                "notes": remarks.finding_notes(finding),
+                "advice": remarks.finding_advice(finding),
                 "profiles": [
                     {
                         "cells": views.interval_cells(item.profile),
-                        "rule": words.rule_name(item.result.threshold_rule),
+                        "rule": rule_name(item.result.threshold_rule),
                         "outdated": report.is_outdated(item.result),
                         "picture": next(profiles),
                         "paths": next(paths) if others(item) else None,
@@ -79,7 +80,7 @@ def _facts(section: Section) -> dict[str, str]:
     return {key: text for key, text in facts.items() if text}
 
 
-def report_html(report: Report, gallery: "Gallery") -> str:
+def report_html(report: ReportRecord, gallery: "Gallery") -> str:
     """The whole report as one page, with no script and nothing to fetch."""
     cards = list(_cards(report, gallery))
     return (

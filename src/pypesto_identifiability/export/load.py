@@ -10,11 +10,11 @@ import numpy as np
 from pydantic import ValidationError
 
 from ..core.errors import InputError
-from ..records.bands import BandResult
-from ..records.profiles import ProfileResult
-from ..records.rank import RankResult
-from ..records.regions import RegionResult
-from ..records.report import Report, Section
+from ..records.bands import BandRecord
+from ..records.profiles import ProfileRecord
+from ..records.rank import RankRecord
+from ..records.regions import RegionRecord
+from ..records.report import ReportRecord, Section
 from .document import SCHEMA_VERSION, Document
 
 HDF5_DATASET = "identifiability/report"
@@ -32,7 +32,7 @@ def _checks(section: Section) -> Iterator[tuple[bool, str]]:
     known = problem.parameters.keys()
     positions = sorted([*problem.fixed, *(info.index for info in problem.parameters.values())])
     yield positions == list(range(len(positions))), "the list of parameters"
-    if isinstance(section, RankResult):
+    if isinstance(section, RankRecord):
         yield section.null_shares.keys() >= section.verdicts.keys() <= known, "the rank"
         return
     yield section.fit.parameters.keys() == known, "the fit"
@@ -40,7 +40,7 @@ def _checks(section: Section) -> Iterator[tuple[bool, str]]:
         rows = _alike(series.times, series.measurements, series.simulations, series.sigmas)
         curve = series.curve is None or _alike(series.curve_times, series.curve)
         yield rows and curve, f"the data of {series.observable!r}"
-    if isinstance(section, ProfileResult):
+    if isinstance(section, ProfileRecord):
         yield section.parameters.keys() <= known, "the list of profiles"
         for name, profile in section.profiles.items():
             path = profile.path
@@ -52,7 +52,7 @@ def _checks(section: Section) -> Iterator[tuple[bool, str]]:
                 ends and _alike(*columns) and path.parameters.keys() <= known,
                 f"the profile of {name!r}",
             )
-    elif isinstance(section, BandResult):
+    elif isinstance(section, BandRecord):
         yield bool(section.bands), "the list of bands"
         for band in section.bands:
             edges = (band.lower, band.upper, band.lower_status, band.upper_status)
@@ -60,7 +60,7 @@ def _checks(section: Section) -> Iterator[tuple[bool, str]]:
                 _alike(band.times, band.estimate, band.thresholds, *edges),
                 f"the band of {band.output!r}",
             )
-    elif isinstance(section, RegionResult):
+    elif isinstance(section, RegionRecord):
         size = len(section.parameter_ids)
         yield (
             bool(section.contours) and size > 1 and set(section.parameter_ids) <= known,
@@ -73,7 +73,7 @@ def _checks(section: Section) -> Iterator[tuple[bool, str]]:
             yield mesh and contour.boundary.size == points * size, "a region's boundary"
 
 
-def _parse(text: bytes, path: Path) -> Report:
+def _parse(text: bytes, path: Path) -> ReportRecord:
     def damaged(cause: str) -> InputError:
         return InputError(f"{path} is damaged: {cause}. Restore it, or run the analysis again.")
 
@@ -91,7 +91,9 @@ def _parse(text: bytes, path: Path) -> Report:
         )
     try:
         sections = Document.model_validate(content).sections
-        report = Report.of(*sections.profiles, *sections.ranks, *sections.bands, *sections.regions)
+        report = ReportRecord.of(
+            *sections.profiles, *sections.ranks, *sections.bands, *sections.regions
+        )
     except ValidationError as error:
         first = error.errors()[0]
         raise damaged(f"at {'.'.join(map(str, first['loc']))}, {first['msg'].lower()}") from None
@@ -104,7 +106,7 @@ def _parse(text: bytes, path: Path) -> Report:
     return report
 
 
-def stored_report(path: Path) -> Report | None:
+def stored_report(path: Path) -> ReportRecord | None:
     """The report in an HDF5 file, None if it has none."""
     if not path.is_file():
         raise InputError(f"There is no file {path}.")
@@ -118,7 +120,7 @@ def stored_report(path: Path) -> Report | None:
     return _parse(text, path)
 
 
-def holds_part_of(path: Path, report: Report) -> bool:
+def holds_part_of(path: Path, report: ReportRecord) -> bool:
     """Whether an HDF5 file holds a report, all of whose results are in this one."""
     try:
         stored = stored_report(path)
@@ -127,7 +129,7 @@ def holds_part_of(path: Path, report: Report) -> bool:
     return stored is not None and all(section in report.sections for section in stored.sections)
 
 
-def read_report(path: Path) -> Report:
+def read_report(path: Path) -> ReportRecord:
     """The report in a folder, a JSON file or an HDF5 file."""
     file = path / "report.json" if path.is_dir() else path
     try:

@@ -4,10 +4,10 @@ from enum import Enum
 
 from ..core.notes import Code
 from ..core.vocabulary import Practical, Structural, Verdict
-from ..records.context import Analysis, ThresholdInfo
+from ..records.context import Analysis, ThresholdInfo, method_name, rule_name
 from ..records.findings import Finding
-from ..records.report import Report
-from .words import counted, listed, method_name, number, percent, rule_name
+from ..records.report import ReportRecord
+from ..records.words import counted, listed, number, percent
 
 
 class Outcome(Enum):
@@ -71,7 +71,7 @@ def _tally(findings: dict[str, Finding], noun: str, evidence: str) -> list[str]:
     return sentences
 
 
-def headline(report: Report) -> list[str]:
+def headline(report: ReportRecord) -> list[str]:
     """What the report found, in a few sentences."""
     evidence = "The data and priors" if report.problem.has_priors else "The data"
     parameters, total = report.parameters, len(report.problem.parameters)
@@ -98,11 +98,10 @@ def headline(report: Report) -> list[str]:
 
 
 def _title(analysis: Analysis) -> str:
-    kind = type(analysis).__name__.removesuffix("Result").lower()
-    return f"the {kind} result ({rule_name(analysis.threshold_rule)})"
+    return f"the {analysis.noun} result ({rule_name(analysis.threshold_rule)})"
 
 
-def cautions(report: Report) -> list[str]:
+def cautions(report: ReportRecord) -> list[str]:
     """What the reader should know about the report as a whole."""
     fit = report.fit
     texts = [
@@ -138,7 +137,7 @@ def _threshold(rule: ThresholdInfo) -> str:
     return f"The {percent(rule.level)} threshold on the rise of {statistic} was {source}."
 
 
-def _estimation(report: Report) -> list[str]:
+def _estimation(report: ReportRecord) -> list[str]:
     fit, problem = report.fit, report.problem
     if fit is None:
         return []
@@ -152,7 +151,7 @@ def _estimation(report: Report) -> list[str]:
     return [text + "."]
 
 
-def methods(report: Report) -> str:
+def methods(report: ReportRecord) -> str:
     """A paragraph for a paper, on what was done and nothing else."""
     texts = _estimation(report)
     if any(result.parameters for result in report.profiles):

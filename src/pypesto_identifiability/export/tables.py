@@ -5,8 +5,8 @@ import unicodedata
 
 import pandas as pd
 
+from ..records.words import one_line
 from .views import Table
-from .words import one_line
 
 _LATEX = {
     **{character: "\\" + character for character in "#$%&_{}"},

@@ -7,9 +7,9 @@ from rich.console import Console, Group, RenderableType
 from rich.table import Table as RichTable
 from rich.text import Text
 
-from ..records.base import Result
+from ..records.base import Record
+from ..records.words import one_line
 from .views import Table, view
-from .words import one_line
 
 # Wide enough that a table in a log or a pipe keeps each row on one line.
 _PLAIN_WIDTH = 120
@@ -54,7 +54,7 @@ def _bullets(subject: str, sentences: list[str]) -> list[RenderableType]:
     return [Text(), _text(subject, "bold"), grid] if sentences else []
 
 
-def to_rich(result: Result) -> RenderableType:
+def to_rich(result: Record) -> RenderableType:
     """A result for rich's console."""
     shown = view(result)
     parts: list[RenderableType] = [_text(shown.title, "bold")]
@@ -67,7 +67,7 @@ def to_rich(result: Result) -> RenderableType:
     return Group(*parts)
 
 
-def to_text(result: Result) -> str:
+def to_text(result: Record) -> str:
     """A result as plain text."""
     buffer = io.StringIO()
     console = Console(file=buffer, width=_PLAIN_WIDTH, color_system=None, force_jupyter=False)
@@ -75,7 +75,7 @@ def to_text(result: Result) -> str:
     return "\n".join(line.rstrip() for line in buffer.getvalue().splitlines())
 
 
-def print_result(result: Result, console: Console | None = None) -> None:
+def print_result(result: Record, console: Console | None = None) -> None:
     """Print a result, in colour and at the window's width where there is a terminal."""
     console = console or Console()
     if console.is_terminal:

@@ -6,27 +6,17 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from ..core.vocabulary import Status, Verdict
-from ..records.bands import Band, BandResult
-from ..records.base import Result
+from ..records.bands import Band, BandRecord
+from ..records.base import Record
+from ..records.context import method_name, rule_name
 from ..records.findings import Finding
-from ..records.profiles import Profile, ProfileResult, by_name
-from ..records.rank import RankResult
-from ..records.regions import RegionResult
-from ..records.report import Report
-from .reasons import finding_advice, finding_notes, profile_advice, profile_notes
+from ..records.profiles import Profile, ProfileRecord, by_name, digits_of
+from ..records.rank import RankRecord
+from ..records.regions import RegionRecord
+from ..records.report import ReportRecord
+from ..records.words import counted, digits_between, listed, number, percent, place, spoken
+from .remarks import finding_advice, finding_notes, profile_advice, profile_notes
 from .summary import Outcome, cautions, headline, outcome
-from .words import (
-    counted,
-    digits_between,
-    digits_of,
-    listed,
-    method_name,
-    number,
-    percent,
-    place,
-    rule_name,
-    spoken,
-)
 
 # The word beside an end that the data did not set, and its meaning.
 MARKS = {
@@ -104,7 +94,7 @@ def _interval_key(profiles: Sequence[Profile]) -> list[str]:
     return _key([end.status for profile in varying for end in (profile.lower, profile.upper)])
 
 
-def _profiles_view(result: ProfileResult) -> View:
+def _profiles_view(result: ProfileRecord) -> View:
     tables = [
         Table(
             "",
@@ -148,7 +138,7 @@ def _band_table(band: Band) -> Table:
     return Table(place(band.output, band.condition), columns, rows, range(4), key)
 
 
-def _bands_view(result: BandResult) -> View:
+def _bands_view(result: BandRecord) -> View:
     return View(
         f"{result.kind.capitalize()} band ({rule_name(result.threshold_rule)})",
         [BAND_KINDS[result.kind]],
@@ -161,7 +151,7 @@ def _bands_view(result: BandResult) -> View:
     )
 
 
-def _region_view(result: RegionResult) -> View:
+def _region_view(result: RegionRecord) -> View:
     names = result.parameter_ids
     rows = []
     for contour in result.contours:
@@ -185,7 +175,7 @@ def _region_view(result: RegionResult) -> View:
     )
 
 
-def _rank_view(result: RankResult) -> View:
+def _rank_view(result: RankRecord) -> View:
     lead = [
         f"The sensitivity matrix (design: {result.design}) has rank {result.rank} for "
         f"{counted(len(result.verdicts), 'parameter')}, at {result.points_with_rank} of "
@@ -212,7 +202,7 @@ def _practical(finding: Finding) -> str:
     return spoken(finding.profile.verdict) if finding.profile else "not profiled"
 
 
-def findings_table(report: Report, noun: str, findings: dict[str, Finding]) -> Table:
+def findings_table(report: ReportRecord, noun: str, findings: dict[str, Finding]) -> Table:
     """One row for each profile, and one for each parameter that only a rank has looked at."""
     items = [item for finding in findings.values() for item in finding.profiles]
     rules = list(dict.fromkeys(rule_name(item.result.threshold_rule) for item in items))
@@ -248,7 +238,7 @@ def findings_table(report: Report, noun: str, findings: dict[str, Finding]) -> T
     )
 
 
-def report_tables(report: Report) -> list[Table]:
+def report_tables(report: ReportRecord) -> list[Table]:
     """The tables of a report's parameters and predictions."""
     groups = (("Parameter", report.parameters), ("Prediction", report.predictions))
     return [findings_table(report, noun, findings) for noun, findings in groups if findings]
@@ -260,7 +250,7 @@ def _remarks(finding: Finding) -> list[str]:
     return [*dict.fromkeys(map(str, reasons)), *finding_notes(finding), *finding_advice(finding)]
 
 
-def _report_view(report: Report) -> View:
+def _report_view(report: ReportRecord) -> View:
     tables = report_tables(report)
     findings = by_name(report.parameters, report.predictions)
     remarks = {name: _remarks(finding) for name, finding in findings.items()}
@@ -273,35 +263,35 @@ def _report_view(report: Report) -> View:
     return View(title, headline(report), tables, cautions(report), remarks)
 
 
-def view(result: Result) -> View:
+def view(result: Record) -> View:
     """What a result shows."""
     match result:
-        case ProfileResult():
+        case ProfileRecord():
             return _profiles_view(result)
-        case BandResult():
+        case BandRecord():
             return _bands_view(result)
-        case RegionResult():
+        case RegionRecord():
             return _region_view(result)
-        case RankResult():
+        case RankRecord():
             return _rank_view(result)
-        case Report():
+        case ReportRecord():
             return _report_view(result)
     raise TypeError(f"{type(result).__name__} is not a result")
 
 
-def caption(result: Result) -> str:
+def caption(result: Record) -> str:
     """A result in a few words."""
     match result:
-        case ProfileResult():
+        case ProfileRecord():
             return f"{listed(list(result.profiles), 4)} ({rule_name(result.threshold_rule)})"
-        case BandResult():
+        case BandRecord():
             outputs = listed(list(dict.fromkeys(band.output for band in result.bands)), 4)
             return f"{outputs} ({result.kind}, {rule_name(result.threshold_rule)})"
-        case RegionResult():
+        case RegionRecord():
             levels = listed([percent(contour.level) for contour in result.contours])
             return f"{listed(result.parameter_ids, 4)} ({result.kind}, {levels})"
-        case RankResult():
+        case RankRecord():
             return f"rank {result.rank} of {len(result.verdicts)}"
-        case Report():
+        case ReportRecord():
             return f"{result.problem.name}, {counted(len(result.sections), 'result')}"
     raise TypeError(f"{type(result).__name__} is not a result")

@@ -1,14 +1,11 @@
 """Confidence bands over time."""
 
-from typing import TYPE_CHECKING, Literal
+from typing import Literal
 
 from ..core.errors import InputError
 from ..core.vocabulary import Status
-from .base import Floats, Note, Record, Target
+from .base import Floats, Note, Record
 from .context import Analysis
-
-if TYPE_CHECKING:
-    from matplotlib.figure import Figure
 
 
 class Band(Record):
@@ -31,8 +28,10 @@ class Band(Record):
     notes: list[Note] = []
 
 
-class BandResult(Analysis):
+class BandRecord(Analysis):
     """The bands of one call of `confidence_band`."""
+
+    noun = "band"
 
     # `simultaneous` holds at all times at once; `validation` is for one new measurement.
     kind: Literal["pointwise", "simultaneous", "validation"]
@@ -71,9 +70,3 @@ class BandResult(Analysis):
     def upper(self) -> Floats:
         """The upper edge of the only band."""
         return self._only().upper
-
-    def plot(self, *, axes: Target = None) -> "Figure":
-        """Draw the data, the fit and the band, one panel for each output and condition."""
-        from ..export.plots.series import plot_bands
-
-        return plot_bands(self, self.bands, axes)

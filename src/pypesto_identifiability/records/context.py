@@ -1,10 +1,11 @@
 """The problem, fit, threshold and cost that a result stands on."""
 
-from typing import Literal
+from typing import ClassVar, Literal
 
 from pydantic import JsonValue
 
-from .base import Floats, Note, Record, Result
+from .base import Floats, Note, Record
+from .words import percent
 
 Scale = Literal["lin", "log", "log10"]
 
@@ -108,8 +109,10 @@ class Provenance(Record):
     settings: dict[str, JsonValue] = {}
 
 
-class Analysis(Result):
+class Analysis(Record):
     """The fields that every result of a fit and a threshold has."""
+
+    noun: ClassVar[str]
 
     schema_version: Literal[1] = 1
     problem: ProblemInfo
@@ -118,3 +121,15 @@ class Analysis(Result):
     threshold_rule: ThresholdInfo
     cost: Cost
     notes: list[Note] = []
+
+
+def method_name(rule: ThresholdInfo) -> str:
+    """The kind of threshold, in a word or two."""
+    if rule.kind == "bootstrap_calibrated":
+        return f"{(rule.bootstrap or {}).get('kind', '')} bootstrap".strip()
+    return "χ²" if rule.kind == "chi_square" else "Beale"
+
+
+def rule_name(rule: ThresholdInfo) -> str:
+    """The level and the kind of threshold."""
+    return f"{percent(rule.level)}, {method_name(rule)}"

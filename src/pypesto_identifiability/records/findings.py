@@ -6,7 +6,8 @@ from typing import Literal
 
 from ..core.vocabulary import Practical, Structural, Verdict
 from .profiles import Profile, Traced
-from .rank import RankResult
+from .rank import RankRecord
+from .reasons import explain
 
 _PRACTICAL = {
     Verdict.IDENTIFIABLE: Practical.DETERMINED,
@@ -23,17 +24,15 @@ class Reason:
     name: str
     # None where this evidence decides nothing.
     verdict: Structural | Practical | None
-    evidence: Traced | RankResult
+    evidence: Traced | RankRecord
 
     @property
     def source(self) -> Literal["rank", "profile"]:
         """The kind of evidence."""
-        return "rank" if isinstance(self.evidence, RankResult) else "profile"
+        return "rank" if isinstance(self.evidence, RankRecord) else "profile"
 
     def __str__(self) -> str:
-        from ..export.reasons import explain
-
-        return explain(self)
+        return explain(self.name, self.verdict, self.evidence)
 
 
 @dataclass(frozen=True)
@@ -58,7 +57,7 @@ def _merged(reasons: Sequence[Reason]) -> str | None:
     return "conflicting" if len(verdicts) > 1 else next(iter(verdicts), None)
 
 
-def find(name: str, profiles: Sequence[Traced], ranks: Sequence[RankResult]) -> Finding:
+def find(name: str, profiles: Sequence[Traced], ranks: Sequence[RankRecord]) -> Finding:
     """Merge the evidence: a missing verdict is ignored, a unanimous one kept, others conflict."""
     structural = [
         Reason(name, rank.verdicts[name], rank) for rank in ranks if name in rank.verdicts

@@ -1,7 +1,5 @@
 """Which points lie in a region, from its record alone."""
 
-from typing import TYPE_CHECKING
-
 import numpy as np
 from numpy.typing import ArrayLike
 
@@ -9,12 +7,10 @@ from ..core.errors import InputError
 from ..core.likelihood.box import LOG_BASES, Mask, to_scaled
 from ..core.notes import Code
 from ..core.regions.containment import in_curves, in_mesh, in_solid
-
-if TYPE_CHECKING:
-    from .regions import Contour, RegionResult
+from .regions import Contour, RegionRecord
 
 
-def contains(region: "RegionResult", points: ArrayLike, level: float | None) -> Mask:
+def contains(region: RegionRecord, points: ArrayLike, level: float | None) -> Mask:
     contour, ids = _contour(region, level), region.parameter_ids
     try:
         given = np.array(points, float)
@@ -44,7 +40,7 @@ def contains(region: "RegionResult", points: ArrayLike, level: float | None) -> 
     return inside.reshape(given.shape[:-1])
 
 
-def _contour(region: "RegionResult", level: float | None) -> "Contour":
+def _contour(region: RegionRecord, level: float | None) -> Contour:
     found = [contour for contour in region.contours if level in (None, contour.level)]
     if not found:
         traced = ", ".join(str(contour.level) for contour in region.contours)

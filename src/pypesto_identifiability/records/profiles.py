@@ -1,16 +1,11 @@
 """Profiles of parameters and predictions."""
 
-from typing import TYPE_CHECKING, NamedTuple, TypeVar
+from typing import NamedTuple, TypeVar
 
 from ..core.vocabulary import Status, Structural, Verdict
-from .base import Floats, Note, Record, Target
+from .base import Floats, Note, Record
 from .context import Analysis, Calibration, Scale
-
-if TYPE_CHECKING:
-    from collections.abc import Sequence
-
-    import pypesto
-    from matplotlib.figure import Figure
+from .words import digits_between
 
 T = TypeVar("T")
 
@@ -110,8 +105,10 @@ class Precision(Record):
     refit_error: float
 
 
-class ProfileResult(Analysis):
+class ProfileRecord(Analysis):
     """The profiles of one call of `parameter_profile` or `prediction_profile`."""
+
+    noun = "profile"
 
     precision: Precision
     parameters: dict[str, Profile] = {}
@@ -132,48 +129,26 @@ class ProfileResult(Analysis):
         """What the shape of each profile says."""
         return {name: profile.verdict for name, profile in self.profiles.items()}
 
-    def plot(self, names: "Sequence[str] | None" = None, *, axes: Target = None) -> "Figure":
-        """Draw each profile with its threshold and its ends."""
-        from ..export.plots.profiles import choose, plot_profiles
-
-        return plot_profiles(choose(self, names), axes)
-
-    def plot_paths(self, names: "Sequence[str] | None" = None, *, axes: Target = None) -> "Figure":
-        """Draw how the other parameters move along each profile."""
-        from ..export.plots.profiles import choose, plot_paths
-
-        return plot_paths(choose(self, names), axes)
-
-    def plot_calibration(
-        self, names: "Sequence[str] | None" = None, *, axes: Target = None
-    ) -> "Figure":
-        """Draw the bootstrap's rises against the χ² distribution that they replace."""
-        from ..export.plots.diagnostics import calibrations, plot_calibration
-        from ..export.plots.profiles import choose
-
-        return plot_calibration(calibrations(choose(self, names)), axes)
-
-    def to_pypesto(self, result: "pypesto.Result | None" = None) -> "pypesto.Result":
-        """A new pyPESTO result with these profiles, and any given problem and fit."""
-        from ..adapters.pypesto.store import to_pypesto
-
-        return to_pypesto(self, result)
-
 
 class Traced(NamedTuple):
     """A profile, with its name and the result that it stands on."""
 
     name: str
     profile: Profile
-    result: ProfileResult
+    result: ProfileRecord
     is_parameter: bool
 
     def __repr__(self) -> str:
         return f"<Traced: {self.name}, {self.profile.verdict}, {self.profile.interval}>"
 
 
-def traced(result: ProfileResult) -> list[Traced]:
+def traced(result: ProfileRecord) -> list[Traced]:
     """The profiles of a result, parameters first."""
     return [Traced(*item, result, True) for item in result.parameters.items()] + [
         Traced(*item, result, False) for item in result.predictions.items()
     ]
+
+
+def digits_of(profile: Profile) -> int:
+    """The digits that tell a profile's ends apart."""
+    return digits_between(profile.lower.reached, profile.upper.reached)

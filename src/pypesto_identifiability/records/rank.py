@@ -1,13 +1,10 @@
 """The structural rank."""
 
-from typing import TYPE_CHECKING, Literal
+from typing import Literal
 
 from ..core.vocabulary import Structural
-from .base import Floats, Record, Result, Target
+from .base import Floats, Record
 from .context import Cost, ProblemInfo, Provenance
-
-if TYPE_CHECKING:
-    from matplotlib.figure import Figure
 
 
 class Group(Record):
@@ -18,7 +15,7 @@ class Group(Record):
     combinations: list[str] = []
 
 
-class RankResult(Result):
+class RankRecord(Record):
     """The rank of the sensitivity matrix across the box, and each parameter's part in it."""
 
     schema_version: Literal[1] = 1
@@ -42,9 +39,3 @@ class RankResult(Result):
     def group_of(self, parameter: str) -> Group | None:
         """The group in which others make up for this parameter."""
         return next((group for group in self.groups if parameter in group.parameters), None)
-
-    def plot(self, *, axes: Target = None) -> "Figure":
-        """Draw the singular values, and each parameter's share of the null space."""
-        from ..export.plots.diagnostics import plot_rank
-
-        return plot_rank(self, axes)

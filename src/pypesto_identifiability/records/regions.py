@@ -1,14 +1,9 @@
 """Joint confidence regions."""
 
-from typing import TYPE_CHECKING, Literal
+from typing import Literal
 
-from numpy.typing import ArrayLike
-
-from .base import Flags, Floats, Integers, Note, Record, Target
+from .base import Flags, Floats, Integers, Note, Record
 from .context import Analysis, Calibration
-
-if TYPE_CHECKING:
-    from matplotlib.figure import Figure
 
 
 class Contour(Record):
@@ -38,8 +33,10 @@ class Contour(Record):
     notes: list[Note] = []
 
 
-class RegionResult(Analysis):
+class RegionRecord(Analysis):
     """The region of one call of `confidence_region`, at each level asked for."""
+
+    noun = "region"
 
     parameter_ids: list[str]
     # `joint` has every estimated parameter; the others profile or fix the rest.
@@ -74,25 +71,3 @@ class RegionResult(Analysis):
     def closure_error(self) -> float:
         """The gap where the first contour meets its start, relative to its size."""
         return self.contours[0].closure_error
-
-    def contains(self, points: ArrayLike, level: float | None = None) -> Flags:
-        """Whether points lie in the region, by its boundary alone: nothing is simulated.
-
-        `points` are in linear units, with the last axis in the order of `parameter_ids`.
-        `level` picks one of the contours, by default the first.
-        """
-        from .membership import contains
-
-        return contains(self, points, level)
-
-    def plot(self, *, axes: Target = None) -> "Figure":
-        """Draw the levels: curves for two parameters, a mesh for three, pairwise views beyond."""
-        from ..export.plots.regions import plot_region
-
-        return plot_region(self, axes)
-
-    def plot_calibration(self, *, axes: Target = None) -> "Figure":
-        """Draw the bootstrap's joint rises against the χ² distribution that they replace."""
-        from ..export.plots.diagnostics import plot_calibration, region_calibrations
-
-        return plot_calibration(region_calibrations(self), axes)

@@ -11,7 +11,7 @@ from pypesto.store import ProblemHDF5Reader, read_result, write_result
 
 from ...core.errors import InputError
 from ...records.context import Fit, ProblemInfo, Scale
-from ...records.profiles import Profile, ProfileResult
+from ...records.profiles import Profile, ProfileRecord
 
 
 def _scaled(values: ArrayLike, scale: Scale) -> NDArray[np.float64]:
@@ -98,7 +98,7 @@ def _fit_result(
     return result
 
 
-def _profiler_result(name: str, profile: Profile, result: ProfileResult) -> pypesto.ProfilerResult:
+def _profiler_result(name: str, profile: Profile, result: ProfileRecord) -> pypesto.ProfilerResult:
     path = profile.path
     return pypesto.ProfilerResult(
         x_path=_full(result.problem, path.parameters | {name: path.values}, path.values.shape),
@@ -108,7 +108,7 @@ def _profiler_result(name: str, profile: Profile, result: ProfileResult) -> pype
     )
 
 
-def _profile_list(result: ProfileResult) -> list[pypesto.ProfilerResult | None]:
+def _profile_list(result: ProfileRecord) -> list[pypesto.ProfilerResult | None]:
     problem = result.problem
     slots: list[pypesto.ProfilerResult | None]
     slots = [None] * (len(problem.parameters) + len(problem.fixed))
@@ -117,7 +117,7 @@ def _profile_list(result: ProfileResult) -> list[pypesto.ProfilerResult | None]:
     return slots
 
 
-def to_pypesto(profiles: ProfileResult, result: pypesto.Result | None = None) -> pypesto.Result:
+def to_pypesto(profiles: ProfileRecord, result: pypesto.Result | None = None) -> pypesto.Result:
     """A new result for `pypesto.visualize.profiles` and `pypesto.store.write_result`."""
     if not profiles.parameters:
         raise InputError(
@@ -140,7 +140,7 @@ def write_fit(
     write_result(result, path, optimize=True, profile=True, sample=sampled)
 
 
-def append_profiles(path: Path, problem: ProblemInfo, results: Sequence[ProfileResult]) -> None:
+def append_profiles(path: Path, problem: ProblemInfo, results: Sequence[ProfileRecord]) -> None:
     """Add one profile list for each result to a pyPESTO result file, after those it has."""
     with h5py.File(path, "r") as file:
         has_problem, has_profiles = "problem" in file, "profiling" in file

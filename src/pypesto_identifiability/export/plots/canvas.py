@@ -3,18 +3,21 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any, cast
+from typing import Any, TypeAlias, cast
 
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.axis import Axis
 from matplotlib.figure import Figure
 from matplotlib.ticker import Formatter, Locator, MaxNLocator, NullLocator
+from numpy.typing import NDArray
 
 from ...core.errors import InputError
 from ...core.vocabulary import Status
-from ...records.base import Target
-from ..words import digits_between, number, one_line
+from ...records.words import digits_between, number, one_line
+
+# Where a plot goes: one axes for each panel, an empty figure to lay out, or a new pyplot figure.
+Target: TypeAlias = Axes | Sequence[Axes] | NDArray[Any] | Figure | None
 
 INK, GREY, BLUE, PALE, ORANGE, RED = (
     "#1c2430",

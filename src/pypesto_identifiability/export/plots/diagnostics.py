@@ -9,13 +9,13 @@ from matplotlib.ticker import MaxNLocator
 from scipy.special import chdtri
 
 from ...core.errors import InputError
-from ...records.base import Floats, Target
+from ...records.base import Floats
 from ...records.context import Calibration
 from ...records.profiles import Traced
-from ...records.rank import RankResult
-from ...records.regions import RegionResult
-from ..words import percent, spoken
-from .canvas import BLUE, GREY, INK, LITERAL, ORANGE, Cell, add_legend, dress, panels, short
+from ...records.rank import RankRecord
+from ...records.regions import RegionRecord
+from ...records.words import percent, spoken
+from .canvas import BLUE, GREY, INK, LITERAL, ORANGE, Cell, Target, add_legend, dress, panels, short
 
 _RANK_ROWS = 25
 
@@ -37,7 +37,7 @@ def calibrations(items: Sequence[Traced]) -> list[Calibrated]:
     ]
 
 
-def region_calibrations(region: RegionResult) -> list[Calibrated]:
+def region_calibrations(region: RegionRecord) -> list[Calibrated]:
     """The bootstraps behind a region's levels."""
     return [
         Calibrated(", ".join(region.parameter_ids), contour.level, contour.calibration)
@@ -80,7 +80,7 @@ def plot_waterfall(starts: Floats, target: Target = None) -> Figure:
     return figure
 
 
-def plot_rank(rank: RankResult, target: Target = None) -> Figure:
+def plot_rank(rank: RankRecord, target: Target = None) -> Figure:
     """The singular values against their cutoff, and the largest shares of the null space."""
     names = sorted(rank.verdicts, key=lambda name: -round(rank.null_shares[name], 3))[:_RANK_ROWS]
     cell = Cell(4.6, max(2.5, 1 + 0.19 * len(names)), left=1.6)

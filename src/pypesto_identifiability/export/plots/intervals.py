@@ -6,10 +6,10 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from ...records.base import Target
+from ...records.context import rule_name
 from ...records.profiles import Traced
-from ..words import number, rule_name
-from .canvas import BLUE, GREY, INK, LITERAL, Cell, add_legend, end_mark, panels, short
+from ...records.words import number
+from .canvas import BLUE, GREY, INK, LITERAL, Cell, Target, add_legend, end_mark, panels, short
 
 
 def _position(item: Traced) -> Callable[[float], float]:

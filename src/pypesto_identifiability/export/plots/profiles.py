@@ -8,9 +8,10 @@ from matplotlib.figure import Figure
 
 from ...core.errors import InputError
 from ...core.vocabulary import Status
-from ...records.base import Floats, Target
-from ...records.profiles import ProfileResult, Traced, traced
-from ..words import listed, rule_name, spoken
+from ...records.base import Floats
+from ...records.context import rule_name
+from ...records.profiles import ProfileRecord, Traced, traced
+from ...records.words import listed, spoken
 from .canvas import (
     BLUE,
     COLOURS,
@@ -21,6 +22,7 @@ from .canvas import (
     ORANGE,
     PALE,
     Cell,
+    Target,
     add_legend,
     dress,
     end_mark,
@@ -32,7 +34,7 @@ PROFILE_CELL = Cell()
 PATH_CELL = Cell(width=4.6, right=1.55, columns=2)
 
 
-def choose(result: ProfileResult, names: Sequence[str] | None) -> list[Traced]:
+def choose(result: ProfileRecord, names: Sequence[str] | None) -> list[Traced]:
     """The named profiles of a result, or all."""
     items = dict(zip(result.profiles, traced(result), strict=True))
     wanted = [names] if isinstance(names, str) else list(items if names is None else names)

@@ -9,15 +9,29 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from ...core.errors import InputError
-from ...records.base import Floats, Target
-from ...records.regions import Contour, RegionResult
-from ...records.report import Report
-from ..words import listed, method_name, percent
-from .canvas import BLUE, GREY, INK, LINES, LITERAL, ORANGE, Cell, add_legend, dress, panels, short
+from ...records.base import Floats
+from ...records.context import method_name
+from ...records.regions import Contour, RegionRecord
+from ...records.report import ReportRecord
+from ...records.words import listed, percent
+from .canvas import (
+    BLUE,
+    GREY,
+    INK,
+    LINES,
+    LITERAL,
+    ORANGE,
+    Cell,
+    Target,
+    add_legend,
+    dress,
+    panels,
+    short,
+)
 from .profiles import draw_profile
 
 
-def fisher_ellipse(region: RegionResult, contour: Contour, names: Sequence[str]) -> Floats:
+def fisher_ellipse(region: RegionRecord, contour: Contour, names: Sequence[str]) -> Floats:
     """The Fisher ellipse, or its shadow on two of the parameters, in linear units."""
     pair = [region.parameter_ids.index(name) for name in names]
     variances, directions = np.linalg.eigh(np.nan_to_num(region.covariance[np.ix_(pair, pair)]))
@@ -33,7 +47,7 @@ def fisher_ellipse(region: RegionResult, contour: Contour, names: Sequence[str])
     return np.array(rows)
 
 
-def _curves(region: RegionResult, contour: Contour, names: Sequence[str]) -> tuple[Floats, Floats]:
+def _curves(region: RegionRecord, contour: Contour, names: Sequence[str]) -> tuple[Floats, Floats]:
     """Rows of coordinates with a gap between curves: all points, and those on the box."""
     points = contour.boundary.reshape(-1, len(region.parameter_ids))
     points = points[:, [region.parameter_ids.index(name) for name in names]]
@@ -42,7 +56,7 @@ def _curves(region: RegionResult, contour: Contour, names: Sequence[str]) -> tup
     return np.insert(points, gaps, np.nan, axis=0).T, np.insert(clipped, gaps, np.nan, axis=0).T
 
 
-def _title(region: RegionResult) -> str:
+def _title(region: RegionRecord) -> str:
     return f"{region.kind} region, {method_name(region.threshold_rule)}"
 
 
@@ -50,7 +64,7 @@ def _level(contour: Contour) -> str:
     return percent(contour.level) + (", incomplete" if contour.area is None else "")
 
 
-def _draw_plane(ax: Axes, region: RegionResult, names: Sequence[str]) -> None:
+def _draw_plane(ax: Axes, region: RegionRecord, names: Sequence[str]) -> None:
     log_x, log_y = (region.problem.parameters[name].scale != "lin" for name in names)
     dress(ax, _title(region), names[0], names[1], log_x=log_x, log_y=log_y)
     planar = len(region.parameter_ids) == 2
@@ -71,7 +85,7 @@ def _draw_plane(ax: Axes, region: RegionResult, names: Sequence[str]) -> None:
         ax.plot(*ellipse, color=INK, ls=":", lw=0.9, label="Fisher ellipse")
 
 
-def _draw_solid(ax: Any, region: RegionResult) -> None:
+def _draw_solid(ax: Any, region: RegionRecord) -> None:
     if ax.name != "3d":
         raise InputError("A region of three parameters needs axes with projection='3d'.")
     names = region.parameter_ids
@@ -97,7 +111,7 @@ def _draw_solid(ax: Any, region: RegionResult) -> None:
     ax.set_title(_title(region), fontsize=9, loc="left", **LITERAL)
 
 
-def plot_region(region: RegionResult, target: Target = None) -> Figure:
+def plot_region(region: RegionRecord, target: Target = None) -> Figure:
     """Curves for two parameters, a mesh for three, and a view on each pair for more."""
     names = region.parameter_ids
     if len(names) == 3:
@@ -113,13 +127,15 @@ def plot_region(region: RegionResult, target: Target = None) -> Figure:
     return figure
 
 
-def planar_regions(report: Report) -> dict[frozenset[str], RegionResult]:
+def planar_regions(report: ReportRecord) -> dict[frozenset[str], RegionRecord]:
     """For each pair its first region; a slice only where there is no other."""
     ordered = sorted(report.regions, key=lambda r: (report.is_outdated(r), r.kind == "slice"))
     return {frozenset(r.parameter_ids): r for r in ordered[::-1] if len(r.parameter_ids) == 2}
 
 
-def plot_corner(report: Report, parameters: Sequence[str] | None, target: Target = None) -> Figure:
+def plot_corner(
+    report: ReportRecord, parameters: Sequence[str] | None, target: Target = None
+) -> Figure:
     """Regions below the diagonal, and profiles on it."""
     regions, findings = planar_regions(report), report.parameters
     if not regions:

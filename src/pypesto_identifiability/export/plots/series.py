@@ -7,11 +7,11 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from ...core.vocabulary import Status
-from ...records.bands import Band, BandResult
-from ...records.base import Floats, Target
-from ...records.context import Series
-from ..words import method_name, number, percent, place
-from .canvas import BLUE, GREY, INK, PALE, Cell, add_legend, dress, end_mark, panels, short
+from ...records.bands import Band, BandRecord
+from ...records.base import Floats
+from ...records.context import Series, method_name
+from ...records.words import number, percent, place
+from .canvas import BLUE, GREY, INK, PALE, Cell, Target, add_legend, dress, end_mark, panels, short
 
 _CELL = Cell()
 
@@ -95,7 +95,7 @@ def plot_fit(groups: Sequence[Sequence[Series]], target: Target = None) -> Figur
     return figure
 
 
-def _draw_band(ax: Axes, band: Band, result: BandResult) -> None:
+def _draw_band(ax: Axes, band: Band, result: BandRecord) -> None:
     data = [
         series
         for series in result.fit.series
@@ -127,7 +127,7 @@ def _draw_band(ax: Axes, band: Band, result: BandResult) -> None:
                 ax.plot(x[marked], y[marked], **end_mark(status, outward))
 
 
-def plot_bands(result: BandResult, bands: Sequence[Band], target: Target = None) -> Figure:
+def plot_bands(result: BandRecord, bands: Sequence[Band], target: Target = None) -> Figure:
     """One panel for each band."""
     figure, axes = panels(target, len(bands), Cell(5.5, 3.4) if len(bands) == 1 else _CELL)
     for ax, band in zip(axes, bands, strict=True):

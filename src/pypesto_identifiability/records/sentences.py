@@ -3,7 +3,6 @@
 from collections import defaultdict
 
 from ..core.notes import Code, NoteValue
-from ..records.base import Note
 from .words import listed, number
 
 TEMPLATES = {
@@ -169,11 +168,11 @@ def _movements(values: dict[str, NoteValue]) -> str:
     return ", while ".join(parts) or "no other parameter moves much"
 
 
-def sentence(note: Note, digits: int = 4) -> str:
+def sentence(code: Code, values: dict[str, NoteValue], digits: int = 4) -> str:
     """The note in words, with its numbers to so many digits."""
     # A note that lacks a value must not cost the user the report around it.
-    fields = defaultdict(lambda: "?", {key: _shown(v, digits) for key, v in note.values.items()})
-    below = note.values.get("side") == "lower"
+    fields = defaultdict(lambda: "?", {key: _shown(v, digits) for key, v in values.items()})
+    below = values.get("side") == "lower"
     fields["direction"], fields["toward"] = ("below", "down") if below else ("above", "up")
-    fields["movements"] = _movements(note.values)
-    return TEMPLATES[note.code].format_map(fields)
+    fields["movements"] = _movements(values)
+    return TEMPLATES[code].format_map(fields)

@@ -4,9 +4,6 @@ import math
 import re
 from collections.abc import Sequence
 
-from ..records.context import ThresholdInfo
-from ..records.profiles import Profile
-
 
 def number(value: float, digits: int = 4) -> str:
     """A number to so many significant digits, with a short exponent."""
@@ -21,11 +18,6 @@ def digits_between(low: float, high: float) -> int:
         return 4
     size = max(abs(low), abs(high))
     return min(16, max(4, math.ceil(math.log10(size / (high - low))) + 2))
-
-
-def digits_of(profile: Profile) -> int:
-    """The digits that tell a profile's ends apart."""
-    return digits_between(profile.lower.reached, profile.upper.reached)
 
 
 def percent(level: float) -> str:
@@ -53,18 +45,6 @@ def spoken(keyword: str) -> str:
 def one_line(text: str) -> str:
     """Text without the control characters that would break a row or steer a terminal."""
     return re.sub(r"[\x00-\x1f\x7f-\x9f\u2028\u2029]", " ", text)
-
-
-def method_name(rule: ThresholdInfo) -> str:
-    """The kind of threshold, in a word or two."""
-    if rule.kind == "bootstrap_calibrated":
-        return f"{(rule.bootstrap or {}).get('kind', '')} bootstrap".strip()
-    return "χ²" if rule.kind == "chi_square" else "Beale"
-
-
-def rule_name(rule: ThresholdInfo) -> str:
-    """The level and the kind of threshold."""
-    return f"{percent(rule.level)}, {method_name(rule)}"
 
 
 def place(output: str, condition: str) -> str:
