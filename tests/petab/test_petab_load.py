@@ -13,6 +13,7 @@ from scipy.integrate import solve_ivp
 from scipy.optimize import minimize_scalar
 from scipy.stats import norm
 
+import pypesto_identifiability as pid
 from pypesto_identifiability.adapters.petab.check import check_petab
 from pypesto_identifiability.adapters.petab.examples import copy_example, list_examples
 from pypesto_identifiability.adapters.petab.load import load_petab
@@ -188,3 +189,34 @@ def test_examples_are_listed_and_never_overwrite(tmp_path):
     assert (tmp_path / "parameters.tsv").read_text() == "mine"
     with pytest.raises(InputError, match="Did you mean 'two_doses'"):
         copy_example("two_dose", tmp_path)
+
+
+def test_more_output_times_than_the_solver_has_steps(school):
+    times = np.linspace(0.01, 14, 1400)
+    values = infected(times, 0.6, 0.0023, 0.46)
+    rows = [f"infected|outbreak|{t:.6f}|{y:.6f}" for t, y in zip(times, values, strict=True)]
+    school.table("measurements.tsv", "observableId|simulationConditionId|time|measurement", *rows)
+    best = pid.fit(load_petab(school.yaml, solver_steps=1000), 0).optimize_result.x[0]
+    np.testing.assert_allclose(10**best, [0.6, 0.0023, 0.46], rtol=1e-3)
+
+
+def test_the_solvers_settings_take_effect_and_its_reason_is_given(school):
+    problem = load_petab(school.yaml, rtol=1e-6, atol=1e-9)
+    settings = pid.structural_rank(problem, points=1).provenance.settings
+    assert (settings["rtol"], settings["atol"], settings["solver_steps"]) == (1e-6, 1e-9, 10_000)
+    with pytest.raises(InputError, match=r"TOO_MUCH_WORK in outbreak.*--solver-steps"):
+        pid.fit(load_petab(school.yaml, solver_steps=1), 0)
+    for bad in ({"rtol": 0}, {"rtol": np.nan}, {"atol": -1}, {"solver_steps": 0.5}):
+        with pytest.raises(InputError, match="must"):
+            load_petab(school.yaml, **bad)
+
+
+def test_every_result_says_what_the_reader_tidied(school, load_example, tmp_path):
+    school.write("measurements.tsv", school.text("measurements.tsv").replace("\t", ";"))
+    rank = pid.structural_rank(load_petab(school.yaml), points=1)
+    clean = pid.structural_rank(load_example("boarding_school"), points=1)
+    assert rank.problem.hash == clean.problem.hash
+    pid.Report.of(clean, rank).save(tmp_path / "out")
+    page = (tmp_path / "out" / "report.html").read_text(encoding="utf-8")
+    for text in (str(rank), str(pid.Report.load(tmp_path / "out")), page):
+        assert "measurements.tsv: the columns are separated by semicolons" in text

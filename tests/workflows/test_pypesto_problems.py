@@ -163,6 +163,7 @@ def test_an_amici_objective_with_a_term_of_the_users_own(load_example):
         found.parameters["I0"].upper.witness
     ) == pytest.approx(T, abs=0.003)
     assert found.intervals["I0"].upper < 0.9
+    assert "black box, since it is summed with a term" in " ".join(map(str, found.notes))
 
 
 OPTIMIZERS = {
@@ -316,3 +317,21 @@ def test_a_plain_objective_with_kinks(with_gradient):
     ends = [optimize.linprog(sign * first, [total], [best + T], **rows).x[0] for sign in (1, -1)]
     assert found.fit.objective == pytest.approx(best, abs=2e-3)
     assert_ends(found.parameters["x0"], *ends, share=5e-3)
+
+
+def test_a_parameter_that_is_fixed_at_zero_on_a_log_scale(tmp_path):
+    bounds = {"offset": (1e-3, 1), "a": (-5, 5)}
+    problem = pid.model_problem(
+        lambda p: [p[0] + p[1]] * 4, [0, 1, 2, 1], bounds, 1, scales={"offset": "log10"}
+    )
+    problem.fix_parameters([0], [-np.inf])
+    assert problem.objective.get_grad(np.array([2.0])) == pytest.approx([4])
+    result = pid.fit(problem, 2)
+    report = pid.analyze(problem, result, threshold=CHI2)
+    assert_ends(report.profiles[0].parameters["a"], 1 - Z / 2, 1 + Z / 2)
+    for name, fit in (("with", result), ("without", None)):
+        report.save(tmp_path / name, fit)
+        assert pid.Report.load(tmp_path / name) == report
+        assert pid.Report.load(tmp_path / name / "report.h5") == report
+        stored = pypesto.store.read_result(str(tmp_path / name / "report.h5"), optimize=True)
+        assert stored.optimize_result.x[0] == pytest.approx([-np.inf, 1], abs=1e-4)

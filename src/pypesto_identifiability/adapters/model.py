@@ -134,17 +134,23 @@ class ModelObjective(pypesto.ObjectiveBase):
         **_: Any,
     ) -> dict[str, Any]:
         x, size = np.asarray(x, float), len(x)
+        # Nothing changes with a parameter that is fixed at 0 on a log scale.
+        free = np.flatnonzero(x != -np.inf)
         # pyPESTO's users may call it outside the bounds, or have changed them.
-        box = Box(np.minimum(self.box.lower, x), np.maximum(self.box.upper, x), self.box.log_base)
-        simulator = FunctionSimulator(self.model, Layout(x, list(range(size))), box)
-        point = TermLikelihood(simulator, self.model.data, box).evaluate(x, any(sensi_orders))
-        found = {FVAL: point.value, GRAD: point.gradient, HESS: point.fisher}
+        lower, upper = np.minimum(self.box.lower, x), np.maximum(self.box.upper, x)
+        box = Box(lower[free], upper[free], self.box.log_base[free])
+        simulator = FunctionSimulator(self.model, Layout(x, free.tolist()), box)
+        point = TermLikelihood(simulator, self.model.data, box).evaluate(x[free], any(sensi_orders))
+        found: dict[str, Any] = {FVAL: point.value}
         if point.failure:
             found.update({GRAD: np.full(size, np.nan), HESS: np.full((size, size), np.nan)})
-        elif self.model.is_plain:
-            found = {key: None if part is None else 2 * part for key, part in found.items()}
+        elif point.gradient is not None:
+            found.update({GRAD: np.zeros(size), HESS: np.zeros((size, size))})
+            found[GRAD][free], found[HESS][np.ix_(free, free)] = point.gradient, point.fisher
+        if self.model.is_plain and not point.failure:
+            found = {key: 2 * part for key, part in found.items()}
             found[FVAL] = float(point.source.residuals @ point.source.residuals)
-        return {key: part for key, part in found.items() if part is not None}
+        return found
 
 
 def model_problem(

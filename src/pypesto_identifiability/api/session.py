@@ -81,6 +81,8 @@ class Session:
     def provenance(self) -> Provenance:
         optimizer = repr(self.optimizer.optimizer) if self.optimizer else "corrector"
         settings = {"optimizer": optimizer.partition(" object at ")[0], **asdict(self.options)}
+        if self.estimation.amici:
+            settings |= self.estimation.amici.runner.solver_settings
         return Provenance(versions=_versions(), seed=self.seed, settings=settings)
 
     def start(self, **job: object) -> Self:

@@ -262,6 +262,8 @@ class Study:
             notes.append(note(Code.BEST_FOUND_ONCE, starts=len(fit.starts)))
         if estimation.has_priors:
             notes.append(note(Code.POSTERIOR))
+        if estimation.black_box:
+            notes.append(note(Code.BLACK_BOX, reason=estimation.black_box))
         if self.left_out:
             notes.append(
                 note(

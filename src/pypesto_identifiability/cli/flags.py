@@ -63,6 +63,12 @@ Scheduler = Annotated[str | None, _in("Run", "Run on this Dask scheduler.", meta
 Mpi = Annotated[bool, _in("Run", "Run on pyPESTO's MPI engine.", "--mpi")]
 Fresh = Annotated[bool, _in("Run", "Discard the saved work of an unfinished run.", "--fresh")]
 
+Rtol = Annotated[float | None, _in("Solver", "The relative tolerance, 1e-8 unless given.")]
+Atol = Annotated[float | None, _in("Solver", "The absolute tolerance, 1e-16 unless given.")]
+SolverSteps = Annotated[
+    int | None, _in("Solver", "The most steps of one simulation, 10000 unless given.")
+]
+
 Observable = Annotated[
     list[str] | None,
     Option(metavar="ID", help='An observable, a state, or a sum such as "S + I". Repeatable.'),

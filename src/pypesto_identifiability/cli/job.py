@@ -29,6 +29,9 @@ class Job:
     scheduler: flags.Scheduler = None
     mpi: flags.Mpi = False
     fresh: flags.Fresh = False
+    rtol: flags.Rtol = None
+    atol: flags.Atol = None
+    solver_steps: flags.SolverSteps = None
 
     def run(self, function: Callable[..., Any], replaces: bool = False, **arguments: Any) -> None:
         """Call a function of the API, and add its result to the report in `out`.
@@ -46,7 +49,9 @@ class Job:
         with Console(stderr=True).status(
             "Loading the problem; a new model takes a minute to compile"
         ):
-            problem = pid.load_petab(self.problem)
+            problem = pid.load_petab(
+                self.problem, rtol=self.rtol, atol=self.atol, solver_steps=self.solver_steps
+            )
         kept = _kept_sections(out, problem, replaces)
         fit = load_fit(problem, self.from_result) if self.from_result else self._planned_fit()
         saved_work = out / ".resume"

@@ -15,6 +15,7 @@ class Code(StrEnum):
     NOISE_PARAMETERS_LEFT_OUT = "noise_parameters_left_out"  # parameters (ids)
     INACCURATE_REFIT = "inaccurate_refit"  # error, tolerance
     NO_RANK = "no_rank"  # reason
+    BLACK_BOX = "black_box"  # reason
 
     # One side of a profile; `side` is "lower" or "upper".
     OPEN_AT_BOUND = "open_at_bound"  # side, bound

@@ -4,7 +4,7 @@ from enum import Enum
 
 from ..core.notes import Code
 from ..core.vocabulary import Practical, Structural, Verdict
-from ..records.context import Analysis, ThresholdInfo, method_name, rule_name
+from ..records.context import Analysis, ProblemInfo, ThresholdInfo, method_name, rule_name
 from ..records.findings import Finding
 from ..records.report import ReportRecord
 from ..records.words import counted, listed, number, percent
@@ -117,7 +117,13 @@ def cautions(report: ReportRecord) -> list[str]:
         for note in part.notes
         if not (note.code == Code.NO_RANK and report.ranks)
     ]
+    texts += [text for part in report.sections for text in input_remarks(part.problem)]
     return list(dict.fromkeys(texts))
+
+
+def input_remarks(problem: ProblemInfo) -> list[str]:
+    """What the reader tidied or skipped, as sentences."""
+    return [f"About the input: {remark.rstrip('.')}." for remark in problem.remarks]
 
 
 def _threshold(rule: ThresholdInfo) -> str:

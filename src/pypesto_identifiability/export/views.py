@@ -1,7 +1,7 @@
 """What each result shows, as text that a terminal, a page or a paper can lay out."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
@@ -16,7 +16,7 @@ from ..records.regions import RegionRecord
 from ..records.report import ReportRecord
 from ..records.words import counted, digits_between, listed, number, percent, place, spoken
 from .remarks import finding_advice, finding_notes, profile_advice, profile_notes
-from .summary import Outcome, cautions, headline, outcome
+from .summary import Outcome, cautions, headline, input_remarks, outcome
 
 # The word beside an end that the data did not set, and its meaning.
 MARKS = {
@@ -267,16 +267,18 @@ def view(result: Record) -> View:
     """What a result shows."""
     match result:
         case ProfileRecord():
-            return _profiles_view(result)
+            shown = _profiles_view(result)
         case BandRecord():
-            return _bands_view(result)
+            shown = _bands_view(result)
         case RegionRecord():
-            return _region_view(result)
+            shown = _region_view(result)
         case RankRecord():
-            return _rank_view(result)
+            shown = _rank_view(result)
         case ReportRecord():
             return _report_view(result)
-    raise TypeError(f"{type(result).__name__} is not a result")
+        case _:
+            raise TypeError(f"{type(result).__name__} is not a result")
+    return replace(shown, cautions=[*shown.cautions, *input_remarks(result.problem)])
 
 
 def caption(result: Record) -> str:

@@ -27,10 +27,13 @@ class ProblemInfo(Record):
     # Equal for the same model, data and bounds, wherever the files lie.
     hash: str
     parameters: dict[str, ParameterInfo]
-    # Position in pyPESTO's full vector to the value there, on pyPESTO's scale.
-    fixed: dict[int, float] = {}
+    # Position in pyPESTO's full vector to the value there, on pyPESTO's scale. None is 0 on a
+    # log scale.
+    fixed: dict[int, float | None] = {}
     measurements: int | None = None
     has_priors: bool = False
+    # What the reader tidied or skipped. No part of the hash.
+    remarks: list[str] = []
 
 
 class Series(Record):

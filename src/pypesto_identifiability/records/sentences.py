@@ -40,6 +40,10 @@ TEMPLATES = {
         "The structural rank was not computed: {reason}. Structural verdicts rest on the profiles "
         "alone."
     ),
+    Code.BLACK_BOX: (
+        "The AMICI objective was used as a black box, since {reason}. That is slower, and leaves "
+        "no Beale or bootstrap threshold, no rank and no predictions by id."
+    ),
     Code.OPEN_AT_BOUND: (
         "The interval is open {direction}: the data do not reject any value {toward} to the bound "
         "at {bound}. Report the {side} side as open; the bound is not a confidence limit."

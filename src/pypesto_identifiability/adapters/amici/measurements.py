@@ -5,6 +5,7 @@ from collections.abc import Sequence
 import amici.sim.sundials as asd
 import numpy as np
 
+from ...core.errors import InputError
 from ...core.likelihood.box import Box, Vector, to_scaled
 from ...core.likelihood.likelihood import SimulationError
 from ...core.likelihood.terms import Data, TermLikelihood
@@ -12,20 +13,20 @@ from ..pypesto.objective import Layout
 from .portable import PortableAmici
 from .runner import AMICI_LOG_BASES, AmiciRunner, Experiment
 from .simulator import AmiciSimulator, Block
-from .tables import Tables
+from .tables import BlackBoxError, Tables
 
 
 def read_amici(
     tables: Tables, layout: Layout, box: Box, near: Sequence[Vector], seconds: float
-) -> tuple[AmiciSimulator, Data] | None:
-    """None unless our rows give the objective's own value, in which case it stays a black box."""
+) -> tuple[AmiciSimulator, Data]:
+    """Raises `BlackBoxError` unless our rows give the objective's own value."""
     objective = tables.objective
     no_sensitivities = objective.amici_solver.get_sensitivity_method() == asd.SensitivityMethod.none
     if objective.max_sensi_order == 0 or no_sensitivities:
-        return None
+        raise BlackBoxError("its sensitivities are switched off")
     observables, originals = tables.observables(), tables.edatas()
     if observables.keys() != set(objective.amici_model.get_observable_ids()):
-        return None
+        raise BlackBoxError("its model and its PEtab tables have different observables")
     probed = [[asd.ExpData(edata) for edata in originals] for _ in range(2)]
     for edatas, full in zip(probed, markers(layout), strict=True):
         tables.fill(edatas, full)
@@ -36,7 +37,7 @@ def read_amici(
     blocks, values = [], []
     for experiment, edata in zip(experiments, originals, strict=True):
         if experiment is None:
-            return None
+            raise BlackBoxError("an estimated parameter sets a constant of the compiled model")
         shape = (edata.nt(), len(observables))
         measured = np.reshape(edata.get_measurements(), shape).T
         observable, time = np.nonzero(~np.isnan(measured))
@@ -47,7 +48,7 @@ def read_amici(
             )
             values.append(measured[observable, time])
     if not blocks:
-        return None
+        raise BlackBoxError("it has no measurements of observables")
     simulator = AmiciSimulator(runner, blocks, tables.model_text())
     series = np.zeros(len(simulator.log_base), np.int64)
     for number, rows in enumerate(simulator.labels.series().values()):
@@ -56,8 +57,8 @@ def read_amici(
     data = Data(
         to_scaled(np.concatenate(values), simulator.log_base), laplace, simulator.log_base, series
     )
-    agrees = _agrees(TermLikelihood(simulator, data, box), runner, tables, originals, layout, near)
-    return (simulator, data) if agrees else None
+    _check_agreement(TermLikelihood(simulator, data, box), runner, tables, originals, layout, near)
+    return simulator, data
 
 
 def markers(layout: Layout) -> list[Vector]:
@@ -80,7 +81,7 @@ def add_experiment(
         ):
             return None
     values, others = np.array(first.free_parameters), np.array(second.free_parameters)
-    slots = np.flatnonzero(abs(values - others) > 0)
+    slots = np.flatnonzero((values != others) & ~np.isnan(values))
     sources = np.rint(values[slots] * (len(layout.free) + 1)).astype(np.int64) - 1
     log_base = np.array([AMICI_LOG_BASES[scale] for scale in first.pscale] or [0.0] * len(values))
 
@@ -98,22 +99,31 @@ def add_experiment(
     return experiment
 
 
-def _agrees(
+def _check_agreement(
     ours: TermLikelihood,
     runner: AmiciRunner,
     tables: Tables,
     edatas: Sequence[asd.ExpData],
     layout: Layout,
     near: Sequence[Vector],
-) -> bool:
+) -> None:
     box = ours.box.finite(ours.box.clip(np.zeros(len(ours.box))))
+    failure = "the likelihood is not finite"
     for x in (*near[:3], *box.latin_hypercube(20, np.random.default_rng(0))):
         tables.fill(edatas, layout.full(x))
         ours.meter.count(False)
         try:
             theirs = -sum(runner.log_likelihood(edata) for edata in edatas if edata.nt())
-        except SimulationError:
+        except SimulationError as error:
+            failure = str(error)
             continue
         if np.isfinite(theirs):
-            return bool(np.isclose(ours.evaluate(x).value, theirs, rtol=1e-7, atol=1e-5))
-    return False
+            value = ours.evaluate(x).value
+            if np.isclose(value, theirs, rtol=1e-7, atol=1e-5):
+                return
+            raise BlackBoxError(
+                f"its value is {theirs:.8g} where normal or Laplace noise gives {value:.8g}"
+            )
+    raise InputError(
+        f"The model cannot be simulated at its guess or at 20 points across the bounds: {failure}."
+    )

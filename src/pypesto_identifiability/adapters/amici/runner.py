@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 
 from ...core.likelihood.box import LOG_BASES, Matrix, Vector, linear_per_scaled, to_linear
 from ...core.likelihood.likelihood import Accuracy, Meter, SimulationError
+from .failures import failure_reason
 from .formulas import Observable, Partial, partials
 from .portable import PortableAmici
 
@@ -23,6 +24,8 @@ AMICI_LOG_BASES = {
     asd.ParameterScaling.log10: LOG_BASES["log10"],
 }
 _SCALINGS = {base: scaling for scaling, base in AMICI_LOG_BASES.items()}
+# The solver's limit is for a whole simulation, and each output time costs it a step.
+STEPS_PER_OUTPUT = 2
 
 
 @dataclass(frozen=True)
@@ -94,6 +97,12 @@ class AmiciRunner:
     def tolerances(self) -> tuple[float, float]:
         solver = self.amici.solver
         return solver.get_relative_tolerance(), solver.get_absolute_tolerance()
+
+    @property
+    def solver_settings(self) -> dict[str, float]:
+        """Under the names that `load_petab` takes."""
+        rtol, atol = self.tolerances
+        return {"rtol": rtol, "atol": atol, "solver_steps": self.amici.solver.get_max_steps()}
 
     def run(
         self,
@@ -177,13 +186,15 @@ class AmiciRunner:
         solver.set_return_data_reporting_mode(
             reporting.full if full else reporting.observables_likelihood
         )
+        limit = solver.get_max_steps()
+        solver.set_max_steps(limit + STEPS_PER_OUTPUT * edata.nt())
         started = time.thread_time()
         # The native call, since AMICI's wrapper logs a dozen lines for every failure.
         found = native.run_simulation(_raw(solver), edata, _raw(self.amici.model))
         self.meter.solver_seconds += time.thread_time() - started
+        solver.set_max_steps(limit)
         if found.status != asd.AMICI_SUCCESS:
-            status = native.simulation_status_to_str(found.status)
-            raise SimulationError(f"the solver stopped with {status} in {edata.id or 'the model'}")
+            raise SimulationError(failure_reason(found, edata))
         return found
 
     def _plan(self, experiment: Experiment, shortcut: bool) -> _Plan:

@@ -18,6 +18,10 @@ from .formulas import Observable
 _SYMBOL = re.compile(r"(?<![\w.])[A-Za-z_]\w*\b(?!\s*\()")
 
 
+class BlackBoxError(Exception):
+    """Why we cannot simulate an AMICI objective's measurements ourselves."""
+
+
 class Tables:
     """PEtab v1, or no PEtab at all."""
 
@@ -142,12 +146,11 @@ class TablesV2(Tables):
         return found
 
 
-def tables_of(objective: AmiciObjective) -> Tables | None:
-    """None where the objective computes its value in some way of its own."""
-    stock = ("AmiciObjective", "AmiciPetabV2Objective")
-    if type(objective).__name__ not in stock:
-        return None
-    kind = {"AmiciCalculator": Tables, "AmiciCalculatorPetabV2": TablesV2}.get(
-        type(objective.calculator).__name__
-    )
-    return kind(objective) if kind else None
+def tables_of(objective: AmiciObjective) -> Tables:
+    own, calculator = type(objective).__name__, type(objective.calculator).__name__
+    if own not in ("AmiciObjective", "AmiciPetabV2Objective"):
+        raise BlackBoxError(f"its class {own} may compute its value in a way of its own")
+    kind = {"AmiciCalculator": Tables, "AmiciCalculatorPetabV2": TablesV2}.get(calculator)
+    if kind is None:
+        raise BlackBoxError(f"its calculator {calculator} may compute in a way of its own")
+    return kind(objective)

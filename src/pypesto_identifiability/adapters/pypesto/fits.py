@@ -52,10 +52,12 @@ def read_starts(problem: pypesto.Problem, result: Given) -> list[Start]:
                 f"The result is of another problem: it has {len(x)} parameters, "
                 f"not {problem.dim_full}."
             )
+        # A fixed parameter is −inf where it is 0 on a log scale.
+        x = x[layout.free] if x is not None and len(x) > len(box) else x
         if x is None or not np.isfinite(x).all() or not np.isfinite(run.fval):
             starts.append(Start(np.full(len(box), np.nan), np.inf, "the start failed"))
         else:
-            starts.append(Start(box.clip(x[layout.free] if len(x) > len(box) else x), run.fval))
+            starts.append(Start(box.clip(x), run.fval))
     if all(start.failure for start in starts):
         raise InputError("The result holds no successful start. Fit the problem first.")
     return sorted(starts, key=lambda start: start.objective)

@@ -43,6 +43,9 @@ class EstimationProblem:
     labels: RowLabels | None = None
     amici: "AmiciSimulator | None" = None
     tables: "Tables | None" = None
+    # Why an AMICI objective does not give them.
+    black_box: str | None = None
+    remarks: Sequence[str] = ()
 
     @property
     def box(self) -> Box:
@@ -77,12 +80,13 @@ class EstimationProblem:
                 for i, name in enumerate(self.ids)
             },
             fixed={
-                index: value
+                index: None if value == -np.inf else value
                 for index, value in enumerate(self.layout.template.tolist())
                 if index not in self.layout.free
             },
             measurements=len(self.terms.data) if self.terms else None,
             has_priors=self.has_priors,
+            remarks=list(self.remarks),
         )
 
     def _hash(self) -> str:
@@ -122,7 +126,7 @@ def read_problem(
     ids = [str(problem.x_names[index]) for index in layout.free]
 
     likelihood: Likelihood | None = None
-    labels = simulator = tables = None
+    labels = simulator = tables = black_box = None
     if len(models) == 1 and isinstance(models[0], ModelObjective):
         model = models[0].model
         if not (priors and model.is_plain):
@@ -130,12 +134,16 @@ def read_problem(
             labels = RowLabels.numbered([model.series_names[i] for i in model.data.series])
     elif len(models) == 1 and isinstance(models[0], AmiciObjective):
         from ..amici.measurements import read_amici
-        from ..amici.tables import tables_of
+        from ..amici.tables import BlackBoxError, tables_of
 
-        tables, points = tables_of(models[0]), [*near, *guesses(problem, box)]
-        if tables and (found := read_amici(tables, layout, box, points, simulation_seconds)):
-            simulator, data = found
+        try:
+            tables, points = tables_of(models[0]), [*near, *guesses(problem, box)]
+            simulator, data = read_amici(tables, layout, box, points, simulation_seconds)
             likelihood, labels = TermLikelihood(simulator, data, box), simulator.labels
+        except BlackBoxError as error:
+            black_box = str(error)
+    elif any(isinstance(model, AmiciObjective) for model in models):
+        black_box = "it is summed with a term that is not one of pyPESTO's priors"
     if not isinstance(likelihood, TermLikelihood):
         likelihood = _black_box(parts, layout, box)
     elif priors:
@@ -151,6 +159,8 @@ def read_problem(
         labels=labels,
         amici=simulator,
         tables=tables,
+        black_box=black_box,
+        remarks=getattr(problem, "remarks", ()),
     )
 
 
@@ -174,6 +184,9 @@ def read_space(problem: pypesto.Problem) -> tuple[Box, Layout, list[str]]:
         raise InputError(f"The scales must be lin, log or log10, not {', '.join(sorted(unknown))}.")
     template = np.zeros(problem.dim_full)
     template[problem.x_fixed_indices] = problem.x_fixed_vals
+    for name, scale, value in zip(problem.x_names, scales, template, strict=True):
+        if not np.isfinite(value) and (scale == "lin" or value != -np.inf):
+            raise InputError(f"{name} is fixed at {value} on the scale {scale}. Give it a number.")
     box = Box(
         np.array(problem.lb_full, float)[free],
         np.array(problem.ub_full, float)[free],

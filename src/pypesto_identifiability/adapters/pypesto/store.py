@@ -28,7 +28,7 @@ def _full(
     """pyPESTO's full, scaled vector, or one such column for each point of a path."""
     x = np.full((len(problem.parameters) + len(problem.fixed), *shape), np.nan)
     for index, value in problem.fixed.items():
-        x[index] = value
+        x[index] = -np.inf if value is None else value
     for name, linear in values.items():
         info = problem.parameters[name]
         x[info.index] = _scaled(linear, info.scale)
@@ -55,7 +55,7 @@ def _placeholder_problem(problem: ProblemInfo) -> pypesto.Problem:
         lower,
         upper,
         x_fixed_indices=list(problem.fixed),
-        x_fixed_vals=list(problem.fixed.values()),
+        x_fixed_vals=lower[list(problem.fixed)],
         x_names=names,
         x_scales=scales,
     )
