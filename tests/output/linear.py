@@ -83,12 +83,12 @@ def profiles(names=NAMES, level=0.95, objective=10.0, predictions=(), **changes)
     )
 
 
-def rank(names=NAMES, first="identifiable"):
+def rank(names=NAMES, first="identifiable", design="observations"):
     hidden = first == "in_combination"
     shared = context(names)
     return RankResult(
         **{key: shared[key] for key in ("problem", "provenance", "cost")},
-        design="observations",
+        design=design,
         rank=len(names) - hidden,
         points=5,
         points_with_rank=5,

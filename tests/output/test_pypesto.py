@@ -5,7 +5,9 @@ import pytest
 from matplotlib import pyplot
 from output import linear
 from pypesto.store import read_result, write_result
+from small_problems import Line
 
+import pypesto_identifiability as pid
 from pypesto_identifiability.core.errors import InputError
 from pypesto_identifiability.results import Report
 
@@ -62,3 +64,21 @@ def test_saving_again_keeps_the_multistart(tmp_path):
     Report.of(linear.rank()).save(tmp_path, users_result(), formats=[])
     Report.load(tmp_path).save(tmp_path, formats=[])
     assert read_result(tmp_path / "report.h5").optimize_result.id == ["0", "mine"]
+
+
+@pytest.mark.parametrize("unit", [1e-6, 1, 100])
+def test_the_ratios_of_a_sum_of_squares_do_not_depend_on_its_units(unit):
+    line = Line()
+    bounds = dict.fromkeys("ab", (-50, 50))
+    problem = pid.model_problem(lambda p: unit * line.design @ p, unit * line.data, bounds)
+    found = pid.parameter_profile(problem, line.fit, threshold=pid.Threshold.beale(0.95))
+    slope = found.to_pypesto().profile_result.list[0][1]
+    t = (slope.x_path[1] - line.fit["b"]) / line.unit_error((0, 1))
+    assert slope.ratio_path == pytest.approx((1 + t**2 / line.squares) ** -6, rel=1e-3)
+
+    def worse_by(factor):
+        fit = found.fit.model_copy(update={"objective": factor * found.fit.objective})
+        return found.model_copy(update={"fit": fit})
+
+    report = Report.of(found)
+    assert [report.is_outdated(worse_by(factor)) for factor in (1.0001, 1.1)] == [False, True]

@@ -9,7 +9,9 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from output import linear
+from small_problems import CHI2, Line
 
+import pypesto_identifiability as pid
 from pypesto_identifiability.core import notes
 from pypesto_identifiability.core.errors import InputError
 from pypesto_identifiability.records.base import Note
@@ -109,3 +111,16 @@ def test_loading_imports_nothing_heavy(saved):
         "print({'numba', 'amici', 'pypesto', 'matplotlib', 'pandas'} & set(sys.modules))"
     )
     assert subprocess.check_output([sys.executable, "-c", script, saved[1]]).strip() == b"set()"
+
+
+def test_a_note_recommends_beale_only_where_it_is_accepted(load_benchmark):
+    def advice(problem, fit):
+        found = pid.parameter_profile(problem, fit, threshold=CHI2, parameters=problem.x_names[0])
+        [text] = [str(note) for note in found.notes if note.code == "few_data_for_chi_square"]
+        return text
+
+    line, boehm = Line(), load_benchmark("Boehm")
+    assert "Beale" in advice(line.problem("estimate"), line.fit | {"sigma": 1})
+    three_sigmas = advice(boehm, pid.fit(boehm, 0))
+    assert "bootstrap" in three_sigmas
+    assert not re.search("Beale|narrow|wide", three_sigmas)

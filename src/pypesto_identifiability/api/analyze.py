@@ -12,7 +12,7 @@ from ..core.thresholds.asymptotic import Threshold
 from ..results import Report
 from .fit import Multistart
 from .profiles import open_session, positions, profile_parameters
-from .rank import rank_around
+from .rank import both_ranks
 from .session import Settings
 from .study import Study, note
 
@@ -37,7 +37,7 @@ def analyze(
         if not rank:
             return Report.of(profiles)
         try:
-            return Report.of(profiles, rank_around(session, study.fit.x))
+            return Report.of(profiles, *both_ranks(session, study.fit.x))
         except InputError as error:
             notes = [*profiles.notes, note(Code.NO_RANK, reason=str(error))]
             return Report.of(profiles.model_copy(update={"notes": notes}))

@@ -1,5 +1,7 @@
 """`structural_rank`."""
 
+from contextlib import suppress
+from functools import partial
 from typing import Literal, Unpack
 
 import numpy as np
@@ -19,6 +21,8 @@ from .session import Session, Settings
 
 Design = Literal["observations", "dense"]
 POINTS = 12
+# For a series measured only at its start or its steady state, which suggest no unit of time.
+_ANY_TIME_SCALE = np.geomspace(1e-3, 1e3, 25)
 
 
 def structural_rank(
@@ -44,14 +48,25 @@ def structural_rank(
         return rank_around(session, centre, design, points)
 
 
+def both_ranks(session: Session, centre: Vector) -> list[RankResult]:
+    """The rank of the measured design and, where it falls short, the dense one, which tells why."""
+    ranks = [rank_around(session, centre)]
+    if ranks[0].rank < len(ranks[0].verdicts) and session.estimation.amici is not None:
+        # Without it the report only says less.
+        with suppress(InputError):
+            ranks.append(rank_around(session, centre, "dense"))
+    return ranks
+
+
 def rank_around(
     session: Session, centre: Vector, design: Design = "observations", count: int = POINTS
 ) -> RankResult:
     estimation = session.estimation
     runner = session.runner(_design(session, design))
     points = sample_points(estimation.box, centre, count, runner.workspace.rng(4))
+    task = partial(_spectrum, design == "dense")
     spectra = [
-        each for each in runner.run("Rank", _spectrum, list(points)) if isinstance(each, Spectrum)
+        each for each in runner.run("Rank", task, list(points)) if isinstance(each, Spectrum)
     ]
     if not spectra:
         raise InputError(
@@ -96,14 +111,14 @@ def _design(session: Session, design: str) -> TermLikelihood:
         raise InputError(
             'The design "dense" needs an AMICI model, which can be asked for any time.'
         )
-    dense = estimation.amici.dense(max(50, 2 * len(estimation.ids)))
+    dense = estimation.amici.dense(max(50, 2 * len(estimation.ids)), untimed=_ANY_TIME_SCALE)
     return TermLikelihood(dense, Data.normal(np.zeros(len(dense.log_base))), estimation.box)
 
 
-def _spectrum(workspace: Workspace, x: Vector) -> Spectrum | None:
+def _spectrum(is_dense: bool, workspace: Workspace, x: Vector) -> Spectrum | None:
     terms = workspace.likelihood
     assert isinstance(terms, TermLikelihood)
-    return spectrum(terms.simulator, terms.box, x)
+    return spectrum(terms.simulator, terms.box, x, skip_undefined=is_dense)
 
 
 def _spell(combination: Combination, ids: list[str]) -> str:

@@ -20,7 +20,13 @@ from ..core.rank import generic_rank
 from ..core.thresholds.asymptotic import Threshold, beale_rise, chi_square_coverage, chi_square_rise
 from ..core.thresholds.bootstrap import WildBootstrap
 from ..core.thresholds.calibration import FIT_TOLERANCE, Calibrated
-from ..core.thresholds.statistic import NoiseModel, Statistic, check_suitable, reads_squares
+from ..core.thresholds.statistic import (
+    NoiseModel,
+    Statistic,
+    check_suitable,
+    reads_squares,
+    suitable_kinds,
+)
 from ..records.base import Note
 from ..records.context import Calibration, Fit, ThresholdInfo
 from .series import fitted_series
@@ -277,7 +283,11 @@ class Study:
         counts = {"data": rows, "parameters": len(estimation.ids)}
         covered = chi_square_coverage(threshold.level, rows, len(estimation.ids) - noisy)
         if threshold.kind == "chi_square" and noisy and 1 - covered > 1.2 * (1 - threshold.level):
-            notes.append(note(Code.FEW_DATA_FOR_CHI_SQUARE, **counts))
+            noise = NoiseModel.probed(estimation.terms, [self.fit.x[: len(estimation.ids)]])
+            others = [
+                kind for kind in suitable_kinds(estimation.terms, noise) if kind != "chi_square"
+            ]
+            notes.append(note(Code.FEW_DATA_FOR_CHI_SQUARE, **counts, thresholds=others))
         if isinstance(threshold.bootstrap, WildBootstrap) and rows < WILD_DATA_PER_PARAMETER * len(
             estimation.ids
         ):

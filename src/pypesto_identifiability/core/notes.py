@@ -11,7 +11,7 @@ class Code(StrEnum):
     BELOW_FIT = "below_fit"  # improvement: better points kept turning up after the last restart
     BEST_FOUND_ONCE = "best_found_once"  # starts
     POSTERIOR = "posterior"
-    FEW_DATA_FOR_CHI_SQUARE = "few_data_for_chi_square"  # data, parameters
+    FEW_DATA_FOR_CHI_SQUARE = "few_data_for_chi_square"  # data, parameters, thresholds (kinds)
     NOISE_PARAMETERS_LEFT_OUT = "noise_parameters_left_out"  # parameters (ids)
     INACCURATE_REFIT = "inaccurate_refit"  # error, tolerance
     NO_RANK = "no_rank"  # reason

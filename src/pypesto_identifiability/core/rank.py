@@ -103,8 +103,14 @@ def generic_rank(simulator: Simulator, box: Box, centre: Vector, rng: np.random.
     return best.rank if best and best.is_clear else free
 
 
-def spectrum(simulator: Simulator, box: Box, x: Vector) -> Spectrum | None:
-    """None where the model cannot be simulated."""
+def spectrum(
+    simulator: Simulator, box: Box, x: Vector, skip_undefined: bool = False
+) -> Spectrum | None:
+    """None where the model cannot be simulated.
+
+    With `skip_undefined`, a row without a value, such as the log of a state that starts at 0,
+    counts as not measured.
+    """
     try:
         own, tight = (
             simulator.simulate(x, True, accuracy) for accuracy in (Accuracy.OWN, Accuracy.TIGHT)
@@ -113,16 +119,18 @@ def spectrum(simulator: Simulator, box: Box, x: Vector) -> Spectrum | None:
         return None
     with_noise = own.d_log_sigma is not None or tight.d_log_sigma is not None
     matrix, other = (_sensitivities(simulation, with_noise) for simulation in (tight, own))
-    if not np.isfinite(matrix.sum() + other.sum() + tight.mean.sum()):
+    # The rows of σ follow those of the means.
+    mean = np.concatenate([tight.mean, np.zeros(len(matrix) - len(tight.mean))])
+    defined = np.isfinite(np.c_[matrix, other, mean]).all(axis=1)
+    if not (defined.any() if skip_undefined else defined.all()):
         return None
+    matrix, other, mean = matrix[defined], other[defined], mean[defined]
     error = abs(matrix - other) + 1e-15 * abs(matrix)
     # What cancels in the model leaves rounding of the model's size in its derivative. A model with
     # no solver is differenced, which magnifies that.
     rounding = 1e-15 if simulator.tolerances else 1e-12
     size = np.where((box.log_base > 0) | (x == 0), 1.0, abs(x))
-    error[: len(tight.mean)] += (
-        rounding * np.outer(abs(tight.mean), 1 / size) * (matrix[: len(tight.mean)] != 0)
-    )
+    error += rounding * np.outer(abs(mean), 1 / size) * (matrix != 0)
     matrix, error = matrix[:, ~box.pinned], error[:, ~box.pinned]
     candidates = (_scaled(x, matrix, error, accuracy) for accuracy in (1e-4, 1e-7, 1e-10))
     return max(candidates, key=lambda found: (found.rank, found.is_clear, -found.share_error))

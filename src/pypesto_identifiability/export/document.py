@@ -8,7 +8,7 @@ from ..core.vocabulary import Practical, Structural, Verdict
 from ..records.bands import BandRecord
 from ..records.base import Record
 from ..records.context import Cost, Fit, ProblemInfo, ThresholdInfo
-from ..records.findings import Finding, Reason
+from ..records.findings import Cause, Finding, Reason
 from ..records.profiles import End, ProfileRecord
 from ..records.rank import RankRecord
 from ..records.regions import RegionRecord
@@ -39,6 +39,7 @@ class Entry(Record):
     upper: End | None = None
     compensated_by: list[str] = []
     structural: Structural | None
+    structural_cause: Cause | None = None
     practical: Practical | None
     structural_reasons: list[StatedReason]
     practical_reasons: list[StatedReason]
@@ -82,6 +83,7 @@ def _entry(finding: Finding, estimate: float | None) -> Entry:
     return Entry(
         **fields,
         structural=finding.structural,
+        structural_cause=finding.cause,
         practical=finding.practical,
         structural_reasons=_stated(finding.structural_reasons),
         practical_reasons=_stated(finding.practical_reasons),

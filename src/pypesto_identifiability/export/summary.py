@@ -1,5 +1,6 @@
 """The sentences that open a report, and the paragraph on its methods."""
 
+from collections.abc import Iterator
 from enum import Enum
 
 from ..core.notes import Code
@@ -44,9 +45,7 @@ def outcome(finding: Finding) -> Outcome:
 
 _GROUPS = {
     Outcome.POORLY_DETERMINED: "The data leave at least one side open for {names}.",
-    Outcome.IN_COMBINATION: (
-        "Other parameters can make up for {names}, so more data of the same kind would not help."
-    ),
+    Outcome.IN_COMBINATION: "In these measurements, other parameters can make up for {names}.",
     Outcome.NO_EFFECT: "Nothing that was measured depends on {names}.",
     Outcome.CONFLICTING: "The evidence conflicts on {names}.",
     Outcome.INCONCLUSIVE: "The analysis could not decide {names}.",
@@ -71,6 +70,50 @@ def _tally(findings: dict[str, Finding], noun: str, evidence: str) -> list[str]:
     return sentences
 
 
+# What more times would do, by the cause and whether others make up for the parameter.
+_CAUSES = {
+    (
+        "sampling",
+        True,
+    ): "More times would separate {names}: the sampling is at fault, not the model.",
+    (
+        "sampling",
+        False,
+    ): "More times would reveal {names}: the sampling is at fault, not the model.",
+    ("model", True): (
+        "More times would not separate {names}: the model is at fault, with these observables "
+        "and conditions."
+    ),
+    ("model", False): (
+        "More times would not reveal {names}: the model is at fault, with these observables and "
+        "conditions."
+    ),
+}
+
+
+def _structure(report: ReportRecord, findings: dict[str, Finding]) -> Iterator[str]:
+    measured = [rank for rank in report.ranks if rank.design == "observations"]
+    ranks = measured or report.ranks
+    if forms := [form for rank in ranks for group in rank.groups for form in group.combinations]:
+        forms = list(dict.fromkeys(forms))
+        yield f"Data at {ranks[0].times} can determine {listed(forms, 8)}."
+    for key, template in _CAUSES.items():
+        names = [
+            name
+            for name, found in findings.items()
+            if (found.cause, found.structural == Structural.IN_COMBINATION) == key
+        ]
+        if names:
+            yield template.format(names=listed(names, 8))
+    identifiable = [one for one in findings.values() if one.structural == Structural.IDENTIFIABLE]
+    if len(identifiable) == len(report.problem.parameters):
+        enough = any(all(rank.verdicts.values()) for rank in measured)
+        yield (
+            "Every parameter is structurally identifiable: precise enough data at "
+            f"{'the measured' if enough else 'many'} times would determine it, at least locally."
+        )
+
+
 def headline(report: ReportRecord) -> list[str]:
     """What the report found, in a few sentences."""
     evidence = "The data and priors" if report.problem.has_priors else "The data"
@@ -79,14 +122,7 @@ def headline(report: ReportRecord) -> list[str]:
     sentences = _tally(
         parameters, "parameter" if profiled == total else "profiled parameter", evidence
     )
-    forms = [form for rank in report.ranks for group in rank.groups for form in group.combinations]
-    if forms:
-        sentences.append(f"What can be determined is {listed(list(dict.fromkeys(forms)), 8)}.")
-    if sum(found.structural == Structural.IDENTIFIABLE for found in parameters.values()) == total:
-        sentences.append(
-            "Every parameter is structurally identifiable: precise enough data of this kind "
-            "would determine it, at least locally."
-        )
+    sentences += _structure(report, parameters)
     if not profiled:
         sentences.append("No parameter was profiled, so none has a confidence interval here.")
     sentences += _tally(report.predictions, "prediction", evidence)
@@ -164,7 +200,7 @@ def methods(report: ReportRecord) -> str:
         texts.append(
             "Confidence intervals of the parameters were computed by profile likelihood (Raue et "
             "al. 2009), with each end located by refitting the other parameters. A side counted "
-            "as open if the profile stayed under the threshold as far as the parameter's bound, "
+            "as open if the profile was under the threshold at the parameter's bound, "
             "or crossed it only because another parameter had reached a bound."
         )
     if report.predictions:
@@ -186,10 +222,10 @@ def methods(report: ReportRecord) -> str:
         )
     texts += [_threshold(part.threshold_rule) for part in report.analyses]
     for rank in report.ranks:
-        times = "the measured times" if rank.design == "observations" else "a dense grid of times"
         texts.append(
             "Local structural identifiability was assessed from the rank of the sensitivity "
-            f"matrix at {times}, evaluated at {counted(rank.points, 'point')} within the bounds."
+            f"matrix at {rank.times}, evaluated at {counted(rank.points, 'point')} within the "
+            "bounds."
         )
     software = [
         f"{name} {version}"

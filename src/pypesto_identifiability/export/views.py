@@ -20,9 +20,12 @@ from .summary import Outcome, cautions, headline, input_remarks, outcome
 
 # The word beside an end that the data did not set, and its meaning.
 MARKS = {
-    Status.BOUND: ("bound", "open, as the data reject no value as far as the bound"),
+    Status.BOUND: ("bound", "open, as the data do not reject the bound itself"),
     Status.BOX: ("box", "open, as only the bounds of other parameters end the interval here"),
-    Status.UNREACHABLE: ("limit", "the model gives no value beyond this within the bounds"),
+    Status.UNREACHABLE: (
+        "limit",
+        "no parameters were found within the bounds that give a value beyond this",
+    ),
     Status.FAILED: ("failed", "unknown, as the profile could not be followed beyond this"),
     Status.MAX_STEPS: ("stopped", "unknown, as the search ran out of steps here"),
 }
@@ -177,7 +180,7 @@ def _region_view(result: RegionRecord) -> View:
 
 def _rank_view(result: RankRecord) -> View:
     lead = [
-        f"The sensitivity matrix (design: {result.design}) has rank {result.rank} for "
+        f"The sensitivity matrix at {result.times} has rank {result.rank} for "
         f"{counted(len(result.verdicts), 'parameter')}, at {result.points_with_rank} of "
         f"{counted(result.points, 'point')}."
     ]
@@ -185,7 +188,11 @@ def _rank_view(result: RankRecord) -> View:
         lead.append(f"{counted(result.points_failed, 'point')} could not be simulated.")
     lead += [
         f"{listed(group.parameters)} make up for one another"
-        + (f"; the data can determine {listed(group.combinations)}." if group.combinations else ".")
+        + (
+            f"; data at these times can determine {listed(group.combinations)}."
+            if group.combinations
+            else "."
+        )
         for group in result.groups
     ]
     rows = [
@@ -193,7 +200,9 @@ def _rank_view(result: RankRecord) -> View:
         for name, verdict in result.verdicts.items()
     ]
     table = Table("", ["Parameter", "Null-space share", "Structural"], rows, range(1, 2))
-    return View(f"Structural rank of {result.problem.name}", lead, [table])
+    return View(
+        f"Structural rank of {result.problem.name} (design: {result.design})", lead, [table]
+    )
 
 
 def _practical(finding: Finding) -> str:

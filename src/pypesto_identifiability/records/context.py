@@ -34,6 +34,8 @@ class ProblemInfo(Record):
     has_priors: bool = False
     # What the reader tidied or skipped. No part of the hash.
     remarks: list[str] = []
+    # Whether the objective is a plain sum of squares, in the data's units, and not −log L.
+    is_sum_of_squares: bool = False
 
 
 class Series(Record):

@@ -15,6 +15,7 @@ _PRACTICAL = {
     Verdict.STRUCTURALLY_NON_IDENTIFIABLE: Practical.POORLY_DETERMINED,
 }
 _NOT_IDENTIFIABLE = (Structural.IN_COMBINATION, Structural.NON_IDENTIFIABLE)
+Cause = Literal["sampling", "model"]
 
 
 @dataclass(frozen=True)
@@ -31,6 +32,11 @@ class Reason:
         """The kind of evidence."""
         return "rank" if isinstance(self.evidence, RankRecord) else "profile"
 
+    @property
+    def is_dense(self) -> bool:
+        """Whether it speaks of many times, and not of those that were measured."""
+        return isinstance(self.evidence, RankRecord) and self.evidence.design == "dense"
+
     def __str__(self) -> str:
         return explain(self.name, self.verdict, self.evidence)
 
@@ -45,6 +51,9 @@ class Finding:
     practical_reasons: list[Reason]
     # Every profile of it. The first gives the report's interval and verdict.
     profiles: list[Traced]
+    # Why it is not structurally identifiable: "sampling" if more times would mend that, "model"
+    # if they would not. None where no dense rank tells.
+    cause: Cause | None = None
 
     @property
     def profile(self) -> Profile | None:
@@ -57,6 +66,14 @@ def _merged(reasons: Sequence[Reason]) -> str | None:
     return "conflicting" if len(verdicts) > 1 else next(iter(verdicts), None)
 
 
+def _cause(verdict: str | None, dense: str | None) -> Cause | None:
+    if verdict not in _NOT_IDENTIFIABLE:
+        return None
+    if dense == Structural.IDENTIFIABLE:
+        return "sampling"
+    return "model" if dense in _NOT_IDENTIFIABLE else None
+
+
 def find(name: str, profiles: Sequence[Traced], ranks: Sequence[RankRecord]) -> Finding:
     """Merge the evidence: a missing verdict is ignored, a unanimous one kept, others conflict."""
     structural = [
@@ -66,17 +83,23 @@ def find(name: str, profiles: Sequence[Traced], ranks: Sequence[RankRecord]) -> 
     ]
     practical = [Reason(name, _PRACTICAL.get(item.profile.verdict), item) for item in profiles]
 
-    # No data can determine what the model's structure hides, so one of the two is wrong.
-    hidden = [reason for reason in structural if reason.verdict in _NOT_IDENTIFIABLE]
-    determined = [reason for reason in practical if reason.verdict == Practical.DETERMINED]
-    if hidden and determined:
-        structural, practical = structural + determined, practical + hidden
+    # The designs answer two questions, so the dense one decides only where the measured does not.
+    dense = [reason for reason in structural if reason.is_dense]
+    measured = [reason for reason in structural if not reason.is_dense]
+    deciding = measured if _merged(measured) else dense
 
-    on_structural, on_practical = _merged(structural), _merged(practical)
+    # No data can determine what the model's structure hides, so one of the two is wrong.
+    hidden = [reason for reason in deciding if reason.verdict in _NOT_IDENTIFIABLE]
+    determined = [reason for reason in practical if reason.verdict == Practical.DETERMINED]
+    against = determined if hidden else []
+    practical += hidden if determined else []
+
+    on_structural, on_practical = _merged(deciding + against), _merged(practical)
     return Finding(
         structural=Structural(on_structural) if on_structural else None,
         practical=Practical(on_practical) if on_practical else None,
-        structural_reasons=structural,
+        structural_reasons=measured + dense + against,
         practical_reasons=practical,
         profiles=list(profiles),
+        cause=_cause(on_structural, _merged(dense)),
     )

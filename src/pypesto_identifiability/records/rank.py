@@ -36,6 +36,11 @@ class RankRecord(Record):
     groups: list[Group] = []
     cost: Cost
 
+    @property
+    def times(self) -> str:
+        """The design, in words."""
+        return "the measured times" if self.design == "observations" else "a dense grid of times"
+
     def group_of(self, parameter: str) -> Group | None:
         """The group in which others make up for this parameter."""
         return next((group for group in self.groups if parameter in group.parameters), None)

@@ -9,16 +9,15 @@ from .words import listed
 _SIDES = {
     Status.CROSSED: "crosses the threshold {side} the fit",
     Status.BOX: "crosses the threshold {side} the fit only because of other parameters' bounds",
-    Status.BOUND: "stays under the threshold {side} the fit, as far as the bound",
-    Status.UNREACHABLE: "stays under the threshold {side} the fit, as far as the model reaches",
+    Status.BOUND: "is still under the threshold where it meets the bound {side} the fit",
+    Status.UNREACHABLE: "is still under the threshold where the model's reach ends {side} the fit",
     Status.FAILED: "stopped {side} the fit where simulations failed",
     Status.MAX_STEPS: "ran out of steps {side} the fit",
 }
 
 
 def _from_rank(name: str, rank: RankRecord) -> str:
-    times = "the measured times" if rank.design == "observations" else "a dense grid of times"
-    opening = f"The sensitivities at {times}"
+    opening = f"The sensitivities at {rank.times}"
     verdict = rank.verdicts[name]
     if verdict is None:
         return f"{opening} are too inaccurate to decide."
@@ -30,7 +29,7 @@ def _from_rank(name: str, rank: RankRecord) -> str:
     others = [other for other in group.parameters if other != name] if group else []
     text = f"{opening} show that {listed(others) or 'other parameters'} can make up for it."
     if group and group.combinations:
-        text += f" The data can determine only {listed(group.combinations)}."
+        text += f" Data at these times can determine {listed(group.combinations)}."
     return text
 
 

@@ -1,5 +1,6 @@
 """The report: any results of one problem, and what they say together."""
 
+import math
 from collections.abc import Sequence
 from typing import Self
 
@@ -14,6 +15,20 @@ from .rank import RankRecord
 from .regions import RegionRecord
 
 Section = ProfileRecord | RankRecord | BandRecord | RegionRecord
+
+
+# In log-likelihood. Two runs polish one optimum to values that differ by less.
+_SAME_FIT = 0.01
+
+
+def is_better(one: Analysis, other: Analysis) -> bool:
+    """Whether the first result stands on a clearly better fit than the second."""
+    best, rows = one.fit.objective, one.problem.measurements
+    if one.problem.is_sum_of_squares and rows:
+        # Its log-likelihood is −n/2 · log S, whatever the data's units.
+        return other.fit.objective > best * math.exp(2 * _SAME_FIT / rows)
+    # An objective of unknown units may be small throughout.
+    return other.fit.objective > best + min(_SAME_FIT, max(1e-3 * abs(best), 1e-6))
 
 
 class ReportRecord(Record):
@@ -71,16 +86,13 @@ class ReportRecord(Record):
 
     def is_outdated(self, analysis: Analysis) -> bool:
         """Whether another result of the report found a better fit than this one's."""
-        best = min(other.fit.objective for other in self.analyses)
-        # Two runs polish one optimum to slightly different values. The relative term
-        # serves a sum of squares, whose units are the data's.
-        slack = min(0.01, max(1e-3 * abs(best), 1e-6))
-        return analysis.fit.objective > best + slack
+        return any(is_better(other, analysis) for other in self.analyses)
 
     @property
     def fit(self) -> Fit | None:
-        """The best fit of any result, None in a report of ranks alone."""
-        return next((part.fit for part in self.analyses if not self.is_outdated(part)), None)
+        """The best fit of any result, from the most starts. None in a report of ranks alone."""
+        fits = [part.fit for part in self.analyses if not self.is_outdated(part)]
+        return max(fits, key=lambda fit: 0 if fit.starts is None else fit.starts.size, default=None)
 
     @property
     def cost(self) -> Cost:

@@ -25,8 +25,8 @@ TEMPLATES = {
     ),
     Code.FEW_DATA_FOR_CHI_SQUARE: (
         "The noise level is estimated from only {data} measurements, with {parameters} "
-        "parameters. With so few, χ² intervals are too narrow. Use the Beale or the bootstrap "
-        "threshold."
+        "parameters. The χ² threshold assumes many more, so its intervals may not have their "
+        "stated level. Check them with {thresholds}."
     ),
     Code.NOISE_PARAMETERS_LEFT_OUT: (
         "This threshold gives no interval for the noise ({parameters}). Use the χ² threshold or a "
@@ -45,12 +45,13 @@ TEMPLATES = {
         "no Beale or bootstrap threshold, no rank and no predictions by id."
     ),
     Code.OPEN_AT_BOUND: (
-        "The interval is open {direction}: the data do not reject any value {toward} to the bound "
-        "at {bound}. Report the {side} side as open; the bound is not a confidence limit."
+        "The interval is open {direction}: the data do not reject its bound, {bound}. "
+        "Report the {side} side as open; the bound is not a confidence limit."
     ),
     Code.UNREACHABLE: (
-        "No parameters within their bounds give a value {direction} {reached}, and the data do "
-        "not reject that value. Report it as a limit of the model and its bounds, not of the data."
+        "The search found no parameters within their bounds that give a value {direction} "
+        "{reached}, and the data do not reject that value. Report it as a limit of the model and "
+        "its bounds, not of the data."
     ),
     Code.BOX_CROSSING: (
         "The {side} end, {value}, is set by the bounds of {parameters}, not by the data, so this "
@@ -93,10 +94,10 @@ TEMPLATES = {
     ),
     Code.NO_EFFECT: (
         "Changing it anywhere within its bounds, with the others at their fitted values, leaves "
-        "the objective as it is: nothing that was measured depends on it."
+        "the objective as it is: at this fit, nothing that was measured depends on it."
     ),
     Code.COMPENSATED: (
-        "Changes in {parameters} make up for it, so the data determine only their combination."
+        "Changes in {parameters} make up for it, so these data determine at most a combination."
     ),
     Code.COMPENSATION_INCOMPLETE: (
         "The list of parameters that make up for it may be incomplete: others also help, each too "
@@ -120,7 +121,7 @@ TEMPLATES = {
     ),
     Code.FEW_DATA_FOR_WILD: (
         "{data} measurements for {parameters} parameters are too few for the wild bootstrap, "
-        "whose intervals are then too narrow. Use the parametric or the residual bootstrap."
+        "whose intervals may then not have their stated level. Use the parametric bootstrap."
     ),
     Code.REGION_CLIPPED: (
         "The region meets the bounds of {parameters} and follows them there; the data do not "
@@ -151,8 +152,8 @@ TEMPLATES = {
         "Fix it or remove it from the model, or measure something that depends on it."
     ),
     Code.NO_MEASUREMENT_HELPS: (
-        "The simulations along its profile differ too little for another measurement of these "
-        "observables in these conditions to help. It takes a new observable or a new condition."
+        "Wherever they were compared, the simulations along its profile differ too little for one "
+        "more measurement to help. Try times beyond those, a new observable or a new condition."
     ),
 }
 
@@ -179,4 +180,6 @@ def sentence(code: Code, values: dict[str, NoteValue], digits: int = 4) -> str:
     below = values.get("side") == "lower"
     fields["direction"], fields["toward"] = ("below", "down") if below else ("above", "up")
     fields["movements"] = _movements(values)
+    beale = isinstance(kinds := values.get("thresholds"), list) and "beale" in kinds
+    fields["thresholds"] = "Beale's threshold or the bootstrap" if beale else "the bootstrap"
     return TEMPLATES[code].format_map(fields)

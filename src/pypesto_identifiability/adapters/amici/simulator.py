@@ -4,6 +4,7 @@ from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from ...core.likelihood.box import Vector, linear_per_scaled, to_scaled
 from ...core.likelihood.likelihood import Accuracy
@@ -108,15 +109,18 @@ class AmiciSimulator:
             )
         return AmiciSimulator(self.runner, blocks)
 
-    def dense(self, count: int, beyond: float = 1.0) -> "AmiciSimulator":
-        """The measured series at their own times and on a grid, to `beyond` times the last."""
+    def dense(self, count: int, beyond: float = 1.0, untimed: ArrayLike = ()) -> "AmiciSimulator":
+        """The measured series at their own times and on a grid, to `beyond` times the last.
+
+        An experiment with no finite time after its start gets the delays `untimed`.
+        """
 
         def times_of(start: float, measured: Vector) -> Vector:
             last = measured[np.isfinite(measured)].max(initial=start)
             # Squares put more of the grid early, where the fast processes show.
             grid = start + (last - start) * beyond * np.linspace(0, 1, count) ** 2
             grid = np.maximum([float(f"{time:.3g}") for time in grid], start)
-            return np.union1d(measured, grid) if last > start else measured
+            return np.union1d(measured, grid if last > start else np.add(start, untimed))
 
         return self.at_times(times_of)
 

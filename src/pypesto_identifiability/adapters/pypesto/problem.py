@@ -87,6 +87,7 @@ class EstimationProblem:
             measurements=len(self.terms.data) if self.terms else None,
             has_priors=self.has_priors,
             remarks=list(self.remarks),
+            is_sum_of_squares=self.statistic.is_plain,
         )
 
     def _hash(self) -> str:

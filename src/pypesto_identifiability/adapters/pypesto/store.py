@@ -98,12 +98,25 @@ def _fit_result(
     return result
 
 
+def _likelihood_ratios(
+    objectives: NDArray[np.float64], result: ProfileRecord
+) -> NDArray[np.float64]:
+    """Each point's likelihood as a share of the fit's."""
+    best, rows = result.fit.objective, result.problem.measurements
+    if result.problem.is_sum_of_squares and rows:
+        # Under normal noise whose σ is profiled out, which leaves no trace of the data's units.
+        return np.divide(best, objectives, out=np.ones_like(objectives), where=objectives > 0) ** (
+            rows / 2
+        )
+    return np.exp(best - objectives)
+
+
 def _profiler_result(name: str, profile: Profile, result: ProfileRecord) -> pypesto.ProfilerResult:
     path = profile.path
     return pypesto.ProfilerResult(
         x_path=_full(result.problem, path.parameters | {name: path.values}, path.values.shape),
         fval_path=path.objectives,
-        ratio_path=np.exp(result.fit.objective - path.objectives),
+        ratio_path=_likelihood_ratios(path.objectives, result),
         message=str(profile.verdict),
     )
 

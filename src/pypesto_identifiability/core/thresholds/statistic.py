@@ -71,16 +71,21 @@ def check_suitable(
     reason = _objection(threshold, terms, noise)
     if reason is None:
         return
-    others = (
-        Threshold.chi_square(),
-        Threshold.beale(),
-        Threshold.bootstrap_calibrated(ParametricBootstrap()),
-    )
-    suitable = [_NAMES[other.kind] for other in others if _objection(other, terms, noise) is None]
+    suitable = [_NAMES[kind] for kind in suitable_kinds(terms, noise)]
     raise InputError(
         f"The threshold {threshold.kind} does not suit this problem: {reason}. "
         f"Thresholds that do: {'; '.join(suitable)}."
     )
+
+
+def suitable_kinds(terms: TermLikelihood | None, noise: NoiseModel | None) -> list[str]:
+    """The kinds of threshold that suit the problem."""
+    every = (
+        Threshold.chi_square(),
+        Threshold.beale(),
+        Threshold.bootstrap_calibrated(ParametricBootstrap()),
+    )
+    return [each.kind for each in every if _objection(each, terms, noise) is None]
 
 
 def _objection(
