@@ -11,12 +11,14 @@ from typing import TYPE_CHECKING, Any
 from numpy.typing import ArrayLike
 from pydantic import ConfigDict
 
+from .core.paths import user_path
 from .records.bands import BandRecord
 from .records.base import Flags, Record
 from .records.profiles import ProfileRecord
 from .records.rank import RankRecord
 from .records.regions import RegionRecord
 from .records.report import ReportRecord
+from .records.update import updated
 
 if TYPE_CHECKING:
     import pypesto
@@ -176,7 +178,7 @@ class Report(Result, ReportRecord):
         """Read a report's folder, its JSON file, or an HDF5 file that holds it."""
         from .export.load import read_report
 
-        return cls.of(read_report(Path(path).expanduser()))
+        return cls.of(read_report(user_path(path)))
 
     def save(
         self,
@@ -185,39 +187,44 @@ class Report(Result, ReportRecord):
         *,
         formats: str | Iterable[str] = ("png",),
     ) -> list[Path]:
-        """Write the report's files, with figures as png, svg or pdf, and return their paths.
+        """Add the report to a folder, with figures as png, svg or pdf, and return the files' paths.
 
-        report.h5 gets `pypesto_result` as pyPESTO's own result, or else one made from the report.
+        A result there is replaced only by one of the same quantity and threshold. The report of
+        another problem moves to a subfolder. report.h5 also gets the starts of `pypesto_result`.
         """
         from .adapters.pypesto import store
-        from .export import files, load
+        from .export import files, hdf5
         from .export import folder as output
+        from .export.document import to_json
+        from .export.gallery import figure_formats
 
         if pypesto_result is not None:
             store.check_problem(pypesto_result.problem, self.problem)
-        target = Path(folder).expanduser()
-        paths = output.write_folder(self, target, formats)
-        hdf5 = target / "report.h5"
-        # Rendering a report again must not cost it the multistart that was saved with it.
-        if pypesto_result is None and load.holds_part_of(hdf5, self):
-            return [*paths, self.add_to_hdf5(hdf5)]
-        with files.replacing(hdf5) as draft:
-            store.write_fit(draft, self.problem, self.fit, pypesto_result)
-            store.append_profiles(draft, self.problem, self.profiles)
-            output.write_hdf5_group(self, draft)
-        return [*paths, hdf5]
+        target, kinds = user_path(folder), figure_formats(formats)
+        with output.locked(target):
+            earlier = output.earlier_report(target, self.problem)
+            report = updated(earlier, self) if earlier else self
+            text = to_json(report)
+            # These first, since all else can be made again from them.
+            paths = [files.write(target / output.JSON, text), target / output.HDF5]
+            with hdf5.editing(target / output.HDF5) as draft:
+                store.add_fit(draft, self.problem, report.fit, pypesto_result)
+                replaced = earlier.profiles if earlier else ()
+                store.add_profiles(draft, report.profiles, replaced)
+                hdf5.write_text(draft, text)
+            return paths + output.render(report, earlier, target, kinds)
 
     def add_to_hdf5(self, path: str | os.PathLike[str]) -> Path:
         """Add the report and its profiles to a pyPESTO result file, which keeps all it holds."""
         from .adapters.pypesto import store
-        from .export import files, load
-        from .export import folder as output
+        from .export import hdf5, load
+        from .export.document import to_json
 
-        file = Path(path).expanduser()
+        file = user_path(path)
         stored = load.stored_report(file)
         merged = stored.merge(self) if stored else self
-        new = merged.profiles[len(stored.profiles) if stored else 0 :]
-        with files.editing(file) as draft:
-            store.append_profiles(draft, self.problem, new)
-            output.write_hdf5_group(merged, draft)
+        store.check_file(file, self.problem)
+        with hdf5.editing(file) as draft:
+            store.add_profiles(draft, merged.profiles)
+            hdf5.write_text(draft, to_json(merged))
         return file

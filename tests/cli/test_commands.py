@@ -1,7 +1,6 @@
 import json
 import shutil
 import subprocess
-import sys
 import sysconfig
 from pathlib import Path
 
@@ -11,25 +10,8 @@ from small_problems import worked_example
 
 import pypesto_identifiability as pid
 from pypesto_identifiability.adapters.petab.predictions import read_predictions
-from pypesto_identifiability.cli import main
 
 SCHOOL = "petab_examples/boarding_school/problem.yaml"
-QUICK = "--starts 0 --n-procs 1"
-
-
-@pytest.fixture
-def run(monkeypatch, capsys, tmp_path, examples):
-    """Runs the command in a folder with the examples, and returns its status and output."""
-    shutil.copytree(examples, tmp_path / "petab_examples")
-    monkeypatch.chdir(tmp_path)
-
-    def command(line):
-        monkeypatch.setattr(sys, "argv", ["pypesto-ident", *line.split()])
-        with pytest.raises(SystemExit) as stop:
-            main()
-        return stop.value.code, "".join(capsys.readouterr())
-
-    return command
 
 
 def document(folder="out"):
@@ -93,10 +75,6 @@ def test_commands_build_up_one_report(run, shared):
     assert [rank.design for rank in pid.Report.load("both").ranks] == ["observations", "dense"]
 
     status, text = run(
-        f"analyze petab_examples/two_doses/problem.yaml --threshold chi2 -o out {QUICK}"
-    )
-    assert (status, "another problem" in text, document()) == (2, True, found)
-    status, text = run(
         "rank petab_examples/two_doses/problem.yaml -o new --from-result out/report.h5"
     )
     assert (status, "another problem" in text) == (2, True)
@@ -104,16 +82,6 @@ def test_commands_build_up_one_report(run, shared):
     measurements.write_text(measurements.read_text().replace("221", "150"))
     status, text = run(f"rank {SCHOOL} -o new --from-result out/report.h5")
     assert (status, "another problem" in text) == (2, True)
-
-
-def test_analyze_replaces_its_earlier_profiles(run):
-    assert run(f"analyze {SCHOOL} --threshold Beale --level 0.9 -o out {QUICK} --no-rank")[0] == 0
-    flags = "--threshold bootstrap --bootstrap residual --replicates 19 --seed 3 --parameters gamma"
-    assert run(f"analyze {SCHOOL} {flags} -o out {QUICK} --no-rank")[0] == 0
-    [profiles] = pid.Report.load("out").profiles
-    assert (profiles.threshold_rule.bootstrap["kind"], profiles.provenance.seed) == ("residual", 3)
-    assert len(profiles.parameters["gamma"].calibration.rises) == 19
-    assert Path("out/calibration.png").exists()
 
 
 @pytest.mark.parametrize(
@@ -135,11 +103,43 @@ def test_analyze_replaces_its_earlier_profiles(run):
         (f"predict {SCHOOL} --threshold chi2 -o out", "Say what to predict"),
         (f"predict {SCHOOL} --threshold chi2 -o out --observable R --times 1", "infected, S, I"),
         (f"band {SCHOOL} --threshold chi2 -o out --times 0:9", "FIRST:LAST:COUNT"),
+        *(
+            (line.format(path), cause)
+            for path, cause in [
+                ("~nouser/x", "user who is not known"),
+                ("out/" + "x" * 300, "too long"),
+                ("out/" + "x/" * 3000, "too long"),
+            ]
+            for line in [
+                f"rank {SCHOOL} -o {{}}",
+                f"rank {SCHOOL} -o out --from-result {{}}",
+                f"predict {SCHOOL} --threshold chi2 -o out --table {{}}",
+                "rank {} -o out",
+                "check {}",
+                "report {} -o out",
+                "report stored -o {}",
+                "example two_doses {}",
+            ]
+        ),
+        *(
+            (f"{line} {count} {SCHOOL} -o out", "at most")
+            for count in (10**9, 10**30)
+            for line in [
+                "analyze --threshold chi2 --starts",
+                "analyze --threshold chi2 --challenges",
+                "analyze --threshold bootstrap --replicates",
+                "analyze --threshold bootstrap --bootstrap residual --block-length",
+                "rank --points",
+                "rank --n-procs",
+            ]
+        ),
         ("report nowhere -o out", "nowhere"),
         ("example boarding", "boarding_school"),
     ],
+    ids=lambda text: text.replace(SCHOOL, "")[:70],
 )
 def test_bad_input_exits_2_with_its_cause(run, line, cause):
+    shutil.copytree(Path(__file__).parents[1] / "output/stored_v1", "stored")
     status, text = run(line)
     assert status == 2
     assert cause in text

@@ -73,7 +73,7 @@ def test_a_missing_or_cut_file_gets_a_clear_error(saved, tmp_path, name):
 
 def test_saving_leaves_only_its_own_files(saved):
     _, folder, paths = saved
-    assert set(folder.iterdir()) == {*paths, folder / "notes.txt"}
+    assert set(folder.iterdir()) == {*paths, folder / "notes.txt", folder / ".lock"}
     assert (folder / "notes.txt").read_text() == "mine"
     assert {path.stat().st_mode for path in paths} == {(folder / "notes.txt").stat().st_mode}
 

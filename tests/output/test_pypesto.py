@@ -1,11 +1,14 @@
+import h5py
 import numpy as np
 import pypesto
+import pypesto.optimize
+import pypesto.sample
 import pypesto.visualize
 import pytest
 from matplotlib import pyplot
 from output import linear
 from pypesto.store import read_result, write_result
-from small_problems import Line
+from small_problems import CHI2, Line
 
 import pypesto_identifiability as pid
 from pypesto_identifiability.core.errors import InputError
@@ -82,3 +85,33 @@ def test_the_ratios_of_a_sum_of_squares_do_not_depend_on_its_units(unit):
 
     report = Report.of(found)
     assert [report.is_outdated(worse_by(factor)) for factor in (1.0001, 1.1)] == [False, True]
+
+
+def test_our_file_holds_what_pypestos_own_writer_would_write(tmp_path):
+    line = Line()
+    problem = line.problem(0.5)
+    problem.fix_parameters(0, 1.0)
+    result = pypesto.optimize.minimize(problem, n_starts=2, progress_bar=False)
+    result = pid.parameter_profile(problem, result, threshold=CHI2).to_pypesto(result)
+    result = pypesto.sample.sample(
+        problem, 20, pypesto.sample.MetropolisSampler({"show_progress": False}), result=result
+    )
+    write_result(result, tmp_path / "theirs.h5")
+    Report.of(pid.structural_rank(problem)).save(tmp_path, result, formats=[])
+
+    def content(name):
+        found = {}
+
+        def visit(place, item):
+            found.update({(place, key): np.asarray(value) for key, value in item.attrs.items()})
+            if isinstance(item, h5py.Dataset) and item.size:
+                found[place] = np.asarray(item)
+
+        with h5py.File(tmp_path / name) as file:
+            file.visititems(visit)
+        return found
+
+    ours, theirs = content("report.h5"), content("theirs.h5")
+    assert len(theirs) > 50
+    np.testing.assert_equal({place: ours.get(place) for place in theirs}, theirs)
+    assert read_result(tmp_path / "report.h5").problem.x_names == ["a", "b"]

@@ -1,7 +1,7 @@
 """`Prediction`: what a user asks to have predicted."""
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import KW_ONLY, dataclass, field
+from dataclasses import KW_ONLY, dataclass, field, replace
 from math import inf, isfinite, isnan
 from numbers import Real
 
@@ -91,3 +91,14 @@ class Prediction:
         text += f" over {self.window:g}" if self.window else ""
         text += f" in {self.condition}" if self.condition else ""
         return f"new measurement of {text}" if self.validation else text
+
+    @property
+    def given(self) -> str:
+        """The σ and the placeholders, which no name shows."""
+        values = dict(sorted(self.placeholders.items())) | ({"σ": self.sigma} if self.sigma else {})
+        return ", ".join(f"{name} = {value}" for name, value in values.items())
+
+    @property
+    def definition(self) -> str:
+        """All that says what is predicted, whatever the label."""
+        return ", ".join(filter(None, [replace(self, label=None).name, self.given]))

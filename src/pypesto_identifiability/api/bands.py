@@ -108,6 +108,7 @@ def confidence_band(
             kind="simultaneous" if simultaneous else "validation" if validation else "pointwise",
             method="region" if from_region else "profiles",
             bands=bands,
+            given=predictions[0].given,
             **study.common_fields(list(survey_notes(study, evidence))),
         )
 

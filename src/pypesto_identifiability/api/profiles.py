@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from functools import partial
 from hashlib import sha256
-from typing import Unpack
+from typing import Any, Unpack
 
 import numpy as np
 import pypesto
@@ -20,7 +20,7 @@ from ..core.profile.intervals import Quantity
 from ..core.thresholds.asymptotic import Threshold
 from ..core.thresholds.statistic import NoiseModel
 from ..records.base import Note
-from ..records.profiles import Precision, Profile
+from ..records.profiles import Precision
 from ..results import ProfileResult
 from .advice import advised
 from .fit import Multistart, multistart, start_points
@@ -77,7 +77,8 @@ def prediction_profile(
         profiles = {
             name: Reader(study, evidence, q, flat.get(q)).profile() for q, name in names.items()
         }
-        return _result(study, evidence, predictions=profiles)
+        definitions = {each.name: each.definition for each in predictions}
+        return _result(study, evidence, predictions=profiles, definitions=definitions)
 
 
 def open_session(
@@ -138,7 +139,7 @@ def survey_notes(study: Study, evidence: Evidence) -> Iterator[Note]:
         yield note(Code.BELOW_FIT, improvement=study.reported(evidence.survey.unused_gain))
 
 
-def _result(study: Study, evidence: Evidence, **profiles: dict[str, Profile]) -> ProfileResult:
+def _result(study: Study, evidence: Evidence, **profiles: Any) -> ProfileResult:
     precision, notes = study.precision, list(survey_notes(study, evidence))
     error = refit_error(study.runner.workspace, study.fit)
     rate = float(study.statistic.rate(np.array(study.fit.objective)))

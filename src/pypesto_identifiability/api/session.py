@@ -1,5 +1,6 @@
 """One call of the API: its problem, settings, workers and running cost."""
 
+import math
 import os
 import threading
 import time
@@ -61,7 +62,7 @@ class Session:
         self.options = settings.get("options") or TraceOptions()
         if not isinstance(self.options, TraceOptions):
             raise InputError(f"options must be a TraceOptions, not {self.options!r}.")
-        require_count("seed", settings.get("seed") or 0, 0)
+        require_count("seed", settings.get("seed") or 0, 0, math.inf)
         self.seed = int(settings.get("seed") or 0)
         optimizer = settings.get("optimizer")
         ours = optimizer is None or isinstance(optimizer, CorrectorOptimizer)

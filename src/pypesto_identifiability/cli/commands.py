@@ -12,7 +12,7 @@ import pypesto_identifiability as pid
 
 from ..core.errors import InputError
 from . import flags
-from .job import Analysis, Job, save_and_show
+from .job import Analysis, Job, show_and_save, writable_folder
 from .parsing import number_or_id, parse_ids, parse_numbers, parse_placeholders, parse_times
 
 app = typer.Typer(
@@ -63,7 +63,7 @@ def analyze(
     rank: Annotated[bool, typer.Option(help="Take the structural rank too.")] = True,
 ) -> None:
     """Fit, profile the parameters, take the structural rank, and write the report."""
-    job.run(pid.analyze, replaces=True, parameters=parse_ids(parameters), rank=rank)
+    job.run(pid.analyze, parameters=parse_ids(parameters), rank=rank)
 
 
 @_command(Analysis)
@@ -179,9 +179,7 @@ def report(
 ) -> None:
     """Merge reports and render them again. Needs no model."""
     merged = pid.Report.of(*(pid.Report.load(source) for source in sources))
-    if (out.expanduser() / "report.json").exists():
-        merged = merged.merge(pid.Report.load(out))
-    save_and_show(merged, merged, out, formats)
+    show_and_save(merged, writable_folder(out), formats)
 
 
 @app.command()

@@ -1,21 +1,26 @@
 """What the commands that simulate have in common: load, check, run, save and show."""
 
+import os
 import sys
 import tempfile
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
+from hashlib import sha256
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import pypesto_identifiability as pid
 
 from ..core.errors import InputError
+from ..core.paths import user_path
 from . import flags
 
 if TYPE_CHECKING:
     import pypesto
 
-    from ..results import Result
+# The flags that say where and how a command runs, and not what it computes.
+_INCIDENTAL = {"problem", "out", "formats", "from_result", "n_procs", "scheduler", "mpi", "fresh"}
 
 
 @dataclass(kw_only=True)
@@ -33,28 +38,23 @@ class Job:
     atol: flags.Atol = None
     solver_steps: flags.SolverSteps = None
 
-    def run(self, function: Callable[..., Any], replaces: bool = False, **arguments: Any) -> None:
-        """Call a function of the API, and add its result to the report in `out`.
-
-        A result that `replaces` takes the place of the parameter profiles and ranks there.
-        """
+    def run(self, function: Callable[..., Any], **arguments: Any) -> None:
+        """Call a function of the API, and add its result to the report in `out`."""
         from rich.console import Console
 
         from ..adapters.engines.checkpoint import clear_checkpoint
         from ..adapters.pypesto.fits import load_fit
 
         arguments = self._arguments() | arguments
-        out, engine = self.out.expanduser(), self._engine()
-        _require_writable(out)
+        out, engine = writable_folder(self.out), self._engine()
         with Console(stderr=True).status(
             "Loading the problem; a new model takes a minute to compile"
         ):
             problem = pid.load_petab(
                 self.problem, rtol=self.rtol, atol=self.atol, solver_steps=self.solver_steps
             )
-        kept = _kept_sections(out, problem, replaces)
         fit = load_fit(problem, self.from_result) if self.from_result else self._planned_fit()
-        saved_work = out / ".resume"
+        saved_work = out / ".resume" / self._name(function, problem, fit, arguments)
         if self.fresh:
             clear_checkpoint(saved_work)
         try:
@@ -67,12 +67,26 @@ class Job:
                 checkpoint=saved_work,
                 **arguments,
             )
+            show_and_save(result, out, self.formats, getattr(fit, "result", fit))
         except KeyboardInterrupt:
             print("Stopped. The same command goes on from here.", file=sys.stderr)
             sys.exit(130)
-        report = pid.Report.of(result, *kept)
-        save_and_show(report, result, out, self.formats, getattr(fit, "result", fit))
         clear_checkpoint(saved_work)
+        # Unless another command still has work in it.
+        with suppress(OSError):
+            saved_work.parent.rmdir()
+
+    def _name(
+        self, function: Callable[..., Any], problem: "pypesto.Problem", fit: Any, arguments: object
+    ) -> str:
+        """The same for the same work, wherever it runs, so that each command resumes its own."""
+        from ..adapters.pypesto.problem import read_problem
+
+        chosen = {name: value for name, value in vars(self).items() if name not in _INCIDENTAL}
+        given = [start.fval for start in fit.optimize_result.list] if self.from_result else None
+        what = read_problem(problem).describe().hash, problem.x_guesses.tolist()
+        text = repr((what, chosen, given, arguments))
+        return f"{function.__name__}-{sha256(text.encode()).hexdigest()[:12]}"
 
     def _arguments(self) -> dict[str, Any]:
         return {}
@@ -138,47 +152,27 @@ class Analysis(Job):
         return pid.Threshold.bootstrap_calibrated(bootstrap, self.level)
 
 
-def save_and_show(
-    report: "pid.Report",
-    shown: "Result",
-    out: Path,
-    formats: Sequence[str] | None,
-    fit: "pypesto.Result | None" = None,
+def show_and_save(
+    result: Any, out: Path, formats: Sequence[str] | None, fit: "pypesto.Result | None" = None
 ) -> None:
+    """Neither a full disk nor a closed pipe keeps the result from the other."""
     from ..export.text import print_result
 
-    report.save(out, fit, formats=[str(each) for each in formats or ["png"]])
-    print_result(shown)
+    try:
+        print_result(result)
+        sys.stdout.flush()
+    finally:
+        pid.Report.of(result).save(out, fit, formats=[str(each) for each in formats or ["png"]])
     print(f"\nThe report is {out / 'report.html'}")
 
 
-def _require_writable(out: Path) -> None:
+def writable_folder(given: Path) -> Path:
     """Find out now, not after the work, and without leaving a folder behind."""
-    nearest = next(folder for folder in (out, *out.absolute().parents) if folder.exists())
+    out = user_path(given)
+    nearest = next(folder for folder in (out, *out.absolute().parents) if os.path.lexists(folder))
     try:
         tempfile.TemporaryFile(dir=nearest).close()
     except OSError as error:
-        reason = error.strerror if nearest.is_dir() else f"{nearest} is a file"
+        reason = error.strerror if nearest.is_dir() else f"{nearest} is no folder"
         raise InputError(f"The output folder {out} cannot be written: {reason}.") from error
-
-
-def _kept_sections(out: Path, problem: "pypesto.Problem", replaces: bool) -> list[Any]:
-    """What the report in `out` holds that the new one must keep."""
-    from ..adapters.pypesto.problem import read_problem
-
-    if not (out / "report.json").exists():
-        return []
-    earlier = pid.Report.load(out)
-    added = [
-        *(each for each in earlier.profiles if each.predictions),
-        *earlier.bands,
-        *earlier.regions,
-    ]
-    if earlier.problem.hash == read_problem(problem).describe().hash:
-        return added if replaces else earlier.sections
-    if replaces and not added:
-        return []
-    raise InputError(
-        f"{out} holds results on another problem, {earlier.problem.name!r}, or on this one before "
-        "it was changed. Choose another folder, or delete its report.json."
-    )
+    return out

@@ -1,10 +1,14 @@
 """The settings of the tracer."""
 
+import math
 from dataclasses import dataclass
 from numbers import Integral
 from typing import Literal
 
 from .errors import InputError
+
+# Each start, replicate or point is drawn and kept in memory, so more is a slip of the hand.
+MOST_COUNT = 100_000
 
 
 @dataclass(frozen=True)
@@ -28,12 +32,15 @@ class TraceOptions:
     def __post_init__(self) -> None:
         if self.step not in ("auto", "model", "raue"):
             raise InputError(f'step must be "auto", "model" or "raue", not {self.step!r}.')
-        for name, least in (("max_steps", 1), ("points", 1), ("challenges", 0)):
-            require_count(name, getattr(self, name), least)
+        require_count("max_steps", self.max_steps, 1, math.inf)
+        require_count("points", self.points, 1)
+        require_count("challenges", self.challenges, 0)
         if not self.simulation_seconds > 0:
             raise InputError(f"simulation_seconds must be above 0, not {self.simulation_seconds}.")
 
 
-def require_count(name: str, value: object, least: int) -> None:
+def require_count(name: str, value: object, least: int, most: float = MOST_COUNT) -> None:
     if not isinstance(value, Integral) or int(value) < least:
         raise InputError(f"{name} must be a whole number of at least {least}, not {value!r}.")
+    if int(value) > most:
+        raise InputError(f"{name} can be at most {most:,}, not {int(value):,}.")

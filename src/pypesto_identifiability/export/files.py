@@ -11,31 +11,31 @@ from ..core.errors import InputError
 
 
 @contextmanager
+def writing(path: Path) -> Iterator[None]:
+    """Turn a failure to write into a message."""
+    try:
+        yield
+    except OSError as error:
+        raise InputError(f"Cannot write {path}: {error.strerror or error}.") from error
+
+
+@contextmanager
 def replacing(path: Path) -> Iterator[Path]:
     """A draft beside `path`, which takes its place if the block succeeds."""
     draft = path.with_name(f".{uuid.uuid4().hex}.part")
     try:
-        path.parent.mkdir(parents=True, exist_ok=True)
-        draft.touch()
-        if path.is_file():
-            shutil.copymode(path, draft)
-        yield draft
-        with draft.open("r+b") as file:
-            os.fsync(file.fileno())
-        draft.replace(path)
-    except OSError as error:
-        raise InputError(f"Cannot write {path}: {error.strerror or error}.") from error
+        with writing(path):
+            path.parent.mkdir(parents=True, exist_ok=True)
+            draft.touch()
+            if path.is_file():
+                shutil.copymode(path, draft)
+            yield draft
+            with draft.open("r+b") as file:
+                os.fsync(file.fileno())
+            draft.replace(path)
     finally:
         with suppress(OSError):
             draft.unlink()
-
-
-@contextmanager
-def editing(path: Path) -> Iterator[Path]:
-    """A copy of `path`, which takes its place if the block succeeds."""
-    with replacing(path.resolve()) as draft:
-        shutil.copyfile(path, draft)
-        yield draft
 
 
 def write(path: Path, content: str | bytes) -> Path:

@@ -3,9 +3,11 @@
 import base64
 import io
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import partial
+from pathlib import Path
 from typing import Any
 
 import matplotlib.style
@@ -13,7 +15,9 @@ import numpy as np
 from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.figure import Figure
 from PIL import Image
+from PIL.PngImagePlugin import PngInfo
 
+from ..core.errors import InputError
 from ..records.report import ReportRecord
 from .plots import diagnostics, profiles, regions, series
 from .plots.canvas import Cell
@@ -22,8 +26,18 @@ from .plots.intervals import plot_intervals
 _DPI = 160
 # What fits one printed page.
 _PANELS, _ROWS = 12, 40
+FORMATS = ("png", "svg", "pdf")
+STEMS = (
+    *("intervals", "profiles", "paths", "calibration", "fit"),
+    *("waterfall", "rank", "bands", "region", "corner"),
+)
+# Tells our figures from those that a user saved under the same names.
+_SIGNATURE = "pypesto-identifiability report"
 # Without a date, the same report gives the same file.
-_METADATA: dict[str, dict[str, None]] = {"svg": {"Date": None}, "pdf": {"CreationDate": None}}
+_METADATA: dict[str, dict[str, str | None]] = {
+    "svg": {"Date": None, "Creator": _SIGNATURE},
+    "pdf": {"CreationDate": None, "Creator": _SIGNATURE},
+}
 
 
 @dataclass(frozen=True)
@@ -48,9 +62,26 @@ def numbered(stem: str, index: int) -> str:
     return f"{stem}_{index + 1}" if index else stem
 
 
+def figure_formats(formats: str | Iterable[str]) -> list[str]:
+    """The formats that a user asked for, checked."""
+    asked = [formats] if isinstance(formats, str) else formats
+    kinds = [kind.strip(" .").lower() for kind in asked]
+    if unknown := [kind for kind in kinds if kind not in FORMATS]:
+        raise InputError(f"Unknown figure format {unknown[0]!r}. Choose from png, svg and pdf.")
+    return kinds
+
+
+def is_signed(path: Path) -> bool:
+    """Whether a figure's file was drawn for a report."""
+    with suppress(OSError):
+        return _SIGNATURE.encode() in path.read_bytes()
+    return False
+
+
 def _png(image: Image.Image) -> bytes:
-    buffer = io.BytesIO()
-    image.save(buffer, "png", compress_level=3, dpi=(_DPI, _DPI))
+    buffer, info = io.BytesIO(), PngInfo()
+    info.add_text("Software", _SIGNATURE)
+    image.save(buffer, "png", compress_level=3, dpi=(_DPI, _DPI), pnginfo=info)
     return buffer.getvalue()
 
 

@@ -1,6 +1,7 @@
 """Reading a saved report, and saying what is wrong with one that cannot be read."""
 
 import json
+import os
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
@@ -16,8 +17,7 @@ from ..records.rank import RankRecord
 from ..records.regions import RegionRecord
 from ..records.report import ReportRecord, Section
 from .document import SCHEMA_VERSION, Document
-
-HDF5_DATASET = "identifiability/report"
+from .hdf5 import read_text
 
 
 def _alike(*arrays: Any) -> bool:
@@ -108,30 +108,15 @@ def _parse(text: bytes, path: Path) -> ReportRecord:
 
 def stored_report(path: Path) -> ReportRecord | None:
     """The report in an HDF5 file, None if it has none."""
-    if not path.is_file():
+    if not os.path.isfile(path):
         raise InputError(f"There is no file {path}.")
-    try:
-        with h5py.File(path, "r") as file:
-            if HDF5_DATASET not in file:
-                return None
-            text = np.asarray(file[HDF5_DATASET]).tobytes()
-    except (OSError, KeyError, RuntimeError) as error:
-        raise InputError(f"{path} is damaged, in use, or not an HDF5 file: {error}") from None
-    return _parse(text, path)
-
-
-def holds_part_of(path: Path, report: ReportRecord) -> bool:
-    """Whether an HDF5 file holds a report, all of whose results are in this one."""
-    try:
-        stored = stored_report(path)
-    except InputError:
-        return False
-    return stored is not None and all(section in report.sections for section in stored.sections)
+    text = read_text(path)
+    return None if text is None else _parse(text, path)
 
 
 def read_report(path: Path) -> ReportRecord:
     """The report in a folder, a JSON file or an HDF5 file."""
-    file = path / "report.json" if path.is_dir() else path
+    file = path / "report.json" if os.path.isdir(path) else path
     try:
         if not (file.suffix in (".h5", ".hdf5") or h5py.is_hdf5(file)):
             return _parse(file.read_bytes(), file)

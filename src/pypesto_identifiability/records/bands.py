@@ -37,6 +37,8 @@ class BandRecord(Analysis):
     kind: Literal["pointwise", "simultaneous", "validation"]
     method: Literal["profiles", "region"]
     bands: list[Band]
+    # The σ and the placeholders that the user gave, in words.
+    given: str = ""
 
     def __getitem__(self, key: str | tuple[str, str]) -> Band:
         """The band of `output`, or of `output, condition`."""

@@ -113,6 +113,8 @@ class ProfileRecord(Analysis):
     precision: Precision
     parameters: dict[str, Profile] = {}
     predictions: dict[str, Profile] = {}
+    # What each prediction is, whatever its label says.
+    definitions: dict[str, str] = {}
 
     @property
     def profiles(self) -> dict[str, Profile]:

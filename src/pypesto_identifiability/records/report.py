@@ -18,7 +18,7 @@ Section = ProfileRecord | RankRecord | BandRecord | RegionRecord
 
 
 # In log-likelihood. Two runs polish one optimum to values that differ by less.
-_SAME_FIT = 0.01
+SAME_FIT = 0.01
 
 
 def is_better(one: Analysis, other: Analysis) -> bool:
@@ -26,9 +26,9 @@ def is_better(one: Analysis, other: Analysis) -> bool:
     best, rows = one.fit.objective, one.problem.measurements
     if one.problem.is_sum_of_squares and rows:
         # Its log-likelihood is −n/2 · log S, whatever the data's units.
-        return other.fit.objective > best * math.exp(2 * _SAME_FIT / rows)
+        return other.fit.objective > best * math.exp(2 * SAME_FIT / rows)
     # An objective of unknown units may be small throughout.
-    return other.fit.objective > best + min(_SAME_FIT, max(1e-3 * abs(best), 1e-6))
+    return other.fit.objective > best + min(SAME_FIT, max(1e-3 * abs(best), 1e-6))
 
 
 class ReportRecord(Record):

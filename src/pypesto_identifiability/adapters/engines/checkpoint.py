@@ -16,6 +16,7 @@ from pathlib import Path
 from typing import Any
 
 from ...core.errors import InputError
+from ...core.paths import user_path
 from .codec import decode, encode
 
 logger = logging.getLogger(__name__)
@@ -28,7 +29,7 @@ class Checkpoint:
     """A folder of saved tasks, for the one problem and settings that `fingerprint` describes."""
 
     def __init__(self, folder: str | os.PathLike[str], fingerprint: Mapping[str, Any]):
-        self.folder = Path(folder).expanduser().absolute()
+        self.folder = user_path(folder).absolute()
         self._fingerprint = json.dumps(dict(fingerprint), sort_keys=True)
         try:
             self.folder.mkdir(parents=True, exist_ok=True)
@@ -66,7 +67,7 @@ class Checkpoint:
 
 def clear_checkpoint(folder: str | os.PathLike[str]) -> None:
     """Remove the saved tasks of any run, and the folder if nothing else is in it."""
-    path = Path(folder).expanduser()
+    path = user_path(folder)
     for log in _logs(path):
         log.unlink(missing_ok=True)
     with suppress(OSError):

@@ -14,12 +14,15 @@ from multiprocessing.connection import Connection, wait
 from typing import Any
 
 from ...core.errors import InputError
+from ...core.options import require_count
 from ...core.tasks import TaskFailure
 from ..amici.portable import dumps
 from .base import Function, Stream, StreamingEngine, Workers
 from .payload import Payload, PayloadMissing, Payloads, pack, work
 
 _STARTED = "started"
+# Past the cores of any one machine.
+_MOST_PROCESSES = 4096
 
 
 class ProcessEngine(StreamingEngine):
@@ -35,8 +38,8 @@ class ProcessEngine(StreamingEngine):
 
     def __init__(self, n_procs: int | None = None, method: str | None = None):
         super().__init__()
-        if n_procs is not None and (n_procs < 1 or n_procs != int(n_procs)):
-            raise InputError(f"The number of processes must be 1, 2, 3, ..., not {n_procs}.")
+        if n_procs is not None:
+            require_count("The number of processes", n_procs, 1, _MOST_PROCESSES)
         methods = multiprocessing.get_all_start_methods()
         if method is not None and method not in methods:
             raise InputError(f"The start method must be one of {methods}, not {method!r}.")

@@ -19,6 +19,7 @@ import platformdirs
 from filelock import FileLock, Timeout
 
 from ...core.errors import InputError
+from ...core.paths import user_path
 
 CACHE_VARIABLE = "PYPESTO_IDENT_CACHE"
 MARKER = ".pypesto-ident-build"
@@ -39,7 +40,7 @@ class Build:
 def cache_folder() -> Path:
     """Where the builds are kept. The folder need not exist yet."""
     if chosen := os.environ.get(CACHE_VARIABLE):
-        return Path(chosen).expanduser().absolute()
+        return user_path(chosen).absolute()
     return platformdirs.user_cache_path("pypesto-identifiability")
 
 

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from ...core.paths import user_path
 from .assemble import (
     assemble,
     blank_missing_preequilibrations,
@@ -44,7 +45,7 @@ def read_petab(path: str | os.PathLike[str]) -> tuple[Any, Summary]:
     Each stage lists all its faults. A later stage would only repeat them in other words.
     """
     findings = Findings(Path(path))
-    path = Path(os.path.expanduser(path)).absolute()
+    path = user_path(path).absolute()
     with findings.at(path.name):
         manifest = read_manifest(path)
     findings.stop_at_faults()

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from ...core.errors import InputError, suggestion
+from ...core.paths import user_path
 
 _PACKAGE = Path(__file__).parents[2]
 
@@ -38,7 +39,7 @@ def copy_example(name: str, destination: str | os.PathLike[str]) -> Path:
             f"There is no example {name!r}.{suggestion(name, folders)} "
             f"The examples are {', '.join(folders)}."
         )
-    folder = Path(os.path.expanduser(destination))
+    folder = user_path(destination)
     files = sorted(file for file in folders[name].iterdir() if file.is_file())
     if taken := [file.name for file in files if os.path.lexists(folder / file.name)]:
         raise InputError(f"{folder} already holds {', '.join(taken)}. Choose another folder.")

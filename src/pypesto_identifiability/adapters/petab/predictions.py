@@ -4,6 +4,7 @@ from pathlib import Path
 from typing import Any
 
 from ...core.errors import InputError, quoted, suggestion
+from ...core.paths import user_path
 from ..prediction import Prediction
 from .columns import TEXT, VALUE, Cell, Column
 from .files import MEGABYTE, read_text
@@ -29,7 +30,7 @@ _FLAGS = {"1": True, "true": True, "yes": True, "0": False, "false": False, "no"
 def read_predictions(path: Path) -> list[Prediction]:
     place, findings = str(path), Findings(path)
     try:
-        grid = read_grid(read_text(path.expanduser(), MEGABYTE), _COLUMNS, path.name, findings)
+        grid = read_grid(read_text(user_path(path), MEGABYTE), _COLUMNS, path.name, findings)
         if findings.faults:
             raise FaultError(findings.faults[0].removeprefix(f"{path.name}, "))
         for title in (title for title in grid.header if title not in _COLUMNS):

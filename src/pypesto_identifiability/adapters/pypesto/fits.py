@@ -11,6 +11,7 @@ from pypesto.store import read_result
 from ...core.errors import InputError, unknown_id
 from ...core.likelihood.box import LOG_BASES, Vector, to_linear
 from ...core.optimize.fit import Start
+from ...core.paths import user_path
 from ..model import scaled_point
 from .problem import read_space
 
@@ -65,7 +66,8 @@ def read_starts(problem: pypesto.Problem, result: Given) -> list[Start]:
 
 def load_fit(problem: pypesto.Problem, path: str | os.PathLike[str]) -> pypesto.Result:
     """A fit from pyPESTO's HDF5 file, unless it is of another problem."""
-    if not os.path.isfile(path):
+    path = user_path(path)
+    if not path.is_file():
         raise InputError(f"The result file {path} does not exist.")
     try:
         result = read_result(os.fspath(path), problem=True, optimize=True)

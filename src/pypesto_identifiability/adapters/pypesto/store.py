@@ -1,17 +1,24 @@
 """Our profiles as pyPESTO's result, in memory and in its HDF5 store."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
+from itertools import chain, count
+from numbers import Number
 from pathlib import Path
+from typing import Any
 
 import h5py
 import numpy as np
 import pypesto
 from numpy.typing import ArrayLike, NDArray
-from pypesto.store import ProblemHDF5Reader, read_result, write_result
+from pypesto.store import ProblemHDF5Reader
 
 from ...core.errors import InputError
 from ...records.context import Fit, ProblemInfo, Scale
 from ...records.profiles import Profile, ProfileRecord
+from ...records.report import SAME_FIT
+
+# One list of pyPESTO's profiles, with a place for each parameter.
+Slots = list[pypesto.ProfilerResult | None]
 
 
 def _scaled(values: ArrayLike, scale: Scale) -> NDArray[np.float64]:
@@ -121,10 +128,9 @@ def _profiler_result(name: str, profile: Profile, result: ProfileRecord) -> pype
     )
 
 
-def _profile_list(result: ProfileRecord) -> list[pypesto.ProfilerResult | None]:
+def _profile_list(result: ProfileRecord) -> Slots:
     problem = result.problem
-    slots: list[pypesto.ProfilerResult | None]
-    slots = [None] * (len(problem.parameters) + len(problem.fixed))
+    slots: Slots = [None] * (len(problem.parameters) + len(problem.fixed))
     for name, profile in result.parameters.items():
         slots[problem.parameters[name].index] = _profiler_result(name, profile, result)
     return slots
@@ -142,27 +148,97 @@ def to_pypesto(profiles: ProfileRecord, result: pypesto.Result | None = None) ->
     return converted
 
 
-def write_fit(
-    path: Path, problem: ProblemInfo, fit: Fit | None, given: pypesto.Result | None
-) -> None:
-    """Start a pyPESTO result file with all that `given` holds, or with the fit alone."""
-    result = _fit_result(problem, fit, given)
-    if given is not None:
-        result.profile_result, result.sample_result = given.profile_result, given.sample_result
-    sampled = isinstance(result.sample_result, pypesto.McmcPtResult)
-    write_result(result, path, optimize=True, profile=True, sample=sampled)
-
-
-def append_profiles(path: Path, problem: ProblemInfo, results: Sequence[ProfileRecord]) -> None:
-    """Add one profile list for each result to a pyPESTO result file, after those it has."""
+def check_file(path: Path, problem: ProblemInfo) -> None:
+    """Refuse a pyPESTO result file of another problem."""
     with h5py.File(path, "r") as file:
-        has_problem, has_profiles = "problem" in file, "profiling" in file
+        has_problem = "problem" in file
     if has_problem:
         check_problem(ProblemHDF5Reader(path).read(), problem)
-    lists = [_profile_list(result) for result in results if result.parameters]
-    if lists:
-        stored = (
-            read_result(path, problem=False, profile=True) if has_profiles else pypesto.Result()
-        )
-        stored.profile_result.list += lists
-        write_result(stored, path, overwrite=True, problem=False, profile=True)
+
+
+def _put(file: h5py.File, place: str, fields: Mapping[str, Any]) -> None:
+    """A group in pyPESTO's layout. Its own writers take no open file, and replace whole parts."""
+    file.pop(place, None)
+    group = file.create_group(place)
+    for key, value in fields.items():
+        if isinstance(value, list | np.ndarray) and np.size(value):
+            array = np.asarray(value)
+            # pyPESTO's own profiles have None among their exit flags.
+            kinds = {"U": h5py.string_dtype(), "O": float}
+            group[key] = array.astype(kinds.get(array.dtype.kind, array.dtype))
+        elif isinstance(value, Number | str | np.generic):
+            group.attrs[key] = value
+
+
+def _same_start(one: Mapping[str, Any], other: Mapping[str, Any]) -> bool:
+    key = "x" if one["x0"] is None or other["x0"] is None else "x0"
+    ends = np.array([one["fval"], other["fval"]], float)
+    same_end = np.isclose(ends[0], ends[1], rtol=1e-4, atol=0, equal_nan=True)
+    return bool(same_end) and np.array_equal(one[key], other[key])
+
+
+def add_fit(
+    file: h5py.File, problem: ProblemInfo, fit: Fit | None, given: pypesto.Result | None
+) -> None:
+    """Add what `given` holds, or the fit alone, to a pyPESTO result file, which may be empty."""
+    result = _fit_result(problem, fit, given)
+    if given is not None or "problem" not in file:
+        _put(file, "problem", vars(result.problem))
+        file["problem/config"] = str(result.problem.objective.get_config())
+    runs = file.require_group("optimization/results")
+    stored: list[dict[str, Any]] = [
+        {key: run[key][:] if key in run else None for key in ("x", "x0")}
+        | {"fval": run.attrs.get("fval", np.inf)}
+        for run in runs.values()
+    ]
+    starts = result.optimize_result.list
+    if given is None and fit and any(run["fval"] <= fit.objective + SAME_FIT for run in stored):
+        starts = []
+    for start in starts:
+        if not any(_same_start(start, other) for other in stored):
+            ids = chain([str(start.id)], (f"{start.id}_{number}" for number in count(2)))
+            name = next(each for each in ids if each not in runs)
+            _put(file, f"{runs.name}/{name}", {**start, "id": name})
+    if given is not None:
+        _change_lists(file, given.profile_result.list, [])
+        if isinstance(given.sample_result, pypesto.McmcPtResult):
+            _put(file, "sampling/results", given.sample_result)
+
+
+def add_profiles(
+    file: h5py.File, results: Sequence[ProfileRecord], replaced: Sequence[ProfileRecord] = ()
+) -> None:
+    """Put one profile list for each result after those in a pyPESTO result file."""
+    new, old = (
+        [_profile_list(result) for result in some if result.parameters]
+        for some in (results, replaced)
+    )
+    _change_lists(file, new, old)
+
+
+def _content(slots: Iterable[Any]) -> tuple[bytes, ...]:
+    """What tells one profile list from another, in memory or in a file."""
+    return tuple(
+        np.asarray(slot["fval_path"], float).tobytes() if slot and "fval_path" in slot else b""
+        for slot in slots
+    )
+
+
+def _change_lists(file: h5py.File, new: Sequence[Slots], old: Sequence[Slots]) -> None:
+    """Add the new lists that the file lacks, and remove the old ones that are not among them."""
+    lists = file.require_group("profiling")
+    wanted = {_content(slots): slots for slots in new}
+    held: list[tuple[bytes, ...]] = []
+    gone = set(map(_content, old)) - wanted.keys()
+    for name in sorted(lists, key=int):
+        content = _content(lists[name][slot] for slot in sorted(lists[name], key=int))
+        if content in gone:
+            del lists[name]
+        else:
+            # pyPESTO reads them by their numbers, which may have no gap.
+            lists.move(name, str(len(held)))
+            held.append(content)
+    missing = [slots for content, slots in wanted.items() if content not in held]
+    for number, slots in enumerate(missing, len(held)):
+        for index, slot in enumerate(slots):
+            _put(file, f"profiling/{number}/{index}", {"IsNone": slot is None, **(slot or {})})

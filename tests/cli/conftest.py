@@ -1,0 +1,21 @@
+import shutil
+import sys
+
+import pytest
+
+from pypesto_identifiability.cli import main
+
+
+@pytest.fixture
+def run(monkeypatch, capsys, tmp_path, examples):
+    """Runs the command in a folder with the examples, and returns its status and output."""
+    shutil.copytree(examples, tmp_path / "petab_examples")
+    monkeypatch.chdir(tmp_path)
+
+    def command(line):
+        monkeypatch.setattr(sys, "argv", ["pypesto-ident", *line.split()])
+        with pytest.raises(SystemExit) as stop:
+            main()
+        return stop.value.code, "".join(capsys.readouterr())
+
+    return command
