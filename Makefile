@@ -23,7 +23,7 @@ benchmark: $(VENV)/.installed
 	$(BIN)/python benchmarks/speed.py $(SHARED)
 
 conformance: $(VENV)/.installed
-	$(BIN)/python benchmarks/conformance.py $(SHARED)/petab-test-suite
+	$(BIN)/python benchmarks/conformance.py $(SHARED)
 
 $(BIN)/python:
 	$(PYTHON) -m venv $(VENV)

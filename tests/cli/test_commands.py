@@ -168,7 +168,7 @@ def test_example_check_and_cache(run, monkeypatch):
 )
 def test_a_table_of_predictions_as_people_save_it(tmp_path, content):
     (tmp_path / "p.tsv").write_bytes(content)
-    assert read_predictions(tmp_path / "p.tsv") == [
+    assert read_predictions(tmp_path / "p.tsv")[0] == [
         pid.Prediction("S + I", 2.5, label="Tag é", validation=True)
     ]
 

@@ -3,7 +3,9 @@ import re
 import subprocess
 import sys
 import threading
+import time
 
+import psutil
 import pytest
 
 from pypesto_identifiability.adapters.petab import cache
@@ -170,3 +172,28 @@ def test_a_build_has_the_same_name_in_every_run(doses):
     )
     with captured_errors():
         assert other_run.stdout.strip() == build_name(doses.read())
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="it has no process groups")
+def test_a_terminated_build_leaves_no_process(folder, school):
+    code = "import sys, pypesto_identifiability as pid; pid.load_petab(sys.argv[1])"
+    with subprocess.Popen([sys.executable, "-c", code, school.yaml]) as process:
+        parent, children = psutil.Process(process.pid), []
+        # The script that builds, and the tools that it has started.
+        while process.poll() is None and len(children) < 3:
+            time.sleep(0.1)
+            children = parent.children(recursive=True)
+        process.terminate()
+    assert len(children) >= 3
+    deadline = time.monotonic() + 60
+    while any(map(is_running, children)) and time.monotonic() < deadline:
+        time.sleep(0.1)
+    assert not any(map(is_running, children))
+    assert not list(folder.rglob("*.so"))
+
+
+def is_running(process):
+    try:
+        return process.status() != psutil.STATUS_ZOMBIE
+    except psutil.NoSuchProcess:
+        return False

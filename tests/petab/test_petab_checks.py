@@ -33,12 +33,9 @@ def test_a_check_is_silent_and_needs_no_amici(examples):
 @pytest.mark.parametrize(
     ("row", "cause"),
     [
-        ("gamma|log10|1|1|1|1", "gamma has equal bounds"),
         ("gamma|log10|10|0.01|0.5|1", "gamma has reversed bounds"),
         ("gamma|log10|0|10|0.5|1", "gamma has the scale log10, so its lower bound must be above 0"),
-        ("gamma|lin|0|inf|0.5|1", "gamma is estimated and needs two finite bounds"),
-        ("gamma|lin||10|0.5|1", "gamma is estimated and needs two finite bounds"),
-        ("gamma|log10|0.01|10|50|1", "gamma has the nominal value 50.0, outside its bounds"),
+        ("gamma|lin||10|0.5|1", "gamma is estimated and needs two bounds"),
         ("gamma|lin|0|10||0", "gamma is not estimated, so it needs a finite nominalValue"),
         ("gamma|log2|0.01|10|0.5|1", "parameterScale 'log2' is not one of lin, log, log10"),
         ("gamma|lin|0.01|10|0.5|2", "estimate '2' is not 1, 0, true or false"),
@@ -113,12 +110,13 @@ def test_faults_in_v2(doses, name, old, new, cause):
     assert cause in doses.refusal()
 
 
-def test_a_parameter_that_the_model_overwrites(doses):
+def test_a_parameter_that_overrides_an_initial_assignment(doses):
     math = '<math xmlns="http://www.w3.org/1998/Math/MathML"><ci> k_elim </ci></math>'
     assignment = f'<initialAssignment symbol="k_abs">{math}</initialAssignment>'
     listed = f"<listOfInitialAssignments>{assignment}</listOfInitialAssignments>"
     doses.replace("model.xml", "<listOfReactions>", listed + "<listOfReactions>")
-    assert "parameters.tsv, row 2: the model sets k_abs by" in doses.refusal()
+    assert not doses.read().model.sbml_model.getInitialAssignment("k_abs")
+    assert "overrides the initial assignment of k_abs" in check_petab(doses.yaml).remarks[0]
 
 
 def test_preequilibration_in_only_some_rows(school):
@@ -128,8 +126,6 @@ def test_preequilibration_in_only_some_rows(school):
     )
     school.replace("measurements.tsv", "\t1\t3\n", "\t1\t3\tbefore\n")
     assert not measurement_table_has_timepoint_specific_mappings(school.read().measurement_df)
-    school.replace("conditions.tsv", "\tN", "\tS")
-    assert "cannot combine that with initial values in the condition table (S)" in school.refusal()
 
 
 def test_faults_of_several_files_are_listed_together(school):
@@ -170,8 +166,6 @@ def test_hierarchical_problems(school):
     assert check_petab(school.yaml).remarks == (
         "hierarchical parameters are estimated like the others: scale",
     )
-    school.replace("parameters.tsv", "\t9\t", "\tinf\t")
-    assert "a hierarchical problem is profiled in its plain form" in school.refusal()
     school.replace("measurements.tsv", "measurement\n", "measurement\tmeasurementType\n")
     school.replace("measurements.tsv", "\t1\t3\n", "\t1\t3\tleft-censored\n")
     assert "row 2: left-censored data need hierarchical optimization" in school.refusal()

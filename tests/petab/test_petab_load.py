@@ -220,3 +220,13 @@ def test_every_result_says_what_the_reader_tidied(school, load_example, tmp_path
     page = (tmp_path / "out" / "report.html").read_text(encoding="utf-8")
     for text in (str(rank), str(pid.Report.load(tmp_path / "out")), page):
         assert "measurements.tsv: the columns are separated by semicolons" in text
+
+
+def test_a_prediction_in_an_unmeasured_condition_logs_nothing(school, capfd, caplog):
+    school.write("conditions.tsv", school.text("conditions.tsv") + "again\n")
+    asked = [pid.Prediction("infected", 5, condition="again")]
+    fit = {"I0": 0.6, "beta": 0.0023, "gamma": 0.46}
+    pid.prediction_profile(
+        load_petab(school.yaml), fit, asked, threshold=pid.Threshold.chi_square()
+    )
+    assert (*capfd.readouterr(), caplog.text) == ("", "", "")

@@ -281,6 +281,12 @@ def test_a_hierarchical_problem_is_refused_with_the_way_out():
     ("arguments", "cause"),
     [
         ({"data": [1, np.nan]}, "Datum 1"),
+        ({"data": np.ma.masked_equal([1, -999], -999)}, "Datum 1 is masked"),
+        ({"data": [np.ma.masked_equal([-999, 1], -999)]}, "Datum 0 is masked"),
+        ({"sigma": np.ma.masked_equal([1, 999], 999)}, "above 0"),
+        ({"model": lambda p: np.ma.masked_all(2)}, "not finite"),
+        ({"model": lambda p: [p[0] + 1j] * 2}, "not finite"),
+        ({"data": np.ones((2, 3)), "model": lambda p: np.ones((3, 2))}, r"shape \(3, 2\)"),
         ({"data": [1, 2, 3]}, "returns 2 values for 3 data"),
         ({"bounds": {"a": (1, 1)}}, "a lower and a higher"),
         ({"bounds": {}}, "nothing to estimate"),

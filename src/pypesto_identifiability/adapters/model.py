@@ -22,6 +22,7 @@ from ..core.likelihood.box import (
 from ..core.likelihood.differences import differentiate
 from ..core.likelihood.likelihood import Accuracy, Meter, SimulationError
 from ..core.likelihood.terms import Data, Simulation, TermLikelihood
+from .derivatives import check_derivatives
 from .pypesto.objective import Layout, user_code
 
 ModelFunction = Callable[[Vector], ArrayLike]
@@ -41,6 +42,8 @@ class PythonModel:
     is_plain: bool
     log_base: Vector
     series_names: list[str]
+    # Of the data as they were given.
+    shape: tuple[int, ...]
 
     def likelihood(self, layout: Layout, box: Box) -> TermLikelihood:
         weights = self.sigma if self.is_plain else None
@@ -81,10 +84,28 @@ class FunctionSimulator:
             return Simulation(mean, sigma, d_mean)
         return Simulation(mean, sigma, d_mean, np.outer(1 / sigma, chain * ~self.is_input))
 
+    def check_jacobian(self, ids: Sequence[str], near: Sequence[Vector]) -> None:
+        if self.model.jacobian is None:
+            return
+
+        def values(x: Vector) -> Vector:
+            return self.simulate(x, False, Accuracy.OWN).mean
+
+        def with_jacobian(x: Vector) -> tuple[Vector, Matrix]:
+            found = self.simulate(x, True, Accuracy.OWN)
+            return found.mean, np.asarray(found.d_mean)
+
+        box = self.box.pin(~self.is_input, self.box.clip(np.ones(len(self.box))))
+        check_derivatives(
+            "The jacobian", values, with_jacobian, box, ids, [box.clip(x) for x in near]
+        )
+
     def _mean(self, linear: Vector, with_jacobian: bool) -> Vector:
         self.meter.count(with_jacobian)
         with user_code(self.meter):
-            values = np.array(self.model.function(linear[: self.inputs].copy()), float).ravel()
+            values = _floats(self.model.function(linear[: self.inputs].copy()))
+        _require_layout(values, self.model.shape, "The model's values")
+        values = values.ravel()
         if len(values) != len(self.model.data):
             raise InputError(
                 f"The model returns {len(values)} values for {len(self.model.data)} data."
@@ -97,7 +118,7 @@ class FunctionSimulator:
     def _jacobian(self, linear: Vector, mean: Vector) -> Matrix:
         assert self.model.jacobian is not None
         with user_code(self.meter):
-            given = np.array(self.model.jacobian(linear[: self.inputs].copy()), float)
+            given = _floats(self.model.jacobian(linear[: self.inputs].copy()))
         shape = (len(mean), self.inputs)
         if given.shape != shape and not (self.inputs == 1 and given.shape == shape[:1]):
             raise InputError(
@@ -178,7 +199,8 @@ def model_problem(
     """
     if not callable(model) or not (jacobian is None or callable(jacobian)):
         raise InputError("The model and its Jacobian must be functions of a parameter vector.")
-    rows, names = _data(data, transformation, series)
+    data = _numbers(data, "The data")
+    (rows, names), shape = _data(data, transformation, series), data.shape
     bounds, scales, start = dict(bounds), dict(scales or {}), dict(start or {})
     estimated = isinstance(sigma, str)
     if estimated:
@@ -192,8 +214,10 @@ def model_problem(
         if start:
             start.setdefault(SIGMA, float(np.clip(size, *bounds[SIGMA])))
     box = _box(bounds, scales)
-    known = None if estimated else _sigma(1.0 if sigma is None else sigma, len(rows))
-    python_model = PythonModel(model, jacobian, rows, known, sigma is None, box.log_base, names)
+    known = None if estimated else _sigma(1.0 if sigma is None else sigma, shape)
+    python_model = PythonModel(
+        model, jacobian, rows, known, sigma is None, box.log_base, names, shape
+    )
     return pypesto.Problem(
         ModelObjective(python_model, box, list(bounds)),
         box.lower,
@@ -218,9 +242,30 @@ def scaled_point(values: Mapping[str, float], ids: Sequence[str], box: Box, role
     return box.clip(x)
 
 
+def _floats(values: Any) -> Vector:
+    """NaN in place of what a mask hides, and of a complex number."""
+    array = np.asarray(values)
+    if array.dtype.kind == "c":
+        array = np.where(array.imag == 0, array.real, np.nan)
+    array = np.array(array, float)
+    # A masked array is slow to make, and this runs for every evaluation.
+    rows = values if array.ndim > 1 and isinstance(values, list | tuple) else [values]
+    if any(isinstance(row, np.ma.MaskedArray) for row in rows):
+        array[np.ma.getmaskarray(np.ma.array(values))] = np.nan
+    return array
+
+
+def _require_layout(values: Vector, shape: tuple[int, ...], what: str) -> None:
+    """Two tables of one size but of different shapes would be paired wrongly."""
+    if values.ndim > 1 and values.shape != shape:
+        sides = [[side for side in each if side > 1] for each in (values.shape, shape)]
+        if min(map(len, sides)) > 1 and sides[0] != sides[1]:
+            raise InputError(f"{what} have the shape {values.shape}, and the data {shape}.")
+
+
 def _numbers(values: Any, what: str) -> Vector:
     try:
-        return np.array(values, float)
+        return _floats(values)
     except (TypeError, ValueError) as error:
         raise InputError(f"{what} must hold numbers only: {error}.") from error
 
@@ -232,9 +277,9 @@ def _log_base(scale: str, what: str) -> float:
 
 
 def _data(
-    data: ArrayLike, transformation: str, series: Sequence[str] | None
+    data: Vector, transformation: str, series: Sequence[str] | None
 ) -> tuple[Data, list[str]]:
-    linear = _numbers(data, "The data").ravel()
+    linear = data.ravel()
     if not len(linear):
         raise InputError("There are no data.")
     bases = np.full(len(linear), _log_base(transformation, "The transformation"))
@@ -242,7 +287,8 @@ def _data(
     if not np.isfinite(values).all():
         row = int(np.flatnonzero(~np.isfinite(values))[0])
         need = "above 0" if bases.any() else "finite"
-        raise InputError(f"Datum {row} is {linear[row]}, but must be {need}. Leave it out.")
+        value = "masked or NaN" if np.isnan(linear[row]) else linear[row]
+        raise InputError(f"Datum {row} is {value}, but must be {need}. Leave it out.")
     if series is not None and len(series) != len(values):
         raise InputError(f"There are {len(series)} series names for {len(values)} data.")
     labels = ["data"] * len(values) if series is None else [str(name) for name in series]
@@ -250,8 +296,10 @@ def _data(
     return Data(values, np.zeros(len(values), bool), bases, indices), names.tolist()
 
 
-def _sigma(sigma: ArrayLike, count: int) -> Vector:
-    values = _numbers(sigma, "sigma").ravel()
+def _sigma(sigma: ArrayLike, shape: tuple[int, ...]) -> Vector:
+    given, count = _numbers(sigma, "sigma"), int(np.prod(shape))
+    _require_layout(given, shape, "The sigmas")
+    values = given.ravel()
     if len(values) not in (1, count) or not (np.isfinite(values) & (values > 0)).all():
         raise InputError(f"sigma must be one number above 0, or one for each of the {count} data.")
     return np.broadcast_to(values, count).copy()

@@ -10,6 +10,7 @@ import pypesto
 
 from ..adapters.pypesto.fits import make_result
 from ..adapters.pypesto.problem import guesses
+from ..adapters.pypesto.starts import following_priors
 from ..core.errors import InputError
 from ..core.likelihood.box import Box, Vector
 from ..core.optimize.fit import Start, optimize_start, reached_best
@@ -50,7 +51,8 @@ def start_points(session: Session, n_starts: int) -> list[Vector]:
     initial = Box(box.clip(problem.lb_init), box.clip(problem.ub_init), box.log_base)
     initial = initial.finite(points[0] if points else initial.clip(np.zeros(len(box))))
     rng = np.random.default_rng([session.seed, 0])
-    points += list(initial.latin_hypercube(max(n_starts - len(points), 0), rng))
+    drawn = initial.latin_hypercube(max(n_starts - len(points), 0), rng)
+    points += list(following_priors(problem, drawn, rng))
     return points or [(initial.lower + initial.upper) / 2]
 
 

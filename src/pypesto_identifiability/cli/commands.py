@@ -88,7 +88,7 @@ def predict(
 
     if bool(observable) != bool(times) or not (observable or table):
         raise InputError("Say what to predict: --observable with --times, or --table.")
-    predictions = read_predictions(table) if table else []
+    predictions, job.remarks = read_predictions(table) if table else ([], [])
     predictions += [
         pid.Prediction(
             output,

@@ -5,7 +5,7 @@ import sys
 import tempfile
 from collections.abc import Callable, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from hashlib import sha256
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -37,6 +37,8 @@ class Job:
     rtol: flags.Rtol = None
     atol: flags.Atol = None
     solver_steps: flags.SolverSteps = None
+    # On input other than the problem.
+    remarks: list[str] = field(default_factory=list, init=False)
 
     def run(self, function: Callable[..., Any], **arguments: Any) -> None:
         """Call a function of the API, and add its result to the report in `out`."""
@@ -53,6 +55,7 @@ class Job:
             problem = pid.load_petab(
                 self.problem, rtol=self.rtol, atol=self.atol, solver_steps=self.solver_steps
             )
+        problem.remarks += tuple(self.remarks)
         fit = load_fit(problem, self.from_result) if self.from_result else self._planned_fit()
         saved_work = out / ".resume" / self._name(function, problem, fit, arguments)
         if self.fresh:

@@ -8,13 +8,16 @@ from dataclasses import dataclass
 from functools import cache
 from typing import Any, NamedTuple
 
+from ..petab.formulas import long_formulas
+
 
 @dataclass(frozen=True)
 class Observable:
     """One row of a PEtab observable table."""
 
-    formula: str
-    noise_formula: str
+    # Text in v1, and petab's SymPy expressions in v2.
+    formula: Any
+    noise_formula: Any
     log_base: float
     laplace: bool
     # The symbols of each formula that the SBML model does not have.
@@ -32,25 +35,47 @@ class Partial(NamedTuple):
 @cache
 def partials(
     name: str, observable: Observable, symbol: str
-) -> tuple[Partial | None, Partial | None]:
-    """The derivatives of an observable and of its σ; None where one is zero."""
-    if observable.noise_formula == symbol and symbol not in observable.own_symbols:
+) -> tuple[Partial | None, Partial | None] | None:
+    """The derivatives of an observable and of its σ, each None where it is zero.
+
+    None if NumPy cannot evaluate one of them, as beside a step.
+    """
+    if str(observable.noise_formula) == symbol and symbol not in observable.own_symbols:
         return None, Partial(lambda: 1.0, ())
     import sympy
+
+    with long_formulas():
+        slopes = []
+        for expression in _expressions(name, observable):
+            same = [each for each in expression.free_symbols if each.name == symbol]
+            slopes.append(sum(map(expression.diff, same), sympy.Integer(0)))
+        if not all(map(_is_plain, slopes)):
+            return None
+        first, second = (_partial(slope) for slope in slopes)
+    return first, second
+
+
+@cache
+def _expressions(name: str, observable: Observable) -> tuple[Any, Any]:
     from petab.v1.math import sympify_petab
 
-    formula = sympify_petab(observable.formula)
-    noise = sympify_petab(observable.noise_formula)
-    noise = noise.subs({each: formula for each in noise.free_symbols if each.name == name})
+    formula, noise = sympify_petab(observable.formula), sympify_petab(observable.noise_formula)
+    return formula, noise.subs({each: formula for each in noise.free_symbols if each.name == name})
 
-    def partial(expression: Any) -> Partial | None:
-        derivative = sum(
-            (expression.diff(each) for each in expression.free_symbols if each.name == symbol),
-            sympy.Integer(0),
-        )
-        if derivative == 0:
-            return None
-        symbols = sorted(derivative.free_symbols, key=str)
-        return Partial(sympy.lambdify(symbols, derivative, "numpy"), tuple(map(str, symbols)))
 
-    return partial(formula), partial(noise)
+def _is_plain(slope: Any) -> bool:
+    """At a jump or a kink only AMICI knows which side its own value is on."""
+    import sympy
+
+    rough = (sympy.Piecewise, sympy.Heaviside, sympy.DiracDelta, sympy.Derivative, sympy.sign)
+    # Python cannot compile an expression of some thousand terms.
+    return not slope.has(*rough) and sympy.count_ops(slope) < 500
+
+
+def _partial(slope: Any) -> Partial | None:
+    import sympy
+
+    if slope == 0:
+        return None
+    symbols = sorted(slope.free_symbols, key=str)
+    return Partial(sympy.lambdify(symbols, slope, "numpy"), tuple(map(str, symbols)))

@@ -31,13 +31,15 @@ def read_amici(
     for edatas, full in zip(probed, markers(layout), strict=True):
         tables.fill(edatas, full)
     amici = PortableAmici(objective.amici_model, objective.amici_solver, [])
-    runner = AmiciRunner(amici, observables, len(box), seconds)
+    runner = AmiciRunner(amici, observables, len(box), seconds, tables.switches())
     experiments = [add_experiment(runner, layout, pair) for pair in zip(*probed, strict=True)]
 
     blocks, values = [], []
     for experiment, edata in zip(experiments, originals, strict=True):
         if experiment is None:
-            raise BlackBoxError("an estimated parameter sets a constant of the compiled model")
+            # AMICI's gradient leaves that parameter's part out.
+            reason = "an estimated parameter sets a constant of the compiled model"
+            raise BlackBoxError(reason, has_gradient=False)
         shape = (edata.nt(), len(observables))
         measured = np.reshape(edata.get_measurements(), shape).T
         observable, time = np.nonzero(~np.isnan(measured))

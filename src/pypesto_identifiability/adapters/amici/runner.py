@@ -16,6 +16,7 @@ from ...core.likelihood.likelihood import Accuracy, Meter, SimulationError
 from .failures import failure_reason
 from .formulas import Observable, Partial, partials
 from .portable import PortableAmici
+from .switches import Switches, constants_of, is_early
 
 Indices = NDArray[np.int64]
 AMICI_LOG_BASES = {
@@ -26,6 +27,8 @@ AMICI_LOG_BASES = {
 _SCALINGS = {base: scaling for scaling, base in AMICI_LOG_BASES.items()}
 # The solver's limit is for a whole simulation, and each output time costs it a step.
 STEPS_PER_OUTPUT = 2
+# How often a steady state may be put off for a later switch, each time to twice its time or more.
+MAX_WAITS = 12
 
 
 @dataclass(frozen=True)
@@ -40,6 +43,11 @@ class Experiment:
     log_base: Vector
     slots: Indices
     sources: Indices
+
+    def at(self, x: Vector) -> Vector:
+        values = self.values.copy()
+        values[self.slots] = x[self.sources]
+        return values
 
 
 class Outputs(NamedTuple):
@@ -67,8 +75,14 @@ class _Plan(NamedTuple):
 
 class AmiciRunner:
     def __init__(
-        self, amici: PortableAmici, observables: Mapping[str, Observable], size: int, seconds: float
+        self,
+        amici: PortableAmici,
+        observables: Mapping[str, Observable],
+        size: int,
+        seconds: float,
+        switches: Switches,
     ) -> None:
+        self.switches = switches
         self.amici, self.observables, self.size, self.seconds = amici, observables, size, seconds
         self.meter = Meter()
         self.experiments: list[Experiment] = []
@@ -114,8 +128,38 @@ class AmiciRunner:
         with_states: bool = False,
     ) -> Outputs:
         """Simulate at ascending `times`. Raises `SimulationError`."""
-        values = experiment.values.copy()
-        values[experiment.slots] = x[experiment.sources]
+        if times[-1] < np.inf:
+            return self._run(experiment, times, x, derivatives, accuracy, with_states)
+        edata = self.amici.edatas[experiment.position]
+        linear = to_linear(experiment.at(x), experiment.log_base)
+        values = constants_of(self.amici.model, edata, linear)
+        wait = self.switches.wait(edata.t_start, values)
+        # A switch's time may itself be a state, which an event or a period sets.
+        follows_states = self.switches.reads_any(self.state_ids)
+        for _ in range(MAX_WAITS):
+            asked = np.union1d(times, [wait]) if is_early(times, edata.t_start, wait) else times
+            found = self._run(
+                experiment, asked, x, derivatives, accuracy, with_states or follows_states
+            )
+            states = found.values[-1, len(self.observable_ids) :]
+            values |= dict(zip(self.state_ids, states, strict=False))
+            wait = self.switches.wait(
+                edata.t_start, values, self.amici.model.get_trigger_timepoints()
+            )
+            if not is_early(asked, edata.t_start, wait):
+                return found.at(np.searchsorted(asked, times))
+        raise SimulationError(f"events keep coming in {experiment.name}, so it has no steady state")
+
+    def _run(
+        self,
+        experiment: Experiment,
+        times: Vector,
+        x: Vector,
+        derivatives: bool,
+        accuracy: Accuracy,
+        with_states: bool,
+    ) -> Outputs:
+        values = experiment.at(x)
         edata = self.amici.edatas[experiment.position]
         edata.free_parameters = values.tolist()
         edata.set_timepoints(times.tolist())
@@ -219,9 +263,13 @@ class AmiciRunner:
         """Each observable's derivatives by a parameter, if formulas can give them all."""
         found = []
         for name, observable in self.observables.items():
+            if self.observables.keys() & (observable.own_symbols | observable.own_noise_symbols):
+                return None  # it reads another observable
             if symbol in observable.own_symbols | observable.own_noise_symbols:
                 both = partials(name, observable, symbol)
-                if not all(each in self._symbols for p in both if p for each in p.arguments):
+                if both is None or not all(
+                    each in self._symbols for p in both if p for each in p.arguments
+                ):
                     return None
                 found.append((self.observable_ids.index(name), *both))
         return found

@@ -129,7 +129,7 @@ class AmiciSimulator:
         runner = self.runner
         text = [self.model_text, *self.labels.observables, *self.labels.conditions]
         text += [
-            f"{o.formula} {o.noise_formula} {o.log_base} {o.laplace}"
+            f"{o.formula} {o.noise_formula} {o.log_base} {o.laplace}".replace("**", "^")
             for o in runner.observables.values()
         ]
         numbers = [self.labels.times, self.known_sigma]

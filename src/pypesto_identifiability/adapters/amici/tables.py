@@ -1,25 +1,32 @@
 """What the PEtab tables behind an AMICI objective say, in v1 and v2 alike."""
 
 import copy
-import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import amici.sim.sundials as asd
+import libsbml
+import numpy as np
 import pandas as pd
 from amici.sim.sundials.petab import v1 as amici_v1
 from amici.sim.sundials.petab.v1._parameter_mapping import create_parameter_mapping
 from pypesto.objective import AmiciObjective
 
-from ...core.likelihood.box import LOG_BASES, Vector
+from ...core.likelihood.box import LOG_BASES, Vector, to_linear
+from ..petab.formulas import ids_in
+from ..petab.initial_values import states_set_anew
+from ..petab.messages import captured
 from .formulas import Observable
-
-# A name that is no function, and no exponent of a number.
-_SYMBOL = re.compile(r"(?<![\w.])[A-Za-z_]\w*\b(?!\s*\()")
+from .runner import AMICI_LOG_BASES
+from .switches import Switches, constants_of, is_early, with_output_at
 
 
 class BlackBoxError(Exception):
     """Why we cannot simulate an AMICI objective's measurements ourselves."""
+
+    def __init__(self, reason: str, has_gradient: bool = True) -> None:
+        super().__init__(reason)
+        self.has_gradient = has_gradient
 
 
 class Tables:
@@ -38,6 +45,7 @@ class Tables:
         """Put a parameter vector into `edatas`, as the objective does before it simulates."""
         self._fill(edatas, full, self.objective._parameter_mapping_full)
 
+    @captured()
     def unmeasured(self, name: str, fulls: Sequence[Vector]) -> list[asd.ExpData]:
         """A condition without measurements, filled with each of some parameter vectors."""
         petab = copy.copy(self.petab)
@@ -57,6 +65,7 @@ class Tables:
         filled = [amici_v1.create_edatas(self.model, petab, conditions)[0] for _ in fulls]
         for edata, full in zip(filled, fulls, strict=True):
             self._fill([edata], full, mapping)
+            self._set_states_anew(edata)
         return filled
 
     def condition_ids(self) -> list[str]:
@@ -98,6 +107,49 @@ class Tables:
             return " ".join([self.model.get_name(), *self.model.get_state_ids()])
         return str(self.petab.model.sbml_model.toSBML())
 
+    def switches(self) -> Switches:
+        document = getattr(getattr(self.petab, "model", None), "sbml_document", None)
+        return Switches(libsbml.writeSBMLToString(document) if document else "")
+
+    def early_steady_states(self, fulls: Sequence[Vector]) -> dict[int, float]:
+        """The experiments whose steady state AMICI would take too early, and a time to wait for."""
+        if not any(np.isinf(each.get_timepoints()).any() for each in self.objective.edatas):
+            return {}
+        edatas, switches = self.edatas(), self.switches()
+        waits: dict[int, float] = {}
+        for full in fulls:
+            self.fill(edatas, full)
+            for position, edata in enumerate(edatas):
+                scaled = np.array(edata.free_parameters or self.model.get_free_parameters())
+                scales = edata.pscale or self.model.get_parameter_scale()
+                linear = to_linear(scaled, np.array([AMICI_LOG_BASES[each] for each in scales]))
+                wait = switches.wait(edata.t_start, constants_of(self.model, edata, linear))
+                if is_early(np.array(edata.get_timepoints()), edata.t_start, wait):
+                    waits[position] = max(wait, waits.get(position, wait))
+        return waits
+
+    def complete(self, fulls: Sequence[Vector]) -> None:
+        """Give the objective of a rewritten problem what its tables cannot say.
+
+        It then simulates past the last switch at any of these parameters.
+        """
+        for edata in self.objective.edatas:
+            self._set_states_anew(edata)
+        for position, wait in self.early_steady_states(fulls).items():
+            self._wait(position, wait)
+
+    def _set_states_anew(self, edata: asd.ExpData) -> None:
+        condition, _, before = edata.id.partition("+")
+        if before and (names := states_set_anew(self.petab, condition)):
+            places = map(self.model.get_state_ids().index, names)
+            edata.reinitialization_state_idxs_sim = [
+                *edata.reinitialization_state_idxs_sim,
+                *places,
+            ]
+
+    def _wait(self, position: int, time: float) -> None:
+        with_output_at(self.objective.edatas[position], time)
+
     def _fill(self, edatas: Sequence[asd.ExpData], full: Vector, mapping: Any) -> None:
         values = dict(zip(self.objective.x_ids, full, strict=True))
         amici_v1.fill_in_parameters(edatas, values, True, mapping, self.model, warn_unused=False)
@@ -105,17 +157,22 @@ class Tables:
     def _observable(
         self, name: str, formula: Any, noise: Any, scale: Any, laplace: bool
     ) -> Observable:
-        texts = [str(each).strip().replace("**", "^") for each in (formula, noise)]
+        formulas = [
+            each if hasattr(each, "free_symbols") else str(each).strip().replace("**", "^")
+            for each in (formula, noise)
+        ]
         own = [
             frozenset(
                 symbol
-                for symbol in _SYMBOL.findall(text)
+                for symbol in (
+                    ids_in(each) if isinstance(each, str) else map(str, each.free_symbols)
+                )
                 if symbol not in ("time", name)
                 and not (self.petab.model is None or self.petab.model.has_entity_with_id(symbol))
             )
-            for text in texts
+            for each in formulas
         ]
-        return Observable(texts[0], texts[1], LOG_BASES.get(scale, 0.0), laplace, *own)
+        return Observable(formulas[0], formulas[1], LOG_BASES.get(scale, 0.0), laplace, *own)
 
 
 class TablesV2(Tables):
@@ -136,6 +193,14 @@ class TablesV2(Tables):
     def condition_ids(self) -> list[str]:
         return []
 
+    def _wait(self, position: int, time: float) -> None:
+        super()._wait(position, time)
+        experiment = self.petab.experiments[position]
+        # AMICI skips a measurement that is NaN, though petab would refuse to read one.
+        measured = self.petab.get_measurements_for_experiment(experiment)[0]
+        blank = measured.model_copy(update={"time": time, "measurement": np.nan})
+        self.petab.measurement_tables[0].elements.append(blank)
+
     def observables(self) -> dict[str, Observable]:
         found = {}
         for each in self.petab.observables:
@@ -154,3 +219,21 @@ def tables_of(objective: AmiciObjective) -> Tables:
     if kind is None:
         raise BlackBoxError(f"its calculator {calculator} may compute in a way of its own")
     return kind(objective)
+
+
+def refuse_misread_import(
+    objective: AmiciObjective, full: Vector, bounds: Mapping[str, Vector]
+) -> None:
+    """Raise an `InputError` if the objective is not what the PEtab problem behind it means."""
+    builder = objective.amici_object_builder
+    if getattr(builder, "petab_problem", None) is None or getattr(builder, "is_mended", False):
+        return
+    from ..petab.misreadings import refuse_misread
+
+    try:
+        early = tables_of(objective).early_steady_states([full])
+    except BlackBoxError:
+        early = {}
+    names = [objective.edatas[position].id for position in early]
+    late = [f"the steady state of {name} comes after its last event or period" for name in names]
+    refuse_misread(builder.petab_problem, bounds, late)

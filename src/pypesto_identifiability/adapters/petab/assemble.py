@@ -1,10 +1,6 @@
 """From checked tables to petab's own problem, judged by petab's linter."""
 
-import logging
-import warnings
-from collections.abc import Iterator
-from contextlib import contextmanager
-from logging.handlers import BufferingHandler
+import copy
 from typing import Any
 
 import libsbml
@@ -13,8 +9,8 @@ import petab.v1
 import petab.v2
 from petab.v1.models.sbml_model import SbmlModel
 
-from .findings import FaultError
 from .manifest import Manifest
+from .messages import captured
 from .tables import Tables, values_in
 
 
@@ -35,75 +31,28 @@ def blank_missing_preequilibrations(problem: petab.v1.Problem) -> None:
     measurements, title = problem.measurement_df, "preequilibrationConditionId"
     if title not in measurements or measurements[title].notna().nunique() == 1:
         return
-    if states := list(filter(problem.model.is_state_variable, problem.condition_df)):
-        raise FaultError(
-            f"only some rows have a {title}, and AMICI cannot combine that with initial values in "
-            f"the condition table ({', '.join(states)}). Set them through parameters and SBML "
-            "initial assignments, or use PEtab v2."
-        )
     measurements[title] = measurements[title].fillna("")
 
 
-def set_compartments_by_parameters(problem: petab.v1.Problem) -> None:
-    """AMICI takes no compartment size from a v1 condition table, but a parameter that sets it."""
-    model, conditions = problem.model.sbml_model, problem.condition_df
-    for name in [name for name in conditions if model.getCompartment(name)]:
-        compartment, gaps = model.getCompartment(name), conditions[name].isna()
-        computed = model.getInitialAssignment(name) or not compartment.isSetSize()
-        if not compartment.getConstant() or (gaps.any() and computed):
-            raise FaultError(
-                f"AMICI can set the size of the compartment {name} only if it is constant, and "
-                "each condition or else the model gives a number for it. Use PEtab v2."
-            )
-        parameter = model.createParameter()
-        parameter.setId(f"{name}_size")
-        while sum(each.getId() == parameter.getId() for each in model.getListOfAllElements()) > 1:
-            parameter.setId(f"{parameter.getId()}_")
-        parameter.setConstant(True)
-        parameter.setValue(compartment.getSize() if compartment.isSetSize() else 1.0)
-        assignment = model.getInitialAssignment(name) or model.createInitialAssignment()
-        assignment.setSymbol(name)
-        assignment.setMath(libsbml.parseL3Formula(parameter.getId()))
-        conditions[parameter.getId()] = conditions.pop(name).fillna(parameter.getValue())
-
-
 def linter_faults(problem: Any) -> list[str]:
-    with captured_errors() as logged:
+    with captured() as said:
         if isinstance(problem, petab.v2.Problem):
             error = petab.v2.lint.ValidationIssueSeverity.ERROR
             reasons = [issue.message for issue in problem.validate() if issue.level >= error]
             failed = bool(reasons)
         else:
-            reasons, failed = [], petab.v1.lint_problem(problem)
+            # We have checked the priors, and the linter refuses valid ones, as on a log scale.
+            judged = copy.copy(problem)
+            judged.parameter_df = problem.parameter_df.filter(regex="^(?!.*Prior)")
+            reasons, failed = [], petab.v1.lint_problem(judged)
     if not failed:
         return []
-    reasons = [record.getMessage() for record in logged] + reasons
+    reasons = said.errors + reasons
     return [" ".join(reason.split()) for reason in reasons if reason != "Not OK"] or ["Not OK."]
-
-
-@contextmanager
-def captured_errors() -> Iterator[list[logging.LogRecord]]:
-    """Keep the stack's logs and warnings from the user's screen, and yield the logged errors."""
-    handler = BufferingHandler(capacity=10**9)
-    handler.setLevel(logging.ERROR)
-    # AMICI sets its logger up only if nobody has made it before.
-    names = logging.root.manager.loggerDict.keys() & {"petab", "pypesto.petab", "amici"}
-    loggers = [logging.getLogger(name) for name in names]
-    before = [(logger.handlers, logger.propagate) for logger in loggers]
-    for logger in loggers:
-        logger.handlers, logger.propagate = [handler], False
-    try:
-        with warnings.catch_warnings(action="ignore"):
-            yield handler.buffer
-    finally:
-        for logger, (handlers, propagate) in zip(loggers, before, strict=True):
-            logger.handlers, logger.propagate = handlers, propagate
 
 
 def _v1_problem(model: SbmlModel, frames: Tables) -> petab.v1.Problem:
     parameters, measurements = frames["parameter"], frames["measurement"]
-    if "nominalValue" not in parameters:
-        parameters["nominalValue"] = float("nan")
     if "noiseParameters" in measurements:
         # AMICI reads a row's own σ only from a float. Of numbers in a column that also holds ids,
         # it would take the last for all rows.

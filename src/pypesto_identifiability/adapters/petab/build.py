@@ -1,14 +1,16 @@
 """Compile a PEtab problem's model into the cache."""
 
+import contextlib
 import os
 import pickle
 import shutil
 import subprocess
 import sys
 import sysconfig
+import tempfile
 from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import IO, Any
 
 from ...core.errors import InputError
 from . import compile_script
@@ -22,18 +24,33 @@ def compiled_model(problem: Any, label: str) -> Path:
     return ensure_build(name, label, partial(_compile, problem, name))
 
 
+def build_warnings(folder: Path) -> list[str]:
+    """What AMICI warned of when it made this build."""
+    files = folder.glob(f"{folder.name}/{compile_script.WARNINGS}")
+    return [line for file in files for line in file.read_text(encoding="utf-8").splitlines()]
+
+
 def _compile(problem: Any, name: str, folder: Path) -> None:
     environment = _environment()
     _require_compiler(environment)
     sources = folder / f"{name}_sources"
-    run = subprocess.run(
-        [sys.executable, "-P", compile_script.__file__, name, sources],
-        input=pickle.dumps(problem),
-        capture_output=True,
-        cwd=folder,
-        env=environment,
-    )
-    output, errors = (stream.decode(errors="replace") for stream in (run.stdout, run.stderr))
+    # The child ends itself and its compilers when its input closes, however this process ends.
+    with tempfile.TemporaryFile() as out, tempfile.TemporaryFile() as err:
+        with subprocess.Popen(
+            [sys.executable, "-P", "-m", compile_script.__name__, name, sources],
+            stdin=subprocess.PIPE,
+            stdout=out,
+            stderr=err,
+            cwd=folder,
+            env=environment,
+            start_new_session=True,
+        ) as run:
+            assert run.stdin is not None
+            with contextlib.suppress(BrokenPipeError):  # its own error says more
+                pickle.dump(problem, run.stdin)
+                run.stdin.flush()
+            run.wait()
+        output, errors = map(_text_of, (out, err))
     if run.returncode == compile_script.REFUSED:
         raise InputError(f"AMICI cannot import this problem. {output.strip()}")
     if run.returncode:
@@ -42,12 +59,21 @@ def _compile(problem: Any, name: str, folder: Path) -> None:
     shutil.rmtree(sources)
 
 
+def _text_of(stream: IO[bytes]) -> str:
+    stream.seek(0)
+    return stream.read().decode(errors="replace")
+
+
 def _environment() -> dict[str, str]:
     # AMICI looks for swig, cmake and ninja on PATH, which lacks them unless the venv is activated.
     path = os.pathsep.join([sysconfig.get_path("scripts"), os.environ.get("PATH", os.defpath)])
     # A compiler takes some hundred MB, and a shared machine may have hundreds of cores.
     jobs = str(min(os.cpu_count() or 1, 8))
-    return {"AMICI_PARALLEL_COMPILE": jobs, **os.environ, "PATH": path, "PYTHONUTF8": "1"}
+    # The child starts in another folder, and must find this very package.
+    given = [str(Path(__file__).parents[3]), *os.environ.get("PYTHONPATH", "").split(os.pathsep)]
+    modules = os.pathsep.join(map(os.path.abspath, filter(None, given)))
+    ours = {"PATH": path, "PYTHONPATH": modules, "PYTHONUTF8": "1"}
+    return {"AMICI_PARALLEL_COMPILE": jobs, **os.environ, **ours}
 
 
 def _require_compiler(environment: dict[str, str]) -> None:

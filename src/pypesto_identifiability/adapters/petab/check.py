@@ -1,24 +1,31 @@
 """Read a PEtab problem and check it, without building anything."""
 
 import os
+from collections.abc import Callable
 from dataclasses import dataclass
-from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple, TypeAlias
 
+import libsbml
+import petab.v1
+import petab.v2
+
+from ...core.errors import InputError
 from ...core.paths import user_path
-from .assemble import (
-    assemble,
-    blank_missing_preequilibrations,
-    captured_errors,
-    linter_faults,
-    set_compartments_by_parameters,
-)
+from .assemble import assemble, blank_missing_preequilibrations, linter_faults
+from .files import read_text
 from .findings import Findings
-from .manifest import read_manifest
+from .formulas import long_formulas
+from .frames import frames_of, version_of
+from .manifest import Manifest, read_manifest
+from .messages import captured
+from .misreadings import model_misreadings
 from .overrides import ORIGINAL_ID, flatten_overrides
-from .rules import check_not_computed, check_tables
-from .sbml import computed_ids, quantity_ids, read_sbml
+from .parameters import settled_parameters
+from .rules import check_against_model, check_tables
+from .sbml import MAX_BYTES, quantity_ids, read_sbml
 from .tables import Tables, read_tables
+
+Source: TypeAlias = str | os.PathLike[str] | petab.v1.Problem | petab.v2.Problem
 
 
 @dataclass(frozen=True)
@@ -34,35 +41,42 @@ class Summary:
     remarks: tuple[str, ...]
 
 
-def check_petab(path: str | os.PathLike[str]) -> Summary:
+class _Files(NamedTuple):
+    name: str
+    manifest: Manifest
+    # By a name in the manifest, and a limit in bytes.
+    text_of: Callable[[str, int], str]
+
+
+def check_petab(path: Source) -> Summary:
     """Summarise a PEtab problem, or raise an `InputError` that lists its faults."""
     return read_petab(path)[1]
 
 
-def read_petab(path: str | os.PathLike[str]) -> tuple[Any, Summary]:
+@long_formulas()
+def read_petab(source: Source) -> tuple[Any, Summary]:
     """The checked `petab.v1.Problem` or `petab.v2.Problem`, in a form that AMICI can import.
 
     Each stage lists all its faults. A later stage would only repeat them in other words.
     """
-    findings = Findings(Path(path))
-    path = user_path(path).absolute()
-    with findings.at(path.name):
-        manifest = read_manifest(path)
-    findings.stop_at_faults()
+    on_disk = isinstance(source, str | os.PathLike)
+    findings = Findings(source if on_disk else "that was given")
+    name, manifest, text_of = _on_disk(source, findings) if on_disk else _in_memory(source)
 
     model_ids: set[str] = set()
     with findings.at(manifest.model):
-        document = read_sbml(manifest.folder / manifest.model)
+        document = read_sbml(text_of(manifest.model, MAX_BYTES))
         model_ids = quantity_ids(document.getModel())
-    tables = read_tables(manifest, model_ids, findings)
+    tables = read_tables(manifest, text_of, model_ids, findings)
     findings.stop_at_faults()
 
+    tables["parameter"] = settled_parameters(tables["parameter"], findings)
     check_tables(tables, manifest.version, model_ids, findings)
-    check_not_computed(tables["parameter"], computed_ids(document.getModel()), findings)
+    check_against_model(tables, document.getModel(), findings)
     findings.stop_at_faults()
 
     try:
-        with captured_errors():
+        with captured() as said:
             problem = assemble(manifest, document, tables)
             reasons = linter_faults(problem)
             flattened = tables if reasons else flatten_overrides(tables, manifest.version)
@@ -73,15 +87,49 @@ def read_petab(path: str | os.PathLike[str]) -> tuple[Any, Summary]:
     for reason in reasons:
         findings.fault("petab's linter", reason)
     findings.stop_at_faults()
+    for warning in said.warnings:
+        findings.remark("petab warns", warning)
 
+    with findings.at(manifest.model):
+        for misreading in model_misreadings(problem):
+            misreading.mend()
+            findings.remark(manifest.model, misreading.meaning)
     if manifest.version == 1:
-        with findings.at("the measurement table"):
-            blank_missing_preequilibrations(problem)
-        with findings.at("the condition table"):
-            set_compartments_by_parameters(problem)
-        findings.stop_at_faults()
+        blank_missing_preequilibrations(problem)
+    findings.stop_at_faults()
     _remark_on_content(flattened, manifest.version, findings)
-    return problem, _summary(path, manifest.version, tables, findings)
+    return problem, _summary(name, manifest.version, tables, findings)
+
+
+def _on_disk(given: Any, findings: Findings) -> _Files:
+    path = user_path(given).absolute()
+    with findings.at(path.name):
+        manifest = read_manifest(path)
+    findings.stop_at_faults()
+    name = path.parent.resolve().name if path.stem == "problem" else path.stem
+    return _Files(name, manifest, lambda file, limit: read_text(path.parent / file, limit))
+
+
+def _in_memory(problem: Any) -> _Files:
+    """The problem as its files would be, so that it gets the same checks and stays as it is."""
+    if not isinstance(problem, petab.v1.Problem | petab.v2.Problem):
+        raise InputError(
+            "A PEtab problem is given by the path of its YAML file, or as a petab.v1.Problem or "
+            f"petab.v2.Problem, not as {type(problem).__name__}."
+        )
+    models = getattr(problem, "models", None) or [problem.model]
+    if len(models) != 1 or not hasattr(models[0], "sbml_document"):
+        raise InputError("The PEtab problem must have exactly one model, in SBML.")
+    if getattr(problem, "extensions_config", None):
+        raise InputError("PEtab extensions are not supported.")
+    frames = frames_of(problem)
+    texts = {f"{kind}_df": each.to_csv(sep="\t", index=False) for kind, each in frames.items()}
+    texts["the model"] = libsbml.writeSBMLToString(models[0].sbml_document)
+    version, model_id = version_of(problem), models[0].model_id
+    names = {kind: [f"{kind}_df"] for kind in frames}
+    manifest = Manifest(version, "the model", model_id if version == 2 else None, names)
+    name = getattr(problem, "id", None) or model_id or "problem"
+    return _Files(name, manifest, lambda file, _: texts[file])
 
 
 def _remark_on_content(tables: Tables, version: int, findings: Findings) -> None:
@@ -101,11 +149,11 @@ def _remark_on_content(tables: Tables, version: int, findings: Findings) -> None
             findings.remark("split into one observable for each set of overrides", ", ".join(split))
 
 
-def _summary(path: Path, version: int, tables: Tables, findings: Findings) -> Summary:
+def _summary(name: str, version: int, tables: Tables, findings: Findings) -> Summary:
     titles = ["simulationConditionId", "preequilibrationConditionId"]
     simulated = tables["measurement"].reindex(columns=titles if version == 1 else ["experimentId"])
     return Summary(
-        name=path.parent.resolve().name if path.stem == "problem" else path.stem,
+        name=name,
         format_version=version,
         n_estimated=int(tables["parameter"]["estimate"].sum()),
         n_observables=len(tables["observable"]),

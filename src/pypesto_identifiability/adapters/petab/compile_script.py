@@ -5,14 +5,22 @@ Arguments: the module's name and the folder to build in.
 """
 
 import contextlib
+import os
 import pickle
 import re
+import signal
 import sys
+import threading
 from pathlib import Path
 from typing import Any
 
+from .formulas import long_formulas
+from .messages import captured
+
 # The exit status when AMICI refuses the problem, as against a failure of the compiler.
 REFUSED = 3
+# The file in the built package that keeps AMICI's warnings for every later load.
+WARNINGS = "warnings.txt"
 
 # Most of the compiler's time goes into parsing the same headers for each of the model's many files.
 PRECOMPILED_HEADERS = """
@@ -79,13 +87,25 @@ def repair_measurements(folder: Path) -> None:
             source.write_text("".join(mended))
 
 
+def stop_with_parent() -> None:
+    """The parent holds our input open for as long as it waits. We lead our own process group."""
+    while os.read(0, 1):
+        pass
+    if sys.platform != "win32":
+        os.killpg(os.getpid(), signal.SIGTERM)
+    os._exit(1)
+
+
+@long_formulas()
 def main(name: str, folder: Path) -> None:
+    problem = pickle.load(sys.stdin.buffer)
+    threading.Thread(target=stop_with_parent, daemon=True).start()
     from amici.exporters.sundials.compile import build_model_extension
 
-    problem = pickle.load(sys.stdin.buffer)
     try:
         blank_out_names(problem)
-        generate(problem, name, folder)
+        with captured() as said:
+            generate(problem, name, folder)
     except Exception as error:
         print(f"{type(error).__name__}: {error}")
         sys.exit(REFUSED)
@@ -94,6 +114,7 @@ def main(name: str, folder: Path) -> None:
     with (folder / "CMakeLists.txt").open("a") as recipe:
         recipe.write(PRECOMPILED_HEADERS)
     build_model_extension(folder)
+    (folder / name / WARNINGS).write_text("\n".join(said.warnings), encoding="utf-8")
 
 
 if __name__ == "__main__":

@@ -1,5 +1,6 @@
 """Local files as text."""
 
+import logging
 from pathlib import Path
 
 from bs4 import UnicodeDammit
@@ -8,6 +9,9 @@ from ...core.errors import suggestion
 from .findings import FaultError
 
 MEGABYTE = 1_000_000
+
+# It logs what it cannot decode, and our own message says that better.
+logging.getLogger("bs4.dammit").addHandler(logging.NullHandler())
 
 
 def read_text(path: Path, max_bytes: int) -> str:

@@ -1,9 +1,9 @@
 """What the checks find: faults that stop a run, and remarks on what was tidied."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
-from pathlib import Path
+from typing import NamedTuple
 
 from ...core.errors import InputError
 
@@ -12,7 +12,7 @@ FAULTS_SHOWN = 40
 
 @dataclass
 class Findings:
-    problem: Path
+    problem: object
     faults: list[str] = field(default_factory=list)
     remarks: list[str] = field(default_factory=list)
 
@@ -44,6 +44,13 @@ class Findings:
 
 class FaultError(Exception):
     """A cause, raised where its file and row are not known."""
+
+
+class Misreading(NamedTuple):
+    """What PEtab means and AMICI's importer would miss, and how to rewrite the problem for it."""
+
+    meaning: str
+    mend: Callable[[], None]
 
 
 def _shortened(fault: str) -> str:

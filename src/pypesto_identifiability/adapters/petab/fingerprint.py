@@ -3,7 +3,6 @@
 import hashlib
 import json
 import os
-import re
 import sysconfig
 from importlib import metadata
 from typing import Any
@@ -11,6 +10,8 @@ from typing import Any
 import libsbml
 import pandas as pd
 import petab.v2
+
+from .formulas import ids_in
 
 # Variables that change the code which AMICI writes, or how it is compiled.
 _BUILD_VARIABLES = (
@@ -102,5 +103,4 @@ def _text(cell: Any) -> str:
 
 
 def _ids_in(column: pd.Series) -> list[str]:
-    cells = [cell for cell in column.unique() if isinstance(cell, str)]
-    return sorted({name for cell in cells for name in re.findall(r"(?<![\w.])[^\W\d]\w*", cell)})
+    return sorted({name for cell in column.unique() for name in ids_in(cell)})

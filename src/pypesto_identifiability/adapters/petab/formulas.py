@@ -2,7 +2,9 @@
 
 import math
 import re
-from collections.abc import Mapping
+import sys
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from typing import Any
 
 import libsbml
@@ -14,6 +16,8 @@ MAX_DEPTH = 150
 MAX_TERMS = 1_000_000
 MAX_EXPONENT = 1_000_000
 
+# A name that is no function, and no exponent of a number.
+_ID = re.compile(r"(?<![\w.])[^\W\d]\w*\b(?!\s*\()")
 _CHAINS = (libsbml.AST_PLUS, libsbml.AST_TIMES)
 _POWERS = (libsbml.AST_POWER, libsbml.AST_FUNCTION_POWER)
 
@@ -22,7 +26,30 @@ def ids_in(formula: Any) -> list[str]:
     """The ids that a cell names, without the functions."""
     if not isinstance(formula, str):
         return []
-    return list(dict.fromkeys(re.findall(r"(?<![\w.])[^\W\d]\w*\b(?!\s*\()", formula)))
+    return list(dict.fromkeys(_ID.findall(formula)))
+
+
+def has_log_with_base(text: str) -> bool:
+    opened = []
+    for token in re.findall(r"\blog\s*\(|[(),]", text):
+        if token.endswith("("):
+            opened.append(token)
+        elif opened and token == ")":
+            opened.pop()
+        elif opened and opened[-1] != "(":
+            return True
+    return False
+
+
+@contextmanager
+def long_formulas() -> Iterator[None]:
+    """petab and SymPy recurse once or more for each term of a sum."""
+    before = sys.getrecursionlimit()
+    sys.setrecursionlimit(max(before, 5 * MAX_CHARACTERS))
+    try:
+        yield
+    finally:
+        sys.setrecursionlimit(before)
 
 
 def check_formula(text: str) -> None:
@@ -34,7 +61,7 @@ def check_formula(text: str) -> None:
         depth += 1 if bracket == "(" else -1
         if depth > MAX_DEPTH:
             raise FaultError(f"is nested deeper than the limit of {MAX_DEPTH} levels.")
-    if re.search(r"[\d.][eE][+-]?0*[1-9]\d{3}", re.sub(r"(?<![\w.])[^\W\d]\w*", "", text)):
+    if re.search(r"[\d.][eE][+-]?0*[1-9]\d{3}", _ID.sub("", text)):
         raise FaultError("holds a number with too large an exponent.")
     tree = libsbml.parseL3Formula(text.replace("**", "^"))
     if tree is None:

@@ -33,7 +33,8 @@ def read_grid(text: str, columns: dict[str, Column], name: str, findings: Findin
     separator, header_row = _find_header(text, columns)
     if separator != "\t":
         findings.remark(name, f"the columns are separated by {_SEPARATORS[separator]}")
-    records = _records(text, separator)
+    needed = sum(not column.may_be_empty for column in columns.values())
+    records = _records(text, separator, needed)
     for number, cells in islice(records, header_row - 1):
         if _looks_like_data(cells, columns):
             raise FaultError(
@@ -45,18 +46,24 @@ def read_grid(text: str, columns: dict[str, Column], name: str, findings: Findin
     header = _standard_header(written, columns, name, findings)
     first_is_free_text = header[0] not in columns or columns[header[0]].cell is Cell.TEXT
     rows: dict[int, dict[str, str]] = {}
+    comments = []
     for number, cells in records:
         if len(rows) * len(header) > MAX_CELLS:
             raise FaultError(f"the table has more than the limit of {MAX_CELLS:,} cells.")
         if not any(cells):
             continue
-        if cells[0].startswith("#") and (not first_is_free_text or not any(cells[1:])):
-            findings.remark(name, "rows that start with # are skipped")
+        is_comment = not any(cells[1:]) or not (first_is_free_text or is_error_value(cells[0]))
+        if cells[0].startswith("#") and is_comment:
+            comments.append(number)
         elif cells == written:
             findings.remark(name, "repeats of the header are skipped")
         else:
             with findings.at(f"{name}, row {number}"):
                 rows[number] = _by_column(cells, header, separator, columns)
+    if comments:
+        more = f" and {len(comments) - 10} more" if len(comments) > 10 else ""
+        listed = ", ".join(map(str, comments[:10]))
+        findings.remark(name, f"rows that start with # are skipped ({listed}{more})")
     return Grid(separator, [title for title in header if title], rows)
 
 
@@ -65,7 +72,17 @@ def plain(word: str) -> str:
     return re.sub(r"[\s_-]", "", word).lower()
 
 
-def _records(text: str, separator: str) -> Iterator[tuple[int, list[str]]]:
+def is_error_value(cell: str) -> bool:
+    """What a spreadsheet shows for a failed formula, in any language: #N/A, #BEZUG!, #NV, ####."""
+    word = cell.removeprefix("#")
+    if word == cell or not word or word[0].isspace():
+        return False
+    capitals = word.isupper() and len(word) > 1 and not re.search(r"\d", word)
+    return capitals or bool(re.fullmatch(r"\S+[!?]|##+", word))
+
+
+def _records(text: str, separator: str, needed: int = 0) -> Iterator[tuple[int, list[str]]]:
+    """With `needed`, the least cells of a row, a quoted cell that holds a row is refused."""
     reader = csv.reader(io.StringIO(text, newline=""), delimiter=separator, skipinitialspace=True)
     try:
         for number, cells in enumerate(reader, start=1):
@@ -73,6 +90,12 @@ def _records(text: str, separator: str) -> Iterator[tuple[int, list[str]]]:
                 raise FaultError(f"row {number} has over the limit of {MAX_CELLS // 100:,} cells.")
             if number > MAX_ROWS:
                 raise FaultError(f"the table has more than the limit of {MAX_ROWS:,} rows.")
+            inside = (line for cell in cells for line in cell.splitlines()[1:])
+            if needed and any(line.count(separator) >= max(1, needed - 1) for line in inside):
+                raise FaultError(
+                    f'in row {number}, a quotation mark (") is not closed, and swallows the next '
+                    'row. Remove it, or write it as """".'
+                )
             yield number, [cell.strip(_PADDING) for cell in cells]
     except csv.Error as error:
         raise FaultError(f"line {reader.line_num} cannot be read: {error}.") from error
@@ -139,8 +162,6 @@ def _standard_header(
 def _by_column(
     cells: list[str], header: list[str], separator: str, columns: dict[str, Column]
 ) -> dict[str, str]:
-    if any("\n" in cell and cell.count(separator) >= max(1, len(header) - 1) for cell in cells):
-        raise FaultError('a quotation mark (") is not closed, and swallows the next rows.')
     # A first column with no name holds the row numbers that pandas and R write.
     stray = any(cells[len(header) :]) or any(
         cell and not title for cell, title in zip(cells[1:], header[1:], strict=False)

@@ -1,23 +1,29 @@
-"""From PEtab files to a pyPESTO problem."""
+"""From a PEtab problem to a pyPESTO problem."""
 
-import os
 from numbers import Integral, Real
 from typing import Any
 
 import numpy as np
-import petab.v2
 import pypesto
+from pypesto.objective import AggregatedObjective, AmiciObjective, NegLogParameterPriors
 from pypesto.petab import PetabImporter
 
 from ...core.errors import InputError
+from ...core.likelihood.box import LOG_BASES, to_scaled
 from ..amici.portable import portable_objective
-from .assemble import captured_errors
-from .build import compiled_model
-from .check import read_petab
+from ..amici.tables import tables_of
+from ..pypesto.problem import middle, read_space
+from ..pypesto.starts import PriorStartpoints, start_priors
+from .build import build_warnings, compiled_model
+from .check import Source, read_petab
+from .formulas import long_formulas
+from .frames import frame_of, version_of
+from .messages import captured
+from .priors import OBJECTIVE, prior_of
 
 
 def load_petab(
-    path: str | os.PathLike[str],
+    path: Source,
     *,
     rtol: float | None = None,
     atol: float | None = None,
@@ -25,23 +31,37 @@ def load_petab(
 ) -> pypesto.Problem:
     """Read and check a PEtab problem (v1 or v2), and compile its model unless it is cached.
 
+    path: its YAML file, or a `petab.v1.Problem` or `petab.v2.Problem`, which is left as it is.
+    rtol, atol, solver_steps: the solver's tolerances and its limit on steps; by default AMICI's.
+
     The nominal values are the problem's only guess. `problem.name` is the name of the YAML file,
-    or of its folder if the file is called `problem.yaml`. `rtol`, `atol` and `solver_steps` are
-    the solver's tolerances and its limit on steps; by default they are AMICI's.
+    or of its folder if the file is called `problem.yaml`. `problem.remarks` says what was tidied.
     """
     _check_solver_settings(rtol, atol, solver_steps)
     petab_problem, summary = read_petab(path)
-    with captured_errors():
+    with captured() as said, long_formulas(), np.errstate(divide="ignore"):
         try:
-            problem = _import(petab_problem, summary.name, rtol, atol, solver_steps)
+            folder = compiled_model(petab_problem, summary.name)
+            importer = PetabImporter(
+                petab_problem,
+                output_folder=str(folder),
+                model_name=folder.name,
+                validate_petab=False,
+            )
+            creator = importer.create_objective_creator()
+            creator.is_mended = True
+            objective = creator.create_objective(guess_steadystate=False)
+            _set_solver(objective, rtol, atol, solver_steps)
+            problem = _problem(petab_problem, objective)
         except InputError:
             raise
         except Exception as error:  # the stack refuses a feature with any kind of exception
             raise InputError(
                 f"AMICI and pyPESTO cannot import this problem. {type(error).__name__}: {error}"
             ) from error
-    problem.set_x_guesses(_nominal_guesses(petab_problem, problem))
-    problem.name, problem.remarks = summary.name, summary.remarks
+    warned = dict.fromkeys([*build_warnings(folder), *said.warnings])
+    problem.name = summary.name
+    problem.remarks = (*summary.remarks, *(f"the importer warns: {text}" for text in warned))
     return problem
 
 
@@ -54,28 +74,47 @@ def _check_solver_settings(rtol: float | None, atol: float | None, steps: int | 
         raise InputError(f"The solver's steps must be a count from 1 to 1e12, not {steps!r}.")
 
 
-def _import(
-    petab_problem: Any, name: str, rtol: float | None, atol: float | None, steps: int | None
-) -> pypesto.Problem:
-    folder = compiled_model(petab_problem, name)
-    importer = PetabImporter(
-        petab_problem, output_folder=str(folder), model_name=folder.name, validate_petab=False
-    )
-    objective = importer.create_objective_creator().create_objective(guess_steadystate=False)
+def _set_solver(
+    objective: AmiciObjective, rtol: float | None, atol: float | None, steps: int | None
+) -> None:
     solver = objective.amici_solver
     solver.set_relative_tolerance(float(rtol or solver.get_relative_tolerance()))
     solver.set_absolute_tolerance(float(atol or solver.get_absolute_tolerance()))
     # For pyPESTO's own calls of the objective. Ours allow for their output times themselves.
     outputs = max(edata.nt() for edata in objective.edatas)
     solver.set_max_steps(int(steps or max(solver.get_max_steps(), 10 * outputs)))
-    return importer.create_problem(portable_objective(objective))
 
 
-def _nominal_guesses(petab_problem: Any, problem: pypesto.Problem) -> np.ndarray:
-    """One full vector in the box. A missing value becomes the middle of its scaled bounds."""
-    is_v2 = isinstance(petab_problem, petab.v2.Problem)
-    guess = np.array(petab_problem.x_nominal if is_v2 else petab_problem.x_nominal_scaled, float)
-    free = guess[problem.x_free_indices]
-    free = np.where(np.isnan(free), (problem.lb + problem.ub) / 2, free)
-    guess[problem.x_free_indices] = np.clip(free, problem.lb, problem.ub)
-    return guess[np.newaxis]
+def _problem(petab_problem: Any, objective: AmiciObjective) -> pypesto.Problem:
+    """As pyPESTO's importer makes it, but with every prior, and with one guess in the box."""
+    table, fixed = frame_of(petab_problem, "parameter"), petab_problem.x_fixed_indices
+    scales = (
+        list(table["parameterScale"]) if version_of(petab_problem) == 1 else ["lin"] * len(table)
+    )
+    bases = np.array([LOG_BASES[scale] for scale in scales])
+    lower, upper, nominal = (
+        table[title].to_numpy(float) for title in ("lowerBound", "upperBound", "nominalValue")
+    )
+    start = np.where(np.isin(range(len(table)), fixed), nominal, nominal.clip(lower, upper))
+    lower, upper, guess = (to_scaled(each, bases) for each in (lower, upper, start))
+    rows = [each for each in enumerate(table.to_dict("records")) if each[0] not in fixed]
+    terms = [prior.term(index) for index, row in rows if (prior := prior_of(row, OBJECTIVE))]
+    priors = NegLogParameterPriors(list(filter(None, terms))) if any(terms) else None
+    tables_of(objective).complete([guess, lower, upper])
+    objective = portable_objective(objective)
+    problem = pypesto.Problem(
+        AggregatedObjective([objective, priors]) if priors else objective,
+        lower,
+        upper,
+        x_fixed_indices=fixed,
+        x_fixed_vals=guess[fixed].tolist(),
+        x_names=petab_problem.x_ids,
+        x_scales=scales,
+        x_priors_defs=priors,
+        startpoint_method=PriorStartpoints(start_priors(petab_problem)),
+        copy_objective=False,
+    )
+    box, layout, _ = read_space(problem)
+    free = guess[layout.free]
+    problem.set_x_guesses([layout.full(np.where(np.isnan(free), middle(box), free))])
+    return problem

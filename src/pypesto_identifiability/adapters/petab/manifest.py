@@ -32,10 +32,9 @@ _OTHER_KEYS = {
 
 @dataclass(frozen=True)
 class Manifest:
-    """File names are as the YAML gives them, relative to `folder` unless absolute."""
+    """File names are as the YAML gives them, relative to its folder unless absolute."""
 
     version: int
-    folder: Path
     model: str
     model_id: str | None
     tables: dict[str, list[str]]
@@ -70,7 +69,7 @@ def read_manifest(path: Path) -> Manifest:
     if absent := [kind for kind in needed if not tables[kind]]:
         raise FaultError(f"no {' and no '.join(absent)} table is listed.")
     _check_files(path.parent, [name for names in tables.values() for name in names])
-    return Manifest(version, path.parent, models[0], model_id, tables)
+    return Manifest(version, models[0], model_id, tables)
 
 
 class _Loader(yaml.BaseLoader):

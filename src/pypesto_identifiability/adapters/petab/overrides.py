@@ -6,6 +6,7 @@ is therefore split into copies, named `id__1`, `id__2` and so on.
 """
 
 import re
+from collections.abc import Iterator
 from typing import Any
 
 import pandas as pd
@@ -23,9 +24,7 @@ def flatten_overrides(tables: Tables, version: int) -> Tables:
     """The tables themselves if AMICI can take them. Measurements keep their order."""
     observables = tables["observable"].to_dict("records")
     measurements = tables["measurement"].copy()
-    rows = measurements.reindex(
-        columns=["observableId", "observableParameters", "noiseParameters", *_CONDITION_COLUMNS]
-    )
+    rows = _override_rows(measurements)
     groups = dict(list(rows.groupby("observableId")))
     # One σ for each row is allowed in v1 only if no noise formula of the whole table computes.
     sigma_per_row = version == 2 or all(
@@ -46,6 +45,35 @@ def flatten_overrides(tables: Tables, version: int) -> Tables:
     if measurements.equals(tables["measurement"]):
         return tables
     return tables | {"observable": pd.DataFrame(rewritten), "measurement": measurements}
+
+
+def misread_overrides(tables: Tables, version: int) -> Iterator[str]:
+    """What AMICI misses in the tables as they are."""
+    rows = _override_rows(tables["measurement"])
+    # AMICI takes σ from a v1 row only if the cell is no text.
+    as_text = version == 1 and any(isinstance(cell, str) for cell in rows["noiseParameters"])
+    for observable in tables["observable"].to_dict("records"):
+        name = observable["observableId"]
+        own = rows[rows["observableId"] == name]
+        lone = [cell for cell in own["noiseParameters"] if len(values_in(cell)) == 1]
+        texts = as_text and any(isinstance(cell, str) for cell in lone)
+        variants = _variants(observable, own, version, sigma_per_row=not texts)
+        if not texts and any(sigma is not None for _, sigma in variants):
+            yield f"the noise formula of {name} computes with a lone number in noiseParameters"
+        elif len(_by_condition(own, variants)) > len(own[_CONDITION_COLUMNS].drop_duplicates()):
+            yield f"the overrides of {name} vary within a condition"
+
+
+def _by_condition(rows: pd.DataFrame, variants: dict[Any, list[str]]) -> set[tuple[Any, ...]]:
+    conditions = {
+        place: tuple(map(str, cells)) for place, *cells in rows[_CONDITION_COLUMNS].itertuples()
+    }
+    return {(key, conditions[place]) for key, places in variants.items() for place in places}
+
+
+def _override_rows(measurements: pd.DataFrame) -> pd.DataFrame:
+    titles = ["observableId", "observableParameters", "noiseParameters", *_CONDITION_COLUMNS]
+    return measurements.reindex(columns=titles)
 
 
 def _variants(

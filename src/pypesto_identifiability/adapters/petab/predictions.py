@@ -27,7 +27,8 @@ _NUMBERS = ("time", "window", "sigma")
 _FLAGS = {"1": True, "true": True, "yes": True, "0": False, "false": False, "no": False}
 
 
-def read_predictions(path: Path) -> list[Prediction]:
+def read_predictions(path: Path) -> tuple[list[Prediction], list[str]]:
+    """The predictions, and remarks on what was tidied."""
     place, findings = str(path), Findings(path)
     try:
         grid = read_grid(read_text(user_path(path), MEGABYTE), _COLUMNS, path.name, findings)
@@ -51,7 +52,7 @@ def read_predictions(path: Path) -> list[Prediction]:
         raise InputError(f"{place}: {error}") from error
     if not predictions:
         raise InputError(f"{path} has a header, but no predictions.")
-    return predictions
+    return predictions, findings.remarks
 
 
 def _prediction(cells: dict[str, str], marks: set[str]) -> Prediction:

@@ -5,21 +5,15 @@ import re
 from collections.abc import Collection, Iterator
 from typing import Any
 
+import libsbml
 import pandas as pd
 
 from ...core.errors import quoted, suggestion
 from .findings import Findings
-from .formulas import check_formula, ids_in
+from .formulas import check_formula, has_log_with_base, ids_in
+from .sbml_math import event_targets, names_in_model, rule_targets, valueless_ids
 from .tables import Tables, values_in
 
-# The priors that pyPESTO can add to an objective.
-_USABLE_PRIORS = {"uniform", "normal", "laplace", "logNormal", "log-normal"}
-_USABLE_PRIORS |= {"parameterScaleUniform", "parameterScaleNormal", "parameterScaleLaplace"}
-_PRIOR_COLUMNS = {
-    "objectivePriorType": "objectivePriorParameters",
-    "initializationPriorType": "initializationPriorParameters",
-    "priorDistribution": "priorParameters",
-}
 _CONSTANTS = {"time", "true", "false", "inf", "pi"}
 _NOT_QUANTITATIVE = re.compile("ordinal|censored|semiquantitative", re.IGNORECASE)
 
@@ -29,7 +23,7 @@ Row = dict[str, Any]
 def check_tables(tables: Tables, version: int, model_ids: set[str], findings: Findings) -> None:
     parameter_ids = set(tables["parameter"]["parameterId"])
     model_ids = model_ids | set(tables["mapping"]["petabEntityId"])
-    _check_parameters(tables["parameter"], version, findings)
+    _check_unique(tables["parameter"], ["parameterId"], findings)
     _check_observables(tables["observable"], version, model_ids | parameter_ids, findings)
     if version == 1:
         _check_v1_conditions(tables, model_ids, parameter_ids, findings)
@@ -37,16 +31,82 @@ def check_tables(tables: Tables, version: int, model_ids: set[str], findings: Fi
         _check_v2_conditions(tables, model_ids, parameter_ids, findings)
     _check_measurements(tables, version, parameter_ids, findings)
     _check_parameters_are_known(tables, model_ids, findings)
+    check_meaning(tables, version, findings)
 
 
-def check_not_computed(parameters: pd.DataFrame, computed: set[str], findings: Findings) -> None:
-    for place, name in parameters["parameterId"].items():
-        if name in computed:
+def check_meaning(tables: Tables, version: int, findings: Findings) -> None:
+    """What petab's linter lets pass, and AMICI then answers with a wrong number."""
+    if version == 1:
+        _check_logarithms(tables["observable"], findings)
+        for place, row in _rows(tables["mapping"]):
+            if isinstance(name := row["modelEntityId"], str) and name != row["petabEntityId"]:
+                findings.fault(place, f"AMICI reads no other name for an SBML id. Use {name}.")
+    else:
+        _check_placeholders_are_own(tables["observable"], findings)
+    _check_times(tables, findings)
+
+
+def _check_logarithms(observables: pd.DataFrame, findings: Findings) -> None:
+    for place, row in _rows(observables):
+        if any(has_log_with_base(str(row[t])) for t in ("observableFormula", "noiseFormula")):
             findings.fault(
                 place,
-                f"the model sets {name} by a rule, an event or an initial assignment, so this row "
-                "would have no effect. Remove the row or the assignment.",
+                "in v1, AMICI and petab disagree on which argument of log(a, b) is the base. "
+                "Write log(x) / log(base).",
             )
+
+
+def _check_placeholders_are_own(observables: pd.DataFrame, findings: Findings) -> None:
+    owners: dict[str, str] = {}
+    for place, row in _rows(observables):
+        for name in (*placeholders(row, 2, "observable"), *placeholders(row, 2, "noise")):
+            if name in owners:
+                findings.fault(
+                    place,
+                    f"the placeholder {name} is declared by {owners[name]} already. Rename it.",
+                )
+            owners[name] = row["observableId"]
+
+
+def _check_times(tables: Tables, findings: Findings) -> None:
+    measurements, periods = tables["measurement"], tables.get("experiment")
+    starts = pd.Series(0.0, measurements.index)
+    if periods is not None and len(periods) and "experimentId" in measurements:
+        finite = periods[periods["time"] > -math.inf]
+        first = finite["time"].groupby(finite["experimentId"]).min()
+        starts = measurements["experimentId"].map(first).fillna(0.0)
+    for place, time in measurements["time"][measurements["time"] < starts].items():
+        cause = f"the time {time} lies before the start of the simulation, at {starts[place]:g}."
+        findings.fault(place, cause)
+
+
+def check_against_model(tables: Tables, model: libsbml.Model, findings: Findings) -> None:
+    """A table must not set what the model computes, and must set what the model leaves open."""
+    changing = rule_targets(model) | event_targets(model)
+    for place, name in tables["parameter"]["parameterId"].items():
+        if name in changing:
+            findings.fault(
+                place,
+                f"the model sets {name} by a rule or an event, so this row would have no effect. "
+                "For its initial value, add a parameter and an initial assignment.",
+            )
+    conditions = tables["condition"]
+    targets = (
+        list(conditions["targetId"].items())
+        if "targetId" in conditions
+        else [("the condition table", name) for name in conditions]
+    )
+    for place, name in targets:
+        if model.getAssignmentRuleByVariable(name):
+            findings.fault(
+                place, f"the model computes {name} by a rule, so no condition can set it."
+            )
+    given = {*tables["parameter"]["parameterId"], *(name for _, name in targets)}
+    formulas = tables["observable"][["observableFormula", "noiseFormula"]].to_numpy().ravel()
+    if open_ids := valueless_ids(model) - given:
+        used = names_in_model(model).union(*map(ids_in, formulas))
+        for name in sorted(open_ids & used):
+            findings.fault("the model", f"{name} has no value, here or in a table.")
 
 
 def placeholders(observable: Row, version: int, kind: str) -> list[str]:
@@ -75,62 +135,6 @@ def _check_known(
 ) -> None:
     if isinstance(name, str) and name not in known:
         findings.fault(place, f"{title} {quoted(name)} is not in {home}.{suggestion(name, known)}")
-
-
-def _check_parameters(parameters: pd.DataFrame, version: int, findings: Findings) -> None:
-    _check_unique(parameters, ["parameterId"], findings)
-    for place, row in _rows(parameters):
-        name, lower, upper = row["parameterId"], row["lowerBound"], row["upperBound"]
-        causes = list(_bound_faults(row) if row["estimate"] else _fixed_faults(row))
-        nominal = row.get("nominalValue", math.nan)
-        if row["estimate"] and not causes and (nominal < lower or nominal > upper):
-            outside = f"has the nominal value {nominal}, outside its bounds [{lower}, {upper}]"
-            if version == 1:
-                causes.append(f"{outside}.")
-            else:  # valid in v2, whose own test suite has such a case
-                findings.remark(place, f"{name} {outside}, so the nearer bound is the guess")
-        for cause in (*causes, *_prior_faults(row)):
-            findings.fault(place, f"{name} {cause}")
-    if not parameters["estimate"].any():
-        findings.fault("the parameter table", "nothing is estimated. Set 'estimate' in some rows.")
-
-
-def _bound_faults(row: Row) -> Iterator[str]:
-    lower, upper, scale = row["lowerBound"], row["upperBound"], row.get("parameterScale")
-    if not (math.isfinite(lower) and math.isfinite(upper)):
-        hierarchical = isinstance(row.get("parameterType"), str)
-        why = ", since a hierarchical problem is profiled in its plain form" if hierarchical else ""
-        yield f"is estimated and needs two finite bounds{why}. They may be wide."
-    elif lower == upper:
-        yield f"has equal bounds ({lower}). To fix it, switch 'estimate' off."
-    elif lower > upper:
-        yield f"has reversed bounds: the lower is {lower} and the upper {upper}."
-    elif scale in ("log", "log10") and lower <= 0:
-        yield f"has the scale {scale}, so its lower bound must be above 0, not {lower}."
-
-
-def _fixed_faults(row: Row) -> Iterator[str]:
-    nominal = row.get("nominalValue", math.nan)
-    if not math.isfinite(nominal):
-        yield "is not estimated, so it needs a finite nominalValue."
-    elif row.get("parameterScale") in ("log", "log10") and nominal < 0:
-        yield f"is fixed at {nominal}, so its scale must be lin."
-
-
-def _prior_faults(row: Row) -> Iterator[str]:
-    for type_column, values_column in _PRIOR_COLUMNS.items():
-        prior = row.get(type_column)
-        if not isinstance(prior, str) or not row["estimate"]:
-            continue
-        values = values_in(row.get(values_column))
-        if type_column != "initializationPriorType" and prior not in _USABLE_PRIORS:
-            yield f"has a prior of type {prior}, which pyPESTO does not support."
-        elif prior == "parameterScaleUniform" and not values:
-            continue
-        elif len(values) != 2 or any(isinstance(value, str) for value in values):
-            yield f"needs two numbers in {values_column}, with ';' between them."
-        elif "uniform" not in prior.lower() and float(values[1]) <= 0:
-            yield f"needs a width above 0 in {values_column}."
 
 
 def _check_formula(
@@ -221,19 +225,17 @@ def _check_measurements(
     }
     for place, row in _rows(measurements):
         if row["observableId"] in observables:
-            for cause in _measurement_faults(row, observables[row["observableId"]], version):
+            for cause in _measurement_faults(row, observables[row["observableId"]]):
                 findings.fault(place, cause)
 
 
-def _measurement_faults(row: Row, observable: Row, version: int) -> Iterator[str]:
-    name, value, time = row["observableId"], row["measurement"], row["time"]
+def _measurement_faults(row: Row, observable: Row) -> Iterator[str]:
+    name, value = row["observableId"], row["measurement"]
     if not math.isfinite(value):
         yield f"the measurement must be finite, not {value}."
     noise = f"{observable.get('observableTransformation')} {observable.get('noiseDistribution')}"
     if "log" in noise and value <= 0:
         yield f"{name} is compared on a log scale, so its measurement must be above 0, not {value}."
-    if time == -math.inf or (version == 1 and time < 0):
-        yield f"the time {time} lies before the start of the simulation."
     if _NOT_QUANTITATIVE.search(str(row.get("measurementType"))):
         yield (
             f"{row['measurementType']} data need hierarchical optimization, whose inner parameters "

@@ -1,13 +1,12 @@
 """Read the SBML model, within limits."""
 
 import re
-from pathlib import Path
 from xml.parsers import expat
 
 import libsbml
 
 from ...core.errors import quoted
-from .files import MEGABYTE, read_text
+from .files import MEGABYTE
 from .findings import FaultError
 from .formulas import Expansion
 
@@ -17,9 +16,9 @@ MAX_OPERANDS = 2000
 MAX_ELEMENTS = 2_000_000
 
 
-def read_sbml(path: Path) -> libsbml.SBMLDocument:
+def read_sbml(text: str) -> libsbml.SBMLDocument:
     # The text is decoded already, so its declaration may name the wrong encoding.
-    text = re.sub(r"\A(\s*)<\?xml[^>]*\?>", r"\1", read_text(path, MAX_BYTES))
+    text = re.sub(r"\A(\s*)<\?xml[^>]*\?>", r"\1", text)
     _check_xml(text)
     document = libsbml.readSBMLFromString(f'<?xml version="1.0" encoding="UTF-8"?>{text}')
     for index in range(document.getNumErrors()):
@@ -40,28 +39,6 @@ def quantity_ids(model: libsbml.Model) -> set[str]:
     for reaction in model.getListOfReactions():
         quantities += [*reaction.getListOfReactants(), *reaction.getListOfProducts()]
     return {quantity.getId() for quantity in quantities} - {""}
-
-
-def computed_ids(model: libsbml.Model) -> set[str]:
-    """The ids whose values the model sets itself, so that AMICI takes none from a table."""
-    targets = {rule.getVariable() for rule in model.getListOfRules()}
-    for event in model.getListOfEvents():
-        targets |= {change.getVariable() for change in event.getListOfEventAssignments()}
-    for assignment in model.getListOfInitialAssignments():
-        math = assignment.getMath()
-        if math is not None and _names_a_quantity(math):
-            targets.add(assignment.getSymbol())
-    return targets
-
-
-def _names_a_quantity(math: libsbml.ASTNode) -> bool:
-    pending = [math]
-    while pending:
-        node = pending.pop()
-        if node.getType() == libsbml.AST_NAME:
-            return True
-        pending += [node.getChild(i) for i in range(node.getNumChildren())]
-    return False
 
 
 def _check_xml(text: str) -> None:

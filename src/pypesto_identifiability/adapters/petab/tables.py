@@ -2,7 +2,7 @@
 
 import math
 import re
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 from dataclasses import dataclass
 from typing import Any, NoReturn
 
@@ -10,9 +10,9 @@ import pandas as pd
 
 from ...core.errors import quoted, suggestion
 from .columns import COLUMNS, FOREIGN, TEXT, VALUE, Cell, Column
-from .files import MEGABYTE, read_text
+from .files import MEGABYTE
 from .findings import FaultError, Findings
-from .grid import Grid, plain, read_grid
+from .grid import Grid, is_error_value, plain, read_grid
 from .manifest import Manifest
 from .numerals import decimal_marks, standard_number
 
@@ -27,15 +27,20 @@ _FLAGS |= {"0": 0, "0.0": 0, "0,0": 0, "false": 0, "no": 0}
 _NUMERIC = (Cell.NUMBER, Cell.VALUE, Cell.VALUES, Cell.FORMULA)
 
 
-def read_tables(manifest: Manifest, model_ids: Collection[str], findings: Findings) -> Tables:
+def read_tables(
+    manifest: Manifest,
+    text_of: Callable[[str, int], str],
+    model_ids: Collection[str],
+    findings: Findings,
+) -> Tables:
     """One frame for each kind of table of the format version, empty where none is listed."""
     grids: dict[str, dict[str, Grid]] = {kind: {} for kind in COLUMNS[manifest.version]}
     for kind, columns in COLUMNS[manifest.version].items():
         for name in manifest.tables[kind]:
             with findings.at(name):
-                text = read_text(manifest.folder / name, MAX_BYTES)
-                grid = read_grid(text, columns, name, findings)
+                grid = read_grid(text_of(name, MAX_BYTES), columns, name, findings)
                 _refuse_foreign_columns(grid, manifest.version, kind)
+                _remark_on_skipped_columns(grid, manifest.version, kind, name, findings)
                 grids[kind][name] = grid
     declared = {kind: _declared_ids(files, manifest.version, kind) for kind, files in grids.items()}
     declared["value"] = declared["parameter"] | set(model_ids)
@@ -49,7 +54,7 @@ def values_in(cell: Any) -> list[float | str]:
     """The numbers and ids in a cell that lists them between semicolons."""
     if not isinstance(cell, str):
         return [] if pd.isna(cell) else [cell]
-    return [part if _is_id(part) else float(part) for part in cell.split(";")]
+    return [part if _is_id(part) else float(part) for part in map(str.strip, cell.split(";"))]
 
 
 def _is_id(text: str) -> bool:
@@ -68,6 +73,19 @@ def _refuse_foreign_columns(grid: Grid, version: int, kind: str) -> None:
         harmless = {"", "lin", "normal" if version == 1 and kind == "measurement" else ""}
         if ours and any(row[title] not in harmless | _NO_VALUE for row in grid.rows.values()):
             raise FaultError(f"PEtab v{version} would skip the column {title}. Use {ours}.")
+
+
+def _remark_on_skipped_columns(
+    grid: Grid, version: int, kind: str, name: str, findings: Findings
+) -> None:
+    if (version, kind) == (1, "condition"):
+        return  # every column counts
+    # A foreign column holds only a default here, and scales get a remark of their own.
+    known = {*COLUMNS[version][kind], *FOREIGN.get((version, kind), ()), "parameterScale"}
+    others = [title for title in grid.header if title not in known]
+    if filled := [title for title in others if any(row[title] for row in grid.rows.values())]:
+        listed = ", ".join(map(quoted, filled[:10])) + ", ..." * (len(filled) > 10)
+        findings.remark(name, f"columns that are not PEtab's are skipped ({listed})")
 
 
 def _frame(
@@ -149,6 +167,11 @@ class _CellReader:
 
     def _standard(self, text: str, column: Column) -> Any:
         match column.cell:
+            case _ if column.cell is not Cell.TEXT and is_error_value(text):
+                raise FaultError(
+                    f"{quoted(text)} is a spreadsheet's error value. Mend it, or start the row "
+                    "with '# ' to skip it."
+                )
             case Cell.ID if not _is_id(text):
                 raise FaultError(
                     f"{quoted(text)} is not a valid id. Use ASCII letters, digits and _, start "

@@ -41,7 +41,7 @@ class CorrectorOptimizer(Optimizer):
     ) -> OptimizerResult:
         started = time.perf_counter()
         start = np.clip(np.asarray(x0, float), problem.lb, problem.ub)
-        estimation = read_problem(problem, [start])
+        estimation = read_problem(problem, [start], check=False)
         solver = Corrector(self.maxiter, thorough=True)
         local = refit(
             estimation.likelihood, Holds(), unevaluated(start), solver, self.tolerance

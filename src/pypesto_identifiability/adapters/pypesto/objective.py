@@ -11,9 +11,10 @@ from pypesto import ObjectiveBase
 from pypesto.C import FVAL, GRAD, HESS, MODE_FUN, MODE_RES, RES, SRES
 from pypesto.history import NoHistory
 
-from ...core.likelihood.box import Box, Vector
+from ...core.likelihood.box import Box, Matrix, Vector
 from ...core.likelihood.differences import differentiate
 from ...core.likelihood.likelihood import Evaluation, Likelihood, Meter, SimulationError
+from ..derivatives import check_derivatives
 
 
 @dataclass(frozen=True)
@@ -68,6 +69,17 @@ class ObjectiveLikelihood(Likelihood):
             return Evaluation(x, point.value, slopes[0])
         except SimulationError as error:
             return Evaluation.failed(x, error)
+
+    def check_gradient(self, ids: Sequence[str], near: Sequence[Vector]) -> None:
+        def with_gradient(x: Vector) -> tuple[Vector, Matrix]:
+            point = self._call(x, 1)
+            return np.array([point.value]), np.atleast_2d(np.asarray(point.gradient))
+
+        if self.has_gradient:
+            what = "gradient" if all(each.has_fun for each in self.objectives) else "sres"
+            check_derivatives(
+                f"The objective's {what}", self._value, with_gradient, self.box, ids, near
+            )
 
     def _value(self, x: Vector) -> Vector:
         return np.array([self._call(x, 0).value])

@@ -20,7 +20,7 @@ from ...core.likelihood.likelihood import Likelihood
 from ...core.likelihood.terms import TermLikelihood
 from ...core.thresholds.statistic import Statistic
 from ...records.context import ParameterInfo, ProblemInfo
-from ..model import ModelObjective
+from ..model import FunctionSimulator, ModelObjective
 from ..rows import RowLabels
 from .objective import Layout, ObjectiveLikelihood
 
@@ -115,9 +115,15 @@ def tidy(linear: float) -> float:
 
 
 def read_problem(
-    problem: pypesto.Problem, near: Sequence[Vector] = (), simulation_seconds: float = 20.0
+    problem: pypesto.Problem,
+    near: Sequence[Vector] = (),
+    simulation_seconds: float = 20.0,
+    check: bool = True,
 ) -> EstimationProblem:
-    """`near` are points at which the model can probably be simulated."""
+    """`near` are points at which the model can probably be simulated.
+
+    With `check`, derivatives that the user wrote are set against differences.
+    """
     box, layout, scales = read_space(problem)
     parts = list(_parts(problem.objective))
     priors = [part for part in parts if isinstance(part, NegLogParameterPriors | NegLogPriors)]
@@ -126,27 +132,42 @@ def read_problem(
     fixed = dict(zip(problem.x_names, linear(layout.template).tolist(), strict=True))
     ids = [str(problem.x_names[index]) for index in layout.free]
 
+    points = [*near, *guesses(problem, box)]
+    for model in (each for each in models if isinstance(each, AmiciObjective)):
+        from ..amici.tables import refuse_misread_import
+
+        bounds = dict(
+            zip(ids, np.transpose([box.linear(box.lower), box.linear(box.upper)]), strict=True)
+        )
+        refuse_misread_import(model, layout.full([*points, middle(box)][0]), bounds)
+
     likelihood: Likelihood | None = None
+    has_gradient = True
     labels = simulator = tables = black_box = None
     if len(models) == 1 and isinstance(models[0], ModelObjective):
         model = models[0].model
         if not (priors and model.is_plain):
             likelihood = model.likelihood(layout, box)
+            if check:
+                FunctionSimulator(model, layout, box).check_jacobian(ids, points)
             labels = RowLabels.numbered([model.series_names[i] for i in model.data.series])
     elif len(models) == 1 and isinstance(models[0], AmiciObjective):
         from ..amici.measurements import read_amici
         from ..amici.tables import BlackBoxError, tables_of
 
         try:
-            tables, points = tables_of(models[0]), [*near, *guesses(problem, box)]
+            tables = tables_of(models[0])
             simulator, data = read_amici(tables, layout, box, points, simulation_seconds)
             likelihood, labels = TermLikelihood(simulator, data, box), simulator.labels
         except BlackBoxError as error:
-            black_box = str(error)
+            black_box, has_gradient = str(error), error.has_gradient
     elif any(isinstance(model, AmiciObjective) for model in models):
         black_box = "it is summed with a term that is not one of pyPESTO's priors"
     if not isinstance(likelihood, TermLikelihood):
         likelihood = _black_box(parts, layout, box)
+        likelihood.has_gradient &= has_gradient
+        if check and (own := [part for part in models if not isinstance(part, AmiciObjective)]):
+            ObjectiveLikelihood(own, layout, box).check_gradient(ids, points)
     elif priors:
         likelihood.prior = ObjectiveLikelihood(priors, layout, box)
     return EstimationProblem(
@@ -200,6 +221,12 @@ def guesses(problem: pypesto.Problem, box: Box) -> list[Vector]:
     """The problem's own guesses, within the box."""
     rows = np.array(problem.x_guesses, float)
     return [box.clip(row) for row in rows if np.isfinite(row).all()]
+
+
+def middle(box: Box) -> Vector:
+    """Of a box whose bounds may be open."""
+    box = box.finite(box.clip(np.zeros(len(box))))
+    return (box.lower + box.upper) / 2
 
 
 def _parts(objective: pypesto.ObjectiveBase) -> Iterator[pypesto.ObjectiveBase]:

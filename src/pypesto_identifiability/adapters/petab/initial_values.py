@@ -1,0 +1,184 @@
+"""Where a table and the SBML model both give an initial value, the table's counts.
+
+AMICI lets the model's win, in silence. The model is rewritten so that the two never meet.
+"""
+
+from collections.abc import Iterator
+from functools import partial
+from typing import Any
+
+import libsbml
+import pandas as pd
+import petab.v1
+
+from .findings import FaultError, Misreading
+from .sbml_math import TIME, event_targets, names_behind, names_in, number_of
+
+
+def overridden_assignments(problem: Any) -> Iterator[Misreading]:
+    """Of the parameter table, in either version."""
+    model = problem.model.sbml_model
+    for name in problem.x_ids:
+        if model.getParameter(name) and _assignment_wins(model, name):
+            yield Misreading(
+                f"the parameter table overrides the initial assignment of {name}",
+                partial(_remove_assignment, model, name),
+            )
+
+
+def assigned_from_states(problem: petab.v1.Problem) -> Iterator[Misreading]:
+    """AMICI computes such a parameter again after a preequilibration, from values never held."""
+    model = problem.model.sbml_model
+    if not _preequilibrated(problem).any():
+        return
+    changing = _changing(model)
+    for name in [each.getSymbol() for each in model.getListOfInitialAssignments()]:
+        if model.getParameter(name) and name not in changing:
+            read = names_behind(model, [name], at_start=True)
+            if read & changing and read & set(problem.condition_df):
+                yield Misreading(
+                    f"{name} keeps its initial value after a preequilibration",
+                    partial(_make_state, model, name),
+                )
+
+
+def overridden_in_conditions(problem: petab.v1.Problem) -> Iterator[Misreading]:
+    model, conditions = problem.model.sbml_model, problem.condition_df
+    for name in list(conditions):
+        gaps, assignment = conditions[name].isna().any(), model.getInitialAssignment(name)
+        what = f"the condition table overrides the initial value of {name}"
+        if model.getCompartment(name):
+            yield Misreading(what, partial(_set_constant, problem, name, "size"))
+            continue
+        if model.getParameter(name) and name in event_targets(model) and not model.getRule(name):
+            yield Misreading(what, partial(_make_state, model, name))
+        if problem.model.is_state_variable(name):
+            # AMICI's own way needs a preequilibration in all rows or none, and no formula in a gap.
+            if _preequilibrated(problem).nunique() > 1 or (gaps and not _is_plain(problem, name)):
+                yield Misreading(what, partial(_set_state, problem, name))
+        elif assignment and gaps and names_in(assignment.getMath()):
+            yield Misreading(what, partial(_set_constant, problem, name, "initial"))
+        elif assignment and (gaps or _assignment_wins(model, name)):
+            yield Misreading(what, partial(_remove_assignment, model, name))
+
+
+def states_set_anew(problem: petab.v1.Problem, condition: str) -> list[str]:
+    """The states of a rewritten problem that a condition sets after a preequilibration."""
+    switches = getattr(problem, "state_switches", {})
+    return [
+        name for name, switch in switches.items() if problem.condition_df.loc[condition, switch]
+    ]
+
+
+def _assignment_wins(model: libsbml.Model, name: str) -> bool:
+    """AMICI can replace an assigned number, but not in the other initial assignments."""
+    assignment = model.getInitialAssignment(name)
+    if assignment is None:
+        return False
+    read = set().union(*(names_in(each.getMath()) for each in model.getListOfInitialAssignments()))
+    return bool(names_in(assignment.getMath())) or name in names_behind(model, read)
+
+
+def _remove_assignment(model: libsbml.Model, name: str) -> None:
+    number = number_of(model.getInitialAssignment(name).getMath(), model)
+    model.removeInitialAssignment(name)
+    model.getParameter(name).setValue(1.0 if number is None else number)
+
+
+def _make_state(model: libsbml.Model, name: str) -> None:
+    """Only with a rate rule does AMICI treat a parameter's value as an initial one."""
+    model.getParameter(name).setConstant(False)
+    rule = model.createRateRule()
+    rule.setVariable(name)
+    rule.setMath(libsbml.parseL3Formula("0"))
+
+
+def _changing(model: libsbml.Model) -> set[str]:
+    rates = {rule.getVariable() for rule in model.getListOfRules() if rule.isRate()}
+    return {TIME, *rates, *event_targets(model), *(s.getId() for s in model.getListOfSpecies())}
+
+
+def _preequilibrated(problem: petab.v1.Problem) -> pd.Series:
+    before = problem.measurement_df.get("preequilibrationConditionId")
+    return pd.Series([False]) if before is None else before.notna()
+
+
+def _is_plain(problem: petab.v1.Problem, name: str) -> bool:
+    """Whether AMICI can fill a gap with the model's value: a number, or a plain parameter."""
+    model = problem.model.sbml_model
+    math = _initial_value(model, name)
+    if not math.isName():
+        return not names_in(math)
+    source = math.getName()
+    if source in problem.x_free_ids:
+        # After a preequilibration it would be a constant, which has no gradient.
+        return not _preequilibrated(problem).any()
+    is_computed = names_behind(model, [source], at_start=True) != {source}
+    return not (is_computed or source in {*problem.condition_df, *_changing(model)})
+
+
+def _initial_value(model: libsbml.Model, name: str) -> libsbml.ASTNode:
+    if assignment := model.getInitialAssignment(name):
+        return assignment.getMath().deepCopy()
+    if compartment := model.getCompartment(name):
+        text = repr(compartment.getSize() if compartment.isSetSize() else 1.0)
+    elif species := model.getSpecies(name):
+        size, is_amount = species.getCompartment(), species.getHasOnlySubstanceUnits()
+        if species.isSetInitialAmount():
+            text = repr(species.getInitialAmount()) + ("" if is_amount else f" / {size}")
+        else:
+            text = repr(species.getInitialConcentration()) + (f" * {size}" if is_amount else "")
+    else:
+        text = repr(model.getParameter(name).getValue())
+    return libsbml.parseL3FormulaWithModel(text, model)
+
+
+def _set_state(problem: petab.v1.Problem, name: str) -> None:
+    switch = _set_by_parameter(problem, name, "initial", switched=True)
+    problem.state_switches = getattr(problem, "state_switches", {}) | {name: switch}
+
+
+def _set_constant(problem: petab.v1.Problem, name: str, role: str) -> None:
+    model = problem.model.sbml_model
+    gaps = problem.condition_df[name].isna().any()
+    read = names_behind(model, names_in(_initial_value(model, name))) if gaps else set()
+    if _preequilibrated(problem).any() and _changing(model) & {name, *read}:
+        raise FaultError(
+            f"AMICI cannot set {name} again after a preequilibration, since it or what its initial "
+            "assignment reads changes in time. Use PEtab v2."
+        )
+    _set_by_parameter(problem, name, role, switched=bool(read))
+
+
+def _set_by_parameter(problem: petab.v1.Problem, name: str, role: str, switched: bool) -> str:
+    """Move a column to a new parameter, which an initial assignment reads.
+
+    If `switched`, a second new parameter says where the column has a value. Its id is returned.
+    """
+    model, conditions = problem.model.sbml_model, problem.condition_df
+    own, column = _initial_value(model, name), conditions.pop(name)
+    number = number_of(own, model)
+    default = 1.0 if number is None else number
+    value, switch = _new_parameter(model, f"{name}_{role}", default), ""
+    conditions[value] = column.fillna(default)
+    math = libsbml.parseL3Formula(value)
+    if switched:
+        switch = _new_parameter(model, f"{name}_is_given", 0.0)
+        conditions[switch] = column.notna().astype(float)
+        math = libsbml.parseL3Formula(f"piecewise({value}, {switch} > 0.5, 0)")
+        math.removeChild(2)
+        math.addChild(own)
+    assignment = model.getInitialAssignment(name) or model.createInitialAssignment()
+    assignment.setSymbol(name)
+    assignment.setMath(math)
+    return switch
+
+
+def _new_parameter(model: libsbml.Model, name: str, value: float) -> str:
+    while model.getElementBySId(name):
+        name += "_"
+    parameter = model.createParameter()
+    parameter.setId(name)
+    parameter.setConstant(True)
+    parameter.setValue(value)
+    return name

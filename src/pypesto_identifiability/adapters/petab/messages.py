@@ -1,0 +1,43 @@
+"""What petab, pyPESTO and AMICI log and warn of while they read a problem."""
+
+import logging
+import re
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from logging.handlers import BufferingHandler
+
+# These say nothing about a result. Any other warning is passed on.
+_HARMLESS = re.compile(
+    r"Conservation laws|Visualization table not available|libSBML Warning|CheckUnused"
+)
+_OF_CODE = (DeprecationWarning, PendingDeprecationWarning, FutureWarning, ResourceWarning)
+
+
+@dataclass
+class Messages:
+    errors: list[str] = field(default_factory=list)
+    warnings: list[str] = field(default_factory=list)
+
+
+@contextmanager
+def captured() -> Iterator[Messages]:
+    """Keep the stack's messages from the screen. They are filled in when the block ends."""
+    handler, said = BufferingHandler(capacity=10**9), Messages()
+    # AMICI sets its logger up only if nobody has made it before.
+    names = logging.root.manager.loggerDict.keys() & {"petab", "pypesto.petab", "amici"}
+    loggers = [logging.getLogger(name) for name in names]
+    before = [(logger.handlers, logger.propagate) for logger in loggers]
+    for logger in loggers:
+        logger.handlers, logger.propagate = [handler], False
+    try:
+        with warnings.catch_warnings(record=True, action="always") as caught:
+            yield said
+    finally:
+        for logger, (handlers, propagate) in zip(loggers, before, strict=True):
+            logger.handlers, logger.propagate = handlers, propagate
+    said.errors += [each.getMessage() for each in handler.buffer if each.levelno >= logging.ERROR]
+    texts = [each.getMessage() for each in handler.buffer if each.levelno == logging.WARNING]
+    texts += [str(each.message) for each in caught if not issubclass(each.category, _OF_CODE)]
+    said.warnings += dict.fromkeys(" ".join(t.split()) for t in texts if not _HARMLESS.search(t))

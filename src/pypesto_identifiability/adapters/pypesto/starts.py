@@ -1,0 +1,79 @@
+"""Random starts that follow PEtab's initialization priors."""
+
+from collections.abc import Mapping, Sequence
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pypesto
+from pypesto.startpoint import CheckedStartpoints
+
+from ...core.likelihood.box import Box, Matrix
+from .problem import read_space
+
+if TYPE_CHECKING:
+    from ..petab.priors import Prior
+
+
+class PriorStartpoints(CheckedStartpoints):
+    """For pyPESTO's own multistart: draws from the priors by id, and else across the bounds."""
+
+    def __init__(self, priors: Mapping[str, "Prior"]) -> None:
+        super().__init__()
+        self.priors = priors
+
+    def __call__(self, n_starts: int, problem: pypesto.Problem) -> Matrix:
+        self._ids, self._log_base = _free_ids(problem), read_space(problem)[0].log_base
+        return super().__call__(n_starts, problem)
+
+    def sample(self, n_starts: int, lb: Any, ub: Any, priors: Any = None) -> Matrix:
+        # pyPESTO's users seed NumPy's global generator.
+        rng, box = np.random.default_rng(np.random.randint(2**31)), Box(lb, ub, self._log_base)
+        points = box.finite(box.clip(np.zeros(len(box)))).latin_hypercube(n_starts, rng)
+        return _redrawn(points, self.priors, self._ids, box, rng)
+
+
+def following_priors(problem: pypesto.Problem, points: Matrix, rng: np.random.Generator) -> Matrix:
+    """Random points of the box, with the parameters that have a prior for it drawn anew."""
+    method, box = problem.startpoint_method, read_space(problem)[0]
+    if isinstance(method, PriorStartpoints):
+        priors = method.priors
+    elif (tables := getattr(method, "_petab_problem", None)) is not None:
+        priors = start_priors(tables)
+    else:
+        return points
+    initial = Box(box.clip(problem.lb_init), box.clip(problem.ub_init), box.log_base)
+    return _redrawn(points, priors, _free_ids(problem), initial, rng)
+
+
+def start_priors(petab_problem: Any) -> dict[str, "Prior"]:
+    """The initialization priors. Without one, the objective's serves where a bound is open."""
+    from ..petab.frames import frame_of
+    from ..petab.priors import INITIALIZATION, OBJECTIVE, prior_of
+
+    found = {}
+    for row in frame_of(petab_problem, "parameter").to_dict("records"):
+        if row["parameterId"] in petab_problem.x_free_ids:
+            is_open = np.isinf(row["upperBound"] - row["lowerBound"])
+            if prior := prior_of(row, INITIALIZATION) or (is_open and prior_of(row, OBJECTIVE)):
+                found[row["parameterId"]] = prior
+    return found
+
+
+def _free_ids(problem: pypesto.Problem) -> list[str]:
+    return [problem.x_names[index] for index in problem.x_free_indices]
+
+
+def _redrawn(
+    points: Matrix,
+    priors: Mapping[str, "Prior"],
+    ids: Sequence[str],
+    box: Box,
+    rng: np.random.Generator,
+) -> Matrix:
+    points, count = points.copy(), len(points)
+    for index, name in enumerate(ids):
+        if name in priors and count:
+            shares = (rng.permutation(count) + rng.random(count)) / count
+            drawn = priors[name].quantiles(shares, box.lower[index], box.upper[index])
+            points[:, index] = np.where(np.isfinite(drawn), drawn, points[:, index])
+    return points
