@@ -146,10 +146,10 @@ class RegionResult(Result, RegionRecord):
 class Report(Result, ReportRecord):
     """Results of one problem, each kept whole. Build one with `Report.of` or `Report.load`."""
 
-    profiles: Sequence[ProfileResult] = []
-    ranks: Sequence[RankResult] = []
-    bands: Sequence[BandResult] = []
-    regions: Sequence[RegionResult] = []
+    profiles: list[ProfileResult] = []  # type: ignore[assignment]
+    ranks: list[RankResult] = []  # type: ignore[assignment]
+    bands: list[BandResult] = []  # type: ignore[assignment]
+    regions: list[RegionResult] = []  # type: ignore[assignment]
 
     def to_dict(self) -> dict[str, Any]:
         """The content of report.json."""

@@ -2,10 +2,14 @@ import matplotlib
 import numpy as np
 import pytest
 from matplotlib import pyplot
+from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.figure import Figure
 from output import linear
+from PIL import Image
+from scipy.ndimage import binary_dilation
 
 from pypesto_identifiability.core.errors import InputError
+from pypesto_identifiability.export.plots.sketch import Sketch
 from pypesto_identifiability.results import Report
 
 
@@ -65,3 +69,29 @@ def test_saving_leaves_matplotlib_as_it_was(tmp_path):
         before = pyplot.get_fignums(), dict(matplotlib.rcParams)
         Report.of(linear.rank()).save(tmp_path)
         assert (pyplot.get_fignums(), dict(matplotlib.rcParams)) == before
+
+
+def ink(plot, figure):
+    canvas = FigureCanvasAgg(plot(axes=figure))
+    canvas.draw()
+    return np.asarray(canvas.buffer_rgba())[..., :3].min(axis=2) < 240
+
+
+@pytest.mark.parametrize("method", ["plot", "plot_paths"])
+@pytest.mark.parametrize("sigma", [0.2, 1e-7, 0.95])
+def test_a_sketch_looks_like_the_plot_on_real_axes(method, sigma, hostile_names, monkeypatch):
+    monkeypatch.setattr(linear, "SIGMA", sigma)
+    plot = getattr(linear.profiles((*hostile_names, *"defg"), lower="failed"), method)
+    sketch = Sketch()
+    light, real = ink(plot, sketch), ink(plot, Figure())
+    assert not sketch.axes
+    for one, other in ((light, real), (real, light)):
+        astray = one & ~binary_dilation(other, iterations=3)
+        assert astray.sum() < 0.02 * one.sum()
+
+
+def test_a_profile_of_one_point_can_be_sketched(tmp_path, monkeypatch):
+    monkeypatch.setattr(linear, "SIGMA", np.float64(1e-100))
+    Report.of(linear.profiles()).save(tmp_path, formats=["png", "svg"])
+    assert b"rise in objective" in (tmp_path / "profiles.svg").read_bytes()
+    assert (np.asarray(Image.open(tmp_path / "profiles.png").convert("L")) < 100).mean() > 0.005

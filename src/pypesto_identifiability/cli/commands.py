@@ -14,6 +14,7 @@ from ..core.errors import InputError
 from . import flags
 from .job import Analysis, Job, show_and_save, writable_folder
 from .parsing import number_or_id, parse_ids, parse_numbers, parse_placeholders, parse_times
+from .startup import load_stack
 
 app = typer.Typer(
     add_completion=False,
@@ -46,6 +47,7 @@ def _command(shared: type[Job]) -> Callable[[Callable[..., None]], None]:
         own = list(inspect.signature(function).parameters.values())[1:]
 
         def command(**given: Any) -> None:
+            load_stack()
             function(shared(**{name: given.pop(name) for name in common}), **given)
 
         every = [each.replace(kind=each.KEYWORD_ONLY) for each in (*common.values(), *own)]

@@ -1,7 +1,6 @@
 """report.json: a summary for scripts, and every result whole. Run it to print the schema."""
 
 import json
-from collections.abc import Sequence
 from typing import Any, Literal
 
 from ..core.vocabulary import Practical, Structural, Verdict
@@ -17,6 +16,7 @@ from .remarks import finding_advice, finding_notes
 from .summary import cautions
 
 SCHEMA_VERSION = 1
+_READABLE_PARAMETERS = 20
 
 
 class StatedReason(Record):
@@ -50,10 +50,10 @@ class Entry(Record):
 class Sections(Record):
     """The results, from which everything else in the file follows."""
 
-    profiles: Sequence[ProfileRecord]
-    ranks: Sequence[RankRecord]
-    bands: Sequence[BandRecord]
-    regions: Sequence[RegionRecord]
+    profiles: list[ProfileRecord]
+    ranks: list[RankRecord]
+    bands: list[BandRecord]
+    regions: list[RegionRecord]
 
 
 class Document(Record):
@@ -113,7 +113,9 @@ def to_document(report: ReportRecord) -> Document:
 
 def to_json(report: ReportRecord) -> str:
     """The text of report.json."""
-    return to_document(report).model_dump_json(indent=1) + "\n"
+    # The text grows with the square of their number, and a line for each value adds half again.
+    indent = 1 if len(report.problem.parameters) <= _READABLE_PARAMETERS else None
+    return to_document(report).model_dump_json(indent=indent) + "\n"
 
 
 def schema() -> dict[str, Any]:

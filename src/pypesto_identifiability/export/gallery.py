@@ -22,8 +22,11 @@ from ..records.report import ReportRecord
 from .plots import diagnostics, profiles, regions, series
 from .plots.canvas import Cell
 from .plots.intervals import plot_intervals
+from .plots.sketch import Sketch
 
 _DPI = 160
+# A report with more panels of one kind than this has them at a screen's resolution, for its size.
+_MANY, _SCREEN_DPI = 60, 100
 # What fits one printed page.
 _PANELS, _ROWS = 12, 40
 FORMATS = ("png", "svg", "pdf")
@@ -81,21 +84,29 @@ def is_signed(path: Path) -> bool:
 def _png(image: Image.Image) -> bytes:
     buffer, info = io.BytesIO(), PngInfo()
     info.add_text("Software", _SIGNATURE)
-    image.save(buffer, "png", compress_level=3, dpi=(_DPI, _DPI), pnginfo=info)
+    image.save(buffer, "png", dpi=image.info["dpi"], pnginfo=info)
     return buffer.getvalue()
 
 
+def _pixels(figure: Figure) -> Image.Image:
+    canvas = FigureCanvasAgg(figure)
+    canvas.draw()
+    # A palette makes the files small and quick to write, but averages the white to an off-white.
+    image = Image.fromarray(np.asarray(canvas.buffer_rgba())).convert("RGB")
+    image = image.quantize(256, Image.Quantize.FASTOCTREE)
+    image.putpalette([255 if level > 250 else level for level in image.getpalette() or []])
+    image.info["dpi"] = figure.dpi, figure.dpi
+    return image
+
+
 def _picture(image: Image.Image) -> Picture:
-    # A palette keeps the page small, but averages the background to an off-white.
-    small = image.quantize(256, Image.Quantize.FASTOCTREE)
-    small.putpalette([255 if level > 250 else level for level in small.getpalette() or []])
-    encoded = base64.b64encode(_png(small)).decode()
-    width, height = (round(side * 100 / _DPI) for side in image.size)
+    encoded = base64.b64encode(_png(image)).decode()
+    width, height = (round(side * 100 / image.info["dpi"][0]) for side in image.size)
     return Picture(f"data:image/png;base64,{encoded}", width, height)
 
 
 def _tiles(image: Image.Image, cell: Cell, count: int) -> Iterator[Image.Image]:
-    width, height = round(cell.width * _DPI), round(cell.height * _DPI)
+    width, height = (round(side * image.info["dpi"][0]) for side in (cell.width, cell.height))
     for i in range(count):
         top, left = i // cell.columns * height, i % cell.columns * width
         yield image.crop((left, top, left + width, top + height))
@@ -152,15 +163,18 @@ def draw_gallery(report: ReportRecord, formats: Sequence[str]) -> Gallery:
     counts: dict[str, int] = defaultdict(int)
     with matplotlib.style.context(["default", {"svg.hashsalt": "report", "pdf.fonttype": 42}]):
         for stem, sheet in _sheets(report):
+            dpi = _SCREEN_DPI if sheet.cell and len(sheet.items) > _MANY else _DPI
             for start in range(0, len(sheet.items), sheet.size):
                 page = sheet.items[start : start + sheet.size]
-                canvas = FigureCanvasAgg(sheet.plot(page, Figure(dpi=_DPI)))
-                canvas.draw()
-                image = Image.fromarray(np.asarray(canvas.buffer_rgba())).convert("RGB")
+                figure = sheet.plot(page, Sketch(dpi=dpi))
+                image = _pixels(figure)
                 parts = _tiles(image, sheet.cell, len(page)) if sheet.cell else [image]
                 gallery.pictures[sheet.subject] += map(_picture, parts)
+                if not figure.axes and set(formats) - {"png"}:
+                    # A vector file gets real axes, whose text stays text.
+                    figure = sheet.plot(page, Figure(dpi=_DPI))
                 for kind in formats:
-                    content = _png(image) if kind == "png" else _vector(canvas.figure, kind)
+                    content = _png(image) if kind == "png" else _vector(figure, kind)
                     gallery.files[f"{numbered(stem, counts[stem])}.{kind}"] = content
                 counts[stem] += 1
     return gallery

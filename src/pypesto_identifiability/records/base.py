@@ -22,6 +22,8 @@ def _frozen_array(values: Any, dtype: type) -> NDArray[Any]:
 
 
 def _with_nulls(array: NDArray[np.float64]) -> list[Any]:
+    if np.isfinite(array).all():
+        return array.tolist()
     return np.where(np.isfinite(array), array.astype(object), np.array(None)).tolist()
 
 
@@ -49,7 +51,7 @@ Flags = Annotated[
 class Record(BaseModel):
     """A frozen, validated set of fields."""
 
-    model_config = ConfigDict(frozen=True, allow_inf_nan=False)
+    model_config = ConfigDict(frozen=True, allow_inf_nan=False, defer_build=True)
 
     def __eq__(self, other: object) -> bool:
         # Dumped, arrays are lists and NaN is None, so both compare as a reader expects.

@@ -1,7 +1,6 @@
 """The report: any results of one problem, and what they say together."""
 
 import math
-from collections.abc import Sequence
 from typing import Self
 
 from ..core.errors import InputError
@@ -35,10 +34,10 @@ class ReportRecord(Record):
     """Results of one problem, each kept whole."""
 
     problem: ProblemInfo
-    profiles: Sequence[ProfileRecord] = []
-    ranks: Sequence[RankRecord] = []
-    bands: Sequence[BandRecord] = []
-    regions: Sequence[RegionRecord] = []
+    profiles: list[ProfileRecord] = []
+    ranks: list[RankRecord] = []
+    bands: list[BandRecord] = []
+    regions: list[RegionRecord] = []
 
     @classmethod
     def of(cls, *results: "Section | ReportRecord") -> Self:

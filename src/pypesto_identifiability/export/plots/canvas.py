@@ -7,14 +7,15 @@ from typing import Any, TypeAlias, cast
 
 import numpy as np
 from matplotlib.axes import Axes
-from matplotlib.axis import Axis
 from matplotlib.figure import Figure
-from matplotlib.ticker import Formatter, Locator, MaxNLocator, NullLocator
+from matplotlib.lines import Line2D
 from numpy.typing import NDArray
 
 from ...core.errors import InputError
 from ...core.vocabulary import Status
-from ...records.words import digits_between, number, one_line
+from ...records.words import one_line
+from .sketch import Panel, Sketch
+from .ticks import style_axis
 
 # Where a plot goes: one axes for each panel, an empty figure to lay out, or a new pyplot figure.
 Target: TypeAlias = Axes | Sequence[Axes] | NDArray[Any] | Figure | None
@@ -64,13 +65,29 @@ def panels(
         from matplotlib import pyplot
 
         target = pyplot.figure()
+    boxes = _lay_out(target, count, cell, legend)
+    return target, [target.add_axes(box, projection=projection) for box in boxes]
+
+
+def line_panels(
+    target: Target, count: int, cell: Cell, *, legend: bool = True
+) -> tuple[Figure, Sequence[Axes | Panel]]:
+    """Like `panels`, for plots that need no more than a sketch can give."""
+    if not isinstance(target, Sketch):
+        return panels(target, count, cell, legend=legend)
+    return target, [Panel(target, box, GREY) for box in _lay_out(target, count, cell, legend)]
+
+
+def _lay_out(
+    target: Figure, count: int, cell: Cell, legend: bool
+) -> list[tuple[float, float, float, float]]:
     columns = min(count, cell.columns)
     rows = math.ceil(count / columns)
     strip = (0.35 if columns * cell.width > 9 else 0.55) if legend else 0
     width, height = columns * cell.width, rows * cell.height + strip
     target.set_layout_engine("none")
     target.set_size_inches(width, height)
-    boxes = [
+    return [
         (
             (i % columns * cell.width + cell.left) / width,
             1 - ((i // columns + 1) * cell.height - cell.bottom) / height,
@@ -79,40 +96,6 @@ def panels(
         )
         for i in range(count)
     ]
-    return target, [target.add_axes(box, projection=projection) for box in boxes]
-
-
-class _Ticks(Locator):
-    """A few round ticks, on a log axis of any length too."""
-
-    def __init__(self, log: bool) -> None:
-        self.log = log
-
-    def __call__(self) -> Any:
-        assert self.axis is not None
-        low, high = sorted(self.axis.get_view_interval())
-        if not self.log or high < 8 * low:
-            bins = 4 if digits_between(low, high) < 5 and high > 0.01 else 3
-            return MaxNLocator(bins, steps=[1, 2, 5, 10], min_n_ticks=2).tick_values(low, high)
-        first, last = math.floor(math.log10(low)), math.ceil(math.log10(high))
-        if high < 150 * low:
-            return np.outer(10.0 ** np.arange(first, last + 1), [1, 3]).ravel()
-        stride = math.ceil(math.log10(high / low) / 4.5)
-        return 10.0 ** np.arange(first - first % stride, last + 1, stride)
-
-
-class _Numbers(Formatter):
-    """Whole values, with no offset and no typeset exponent, which is slow."""
-
-    def __call__(self, x: float, pos: int | None = None) -> str:
-        assert self.axis is not None
-        return number(x, digits_between(*sorted(self.axis.get_view_interval())))
-
-
-def _style_axis(axis: Axis, log: bool) -> None:
-    axis.set_major_locator(_Ticks(log))
-    axis.set_major_formatter(_Numbers())
-    axis.set_minor_locator(NullLocator())
 
 
 def short(text: str, most: int = 36) -> str:
@@ -122,22 +105,26 @@ def short(text: str, most: int = 36) -> str:
 
 
 def dress(
-    ax: Axes, title: str, x: str, y: str, *, log_x: bool = False, log_y: bool = False
+    ax: Axes | Panel, title: str, x: str, y: str, *, log_x: bool = False, log_y: bool = False
 ) -> None:
     """Set the scales, ticks and labels of a panel."""
+    x, y = short(x), short(y, 28)
+    if isinstance(ax, Panel):
+        ax.title, ax.x.label, ax.y.label, ax.x.log, ax.y.log = title, x, y, log_x, log_y
+        return
     if log_x:
         ax.set_xscale("log")
     if log_y:
         ax.set_yscale("log")
-    _style_axis(ax.xaxis, log_x)
-    _style_axis(ax.yaxis, log_y)
+    style_axis(ax.xaxis, log_x)
+    style_axis(ax.yaxis, log_y)
     ax.tick_params(labelsize=8, length=3, color=GREY)
     ax.spines[["top", "right"]].set_visible(False)
     ax.spines[["left", "bottom"]].set_color(GREY)
     # With `y` given, matplotlib skips a slow search for the title's place.
     ax.set_title(title, fontsize=9, loc="left", y=1.0, **LITERAL)
-    ax.set_xlabel(short(x), fontsize=9, **LITERAL)
-    ax.set_ylabel(short(y, 28), fontsize=9, **LITERAL)
+    ax.set_xlabel(x, fontsize=9, **LITERAL)
+    ax.set_ylabel(y, fontsize=9, **LITERAL)
 
 
 def end_mark(status: Status, outward: str) -> dict[str, Any]:
@@ -154,7 +141,7 @@ def end_mark(status: Status, outward: str) -> dict[str, Any]:
     return style | {"marker": marker, "mec": colour, "mfc": fill, "label": label}
 
 
-def add_legend(target: Target, figure: Figure, axes: Sequence[Axes]) -> None:
+def add_legend(target: Target, figure: Figure, axes: Sequence[Any]) -> None:
     """One legend for all panels: under a figure of ours, inside the first of the user's axes."""
     entries: dict[str, Any] = {}
     for ax in axes:
@@ -169,3 +156,17 @@ def add_legend(target: Target, figure: Figure, axes: Sequence[Axes]) -> None:
         figure.legend(list(entries.values()), list(entries), **style)
     else:
         axes[0].legend(list(entries.values()), list(entries), **style)
+
+
+def add_key(ax: Axes | Panel, lines: Sequence[Line2D], names: Sequence[str]) -> None:
+    """Name a panel's lines, at its right."""
+    if isinstance(ax, Panel):
+        ax.key = list(zip(lines, names, strict=True))
+    elif lines:
+        blank = ["."] * len(lines)
+        legend = ax.legend(
+            lines, blank, loc="upper left", bbox_to_anchor=(1, 1), fontsize=7, frameon=False
+        )
+        # Set afterwards, since a legend drops a label that starts with an underscore.
+        for text, name in zip(legend.get_texts(), names, strict=True):
+            text.set(text=name, **LITERAL)

@@ -1,12 +1,14 @@
 """All intervals, each against its own box."""
 
+from collections import defaultdict
 from collections.abc import Callable, Sequence
 
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from ...records.context import rule_name
+from ...core.vocabulary import Status
+from ...records.context import ParameterInfo, rule_name
 from ...records.profiles import Traced
 from ...records.words import number
 from .canvas import BLUE, GREY, INK, LITERAL, Cell, Target, add_legend, end_mark, panels, short
@@ -29,13 +31,24 @@ def _position(item: Traced) -> Callable[[float], float]:
     return lambda value: float((scaled(value) - low) / (high - low))
 
 
-def _draw_row(ax: Axes, row: int, item: Traced) -> None:
-    info, profile, at = item.result.problem.parameters[item.name], item.profile, _position(item)
-    for low, high in profile.pieces:
-        ax.plot([at(low), at(high)], [row, row], color=BLUE, lw=3, solid_capstyle="butt")
-    for end, outward in ((profile.lower, "<"), (profile.upper, ">")):
-        ax.plot(at(end.reached), row, **end_mark(end.status, outward))
-    ax.plot(at(profile.estimate), row, "|", color=INK, ms=12, mew=1.3, zorder=6, label="best fit")
+def _draw_marks(ax: Axes, items: Sequence[Traced]) -> None:
+    """One line for each kind of mark, which draws far faster than one for each row."""
+    pieces, fits = [], []
+    ends: dict[tuple[Status, str], list[tuple[float, int]]] = defaultdict(list)
+    for row, item in enumerate(items):
+        profile, at = item.profile, _position(item)
+        pieces += [(row, at(low), at(high)) for low, high in profile.pieces]
+        fits.append(at(profile.estimate))
+        for end, outward in ((profile.lower, "<"), (profile.upper, ">")):
+            ends[end.status, outward].append((at(end.reached), row))
+    rows, lows, highs = np.reshape(pieces, (-1, 3)).T
+    ax.hlines(rows, lows, highs, color=BLUE, lw=3)
+    for kind, places in ends.items():
+        ax.plot(*np.transpose(places), **end_mark(*kind))
+    ax.plot(fits, range(len(items)), "|", color=INK, ms=12, mew=1.3, zorder=6, label="best fit")
+
+
+def _write_bounds(ax: Axes, row: int, info: ParameterInfo) -> None:
     floor = "−∞" if info.scale == "lin" else "0"
     lower = floor if info.lower_bound is None else number(info.lower_bound, 3)
     upper = "∞" if info.upper_bound is None else number(info.upper_bound, 3)
@@ -56,8 +69,9 @@ def plot_intervals(items: Sequence[Traced], target: Target = None) -> Figure:
     cell = Cell(9.1, 0.45 + 0.26 * len(items), left, right=0.1, top=0.4, bottom=0.05)
     figure, (ax,) = panels(target, 1, cell)
     ax.hlines(range(len(items)), 0, 1, color="#e3e6ea", lw=7, label="between the bounds")
+    _draw_marks(ax, items)
     for row, item in enumerate(items):
-        _draw_row(ax, row, item)
+        _write_bounds(ax, row, item.result.problem.parameters[item.name])
     ax.set(xlim=(-0.12, 1.16), ylim=(len(items) - 0.5, -0.5), xticks=[])
     ax.set_yticks(range(len(items)), labels, fontsize=8.5, **LITERAL)
     ax.tick_params(length=0)

@@ -1,6 +1,7 @@
 """Profiles, and the paths of the other parameters along them."""
 
 from collections.abc import Sequence
+from itertools import compress
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -18,20 +19,23 @@ from .canvas import (
     GREY,
     INK,
     LINES,
-    LITERAL,
     ORANGE,
     PALE,
     Cell,
     Target,
+    add_key,
     add_legend,
     dress,
     end_mark,
-    panels,
+    line_panels,
     short,
 )
+from .sketch import Panel
 
 PROFILE_CELL = Cell()
 PATH_CELL = Cell(width=4.6, right=1.55, columns=2)
+# More lines than these merge into a blot.
+_GREY_PATHS = 12
 
 
 def choose(result: ProfileRecord, names: Sequence[str] | None) -> list[Traced]:
@@ -43,7 +47,7 @@ def choose(result: ProfileRecord, names: Sequence[str] | None) -> list[Traced]:
     return [items[name] for name in wanted]
 
 
-def draw_profile(ax: Axes, item: Traced) -> None:
+def draw_profile(ax: Axes | Panel, item: Traced) -> None:
     """One profile with its threshold, its confidence set and its ends."""
     profile, path = item.profile, item.profile.path
     title = f"{spoken(profile.verdict)}\n{rule_name(item.result.threshold_rule)}"
@@ -53,8 +57,8 @@ def draw_profile(ax: Axes, item: Traced) -> None:
     for low, high in profile.pieces:
         ax.axvspan(low, high, color=PALE, lw=0, label="not rejected")
     ax.axhline(profile.threshold, color=INK, ls="--", lw=0.9, label="threshold")
-    ax.plot(path.values, path.statistics, ".-", color=BLUE, lw=1.3, ms=4, label="profile")
-    ax.plot(profile.estimate, 0, "*", color=INK, ms=8, zorder=6, label="best fit")
+    ax.plot(path.values, path.statistics, marker=".", color=BLUE, lw=1.3, ms=4, label="profile")
+    ax.plot(profile.estimate, 0, marker="*", ls="", color=INK, ms=8, zorder=6, label="best fit")
     for end, outward in ((profile.lower, "<"), (profile.upper, ">")):
         ax.plot(end.reached, end.statistic, **end_mark(end.status, outward))
         if end.status == Status.BOX:
@@ -68,7 +72,7 @@ def draw_profile(ax: Axes, item: Traced) -> None:
 
 def plot_profiles(items: Sequence[Traced], target: Target = None) -> Figure:
     """One panel for each profile."""
-    figure, axes = panels(target, len(items), PROFILE_CELL)
+    figure, axes = line_panels(target, len(items), PROFILE_CELL)
     for ax, item in zip(axes, items, strict=True):
         draw_profile(ax, item)
     add_legend(target, figure, axes)
@@ -83,57 +87,54 @@ def others(item: Traced) -> dict[str, Floats]:
     }
 
 
-def _changes(item: Traced) -> tuple[dict[str, Floats], bool]:
-    """The paths in a form without units: factors from the fit, unless one comes near zero."""
-    paths = {name: path for name, path in others(item).items() if np.isfinite(path).any()}
-    fit, info = item.result.fit.parameters, item.result.problem.parameters
-    if all(
-        min(np.nanmin(path), fit[name])
-        > (1e-3 * np.nanmax(path) if info[name].scale == "lin" else 0)
-        for name, path in paths.items()
-    ):
-        return {name: path / fit[name] for name, path in paths.items()}, True
-    sizes = {name: np.nanmax(np.abs(path)) or 1.0 for name, path in paths.items()}
-    return {name: (path - fit[name]) / sizes[name] for name, path in paths.items()}, False
+def _changes(item: Traced) -> tuple[list[str], Floats, bool]:
+    """The paths as rows without units: factors from the fit, unless one comes near zero."""
+    named = others(item)
+    paths = np.array(list(named.values())).reshape(len(named), item.profile.path.values.size)
+    known = np.isfinite(paths).any(axis=1)
+    names, paths = list(compress(named, known)), paths[known]
+    fit = np.array([item.result.fit.parameters[name] for name in names]).reshape(-1, 1)
+    linear = np.array([item.result.problem.parameters[name].scale == "lin" for name in names])
+    least = np.nanmin(np.hstack([paths, fit]), axis=1)
+    sizes = np.nanmax(abs(paths), axis=1, initial=0)
+    if np.all(least > 1e-3 * sizes * linear):
+        return names, paths / fit, True
+    return names, (paths - fit) / np.where(sizes > 0, sizes, 1)[:, None], False
 
 
-def _draw_paths(ax: Axes, item: Traced) -> None:
-    changes, factors = _changes(item)
+def _draw_paths(ax: Axes | Panel, item: Traced) -> None:
+    names, changes, factors = _changes(item)
     values = item.profile.path.values
     label = "factor from the fit" if factors else "change ÷ largest size"
     log_x = item.profile.scale != "lin"
     dress(ax, "other parameters, refitted", item.name, label, log_x=log_x, log_y=factors)
-    moved = {n: np.nanmax(np.abs(np.log(c) if factors else c)) for n, c in changes.items()}
-    order = sorted(changes, key=lambda name: -moved[name])
+    moved = np.nanmax(abs(np.log(changes) if factors else changes), axis=1, initial=0)
+    order = np.argsort(-moved, kind="stable")
     named, rest = order[: len(LINES)], order[len(LINES) :]
-    labels = [short(name, 20) for name in named]
+    labels = [short(names[row], 20) for row in named]
     lines = [
-        ax.plot(values, changes[name], ls=style, color=colour, lw=1.4, zorder=3)[0]
-        for name, style, colour in zip(named, LINES, COLOURS, strict=False)
+        ax.plot(values, changes[row], ls=style, color=colour, lw=1.4, zorder=3)[0]
+        for row, style, colour in zip(named, LINES, COLOURS, strict=False)
     ]
-    if rest:
-        # One line with gaps draws far faster than a hundred lines.
-        x = np.tile(np.append(values, np.nan), len(rest))
-        y = np.concatenate([np.append(changes[name], np.nan) for name in rest])
+    if rest.size:
+        shown = rest[:_GREY_PATHS]
+        # One line with gaps draws far faster than many lines.
+        x = np.tile(np.append(values, np.nan), shown.size)
+        y = np.c_[changes[shown], np.full(shown.size, np.nan)].ravel()
         lines += ax.plot(x, y, color=GREY, lw=0.5, alpha=0.6)
-        labels.append(f"{len(rest)} more")
+        labels.append(
+            f"{rest.size} more" if shown.size == rest.size else f"next {shown.size} of {rest.size}"
+        )
     ax.axvline(item.profile.estimate, color=GREY, lw=0.6)
-    if factors and max(moved.values(), default=0) < 0.01:
+    if factors and moved.max(initial=0) < 0.01:
         # Magnified, the refits' rounding would look like a trend.
         ax.set_ylim(0.989, 1.011)
-    if lines:
-        blank = ["."] * len(lines)
-        legend = ax.legend(
-            lines, blank, loc="upper left", bbox_to_anchor=(1, 1), fontsize=7, frameon=False
-        )
-        # Set afterwards, since a legend drops a label that starts with an underscore.
-        for text, name in zip(legend.get_texts(), labels, strict=True):
-            text.set(text=name, **LITERAL)
+    add_key(ax, lines, labels)
 
 
 def plot_paths(items: Sequence[Traced], target: Target = None) -> Figure:
     """One panel for each profile, which names the parameters that move most along it."""
-    figure, axes = panels(target, len(items), PATH_CELL, legend=False)
+    figure, axes = line_panels(target, len(items), PATH_CELL, legend=False)
     for ax, item in zip(axes, items, strict=True):
         _draw_paths(ax, item)
     return figure
