@@ -100,6 +100,7 @@ def test_faults_in_v1(school, name, old, new, cause):
     [
         ("experiments.tsv", "dose_10", "dose10", "row 2: conditionId 'dose10' is not in"),
         ("conditions.tsv", "gut", "Gut", "row 2: targetId 'Gut' is not in the model"),
+        ("conditions.tsv", "\t10", "\tinf", "row 2: the targetValue must be finite"),
         ("measurements.tsv", "low", "lo", "row 2: experimentId 'lo' is not in"),
         ("measurements.tsv", "experimentId", "group", "no row has an experimentId"),
         ("problem.yaml", "sbml", "pysb", "only models with 'language: sbml'"),

@@ -230,3 +230,12 @@ def test_a_prediction_in_an_unmeasured_condition_logs_nothing(school, capfd, cap
         load_petab(school.yaml), fit, asked, threshold=pid.Threshold.chi_square()
     )
     assert (*capfd.readouterr(), caplog.text) == ("", "", "")
+
+
+@pytest.mark.parametrize("author", ["Blasi", "Bruno", "Fiedler"])
+def test_measurements_lie_as_amici_lays_them_out(load_benchmark, author):
+    objective = load_benchmark(author).objective
+    theirs = objective.amici_object_builder.create_edatas(objective.amici_model)
+    for one, other in zip(objective.edatas, theirs, strict=True):
+        for read in ("get_timepoints", "get_measurements", "get_noise_scales"):
+            np.testing.assert_array_equal(getattr(one, read)(), getattr(other, read)())

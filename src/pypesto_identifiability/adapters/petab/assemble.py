@@ -1,6 +1,5 @@
 """From checked tables to petab's own problem, judged by petab's linter."""
 
-import copy
 from typing import Any
 
 import libsbml
@@ -9,6 +8,7 @@ import petab.v1
 import petab.v2
 from petab.v1.models.sbml_model import SbmlModel
 
+from .long_tables import with_distinct_rows
 from .manifest import Manifest
 from .messages import captured
 from .tables import Tables, values_in
@@ -42,7 +42,7 @@ def linter_faults(problem: Any) -> list[str]:
             failed = bool(reasons)
         else:
             # We have checked the priors, and the linter refuses valid ones, as on a log scale.
-            judged = copy.copy(problem)
+            judged = with_distinct_rows(problem, "observableParameters", "noiseParameters")
             judged.parameter_df = problem.parameter_df.filter(regex="^(?!.*Prior)")
             reasons, failed = [], petab.v1.lint_problem(judged)
     if not failed:

@@ -1,6 +1,7 @@
 """From a PEtab problem to a pyPESTO problem."""
 
 from numbers import Integral, Real
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -18,6 +19,7 @@ from .build import build_warnings, compiled_model
 from .check import Source, read_petab
 from .formulas import long_formulas
 from .frames import frame_of, version_of
+from .long_tables import set_measurements, with_distinct_rows
 from .messages import captured
 from .priors import OBJECTIVE, prior_of
 
@@ -42,15 +44,7 @@ def load_petab(
     with captured() as said, long_formulas(), np.errstate(divide="ignore"):
         try:
             folder = compiled_model(petab_problem, summary.name)
-            importer = PetabImporter(
-                petab_problem,
-                output_folder=str(folder),
-                model_name=folder.name,
-                validate_petab=False,
-            )
-            creator = importer.create_objective_creator()
-            creator.is_mended = True
-            objective = creator.create_objective(guess_steadystate=False)
+            objective = _objective(petab_problem, folder)
             _set_solver(objective, rtol, atol, solver_steps)
             problem = _problem(petab_problem, objective)
         except InputError:
@@ -72,6 +66,22 @@ def _check_solver_settings(rtol: float | None, atol: float | None, steps: int | 
         raise InputError(f"The absolute tolerance must be a number above 0, not {atol!r}.")
     if steps is not None and not (isinstance(steps, Integral) and 1 <= steps <= 10**12):
         raise InputError(f"The solver's steps must be a count from 1 to 1e12, not {steps!r}.")
+
+
+def _objective(petab_problem: Any, folder: Path) -> AmiciObjective:
+    is_v1 = version_of(petab_problem) == 1
+    creator = PetabImporter(
+        with_distinct_rows(petab_problem) if is_v1 else petab_problem,
+        output_folder=str(folder),
+        model_name=folder.name,
+        validate_petab=False,
+    ).create_objective_creator()
+    objective = creator.create_objective(guess_steadystate=False)
+    creator.petab_problem, creator.is_mended = petab_problem, True
+    if is_v1:
+        observables = objective.amici_model.get_observable_ids()
+        set_measurements(objective.edatas, petab_problem.measurement_df, observables)
+    return objective
 
 
 def _set_solver(

@@ -188,6 +188,8 @@ def _check_v2_conditions(
     for place, row in _rows(tables["condition"]):
         _check_known(row["targetId"], model_ids, "targetId", "the model", place, findings)
         _check_formula(row, "targetValue", known, place, findings)
+        if str(row["targetValue"]).lstrip("+-") == "inf":
+            findings.fault(place, "the targetValue must be finite.")
     condition_ids = set(tables["condition"]["conditionId"])
     used = tables["measurement"].get("experimentId", pd.Series()).notna()
     if len(tables["experiment"]) and len(tables["measurement"]) and not used.any():
