@@ -9,9 +9,9 @@ import psutil
 import pytest
 
 from pypesto_identifiability.adapters.petab import cache
-from pypesto_identifiability.adapters.petab.assemble import captured_errors
 from pypesto_identifiability.adapters.petab.fingerprint import build_name
 from pypesto_identifiability.adapters.petab.load import load_petab
+from pypesto_identifiability.adapters.petab.messages import captured
 from pypesto_identifiability.core.errors import InputError
 
 NAME = "model_" + "0" * 24
@@ -149,7 +149,7 @@ def test_a_refusal_from_inside_amici_is_an_input_error(folder, school):
 )
 def test_only_what_is_compiled_in_names_a_build(request, example, name, old, new, rebuilds):
     copy = request.getfixturevalue(example)
-    with captured_errors():
+    with captured():
         before = build_name(copy.read())
         copy.replace(name, old, new)
         assert (build_name(copy.read()) != before) == rebuilds
@@ -170,7 +170,7 @@ def test_a_build_has_the_same_name_in_every_run(doses):
         text=True,
         env=os.environ | {"PYTHONHASHSEED": "1"},
     )
-    with captured_errors():
+    with captured():
         assert other_run.stdout.strip() == build_name(doses.read())
 
 

@@ -9,11 +9,13 @@ import sys
 import numpy as np
 import pandas as pd
 import pytest
+from amici._installation.amici import DoubleVector
 from scipy.integrate import solve_ivp
 from scipy.optimize import minimize_scalar
 from scipy.stats import norm
 
 import pypesto_identifiability as pid
+from pypesto_identifiability.adapters.amici.vectors import as_array
 from pypesto_identifiability.adapters.petab.check import check_petab
 from pypesto_identifiability.adapters.petab.examples import copy_example, list_examples
 from pypesto_identifiability.adapters.petab.load import load_petab
@@ -239,3 +241,9 @@ def test_measurements_lie_as_amici_lays_them_out(load_benchmark, author):
     for one, other in zip(objective.edatas, theirs, strict=True):
         for read in ("get_timepoints", "get_measurements", "get_noise_scales"):
             np.testing.assert_array_equal(getattr(one, read)(), getattr(other, read)())
+
+
+@pytest.mark.parametrize("count", [0, 1, 1000])
+def test_amicis_vectors_are_read_whole(count):
+    numbers = np.random.default_rng(count).normal(size=count)
+    np.testing.assert_array_equal(as_array(DoubleVector(numbers.tolist())), numbers)

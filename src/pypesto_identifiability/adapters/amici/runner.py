@@ -1,6 +1,5 @@
 """Running one experiment in AMICI, without pyPESTO's mapping of names at every call."""
 
-import ctypes
 import time
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -17,6 +16,7 @@ from .failures import failure_reason
 from .formulas import Observable, Partial, partials
 from .portable import PortableAmici
 from .switches import Switches, constants_of, is_early
+from .vectors import as_array
 
 Indices = NDArray[np.int64]
 AMICI_LOG_BASES = {
@@ -183,7 +183,7 @@ class AmiciRunner:
             found = self._solve(edata, other, True, full)
 
         def read(name: str, *shape: int) -> Matrix:
-            return _array(getattr(found, name)).reshape(len(times), *shape)
+            return as_array(getattr(found, name)).reshape(len(times), *shape)
 
         count = len(self.observable_ids)
         outputs, sigma = read("y", count), read("sigmay", count)
@@ -273,18 +273,6 @@ class AmiciRunner:
                     return None
                 found.append((self.observable_ids.index(name), *both))
         return found
-
-
-def _array(vector: Any) -> Vector:
-    """A copy of a C++ vector, from the first and last address that every std::vector starts with.
-
-    Reading it number by number, as AMICI's views do, takes as long as a simulation, and AMICI's
-    `stdVec2ndarray` runs without the GIL and crashes.
-    """
-    first, last = (ctypes.c_size_t * 2).from_address(int(vector.this))
-    if last - first != 8 * len(vector):
-        return np.array(vector)
-    return np.frombuffer(bytearray(ctypes.string_at(first, last - first)))
 
 
 def _raw(handle: Any) -> Any:
