@@ -109,6 +109,7 @@ def test_commands_build_up_one_report(run, shared):
                 ("~nouser/x", "user who is not known"),
                 ("out/" + "x" * 300, "too long"),
                 ("out/" + "x/" * 3000, "too long"),
+                ("out/" + "x/" * 1500, "too long"),
             ]
             for line in [
                 f"rank {SCHOOL} -o {{}}",

@@ -7,6 +7,7 @@ from pathlib import Path
 
 import pandas as pd
 import pytest
+from output import linear
 from pypesto.store import read_result
 
 import pypesto_identifiability as pid
@@ -116,3 +117,11 @@ def test_a_full_disk_costs_neither_the_table_nor_the_work(run, tasks, most_bytes
     assert len(pid.Report.load("out/report.h5").sections) == 2
     assert list(pid.Report.load("out").intervals) == ["gamma"]
     assert not tasks or name == "report.json"
+
+
+def test_merging_into_a_folder_replaces_nothing(run):
+    ranks = [linear.rank(), linear.rank(first=None)]
+    for folder, rank in zip(("other", "out"), ranks, strict=True):
+        pid.Report.of(rank).save(folder, formats=[])
+    assert run("report other -o out")[0] == 0
+    assert pid.Report.load("out").ranks == ranks

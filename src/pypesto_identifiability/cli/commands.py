@@ -2,6 +2,7 @@
 
 import inspect
 from collections.abc import Callable
+from contextlib import suppress
 from importlib.metadata import version
 from pathlib import Path
 from typing import Annotated, Any
@@ -181,7 +182,11 @@ def report(
 ) -> None:
     """Merge reports and render them again. Needs no model."""
     merged = pid.Report.of(*(pid.Report.load(source) for source in sources))
-    show_and_save(merged, writable_folder(out), formats)
+    out = writable_folder(out)
+    # Nothing is computed here, so nothing there is replaced. Saving moves any other report aside.
+    with suppress(InputError):
+        merged = merged.merge(pid.Report.load(out))
+    show_and_save(merged, out, formats)
 
 
 @app.command()

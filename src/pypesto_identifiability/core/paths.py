@@ -8,6 +8,8 @@ from .errors import InputError, quoted
 
 # In bytes, on the common file systems.
 _LONGEST_NAME = 255
+# Python makes a path's folders by recursion.
+_DEEPEST = 200
 
 
 def user_path(path: str | os.PathLike[str]) -> Path:
@@ -28,6 +30,7 @@ def user_path(path: str | os.PathLike[str]) -> Path:
         reason = getattr(error, "strerror", error)
         raise InputError(f"The path {quoted(str(path))} cannot be used: {reason}.") from None
     # The system's search stops at the first part that is missing.
-    if any(len(os.fsencode(part)) > _LONGEST_NAME for part in expanded.parts):
+    sizes = [len(os.fsencode(part)) for part in expanded.parts]
+    if max(sizes, default=0) > _LONGEST_NAME or len(sizes) > _DEEPEST:
         raise InputError(f"The path {quoted(str(path))} cannot be used: File name too long.")
     return expanded
