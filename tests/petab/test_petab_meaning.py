@@ -14,6 +14,7 @@ import pypesto_identifiability as pid
 from pypesto_identifiability.adapters.petab.build import compiled_model
 from pypesto_identifiability.adapters.petab.check import read_petab
 from pypesto_identifiability.adapters.petab.formulas import long_formulas
+from pypesto_identifiability.adapters.pypesto.fits import read_starts
 from pypesto_identifiability.adapters.pypesto.problem import read_problem
 
 FIT = {"a0": 5, "s": 1}
@@ -227,3 +228,18 @@ def test_pypestos_own_import_is_refused_with_the_way_out(paths, version, causes)
 def test_what_has_no_one_meaning_is_refused(tmp_path, tables, changes, cause):
     with pytest.raises(pid.InputError, match=cause):
         pid.check_petab(write_problem(tmp_path, **tables | changes))
+
+
+def test_the_control_group_of_liu_gets_no_virus(load_benchmark):
+    problem = load_benchmark("Liu")
+    x = problem.x_guesses[0]
+    assert problem.objective(x) == pytest.approx(723.357, abs=1e-3)
+    assert read_problem(problem).terms.evaluate(x).value == pytest.approx(723.357, abs=1e-3)
+
+
+def test_zhao_has_a_zero_on_a_log_scale(load_benchmark):
+    problem = load_benchmark("Zhao")
+    assert -np.inf in problem.x_fixed_vals
+    [start] = read_starts(problem, pid.fit(problem, 0))
+    assert start.objective <= problem.objective(problem.x_guesses[0])
+    assert problem.objective(start.x) == pytest.approx(start.objective, abs=1e-3)

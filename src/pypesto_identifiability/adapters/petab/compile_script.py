@@ -107,7 +107,7 @@ def main(name: str, folder: Path) -> None:
         with captured() as said:
             generate(problem, name, folder)
     except Exception as error:
-        print(f"{type(error).__name__}: {error}")
+        print(f"{type(error).__name__}: {error}", str(error.__cause__ or "")[:300])
         sys.exit(REFUSED)
     restore_ids(problem, folder / f"{name}.cpp")
     repair_measurements(folder)

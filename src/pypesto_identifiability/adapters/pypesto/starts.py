@@ -7,7 +7,9 @@ import numpy as np
 import pypesto
 from pypesto.startpoint import CheckedStartpoints
 
+from ...core.errors import InputError
 from ...core.likelihood.box import Box, Matrix
+from ..petab.findings import FaultError
 from .problem import read_space
 
 if TYPE_CHECKING:
@@ -50,12 +52,16 @@ def start_priors(petab_problem: Any) -> dict[str, "Prior"]:
     from ..petab.frames import frame_of
     from ..petab.priors import INITIALIZATION, OBJECTIVE, prior_of
 
-    found = {}
+    found, estimated = {}, set(petab_problem.x_free_ids)
     for row in frame_of(petab_problem, "parameter").to_dict("records"):
-        if row["parameterId"] in petab_problem.x_free_ids:
-            is_open = np.isinf(row["upperBound"] - row["lowerBound"])
+        if (name := row["parameterId"]) not in estimated:
+            continue
+        is_open = np.isinf(row["upperBound"] - row["lowerBound"])
+        try:
             if prior := prior_of(row, INITIALIZATION) or (is_open and prior_of(row, OBJECTIVE)):
-                found[row["parameterId"]] = prior
+                found[name] = prior
+        except FaultError as fault:
+            raise InputError(f"In the parameter table, {name} {fault}") from fault
     return found
 
 
