@@ -157,8 +157,9 @@ def _scaled(x: Vector, matrix: Matrix, error: Matrix, accuracy: float) -> Spectr
         columns = columns if axis else columns * scale[0]
     size = matrix.shape[1]
     padded = np.vstack([matrix, np.zeros((max(size - len(matrix), 0), size))])
-    _, values, directions = np.linalg.svd(padded, full_matrices=False)
-    cutoff = 10 * float(np.linalg.norm(error, 2)) + 1e-13
+    # A dense design has tens of thousands of rows. Both square forms keep what is needed of them.
+    _, values, directions = np.linalg.svd(np.linalg.qr(padded, mode="r"))
+    cutoff = 10 * float(np.linalg.norm(error.T @ error, 2)) ** 0.5 + 1e-13
     return Spectrum(x, values, cutoff, directions, columns, np.linalg.norm(matrix, axis=0))
 
 
