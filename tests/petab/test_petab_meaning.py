@@ -23,11 +23,17 @@ LONG_SUM = " + ".join(f"s * S / {601 * (i + 1)} * {i + 1}" for i in range(601))
 
 def model(inflow):
     return sbml(
-        compartments={"cell": 1.0},
-        species=dict.fromkeys("ABS", ("cell", "concentration", 1.0, False)),
-        parameters={"a0": 0.0, "kb": 0.0, "kbase": 0.25, "u": 1.0, "F": 5.0},
-        initial={"a0": "2", "S": "a0", "kb": "2 * kbase"},
-        reactions=[("B", None, "kb * B"), (None, "A", inflow), ("A", None, "A")],
+        compartments={"cell": 1.0, "room": 9.0},
+        species=dict.fromkeys("ABS", ("cell", "concentration", 1.0, False))
+        | {"G": ("room", "concentration", 0.0, False)},
+        parameters={"a0": 0.0, "kb": 0.0, "kbase": 0.25, "u": 1.0, "F": 5.0, "F0": 0.0, "u0": 0.0},
+        initial={"a0": "2", "S": "a0", "kb": "2 * kbase", "F0": "F", "u0": "u", "room": "F / 5"},
+        reactions=[
+            ("B", None, "kb * B"),
+            (None, "A", inflow),
+            ("A", None, "A"),
+            (None, "G", "1 - G"),
+        ],
         events=[("time >= 5", {"F": "2 * F"})],
     )
 
@@ -44,6 +50,7 @@ V1 = {
         "observableId|observableFormula|noiseFormula",
         "start|S|0.5",
         "decay|B|1",
+        "kept|F0 + room + G|1",
         "level|s * A|0.1",
         f"many|{LONG_SUM}|1",
     ],
@@ -54,6 +61,7 @@ V1 = {
         f"decay|fast|1|{np.exp(-2)}",
         f"decay|usual|1|{np.exp(-0.5)}",
         "level|slow|50|1",
+        f"kept|slow|6|{7 - np.exp(-6)}",
     ],
 }
 V2 = {
@@ -77,6 +85,7 @@ V2 = {
         "start|S|0.5",
         "level|A|1",
         "doubled|F|1",
+        "kept|u0 + F0|1",
         "late|s * piecewise(A, time > 1, 0)|0.1",
         "root|sqrt(S + 4)|1e6",
     ],
@@ -85,6 +94,7 @@ V2 = {
         "start|steps|0|5",
         "level|steps|inf|3",
         "level|rest|2|3",
+        "kept|steps|inf|6",
         "doubled|clash|6|2",
         "late|clash|0.5|0",
         "late|clash|2|1",
@@ -166,7 +176,7 @@ def imported_by_pypesto(version, path):
 @pytest.mark.parametrize(
     ("version", "causes"),
     [
-        (1, ["initial assignment of a0", "initial value of kb"]),
+        (1, ["initial assignment of a0", "initial value of kb", "F0 keeps"]),
         (2, ["initial assignment of a0", "event event0 comes after", "steady state of steps"]),
     ],
 )
@@ -206,12 +216,12 @@ def test_pypestos_own_import_is_refused_with_the_way_out(paths, version, causes)
                     "rest|0|",
                 ]
             },
-            "row 6: the time 0.5 lies before the start of the simulation, at 1",
+            "row 7: the time 0.5 lies before the start of the simulation, at 1",
         ),
         (
             V1,
-            {"observable": [*V1["observable"][:4], "bits|log(abs(A), 2)|1"]},
-            "row 5: in v1, AMICI and petab disagree",
+            {"observable": [*V1["observable"][:5], "bits|log(abs(A), 2)|1"]},
+            "row 6: in v1, AMICI and petab disagree",
         ),
         (
             V1,

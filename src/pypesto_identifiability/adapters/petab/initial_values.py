@@ -1,6 +1,6 @@
-"""Where a table and the SBML model both give an initial value, the table's counts.
+"""Initial values as SBML and PEtab mean them, by rewriting the model where AMICI would differ.
 
-AMICI lets the model's win, in silence. The model is rewritten so that the two never meet.
+Where a table and the model both give one, the table's counts. AMICI lets the model's win.
 """
 
 from collections.abc import Iterator
@@ -26,20 +26,29 @@ def overridden_assignments(problem: Any) -> Iterator[Misreading]:
             )
 
 
-def assigned_from_states(problem: petab.v1.Problem) -> Iterator[Misreading]:
-    """AMICI computes such a parameter again after a preequilibration, from values never held."""
-    model = problem.model.sbml_model
-    if not _preequilibrated(problem).any():
-        return
-    changing = _changing(model)
+def assigned_once(problem: Any) -> Iterator[Misreading]:
+    """An initial assignment holds at the start only. AMICI keeps some of them up to date."""
+    model, is_v1 = problem.model.sbml_model, isinstance(problem, petab.v1.Problem)
+    set_later = event_targets(model) | (set() if is_v1 else _later_targets(problem))
+    changing = _changing(model) | set_later
+    set_again = set(problem.condition_df) if is_v1 and _preequilibrated(problem).any() else set()
     for name in [each.getSymbol() for each in model.getListOfInitialAssignments()]:
-        if model.getParameter(name) and name not in changing:
-            read = names_behind(model, [name], at_start=True)
-            if read & changing and read & set(problem.condition_df):
-                yield Misreading(
-                    f"{name} keeps its initial value after a preequilibration",
-                    partial(_make_state, model, name),
-                )
+        if name in changing:
+            continue
+        read = names_behind(model, [name], at_start=True)
+        followed = changing if model.getCompartment(name) or read & set_again else set_later
+        if read & followed:
+            yield Misreading(
+                f"{name} keeps its initial value when what it was computed from changes",
+                partial(_make_state, model, name),
+            )
+
+
+def _later_targets(problem: Any) -> set[str]:
+    later = [period for each in problem.experiments for period in each.sorted_periods[1:]]
+    return {
+        change.target_id for period in later for change in problem.get_changes_for_period(period)
+    }
 
 
 def overridden_in_conditions(problem: petab.v1.Problem) -> Iterator[Misreading]:
@@ -87,7 +96,12 @@ def _remove_assignment(model: libsbml.Model, name: str) -> None:
 
 def _make_state(model: libsbml.Model, name: str) -> None:
     """Only with a rate rule does AMICI treat a parameter's value as an initial one."""
-    model.getParameter(name).setConstant(False)
+    element = model.getParameter(name) or model.getCompartment(name)
+    if element is None:
+        raise FaultError(
+            f"AMICI would let {name} change. Assign it from a parameter that does not."
+        )
+    element.setConstant(False)
     rule = model.createRateRule()
     rule.setVariable(name)
     rule.setMath(libsbml.parseL3Formula("0"))

@@ -9,7 +9,7 @@ from ...core.errors import InputError
 from ...core.likelihood.box import Vector
 from .findings import FaultError, Findings, Misreading
 from .frames import frames_of, version_of
-from .initial_values import assigned_from_states, overridden_assignments, overridden_in_conditions
+from .initial_values import assigned_once, overridden_assignments, overridden_in_conditions
 from .overrides import misread_overrides
 from .periods import events_at_period_starts, lone_preequilibrations
 from .priors import OBJECTIVE, prior_of
@@ -24,8 +24,8 @@ _WAY_OUT = (
 def model_misreadings(problem: Any) -> Iterator[Misreading]:
     """Each may be mended before the next is asked for."""
     yield from overridden_assignments(problem)
+    yield from assigned_once(problem)
     if version_of(problem) == 1:
-        yield from assigned_from_states(problem)
         yield from overridden_in_conditions(problem)
     else:
         yield from lone_preequilibrations(problem)
