@@ -56,7 +56,7 @@ def exponentials(rng):
 
 
 def cascade(rng):
-    """The steady state of two or three saturating stages, read at the last over a range of doses."""
+    """The steady state of two or three saturating stages, over a range of doses."""
     count, doses = rng.integers(2, 4), np.geomspace(0.01, 100, rng.integers(8, 14))
 
     def model(p):
@@ -107,7 +107,9 @@ def minima(case, x, held=None):
         jacobian, gradient = jacobian * ~stuck[:, None], gradient * ~stuck
         normal = np.swapaxes(jacobian, 1, 2) @ jacobian
         ridge = damping + 1e-13 * np.trace(normal, axis1=1, axis2=2)
-        step = np.linalg.solve(normal + ridge[:, None, None] * np.eye(x.shape[1]), -gradient[..., None])
+        step = np.linalg.solve(
+            normal + ridge[:, None, None] * np.eye(x.shape[1]), -gradient[..., None]
+        )
         trial = np.clip(x + np.clip(step[..., 0], -1, 1), case.lower, case.upper)
         tried = residuals(trial)
         better = (tried**2).sum(axis=1) < (r**2).sum(axis=1)

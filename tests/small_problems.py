@@ -118,3 +118,9 @@ def rise_by_pypesto(problem, fit):
         return objective([scales[problem.x_scales[i]](point[problem.x_names[i]]) for i in free])
 
     return lambda witness: value(witness) - value(fit)
+
+
+def write_tables(folder, tables):
+    """PEtab tables, from rows whose cells are separated by spaces."""
+    for name, rows in tables.items():
+        (folder / f"{name}.tsv").write_text("\n".join(rows).replace(" ", "\t"))

@@ -203,12 +203,19 @@ def test_a_bound_that_costs_next_to_nothing(form):
     assert_ends(found.parameters["a"], -1.95943, 1.95996, share=1e-4)
 
 
-def test_a_bound_that_is_active_all_the_way_only_gets_a_note(form):
+def test_a_bound_that_costs_the_same_at_the_fit_only_gets_a_note(form):
+    found = profile(form, lambda a, b: [a, b + 3], {"a": WIDE, "b": (0, 10)}).parameters["a"]
+    assert found.verdict == "identifiable"
+    assert codes(found) == ["within_box"] * 2
+
+
+def test_a_bound_sets_the_end_at_which_it_costs_more_than_at_the_fit(form):
+    # With 1 more room, b would gain 2.0 at the fit, 1.02 at the lower end and 2.78 at the upper.
     found = profile(form, lambda a, b: [a, b + 3 + a / 2], {"a": WIDE, "b": (0, 10)}).parameters[
         "a"
     ]
-    assert found.verdict == "identifiable"
-    assert "within_box" in codes(found)
+    assert (found.lower.status, found.upper.status) == ("crossed", "box")
+    assert found.upper.limited_by == ["b"]
 
 
 def test_a_fit_on_its_own_bound(form):

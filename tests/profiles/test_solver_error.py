@@ -4,7 +4,7 @@ import shutil
 
 import numpy as np
 import pytest
-from small_problems import CHI2, Z
+from small_problems import CHI2, Z, assert_ends, codes, write_tables
 
 import pypesto_identifiability as pid
 
@@ -52,10 +52,9 @@ def test_a_false_steady_state_does_not_open_a_side(examples, tmp_path):
             "gamma log10 3e-8 10 1 1",
         ],
     }
-    for name, rows in tables.items():
-        (folder / f"{name}.tsv").write_text("\n".join(rows).replace(" ", "\t"))
+    write_tables(folder, tables)
     problem = pid.load_petab(folder / "problem.yaml")
-    gamma = pid.parameter_profile(problem, pid.fit(problem), threshold=CHI2).parameters["gamma"]
-    assert gamma.upper.value == pytest.approx(1 + Z / 10, abs=1e-3)
-    assert (gamma.lower.status, gamma.verdict) == ("failed", "inconclusive")
-    assert "tolerances" in gamma.model_dump_json()
+    found = pid.parameter_profile(problem, pid.fit(problem), threshold=CHI2)
+    assert_ends(found.parameters["gamma"], 1 - Z / 10, 1 + Z / 10)
+    assert len(found.parameters["gamma"].pieces) == 1
+    assert "tightened" in codes(found)

@@ -16,7 +16,7 @@ from pypesto.objective import AggregatedObjective, NegLogParameterPriors, get_pa
 from pypesto.optimize import FidesOptimizer, ScipyOptimizer, minimize
 from pypesto.petab import PetabImporter
 from scipy import optimize, stats
-from small_problems import (
+from small_problems import write_tables, (
     CHI2,
     Line,
     T,
@@ -64,8 +64,7 @@ def imported(examples, tmp_path_factory):
             "b log10 0.01 10 0.3 1  ",
         ],
     }
-    for name, rows in tables.items():
-        (folder / f"{name}.tsv").write_text("\n".join(rows).replace(" ", "\t"))
+    write_tables(folder, tables)
     importer = PetabImporter(
         petab.v1.Problem.from_yaml(str(folder / "problem.yaml")),
         output_folder=str(folder / "built"),

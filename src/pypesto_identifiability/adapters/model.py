@@ -100,6 +100,9 @@ class FunctionSimulator:
             "The jacobian", values, with_jacobian, box, ids, [box.clip(x) for x in near]
         )
 
+    def tighten(self, points: Sequence[Vector]) -> bool:
+        return False
+
     def _mean(self, linear: Vector, with_jacobian: bool) -> Vector:
         self.meter.count(with_jacobian)
         with user_code(self.meter):

@@ -19,6 +19,9 @@ from .pypesto.problem import EstimationProblem
 if TYPE_CHECKING:
     from .amici.outputs import AmiciOutputs
 
+# The relative error of a function that is evaluated exactly.
+ROUNDING = 1e-13
+
 
 class Dual(NamedTuple):
     """A number and its gradient, which is 0 where none was asked for."""
@@ -94,6 +97,16 @@ class Predictor:
         if not np.isfinite(values).all() or (derivatives and not np.isfinite(gradients).all()):
             raise SimulationError("the prediction is not finite")
         return values, gradients if derivatives else None
+
+    def errors(self, index: int) -> tuple[float, float]:
+        prediction = self.predictions[index]
+        if callable(prediction.output) or self.outputs is None:
+            return ROUNDING, 0.0
+        relative, absolute = self.outputs.runner.tolerances
+        # A parameter as the factor may be of any size, and makes no prediction constant.
+        return relative, 0.0 if isinstance(prediction.factor, str) else absolute * abs(
+            prediction.factor
+        )
 
     def identity(self, x: Vector) -> str:
         """What tells these predictions from others; a function is known by its value at x."""

@@ -13,25 +13,20 @@ from ..adapters.predictor import make_predictor
 from ..adapters.pypesto.fits import Given
 from ..adapters.pypesto.problem import EstimationProblem
 from ..core.errors import InputError
+from ..core.evidence import Evidence, continue_in_time, gather
 from ..core.likelihood.box import Vector
 from ..core.notes import Code
 from ..core.profile.intervals import Quantity
-from ..core.profile.predictions import trace_chain
-from ..core.search.rounds import Survey
-from ..core.tasks import TaskFailure
+from ..core.regions.bands import gather_on_region
 from ..core.thresholds.asymptotic import Threshold
 from ..records.bands import Band
 from ..results import BandResult
 from .profile_record import Reader
-from .profiles import open_session, survey_notes
-from .region_bands import gather_on_region
+from .profiles import open_session
 from .session import Settings
 from .study import Study
-from .tracing import Evidence, gather
 
 TimeFunction = Callable[[Mapping[str, float], float], float]
-# Longer chains save little more, and leave workers idle.
-LONGEST_CHAIN = 16
 # These say no more than the statuses do, once for every time.
 _PLAIN_CODES = (Code.CONSTANT, Code.UNREACHABLE)
 
@@ -93,10 +88,13 @@ def confidence_band(
         study = Study(session, starts, threshold, noise, predictor, validation)
         names = {Quantity(index, True): each.name for index, each in enumerate(predictions)}
         degrees = study.region_degrees if simultaneous else 1
-        head_start = partial(_continue_in_time, [list(chain.values()) for chain in chains])
+        head_start = partial(
+            continue_in_time, study.search, [list(chain.values()) for chain in chains]
+        )
         from_region = None
         if method == "region" or (method == "auto" and simultaneous):
-            from_region = gather_on_region(study, predictions, insist=method == "region")
+            shared = sum(not callable(each.output) for each in predictions)
+            from_region = gather_on_region(study, names, shared, insist=method == "region")
         evidence = from_region or gather(study, names, degrees, simultaneous, head_start)
         bands = []
         for curve, chain in zip(curves, chains, strict=True):
@@ -109,7 +107,7 @@ def confidence_band(
             method="region" if from_region else "profiles",
             bands=bands,
             given=predictions[0].given,
-            **study.common_fields(list(survey_notes(study, evidence))),
+            **study.common_fields(),
         )
 
 
@@ -166,23 +164,6 @@ def _at_time(function: TimeFunction, time: float, parameters: Mapping[str, float
 
 def _function_name(function: object) -> str:
     return getattr(function, "__name__", "<lambda>").replace("<lambda>", "prediction")
-
-
-def _continue_in_time(chains: Sequence[Sequence[Quantity]], survey: Survey) -> None:
-    tasks = []
-    for chain in chains:
-        traced = [quantity for quantity in chain if quantity in survey.traces]
-        for first in range(0, len(traced), LONGEST_CHAIN):
-            part = traced[first : first + LONGEST_CHAIN]
-            tasks += [
-                [survey.side(quantity, direction) for quantity in part] for direction in (-1, 1)
-            ]
-    for sides, traces in zip(tasks, survey.runner.run("Band", trace_chain, tasks), strict=True):
-        # What a lost chain leaves open, the survey traces time by time.
-        for side, trace in zip(
-            sides, [] if isinstance(traces, TaskFailure) else traces, strict=False
-        ):
-            survey.add(side.quantity, trace)
 
 
 def _band(

@@ -11,11 +11,9 @@ import pypesto
 from ..adapters.pypesto.fits import make_result
 from ..adapters.pypesto.problem import guesses
 from ..adapters.pypesto.starts import following_priors
-from ..core.errors import InputError
 from ..core.likelihood.box import Box, Vector
-from ..core.optimize.fit import Start, optimize_start, reached_best
+from ..core.optimize.fit import Start, multistart, reached_best
 from ..core.options import require_count
-from ..core.tasks import TaskFailure
 from .session import Session, Settings
 
 logger = logging.getLogger(__name__)
@@ -40,7 +38,7 @@ def fit(
     session = Session(problem, [], settings)
     origins, planned = start_points(session, n_starts), Multistart(n_starts)
     with session.start(starts=n_starts):
-        multistart(session, origins, planned)
+        fit_starts(session, origins, planned)
     return planned.result
 
 
@@ -56,18 +54,9 @@ def start_points(session: Session, n_starts: int) -> list[Vector]:
     return points or [(initial.lower + initial.upper) / 2]
 
 
-def multistart(session: Session, origins: Sequence[Vector], planned: Multistart) -> list[Start]:
+def fit_starts(session: Session, origins: Sequence[Vector], planned: Multistart) -> list[Start]:
     """Where the starts end, best first, with the problem's own objectives."""
-    found = session.runner(session.estimation.likelihood).run("Fit", optimize_start, origins)
-    starts = [
-        Start(origin, np.inf, each.reason) if isinstance(each, TaskFailure) else each
-        for origin, each in zip(origins, found, strict=True)
-    ]
-    if all(start.failure for start in starts):
-        raise InputError(
-            f"The model cannot be simulated at any of the {len(starts)} starts: "
-            f"{starts[0].failure}. Check the model, narrow the bounds, or give a start that works."
-        )
+    starts = multistart(session.runner(session.estimation.likelihood), origins)
     count = reached_best([start.objective for start in starts])
     logger.info("%d of %d starts reached the best optimum.", count, len(starts))
     own = session.estimation.statistic.own_objective

@@ -5,32 +5,36 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from ..adapters.pypesto.problem import tidy
+from ..core.evidence import Evidence
 from ..core.likelihood.box import linear_per_scaled, to_linear
 from ..core.notes import Code
 from ..core.profile.flatness import Flatness
-from ..core.profile.intervals import Edge, Point, Quantity, Stop, Trace, envelope, proven_apart
+from ..core.profile.intervals import (
+    CURVE_TOLERANCE,
+    Edge,
+    Point,
+    Quantity,
+    Stop,
+    Trace,
+    envelope,
+    proven_apart,
+)
 from ..core.profile.verdicts import Structure, structure, verdict
 from ..core.vocabulary import Status, Verdict
 from ..records.base import Note
 from ..records.profiles import End, Path, Profile
 from .study import Study, note
-from .tracing import Evidence
 
 SIDES = {-1: "lower", 1: "upper"}
 # What an edge counts as when the rounds ran out before it was traced.
-_UNFINISHED = Stop(Status.MAX_STEPS)
+_UNFINISHED = Stop(Status.UNSETTLED)
 
 
 class Reader:
     def __init__(
         self, study: Study, evidence: Evidence, quantity: Quantity, flatness: Flatness | None = None
     ) -> None:
-        self.study, self.survey, self.quantity, self.flatness = (
-            study,
-            evidence.survey,
-            quantity,
-            flatness,
-        )
+        self.study, self.quantity, self.flatness = study, quantity, flatness
         self.calibrated = evidence.calibrations.get(quantity)
         self.constant = evidence.constants.get(quantity)
         self.scale = "lin" if quantity.is_prediction else study.estimation.scales[quantity.position]
@@ -38,11 +42,10 @@ class Reader:
             0.0 if quantity.is_prediction else study.estimation.box.log_base[quantity.position]
         )
         if self.constant is None:
-            self.rise = self.survey.thresholds[quantity]
-            self.traces = self.survey.traces[quantity]
-            self.pieces = proven_apart(self.survey.pieces(quantity))
-            self.edges = {-1: self.pieces[0].lower, 1: self.pieces[-1].upper}
-            self.estimate = self.survey.estimates[quantity]
+            found = evidence.sets[quantity]
+            self.rise, self.estimate, self.traces = found.threshold, found.estimate, found.traces
+            self.pieces = proven_apart(found.pieces)
+            self.edges = {direction: found.end(direction) for direction in SIDES}
         else:
             point = Point(self.constant, study.fit.objective, study.fit.x)
             self.rise, self.estimate = study.asymptotic(), self.constant
@@ -83,7 +86,7 @@ class Reader:
     def verdict(self) -> Verdict:
         if self.constant is not None:
             return Verdict.CONSTANT
-        if self.survey.unused_gain or (self.calibrated and self.calibrated.mostly_failed):
+        if self.study.is_unreliable or (self.calibrated and self.calibrated.mostly_failed):
             return Verdict.INCONCLUSIVE
         lower, upper = (self._stop(direction).status for direction in SIDES)
         return verdict(lower, upper, self.flatness is not None, self.rise, self.study.precision)
@@ -105,7 +108,7 @@ class Reader:
     def points(self) -> list[Point]:
         """The profile's points by value, from end to end."""
         lowest, highest = (self.edges[direction].point for direction in SIDES)
-        points = envelope(self.traces, 0.05 * self.rise)
+        points = envelope(self.traces, CURVE_TOLERANCE * self.rise)
         if self.flatness:
             flat = self.flatness.points
             points = [*flat, *(p for p in points if not flat[0].value <= p.value <= flat[-1].value)]
@@ -150,6 +153,8 @@ class Reader:
             case Status.MAX_STEPS:
                 steps = self.study.session.options.max_steps
                 yield note(Code.MAX_STEPS, side=side, reached=end.reached, steps=steps)
+            case Status.UNSETTLED:
+                yield note(Code.UNSETTLED, side=side, reached=end.reached)
         if stop.jumped:
             yield note(Code.JUMP, side=side, value=end.reached, statistic=end.statistic)
         if stop.confined_by:

@@ -1,7 +1,7 @@
 """`parameter_profile` and `prediction_profile`."""
 
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from functools import partial
 from hashlib import sha256
 from typing import Any, Unpack
@@ -14,20 +14,19 @@ from ..adapters.predictor import make_predictor
 from ..adapters.pypesto.fits import Given, read_starts
 from ..adapters.pypesto.problem import EstimationProblem
 from ..core.errors import InputError, unknown_id
+from ..core.evidence import find_flat, gather
 from ..core.notes import Code
 from ..core.optimize.fit import Start, refit_error
 from ..core.profile.intervals import Quantity
 from ..core.thresholds.asymptotic import Threshold
 from ..core.thresholds.statistic import NoiseModel
-from ..records.base import Note
 from ..records.profiles import Precision
 from ..results import ProfileResult
 from .advice import advised
-from .fit import Multistart, multistart, start_points
+from .fit import Multistart, fit_starts, start_points
 from .profile_record import Reader
 from .session import Session, Settings
 from .study import Study, note, vet_threshold
-from .tracing import Evidence, find_flat, gather
 
 
 def parameter_profile(
@@ -73,12 +72,12 @@ def prediction_profile(
     with session.start(threshold=threshold, predictions=job):
         study = Study(session, starts, threshold, noise, predictor, bool(predictor.noises))
         evidence = gather(study, names)
-        flat = find_flat(study, evidence.survey)
+        flat = find_flat(study, evidence)
         profiles = {
             name: Reader(study, evidence, q, flat.get(q)).profile() for q, name in names.items()
         }
         definitions = {each.name: each.definition for each in predictions}
-        return _result(study, evidence, predictions=profiles, definitions=definitions)
+        return _result(study, predictions=profiles, definitions=definitions)
 
 
 def open_session(
@@ -88,7 +87,7 @@ def open_session(
     if isinstance(result, Multistart):
         session = Session(problem, [], settings)
         starts = [Start(x, np.nan) for x in start_points(session, result.n_starts)]
-        session.pending_fit = partial(multistart, session, [start.x for start in starts], result)
+        session.pending_fit = partial(fit_starts, session, [start.x for start in starts], result)
     else:
         starts = read_starts(problem, result)
         session = Session(problem, [starts[0].x], settings)
@@ -123,24 +122,19 @@ def readable(study: Study, chosen: Sequence[int] | None) -> list[int]:
             f"This threshold gives no interval for the noise parameter {', '.join(silent)}. "
             "Use χ² or the parametric bootstrap for it."
         )
-    return list(chosen or (index for index in range(len(ids)) if index not in left_out))
+    return list(chosen or study.readable)
 
 
 def profile_parameters(study: Study, chosen: Sequence[int] | None) -> ProfileResult:
     names = {Quantity(index): study.estimation.ids[index] for index in readable(study, chosen)}
     evidence = gather(study, names)
-    flat = find_flat(study, evidence.survey)
+    flat = find_flat(study, evidence)
     readers = {name: Reader(study, evidence, q, flat.get(q)) for q, name in names.items()}
-    return _result(study, evidence, parameters=advised(study, readers))
+    return _result(study, parameters=advised(study, readers))
 
 
-def survey_notes(study: Study, evidence: Evidence) -> Iterator[Note]:
-    if evidence.survey.unused_gain:
-        yield note(Code.BELOW_FIT, improvement=study.reported(evidence.survey.unused_gain))
-
-
-def _result(study: Study, evidence: Evidence, **profiles: Any) -> ProfileResult:
-    precision, notes = study.precision, list(survey_notes(study, evidence))
+def _result(study: Study, **profiles: Any) -> ProfileResult:
+    precision, notes = study.precision, []
     error = refit_error(study.runner.workspace, study.fit)
     rate = float(study.statistic.rate(np.array(study.fit.objective)))
     if error > precision.tolerance:

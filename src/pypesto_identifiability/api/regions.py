@@ -12,6 +12,7 @@ from ..adapters.pypesto.fits import Given
 from ..adapters.pypesto.problem import tidy
 from ..core.errors import InputError
 from ..core.notes import Code
+from ..core.regions.boundary import RegionTracer
 from ..core.regions.level import Goal
 from ..core.regions.outline import Outline
 from ..core.regions.solid import NESTED_PLANES
@@ -19,7 +20,6 @@ from ..core.thresholds.asymptotic import Threshold
 from ..records.base import Note
 from ..records.regions import Contour
 from ..results import RegionResult
-from .outlining import Outliner
 from .profiles import open_session, positions, readable
 from .session import Settings
 from .study import Study, note
@@ -65,15 +65,16 @@ def confidence_region(
                 f"A region takes 2 to {max(NESTED_PLANES)} different parameters, not "
                 f"{len(coordinates)}. Name them in `parameters`; for one, use parameter_profile."
             )
-        outliner = Outliner(study, coordinates, others == "fix", tolerance)
-        traced = outliner.trace(wanted)
+        tracer = RegionTracer(study, coordinates, others == "fix", tolerance)
+        traced = tracer.trace(wanted)
         return RegionResult(
             parameter_ids=[study.estimation.ids[index] for index in coordinates],
-            kind=outliner.kind,
-            degrees_of_freedom=outliner.degrees,
-            covariance=outliner.covariance,
+            kind=tracer.kind,
+            degrees_of_freedom=tracer.degrees,
+            covariance=tracer.covariance,
             contours=[
-                _contour(outliner, level, *pair) for level, pair in zip(wanted, traced, strict=True)
+                _contour(study, tracer, level, *pair)
+                for level, pair in zip(wanted, traced, strict=True)
             ],
             **study.common_fields(),
         )
@@ -89,8 +90,10 @@ def _levels(threshold: Threshold, levels: Sequence[float] | float | None) -> lis
     return [float(replace(threshold, level=level).level) for level in wanted]
 
 
-def _contour(outliner: Outliner, level: float, goal: Goal, outline: Outline) -> Contour:
-    study, held = outliner.study, list(goal.coordinates)
+def _contour(
+    study: Study, tracer: RegionTracer, level: float, goal: Goal, outline: Outline
+) -> Contour:
+    held = list(goal.coordinates)
     box, points = study.estimation.box, outline.points
     touches = (points == box.lower[held]) | (points == box.upper[held])
     full = np.tile(goal.fit.x, (len(points), 1))
@@ -101,8 +104,8 @@ def _contour(outliner: Outliner, level: float, goal: Goal, outline: Outline) -> 
 
     calibration = None
     notes: list[Note] = []
-    if outliner.calibrated:
-        calibration, notes = study.calibration(outliner.calibrated, outliner.degrees, level)
+    if tracer.calibrated:
+        calibration, notes = study.calibration(tracer.calibrated, tracer.degrees, level)
     if clipped := [*np.array(held)[touches.any(axis=0)], *outline.limited_by]:
         notes.append(
             note(Code.REGION_CLIPPED, parameters=[study.estimation.ids[i] for i in clipped])
@@ -111,7 +114,7 @@ def _contour(outliner: Outliner, level: float, goal: Goal, outline: Outline) -> 
         notes.append(note(Code.REGION_INCOMPLETE, reason=outline.failure))
     elif outline.pieces > 1:
         notes.append(note(Code.PIECES, count=outline.pieces))
-    error = max(outline.level_error, outliner.noise) / goal.rise
+    error = max(outline.level_error, tracer.noise) / goal.rise
     rate = float(study.statistic.rate(np.array(goal.fit.objective)))
     return Contour(
         level=level,

@@ -5,7 +5,7 @@ import os
 import threading
 import time
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import asdict, astuple, dataclass
+from dataclasses import asdict, astuple, dataclass, replace
 from functools import cache, cached_property, partial
 from importlib.metadata import version
 from typing import Any, Self, TypedDict, TypeVar
@@ -22,11 +22,13 @@ from ..adapters.pypesto.problem import read_problem
 from ..core.errors import InputError
 from ..core.likelihood.box import Vector
 from ..core.likelihood.likelihood import Functions, Likelihood
+from ..core.optimize.constrained import Solver
 from ..core.optimize.fit import Start
 from ..core.options import TraceOptions, require_count
 from ..core.tasks import TaskFailure
 from ..core.workspace import Workspace
-from ..records.context import Cost, ProblemInfo, Provenance
+from ..records.context import Analysis, Cost, ProblemInfo, Provenance
+from ..records.report import ReportRecord
 
 A = TypeVar("A")
 R = TypeVar("R")
@@ -41,6 +43,7 @@ class Settings(TypedDict, total=False):
     options: a `TraceOptions`.
     progress_bar: whether to show progress on standard error.
     checkpoint: a folder in which finished tasks are saved, and from which the same call resumes.
+    pool: an earlier result or report, from whose points the search goes on.
     """
 
     optimizer: Optimizer | None
@@ -49,6 +52,7 @@ class Settings(TypedDict, total=False):
     options: TraceOptions | None
     progress_bar: bool
     checkpoint: str | os.PathLike[str] | None
+    pool: Analysis | ReportRecord | None
 
 
 class Session:
@@ -65,9 +69,14 @@ class Session:
         require_count("seed", settings.get("seed") or 0, 0, math.inf)
         self.seed = int(settings.get("seed") or 0)
         optimizer = settings.get("optimizer")
-        ours = optimizer is None or isinstance(optimizer, CorrectorOptimizer)
-        self.optimizer = None if ours else PypestoSolver(optimizer, self.seed)
+        self.optimizer: Solver | None = None
+        if not isinstance(optimizer, CorrectorOptimizer | None):
+            self.optimizer = PypestoSolver(optimizer, self.seed)
+        elif optimizer is not None and repr(optimizer) != repr(CorrectorOptimizer()):
+            self.optimizer = optimizer.solver()
+        self.earlier = _analyses(settings.get("pool"))
         self.estimation = read_problem(problem, near, self.options.simulation_seconds)
+        self.tolerances = self.estimation.amici and self.estimation.amici.tolerances
         # What, beside the problem and the settings, decides the results.
         self.job: dict[str, object] = {}
         self.pending_fit: Callable[[], list[Start]] | None = None
@@ -80,7 +89,7 @@ class Session:
 
     @property
     def provenance(self) -> Provenance:
-        optimizer = repr(self.optimizer.optimizer) if self.optimizer else "corrector"
+        optimizer = repr(self.settings["optimizer"]) if self.optimizer else "corrector"
         settings = {"optimizer": optimizer.partition(" object at ")[0], **asdict(self.options)}
         if self.estimation.amici:
             settings |= self.estimation.amici.runner.solver_settings
@@ -144,6 +153,9 @@ class StageRunner:
     session: Session
     workspace: Workspace
 
+    def renewed(self, **changes: Any) -> "StageRunner":
+        return StageRunner(self.session, replace(self.workspace, **changes))
+
     def run(
         self,
         stage: str,
@@ -174,6 +186,12 @@ def _metered(
     spent = (meter.objective_calls, meter.gradient_calls, meter.solver_seconds)
     meter.objective_calls, meter.gradient_calls, meter.solver_seconds = before
     return result, (*spent, time.thread_time() - started, _thread())
+
+
+def _analyses(pool: object) -> list[Analysis]:
+    if not isinstance(pool, Analysis | ReportRecord | None):
+        raise InputError(f"pool must be an earlier result or a report, not {type(pool).__name__}.")
+    return pool.analyses if isinstance(pool, ReportRecord) else [pool] if pool else []
 
 
 def _thread() -> tuple[int, int]:

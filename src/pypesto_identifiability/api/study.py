@@ -8,32 +8,31 @@ from typing import Any
 import numpy as np
 
 from ..core.errors import InputError
-from ..core.likelihood.box import Vector
+from ..core.inference import Inference
+from ..core.likelihood.box import Vector, to_scaled
 from ..core.likelihood.likelihood import Functions
-from ..core.likelihood.terms import TermLikelihood
 from ..core.notes import Code
 from ..core.optimize.constrained import Corrector, Holds, refit
-from ..core.optimize.fit import Optimum, Start, polish, reached_best, unevaluated
-from ..core.profile.predictions import objectives, with_new_measurement
-from ..core.profile.verdicts import Precision
-from ..core.rank import generic_rank
-from ..core.thresholds.asymptotic import Threshold, beale_rise, chi_square_coverage, chi_square_rise
+from ..core.optimize.fit import SAME_FIT, Start, unevaluated
+from ..core.profile.predictions import with_new_measurement
+from ..core.thresholds.asymptotic import Threshold, chi_square_coverage
 from ..core.thresholds.bootstrap import WildBootstrap
-from ..core.thresholds.calibration import FIT_TOLERANCE, Calibrated
+from ..core.thresholds.calibration import Calibrated
 from ..core.thresholds.statistic import (
     NoiseModel,
-    Statistic,
     check_suitable,
-    reads_squares,
     suitable_kinds,
 )
 from ..records.base import Note
-from ..records.context import Calibration, Fit, ThresholdInfo
+from ..records.context import Calibration, Fit, SearchInfo, ThresholdInfo
+from ..records.report import known_points
 from .series import fitted_series
 from .session import Session
 
 # With fewer data per parameter, the wild bootstrap covers clearly less than it promises.
 WILD_DATA_PER_PARAMETER = 15
+# How many optima, and how many other points of the pool, a result keeps beside its ends.
+SAVED_POINTS = 24
 
 
 def note(code: Code, **values: Any) -> Note:
@@ -57,8 +56,8 @@ def vet_threshold(
     return noise
 
 
-class Study:
-    """Polishes the fit, and turns what the methods find back into the problem's own terms."""
+class Study(Inference):
+    """Turns what the methods find back into the problem's own terms."""
 
     def __init__(
         self,
@@ -69,114 +68,33 @@ class Study:
         functions: Functions | None = None,
         new_measurement: bool = False,
     ) -> None:
-        starts = session.pending_fit() if session.pending_fit else starts
-        self.session, self.estimation, self.threshold, self.starts = (
-            session,
-            session.estimation,
-            threshold,
-            starts,
-        )
-        likelihood = self.estimation.likelihood
-        self.points = [start.x for start in starts if not start.failure]
-        if new_measurement:
-            likelihood = with_new_measurement(likelihood)
-            self.points = [np.append(x, 0.0) for x in self.points]
-        self.original = likelihood
-        self.statistic = replace(self.estimation.statistic, likelihood=likelihood)
-        self.runner = session.runner(likelihood, functions)
-        self.fit = self._polished(self.points)
-        self.noise_parameters = np.zeros(len(likelihood.box), bool)
-        if isinstance(likelihood, TermLikelihood):
-            noise = noise or NoiseModel.of([self.fit.local.point.source.simulation])
-            self.noise_parameters[: len(noise.parameters)] = noise.parameters
-            if likelihood.weights is None and reads_squares(threshold, likelihood, noise):
-                self._read_squares(likelihood, functions)
-        self.given = self.runner.workspace.likelihood.evaluate(self.points[0]).value
-
-    def _polished(self, points: Sequence[Vector]) -> Optimum:
-        for x in points[:5]:
-            [found] = self.runner.run("Polish", polish, [x])
-            if isinstance(found, Optimum):
-                return found
-            reason = found if isinstance(found, str) else found.reason
-        raise InputError(f"The model cannot be simulated at the given fit: {reason}.")
-
-    def _read_squares(self, terms: TermLikelihood, functions: Functions | None) -> None:
-        x, sigma = self.fit.x, self.fit.local.point.source.sigma
-        box = terms.box.pin(self.noise_parameters, x)
-        squares = TermLikelihood(terms.simulator, terms.data, box, weights=sigma)
-        measured = sigma[terms.data.series >= 0]
-        # With one σ for all, the plain sum of squares is what a reader expects.
-        factor = measured[0] ** 2 if np.ptp(measured) <= 1e-12 * measured[0] else 1.0
-        self.statistic = Statistic(squares, factor if self.threshold.kind == "beale" else 0.5)
-        self.runner = self.session.runner(squares, functions)
-        self.points = [box.clip(point) for point in self.points]
-        self.fit = self._polished([x])
-
-    def other_starts(self, rise: float) -> list[Start]:
-        """The multistart's other ends that may lie within `rise` of the fit, evaluated by us."""
-        claimed = [start.objective for start in self.starts if not start.failure]
-        plain = self.estimation.statistic.is_plain
-        close = [
-            x
-            for x, f in zip(self.points[1:], claimed[1:], strict=True)
-            if plain or f <= claimed[0] + 5 * rise
-        ]
-        if not close:
-            return []
-        [values] = self.runner.run("Optima", objectives, [np.array(close)])
-        found = zip(close, values, strict=True) if isinstance(values, np.ndarray) else ()
-        return [Start(x, float(value)) for x, value in found]
+        self.session, self.estimation = session, session.estimation
+        self.starts = session.pending_fit() if session.pending_fit else starts
+        likelihood, ids = self.estimation.likelihood, self.estimation.ids
+        likelihood = with_new_measurement(likelihood) if new_measurement else likelihood
+        padding = ((0, 0), (0, int(new_measurement)))
+        points = np.pad([start.x for start in self.starts if not start.failure], padding)
+        statistic = replace(self.estimation.statistic, likelihood=likelihood)
+        runner = session.runner(likelihood, functions)
+        super().__init__(runner, ids, statistic, list(points), threshold, noise)
+        self._ended = [row for row in self.search.starts if row is not None]
+        if session.earlier:
+            known = np.vstack(
+                [known_points(each, ids, self._fit_values) for each in session.earlier]
+            )
+            scaled = np.pad(to_scaled(known, self.estimation.box.log_base), padding)
+            done = max(each.search.proposals if each.search else 0 for each in session.earlier)
+            usable = self.box.clip(scaled)[~np.isnan(scaled).any(axis=1)]
+            self.search.continue_from(np.unique(usable, axis=0), done)
 
     @property
-    def left_out(self) -> list[int]:
-        """The noise parameters that this threshold says nothing about."""
-        silent = self.statistic.squares is not None or isinstance(
-            self.threshold.bootstrap, WildBootstrap
-        )
-        return np.flatnonzero(self.noise_parameters).tolist() if silent else []
+    def _fit_values(self) -> dict[str, float]:
+        return self.estimation.by_id(self.fit.x)
 
     @cached_property
-    def rank(self) -> int:
-        """How many parameters of a sum of squares the data determine."""
-        squares = self.statistic.squares
-        assert squares is not None
-        rank = generic_rank(
-            squares.simulator, squares.box, self.fit.x, self.runner.workspace.rng(4)
-        )
-        if rank >= len(squares.data):
-            raise InputError(
-                f"{self.session.info.measurements} measurements leave nothing from which to judge "
-                "the noise of a sum of squares: the model has as many free parameters. Give σ, "
-                "and use the χ² threshold."
-            )
-        return rank
-
-    @property
-    def region_degrees(self) -> int:
-        """The degrees of freedom of the region of all parameters."""
-        return len(self.estimation.ids) if self.statistic.squares is None else self.rank
-
-    def asymptotic(self, degrees: int = 1, level: float | None = None) -> float:
-        """The χ² rise, or Beale's for a sum of squares."""
-        level, squares = level or self.threshold.level, self.statistic.squares
-        if squares is None:
-            return chi_square_rise(level, degrees)
-        return beale_rise(level, degrees, len(squares.data), self.rank)
-
-    @property
-    def precision(self) -> Precision:
-        workspace = self.runner.workspace
-        own = Corrector().tolerance(self.fit.objective)
-        return Precision(max(own, workspace.solver().tolerance(self.fit.objective)), self.fit.noise)
-
-    def calibrated_rise(
-        self, found: Calibrated, degrees: int = 1, level: float | None = None
-    ) -> float:
-        """The bootstrap's threshold; the asymptotic one where its rises are lost in error."""
-        rise = found.threshold(level or self.threshold.level)
-        on_ridge = rise <= max(self.precision.tolerance, 2 * FIT_TOLERANCE)
-        return self.asymptotic(degrees, level) if on_ridge else rise
+    def is_unreliable(self) -> bool:
+        """Whether no verdict can stand, whatever the profiles say."""
+        return bool(self.unknown_noise())
 
     def reported(self, rise: float) -> float:
         return float(self.statistic.rise(rise, self.fit.objective))
@@ -235,37 +153,51 @@ class Study:
                     "bootstrap": bootstrap,
                 }
             ),
+            "search": self._search_record(),
             "notes": [*self._notes(fit), *notes],
             "cost": self.session.take_cost(),
         }
 
+    def _search_record(self) -> SearchInfo:
+        search, count = self.search, len(self.ids)
+        return SearchInfo(
+            proposals=search.earlier_proposals + search.progress.proposals,
+            quiet=search.progress.quiet,
+            starts=len(search.starts),
+            reached_fit=search.reached_fit,
+            budget_spent=search.progress.is_spent(),
+            pool=self.estimation.box.linear(search.summary(SAVED_POINTS)[:, :count]),
+        )
+
     def _fit_record(self) -> Fit:
         x, objective = self.fit.x, float(self.statistic.own_objective(self.fit.objective))
-        if self.runner.workspace.likelihood.box.pinned.any():
+        if self.box.pinned.any():
             # σ stood still while the sum of squares was traced, and the fit may have moved.
             held = Holds(tuple(np.flatnonzero(~self.noise_parameters)))
             x = refit(self.original, held, unevaluated(x), Corrector(50), 1e-9).local.point.x
             objective = self.original.evaluate(x).value
         claimed = np.array([start.objective for start in self.starts])
         several = len(claimed) > 1
-        comparable = claimed
-        if self.statistic.is_plain and self.estimation.terms:
-            comparable = len(self.estimation.terms.data) / 2 * np.log(np.maximum(claimed, 1e-300))
         return Fit(
             objective=objective,
             parameters=self.estimation.by_id(x),
             starts=np.where(np.isfinite(claimed), claimed, np.nan) if several else None,
-            reached_best=reached_best(list(comparable)) if several else None,
+            reached_best=sum(map(self.search.is_fit, self._ended)) if several else None,
             series=fitted_series(self.estimation, x[: len(self.estimation.ids)]),
         )
 
     def _notes(self, fit: Fit) -> list[Note]:
         estimation, threshold, notes = self.estimation, self.threshold, []
-        gain = self.given - self.fit.objective
-        if np.isfinite(gain) and gain > max(0.01, 2 * self.fit.noise):
+        gain = self.gain
+        if np.isfinite(gain) and gain > max(SAME_FIT, 2 * self.fit.noise):
             notes.append(note(Code.RESTARTED, improvement=self.reported(gain)))
-        if fit.starts is not None and fit.reached_best == 1:
-            notes.append(note(Code.BEST_FOUND_ONCE, starts=len(fit.starts)))
+        if fit.starts is not None and self.search.reached_fit <= 1:
+            notes.append(note(Code.BEST_FOUND_ONCE, starts=len(self.search.starts)))
+        tolerances = estimation.amici and estimation.amici.tolerances
+        if tolerances and tolerances != self.session.tolerances:
+            notes.append(note(Code.TIGHTENED, relative=tolerances[0], absolute=tolerances[1]))
+        if unknown := self.unknown_noise():
+            notes.append(note(Code.NOISE_UNKNOWN, parameters=[self.ids[i] for i in unknown]))
         if estimation.has_priors:
             notes.append(note(Code.POSTERIOR))
         if estimation.black_box:

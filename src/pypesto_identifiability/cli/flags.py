@@ -54,14 +54,18 @@ BlockLength = Annotated[int | None, _in("Threshold", "For the residual bootstrap
 
 Starts = Annotated[int, _in("Fit", "The multistart's size. 0 only polishes the nominal values.")]
 FromResult = Annotated[Path | None, _in("Fit", "Use this fit, and make none.", metavar="FIT.h5")]
-Challenges = Annotated[int, _in("Fit", "Refit each closed end from so many random starts.")]
+Challenges = Annotated[
+    int, _in("Fit", "Refit each closed end from at least so many random starts.")
+]
+Budget = Annotated[float, _in("Fit", "Scales the search for better fits and wider intervals.")]
+Points = Annotated[int, _in("Fit", "The points on a side of a profile that is a parabola.")]
 MaxSteps = Annotated[int, _in("Fit", "The most points on one side of a profile.")]
 
 Seed = Annotated[int, _in("Run", "Decides every random draw.")]
 NProcs = Annotated[int | None, _in("Run", "Worker processes; by default one per core.")]
 Scheduler = Annotated[str | None, _in("Run", "Run on this Dask scheduler.", metavar="ADDRESS")]
 Mpi = Annotated[bool, _in("Run", "Run on pyPESTO's MPI engine.", "--mpi")]
-Fresh = Annotated[bool, _in("Run", "Discard the saved work of an unfinished run.", "--fresh")]
+Fresh = Annotated[bool, _in("Run", "Use no saved work, and not the folder's pool.", "--fresh")]
 
 Rtol = Annotated[float | None, _in("Solver", "The relative tolerance, 1e-8 unless given.")]
 Atol = Annotated[float | None, _in("Solver", "The absolute tolerance, 1e-16 unless given.")]

@@ -68,6 +68,7 @@ class Job:
                 seed=self.seed,
                 progress_bar=True,
                 checkpoint=saved_work,
+                pool=None if self.fresh else _earlier_report(out, problem),
                 **arguments,
             )
             show_and_save(result, out, self.formats, getattr(fit, "result", fit))
@@ -125,9 +126,16 @@ class Analysis(Job):
     starts: flags.Starts = 20
     challenges: flags.Challenges = 0
     max_steps: flags.MaxSteps = 200
+    budget: flags.Budget = 1.0
+    points: flags.Points = 3
 
     def _arguments(self) -> dict[str, Any]:
-        options = pid.TraceOptions(max_steps=self.max_steps, challenges=self.challenges)
+        options = pid.TraceOptions(
+            max_steps=self.max_steps,
+            challenges=self.challenges,
+            budget=self.budget,
+            points=self.points,
+        )
         return {"threshold": self._threshold(), "options": options}
 
     def _planned_fit(self) -> Any:
@@ -153,6 +161,17 @@ class Analysis(Job):
         kinds = {"residual": pid.ResidualBootstrap, "wild": pid.WildBootstrap}
         bootstrap = kinds.get(self.bootstrap or "", pid.ParametricBootstrap)(**settings)
         return pid.Threshold.bootstrap_calibrated(bootstrap, self.level)
+
+
+def _earlier_report(out: Path, problem: "pypesto.Problem") -> "pid.Report | None":
+    """The folder's report, if its search was on this problem."""
+    from ..adapters.pypesto.problem import read_problem
+
+    with suppress(InputError):  # saving deals with a report that is missing or damaged
+        earlier = pid.Report.load(out)
+        if earlier.problem.hash == read_problem(problem).describe().hash:
+            return earlier
+    return None
 
 
 def show_and_save(

@@ -10,6 +10,8 @@ class Code(StrEnum):
     RESTARTED = "restarted"  # improvement
     BELOW_FIT = "below_fit"  # improvement: better points kept turning up after the last restart
     BEST_FOUND_ONCE = "best_found_once"  # starts
+    TIGHTENED = "tightened"  # relative, absolute: the solver's tolerances in the end
+    NOISE_UNKNOWN = "noise_unknown"  # parameters (ids) of the noise, whose rows are fitted exactly
     POSTERIOR = "posterior"
     FEW_DATA_FOR_CHI_SQUARE = "few_data_for_chi_square"  # data, parameters, thresholds (kinds)
     NOISE_PARAMETERS_LEFT_OUT = "noise_parameters_left_out"  # parameters (ids)
@@ -26,6 +28,7 @@ class Code(StrEnum):
     JUMP = "jump"  # side, value, statistic
     SIMULATION_FAILED = "simulation_failed"  # side, reached, reason
     MAX_STEPS = "max_steps"  # side, reached, steps
+    UNSETTLED = "unsettled"  # side, reached
 
     # One quantity.
     PIECES = "pieces"  # count

@@ -2,7 +2,7 @@
 
 import math
 from dataclasses import dataclass
-from numbers import Integral
+from numbers import Integral, Real
 from typing import Literal
 
 from .errors import InputError
@@ -19,8 +19,9 @@ class TraceOptions:
         of Raue et al. (2009), and "auto" takes the first wherever derivatives exist.
     max_steps: the most points on one side, after which it ends as `max_steps`.
     points: how many points the fast path aims to put on a side that rises like a parabola.
-    challenges: how many refits from random starts challenge each closed end.
+    challenges: the least number of refits from random starts at each closed end.
     simulation_seconds: the CPU time after which one AMICI simulation counts as failed.
+    budget: scales how long the search goes on for a better fit and for wider intervals.
     """
 
     step: Literal["auto", "model", "raue"] = "auto"
@@ -28,6 +29,7 @@ class TraceOptions:
     points: int = 3
     challenges: int = 0
     simulation_seconds: float = 20.0
+    budget: float = 1.0
 
     def __post_init__(self) -> None:
         if self.step not in ("auto", "model", "raue"):
@@ -35,6 +37,8 @@ class TraceOptions:
         require_count("max_steps", self.max_steps, 1, math.inf)
         require_count("points", self.points, 1)
         require_count("challenges", self.challenges, 0)
+        if not (isinstance(self.budget, Real) and 0 <= self.budget < math.inf):
+            raise InputError(f"budget must be a number of at least 0, not {self.budget!r}.")
         if not self.simulation_seconds > 0:
             raise InputError(f"simulation_seconds must be above 0, not {self.simulation_seconds}.")
 

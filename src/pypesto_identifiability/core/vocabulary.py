@@ -12,6 +12,7 @@ class Status(StrEnum):
     UNREACHABLE = "unreachable"
     FAILED = "failed"
     MAX_STEPS = "max_steps"
+    UNSETTLED = "unsettled"
 
     @property
     def has_value(self) -> bool:
@@ -21,7 +22,7 @@ class Status(StrEnum):
     @property
     def gave_up(self) -> bool:
         """Whether the side stopped before the data or a bound decided it."""
-        return self in (Status.FAILED, Status.MAX_STEPS)
+        return self in (Status.FAILED, Status.MAX_STEPS, Status.UNSETTLED)
 
 
 class Verdict(StrEnum):

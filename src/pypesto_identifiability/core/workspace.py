@@ -2,10 +2,11 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Protocol, TypeVar
+from typing import Any, Protocol, TypeVar
 
 import numpy as np
 
+from .likelihood.box import Matrix
 from .likelihood.likelihood import Functions, Likelihood
 from .optimize.constrained import Corrector, Solver
 from .options import TraceOptions
@@ -13,6 +14,9 @@ from .tasks import TaskFailure
 
 A = TypeVar("A")
 R = TypeVar("R")
+
+# The points in one task that only evaluates them: enough to outweigh sending it.
+BATCH = 32
 
 
 @dataclass(frozen=True)
@@ -39,6 +43,10 @@ class Workspace:
         """What decides an end, whichever optimizer found the way there."""
         return Corrector(iterations, thorough=True, rescues=self.rescues)
 
+    def explorer(self, iterations: int, cutoff: float) -> Solver:
+        """What refits a start, which is of use only if it gets below `cutoff`."""
+        return Corrector(iterations, thorough=True, cutoff=cutoff)
+
     def rng(self, *key: int) -> np.random.Generator:
         """A generator that depends on the seed and the task alone, not on who runs it."""
         return np.random.default_rng([self.seed, *key])
@@ -50,6 +58,10 @@ class Runner(Protocol):
     @property
     def workspace(self) -> Workspace: ...
 
+    def renewed(self, **changes: Any) -> "Runner":
+        """A runner whose workers get the workspace again, with these fields changed."""
+        ...
+
     def run(
         self,
         stage: str,
@@ -57,3 +69,21 @@ class Runner(Protocol):
         arguments: Sequence[A],
         weights: Sequence[float] | None = None,
     ) -> list[R | TaskFailure]: ...
+
+
+def in_batches(
+    runner: Runner,
+    stage: str,
+    function: Callable[[Workspace, tuple[Matrix, A]], Matrix],
+    points: Matrix,
+    argument: A,
+    missing: Any,
+) -> Matrix:
+    """One result for each point, and `missing` where its worker has died."""
+    batches = [points[first : first + BATCH].copy() for first in range(0, len(points), BATCH)]
+    found = runner.run(stage, function, [(batch, argument) for batch in batches])
+    parts = [
+        np.array([missing] * len(batch)) if isinstance(rows, TaskFailure) else rows
+        for batch, rows in zip(batches, found, strict=True)
+    ]
+    return np.concatenate(parts) if parts else np.empty(0)

@@ -68,6 +68,7 @@ def _facts(section: Section) -> dict[str, str]:
     facts = {"Seed": str(provenance.seed)}
     if isinstance(section, Analysis):
         facts["Objective at the fit"] = words.number(section.fit.objective, 8)
+        facts["Search"] = summary.search_effort(section.search) if section.search else ""
     facts["Cost"] = (
         f"{cost.objective_calls:,} simulations without sensitivities, {cost.gradient_calls:,} "
         f"with them, {words.number(cost.cpu_seconds, 3)} s of CPU time"

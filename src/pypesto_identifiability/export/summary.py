@@ -5,7 +5,14 @@ from enum import Enum
 
 from ..core.notes import Code
 from ..core.vocabulary import Practical, Structural, Verdict
-from ..records.context import Analysis, ProblemInfo, ThresholdInfo, method_name, rule_name
+from ..records.context import (
+    Analysis,
+    ProblemInfo,
+    SearchInfo,
+    ThresholdInfo,
+    method_name,
+    rule_name,
+)
 from ..records.findings import Finding
 from ..records.report import ReportRecord
 from ..records.words import counted, listed, number, percent
@@ -187,10 +194,25 @@ def _estimation(report: ReportRecord) -> list[str]:
     text = f"We estimated {counted(len(problem.parameters), 'parameter')}{data}"
     if fit.starts is not None and fit.starts.size > 1:
         text += f" by local optimization from {fit.starts.size} starting points"
-        text += (
-            f", of which {fit.reached_best} reached the best optimum" if fit.reached_best else ""
+        if fit.reached_best is not None:
+            text += f", of which {fit.reached_best or 'none'} reached the fit that was used"
+    texts = [text + "."]
+    for search in (part.search for part in report.analyses if part.search and part.fit is fit):
+        texts.append(
+            "A search for better fits and wider intervals made "
+            f"{counted(search.proposals, 'proposal')}; the last {search.quiet} changed nothing."
         )
-    return [text + "."]
+    return texts
+
+
+def search_effort(search: SearchInfo) -> str:
+    """How hard one result was searched."""
+    ending = "ran out of budget" if search.budget_spent else "stopped"
+    return (
+        f"The search {ending} after {counted(search.proposals, 'proposal')}; the last "
+        f"{search.quiet} changed nothing. {search.reached_fit} of "
+        f"{counted(search.starts, 'start')} reached the fit."
+    )
 
 
 def methods(report: ReportRecord) -> str:

@@ -8,7 +8,7 @@ import numpy as np
 from ..core.vocabulary import Status, Verdict
 from ..records.bands import Band, BandRecord
 from ..records.base import Record
-from ..records.context import method_name, rule_name
+from ..records.context import Analysis, method_name, rule_name
 from ..records.findings import Finding
 from ..records.profiles import Profile, ProfileRecord, by_name, digits_of
 from ..records.rank import RankRecord
@@ -16,7 +16,7 @@ from ..records.regions import RegionRecord
 from ..records.report import ReportRecord
 from ..records.words import counted, digits_between, listed, number, percent, place, spoken
 from .remarks import finding_advice, finding_notes, profile_advice, profile_notes
-from .summary import Outcome, cautions, headline, input_remarks, outcome
+from .summary import Outcome, cautions, headline, input_remarks, outcome, search_effort
 
 # The word beside an end that the data did not set, and its meaning.
 MARKS = {
@@ -27,6 +27,7 @@ MARKS = {
         "no parameters were found within the bounds that give a value beyond this",
     ),
     Status.FAILED: ("failed", "unknown, as the profile could not be followed beyond this"),
+    Status.UNSETTLED: ("unsettled", "unknown, as the search was still moving it"),
     Status.MAX_STEPS: ("stopped", "unknown, as the search ran out of steps here"),
 }
 BAND_KINDS = {
@@ -287,7 +288,9 @@ def view(result: Record) -> View:
             return _report_view(result)
         case _:
             raise TypeError(f"{type(result).__name__} is not a result")
-    return replace(shown, cautions=[*shown.cautions, *input_remarks(result.problem)])
+    search = result.search if isinstance(result, Analysis) else None
+    lead = [*shown.lead, search_effort(search)] if search else shown.lead
+    return replace(shown, lead=lead, cautions=[*shown.cautions, *input_remarks(result.problem)])
 
 
 def caption(result: Record) -> str:

@@ -114,6 +114,22 @@ class Provenance(Record):
     settings: dict[str, JsonValue] = {}
 
 
+class SearchInfo(Record):
+    """How hard the search has tried for a better fit and for wider intervals."""
+
+    # The proposals in all, those of a search that this one continued included, and how many in a
+    # row at the end changed nothing.
+    proposals: int
+    quiet: int
+    # The starts from scratch, the multistart's and the search's, and how many reached the fit.
+    starts: int
+    reached_fit: int
+    # Whether it was the budget that ended the search, and not the evidence.
+    budget_spent: bool
+    # What a later search starts from, beside the witnesses: one column per estimated parameter.
+    pool: Floats
+
+
 class Analysis(Record):
     """The fields that every result of a fit and a threshold has."""
 
@@ -124,6 +140,8 @@ class Analysis(Record):
     provenance: Provenance
     fit: Fit
     threshold_rule: ThresholdInfo
+    # None in a result of release 0.1.0.
+    search: SearchInfo | None = None
     cost: Cost
     notes: list[Note] = []
 

@@ -12,6 +12,7 @@ _SIDES = {
     Status.BOUND: "is still under the threshold where it meets the bound {side} the fit",
     Status.UNREACHABLE: "is still under the threshold where the model's reach ends {side} the fit",
     Status.FAILED: "stopped {side} the fit where simulations failed",
+    Status.UNSETTLED: "was still widening {side} the fit when the search ended",
     Status.MAX_STEPS: "ran out of steps {side} the fit",
 }
 

@@ -1,12 +1,15 @@
 """The report: any results of one problem, and what they say together."""
 
 import math
+from collections.abc import Mapping, Sequence
 from typing import Self
+
+import numpy as np
 
 from ..core.errors import InputError
 from ..core.vocabulary import Verdict
 from .bands import BandRecord
-from .base import Record
+from .base import Floats, Record
 from .context import Analysis, Cost, Fit, ProblemInfo
 from .findings import Finding, find
 from .profiles import Interval, Profile, ProfileRecord, Traced, by_name, traced
@@ -138,3 +141,23 @@ class ReportRecord(Record):
     def verdicts(self) -> dict[str, Verdict]:
         """The profile's verdict on each. `parameters` has the merged axes."""
         return {name: profile.verdict for name, profile in self._leading().items()}
+
+
+def known_points(analysis: Analysis, ids: Sequence[str], defaults: Mapping[str, float]) -> Floats:
+    """A result's fit, pool and witnesses, with a column for each of `ids`, in linear units."""
+    own = list(analysis.problem.parameters)
+    named = [analysis.fit.parameters]
+    blocks = [analysis.search.pool] if analysis.search else []
+    if isinstance(analysis, ProfileRecord):
+        named += [
+            end.witness for each in analysis.profiles.values() for end in (each.lower, each.upper)
+        ]
+    if isinstance(analysis, BandRecord):
+        blocks += [
+            w for band in analysis.bands for w in (band.lower_witnesses, band.upper_witnesses)
+        ]
+    points = np.vstack([[[point[name] for name in own] for point in named], *blocks])
+    columns = dict(zip(own, points.T, strict=True))
+    return np.column_stack(
+        [columns.get(name, np.full(len(points), defaults[name])) for name in ids]
+    )

@@ -15,8 +15,17 @@ TEMPLATES = {
         "is not the optimum, so do not trust these intervals. Fit again with more starts."
     ),
     Code.BEST_FOUND_ONCE: (
-        "Only one of {starts} starts reached the best fit, so a better one may exist. Fit with "
-        "more starts, until several agree."
+        "At most one of {starts} starts reached the best fit, so a better one may exist. Use more "
+        "starts or a larger budget, until several agree."
+    ),
+    Code.TIGHTENED: (
+        "The solver's tolerances showed in the objective, so the analysis ran at tighter ones: "
+        "rtol {relative}, atol {absolute}. Use those to reproduce its numbers."
+    ),
+    Code.NOISE_UNKNOWN: (
+        "The model can fit exactly the measurements from which {parameters} is estimated, so the "
+        "data say nothing about their noise, and no interval holds. Fix the noise level, or "
+        "measure more."
     ),
     Code.POSTERIOR: (
         "The objective includes priors. Intervals and verdicts are those of the posterior, and a "
@@ -78,6 +87,11 @@ TEMPLATES = {
     Code.MAX_STEPS: (
         "The {side} side stopped at {reached} after {steps} steps, still under the threshold, so "
         "its end is unknown. Raise max_steps."
+    ),
+    Code.UNSETTLED: (
+        "The search was still changing the {side} end or the fit when its budget ran out, so the "
+        "interval may reach {direction} {reached}. Run again with a larger budget: a command on "
+        "the same folder goes on from here."
     ),
     Code.PIECES: (
         "The confidence set has {count} separate pieces, and the data reject the values between "

@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 
 from ...core.likelihood.box import LOG_BASES, Matrix, Vector, linear_per_scaled, to_linear
 from ...core.likelihood.likelihood import Accuracy, Meter, SimulationError
+from .accuracies import FINEST, TIGHTER, absolute_tolerance, tuned
 from .failures import failure_reason
 from .formulas import Observable, Partial, partials
 from .portable import PortableAmici
@@ -85,6 +86,8 @@ class AmiciRunner:
         self.switches = switches
         self.amici, self.observables, self.size, self.seconds = amici, observables, size, seconds
         self.meter = Meter()
+        # The smallest absolute tolerance that a tight simulation has needed, for its small states.
+        self.needed_atol = np.inf
         self.experiments: list[Experiment] = []
         model = amici.model
         self.observable_ids = list(model.get_observable_ids())
@@ -174,7 +177,10 @@ class AmiciRunner:
         edata.plist = integrated or [0][: len(values)]
         full = with_states or (plan is not None and plan.needs_states)
         try:
-            found = self._solve(edata, accuracy, bool(integrated), full)
+            if accuracy is Accuracy.TIGHT and not derivatives:
+                found = self._solve_tightly(edata)
+            else:
+                found = self._solve(edata, accuracy, bool(integrated), full)
         except SimulationError:
             if not integrated or accuracy is Accuracy.TIGHT:
                 raise
@@ -219,11 +225,43 @@ class AmiciRunner:
         """AMICI's own log-likelihood of data, to check ours against."""
         return float(self._solve(edata, Accuracy.OWN, False, False).llh)
 
+    def tighten(self) -> bool:
+        """Make the tight tolerances the problem's own, unless none would be left to check them."""
+        relative, absolute = self.tolerances
+        has_room = relative / TIGHTER >= 5 * FINEST
+        if not has_room and self.needed_atol >= absolute / TIGHTER:
+            return False
+        if has_room:
+            self.amici.solver = tuned(self.amici.solver, Accuracy.TIGHT, self.seconds)
+        self.amici.solver.set_absolute_tolerance(min(absolute / TIGHTER, self.needed_atol))
+        self._solvers = {}
+        return True
+
+    def _solve_tightly(self, edata: asd.ExpData) -> Any:
+        """At an absolute tolerance that the states' own sizes set, where they are that small."""
+        found = self._solve(edata, Accuracy.TIGHT, False, True)
+        solver = self._solvers[Accuracy.TIGHT]
+        states = np.concatenate([as_array(found.x0), as_array(found.x)]).reshape(edata.nt() + 1, -1)
+        usual, relative = solver.get_absolute_tolerance(), solver.get_relative_tolerance()
+        if (needed := absolute_tolerance(states, relative)) >= usual:
+            return found
+        solver.set_absolute_tolerance(needed)
+        try:
+            finer = self._solve(edata, Accuracy.TIGHT, False, True)
+        except SimulationError:
+            return found
+        finally:
+            solver.set_absolute_tolerance(usual)
+        outputs = as_array(finer.y)
+        if abs(outputs - as_array(found.y)).max() > TIGHTER**2 * relative * abs(outputs).max():
+            self.needed_atol = min(self.needed_atol, needed)
+        return finer
+
     def _solve(
         self, edata: asd.ExpData, accuracy: Accuracy, sensitivities: bool, full: bool
     ) -> Any:
         if accuracy not in self._solvers:
-            self._solvers[accuracy] = _tuned(self.amici.solver, accuracy, self.seconds)
+            self._solvers[accuracy] = tuned(self.amici.solver, accuracy, self.seconds)
         solver = self._solvers[accuracy]
         solver.set_sensitivity_order(int(sensitivities))
         reporting = asd.RDataReporting
@@ -277,39 +315,3 @@ class AmiciRunner:
 
 def _raw(handle: Any) -> Any:
     return handle.get() if isinstance(handle, asd.ModelPtr | asd.SolverPtr) else handle
-
-
-def _tuned(own: asd.Solver, accuracy: Accuracy, seconds: float) -> asd.Solver:
-    solver = own.clone()
-    solver.set_sensitivity_method(asd.SensitivityMethod.forward)
-    solver.set_sensitivity_method_pre_equilibration(asd.SensitivityMethod.forward)
-    solver.set_max_time(min(own.get_max_time() or seconds, seconds))
-    relative, absolute = own.get_relative_tolerance(), own.get_absolute_tolerance()
-    if accuracy is Accuracy.OWN:
-        return solver
-    if accuracy is Accuracy.TIGHT:
-        solver.set_relative_tolerance(max(relative / 100, 1e-13))
-        solver.set_relative_tolerance_fsa(max(own.get_relative_tolerance_fsa() / 100, 1e-13))
-        solver.set_max_steps(10 * own.get_max_steps())
-        return solver
-    # What counts as a steady state follows the other tolerances unless it is set.
-    solver.set_relative_tolerance_steady_state(own.get_relative_tolerance_steady_state())
-    solver.set_absolute_tolerance_steady_state(own.get_absolute_tolerance_steady_state())
-    solver.set_relative_tolerance_steady_state_sensi(
-        max(1e-4, own.get_relative_tolerance_steady_state_sensi())
-    )
-    solver.set_absolute_tolerance_steady_state_sensi(
-        max(1e-9, own.get_absolute_tolerance_steady_state_sensi())
-    )
-    # With none at all the states alone decide the solver's steps, so that a value is the same
-    # with derivatives as without.
-    control = 1.0 if accuracy is Accuracy.ROUGH else 1e12
-    solver.set_relative_tolerance_fsa(max(1e-2 * control, relative))
-    solver.set_absolute_tolerance_fsa(max(1e-5 * control**2, absolute))
-    if accuracy is Accuracy.ROUGH:
-        solver.set_relative_tolerance(max(min(100 * relative, 1e-6), relative))
-        solver.set_absolute_tolerance(max(min(1e4 * absolute, 1e-12), absolute))
-        # With fixed-point iteration, AMICI 1.0 crashes on the staggered method.
-        if own.get_non_linear_solver_iteration() == asd.NonlinearSolverIteration.newton:
-            solver.set_internal_sensitivity_method(asd.InternalSensitivityMethod.staggered)
-    return solver

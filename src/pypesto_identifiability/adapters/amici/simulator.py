@@ -1,13 +1,14 @@
 """An AMICI model as a simulator of measurement rows."""
 
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from ...core.likelihood.box import Vector, linear_per_scaled, to_scaled
-from ...core.likelihood.likelihood import Accuracy
+from ...core.likelihood.likelihood import Accuracy, SimulationError
 from ...core.likelihood.terms import Simulation
 from ..rows import RowLabels
 from .runner import AmiciRunner, Experiment, Indices, Outputs
@@ -35,7 +36,6 @@ class AmiciSimulator:
     def __init__(self, runner: AmiciRunner, blocks: Sequence[Block], model_text: str = "") -> None:
         self.runner, self.blocks, self.model_text = runner, blocks, model_text
         self.meter = runner.meter
-        self.tolerances: tuple[float, float] | None = runner.tolerances
         ids = [runner.observable_ids[i] for block in blocks for i in block.observable_of_row]
         self.labels = RowLabels(
             ids,
@@ -46,6 +46,17 @@ class AmiciSimulator:
         self.known_sigma = np.concatenate([block.sigma for block in blocks])
         self.is_known = ~np.isnan(self.known_sigma)
         self._ahead: dict[tuple[int, bytes, bool, Accuracy], Outputs] = {}
+
+    @property
+    def tolerances(self) -> tuple[float, float] | None:
+        return self.runner.tolerances
+
+    def tighten(self, points: Sequence[Vector]) -> bool:
+        self.runner.needed_atol = np.inf
+        for x in points:
+            with suppress(SimulationError):
+                self.simulate(x, False, Accuracy.TIGHT)
+        return self.runner.tighten()
 
     def run_ahead(
         self,

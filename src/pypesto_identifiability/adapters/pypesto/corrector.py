@@ -8,9 +8,11 @@ import pypesto
 from pypesto.optimize import Optimizer
 from pypesto.result import OptimizerResult
 
+from ...core.errors import InputError
 from ...core.likelihood.box import Vector
 from ...core.optimize.constrained import Corrector, Holds, refit
 from ...core.optimize.fit import unevaluated
+from ...core.options import require_count
 from .problem import read_problem
 
 
@@ -23,10 +25,16 @@ class CorrectorOptimizer(Optimizer):
 
     def __init__(self, tolerance: float = 1e-6, maxiter: int = 300) -> None:
         super().__init__()
+        require_count("maxiter", maxiter, 0)
+        if not tolerance > 0:
+            raise InputError(f"tolerance must be above 0, not {tolerance!r}.")
         self.tolerance, self.maxiter = tolerance, maxiter
 
     def __repr__(self) -> str:
         return f"<CorrectorOptimizer tolerance={self.tolerance} maxiter={self.maxiter}>"
+
+    def solver(self) -> Corrector:
+        return Corrector(self.maxiter, thorough=True, stop=self.tolerance)
 
     def is_least_squares(self) -> bool:
         return False
@@ -42,7 +50,7 @@ class CorrectorOptimizer(Optimizer):
         started = time.perf_counter()
         start = np.clip(np.asarray(x0, float), problem.lb, problem.ub)
         estimation = read_problem(problem, [start], check=False)
-        solver = Corrector(self.maxiter, thorough=True)
+        solver = self.solver()
         local = refit(
             estimation.likelihood, Holds(), unevaluated(start), solver, self.tolerance
         ).local

@@ -103,7 +103,10 @@ class EstimationProblem:
         opaque = self.likelihood if self.amici is None else terms and terms.prior
         if opaque is not None:
             centre = box.clip(np.zeros(len(box)))
-            points = box.finite(centre).latin_hypercube(3, np.random.default_rng(0))
+            # Stored reports depend on these very draws.
+            rng = np.random.default_rng(0)
+            thirds = rng.permuted(np.tile(np.arange(3), (len(box), 1)), axis=1).T
+            points = box.finite(centre).at_shares((thirds + rng.random(thirds.shape)) / 3)
             text += [f"{opaque.evaluate(x).value:.9g}" for x in points]
         text += self.amici.identity() if self.amici else []
         return hashlib.sha256("\n".join(text).encode()).hexdigest()

@@ -74,13 +74,14 @@ class Box:
             upper=np.where(np.isfinite(self.upper), self.upper, centre + reach),
         )
 
-    def latin_hypercube(self, count: int, rng: np.random.Generator) -> Matrix:
-        """Points across the box, and across the decades of a linear range that spans many."""
-        strata = rng.permuted(np.tile(np.arange(count), (len(self), 1)), axis=1).T
-        shares = (strata + rng.random(strata.shape)) / max(count, 1)
-        points = self.lower + self.width * shares
+    def at_shares(self, shares: Matrix) -> Matrix:
+        """Points so far across the box, by decades where a linear range spans over three."""
         vast = (self.log_base == 0) & (self.lower > 0) & (self.upper > 1e3 * self.lower)
-        points[:, vast] = (
-            self.lower[vast] * (self.upper[vast] / self.lower[vast]) ** shares[:, vast]
-        )
-        return self.clip(points)
+        with np.errstate(all="ignore"):
+            by_decades = self.lower * (self.upper / self.lower) ** shares
+        return self.clip(np.where(vast, by_decades, self.lower + self.width * shares))
+
+    def latin_hypercube(self, count: int, rng: np.random.Generator) -> Matrix:
+        from scipy.stats import qmc  # slow to import, and reading a report needs none of it
+
+        return self.at_shares(qmc.LatinHypercube(len(self), rng=rng).random(count))

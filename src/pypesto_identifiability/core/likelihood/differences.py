@@ -55,5 +55,8 @@ def column(
             failure = error
             continue
         a, b = first[index] - x[index], second[index] - x[index]
-        return (near * (b / a) - far * (a / b)) / (b - a), float(abs(near).max() + abs(far).max())
+        # No change at all to one side is a step to the other, and a step has no slope.
+        is_step = (near == 0) | (far == (0 if a * b < 0 else near))
+        slope = np.where(is_step, 0.0, (near * (b / a) - far * (a / b)) / (b - a))
+        return slope, float(abs(near).max() + abs(far).max())
     raise failure

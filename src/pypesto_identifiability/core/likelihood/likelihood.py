@@ -9,7 +9,7 @@ from typing import Any, NamedTuple, Protocol, Self
 
 import numpy as np
 
-from .box import Box, Matrix, Vector
+from .box import Box, Mask, Matrix, Vector
 
 
 class Accuracy(Enum):
@@ -87,6 +87,10 @@ class Likelihood(ABC):
     has_gradient = True
     # Whether the accuracies differ.
     has_tolerances = False
+    # Whether a value comes with each row's residual, from which a Jacobian can be updated.
+    has_rows = False
+    # The parameters that `projected` fits.
+    linear_parameters: Sequence[int] = ()
 
     @abstractmethod
     def evaluate(self, x: Vector, derivatives: bool = False) -> Evaluation:
@@ -96,9 +100,28 @@ class Likelihood(ABC):
         """The gradient at `trial`, were the model's Jacobian still that of `reference`."""
         return None
 
+    def projected(self, point: Evaluation, movable: Mask) -> Evaluation:
+        """The point with those movable parameters at their best that need no simulation.
+
+        It comes without derivatives, so that whoever goes on from it simulates it after all.
+        """
+        return point
+
+    def find_factors(self, near: Vector) -> None:
+        """Learn which parameters `projected` can fit, if that is not known yet."""
+        return
+
+    def broyden(self, reference: Evaluation, trial: Evaluation) -> Evaluation | None:
+        """`trial` with the derivatives that Broyden's update makes of those of `reference`."""
+        return None
+
     def propagated_error(self, point: Evaluation) -> float:
         """The error of one evaluation, as the solver's tolerances and rounding predict it."""
         return 8 * float(np.spacing(abs(point.value)))
+
+    def tighten(self, points: Sequence[Vector]) -> bool:
+        """Make the tolerances that are `TIGHT` at these points its own. False at their limit."""
+        return False
 
     def at(self, accuracy: Accuracy) -> Self:
         other = copy.copy(self)
@@ -121,4 +144,8 @@ class Functions(Protocol):
 
         `ahead` promises the same call of the likelihood next, which may then share the simulation.
         """
+        ...
+
+    def errors(self, index: int) -> tuple[float, float]:
+        """A function's relative and absolute error."""
         ...

@@ -1,6 +1,7 @@
 """A likelihood that is a sum over measurements, and so can be taken on other data."""
 
 import copy
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import NamedTuple, Protocol
@@ -9,8 +10,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..kernels import HALF_LOG_TWO_PI, noise_curvature, row_terms
-from .box import Box, Mask, Matrix, Vector
+from .box import Box, Mask, Matrix, Vector, to_scaled
 from .likelihood import Accuracy, Evaluation, Kinks, Likelihood, Meter, SimulationError
+from .projection import Factors, best_factors
 
 
 class Simulation(NamedTuple):
@@ -27,11 +29,18 @@ class Simulator(Protocol):
     """A model. It knows nothing of the measured values."""
 
     meter: Meter
-    # The solver's relative and absolute tolerance; None for a model that is evaluated exactly.
-    tolerances: tuple[float, float] | None
+
+    @property
+    def tolerances(self) -> tuple[float, float] | None:
+        """The solver's relative and absolute tolerance; None for a model that is exact."""
+        ...
 
     def simulate(self, x: Vector, derivatives: bool, accuracy: Accuracy) -> Simulation:
         """Raises `SimulationError`."""
+        ...
+
+    def tighten(self, points: Sequence[Vector]) -> bool:
+        """See `Likelihood.tighten`."""
         ...
 
 
@@ -81,6 +90,8 @@ class TermLikelihood(Likelihood):
     n/2 · log of the weighted sum of squares, whose rises do not depend on the noise's size.
     """
 
+    has_rows = True
+
     def __init__(
         self,
         simulator: Simulator,
@@ -95,6 +106,7 @@ class TermLikelihood(Likelihood):
         self.prior = prior
         self.weights = weights
         self.meter = simulator.meter
+        self.factors: Factors | None = None
         self.has_tolerances = simulator.tolerances is not None
 
     def on_data(self, values: Vector) -> "TermLikelihood":
@@ -109,6 +121,9 @@ class TermLikelihood(Likelihood):
             return Evaluation.failed(x, error)
         prior = self.prior.evaluate(x, derivatives) if self.prior else None
         return self.assemble(x, simulation, prior)
+
+    def tighten(self, points: Sequence[Vector]) -> bool:
+        return self.simulator.tighten(points)
 
     def reassemble(self, point: Evaluation) -> Evaluation:
         """Another likelihood's evaluation of the same model, on these data, with no simulation."""
@@ -157,6 +172,50 @@ class TermLikelihood(Likelihood):
         if prior is not None and prior.fisher is not None:
             gradient += prior.fisher @ (trial.x - reference.x)
         return gradient
+
+    def find_factors(self, near: Vector) -> None:
+        if self.factors is not None or self.prior is not None or self.data.laplace.any():
+            return
+        middle = self.box.finite(near).at_shares(np.random.default_rng(0).random(len(near)))
+        # The second probe lies part of the way to a random point: far, but seldom saturated.
+        points = [
+            self.at(Accuracy.QUICK).evaluate(x, True) for x in (near, (3 * near + middle) / 4)
+        ]
+        if not any(point.failure for point in points):
+            simulations = [(point.x, *point.source.simulation) for point in points]
+            slopes = [(x, m, d, 0 * d if s is None else s) for x, m, _, d, s in simulations]
+            self.factors = Factors.found_in(slopes, self.box, self.data.log_base)
+            self.linear_parameters = self.factors.indices.tolist()
+
+    @np.errstate(all="ignore")
+    def projected(self, point: Evaluation, movable: Mask) -> Evaluation:
+        if self.factors is None or point.failure or not movable[self.factors.indices].any():
+            return point
+        (indices, of_mean, of_sigma), rows, box = self.factors, point.source, self.box
+        old, linear, free = rows.simulation, box.linear(point.x)[indices], movable[indices]
+        least, most = np.where(
+            free, box.linear(np.array([box.lower, box.upper]))[:, indices] / linear, 1.0
+        )
+        bases = self.data.log_base
+        factors, mean, sigma = best_factors(
+            of_mean, of_sigma, least, most, old.mean, rows.sigma, self.data.values, bases
+        )
+        x = point.x.copy()
+        x[indices[free]] = to_scaled(linear * factors, box.log_base[indices])[free]
+        found = self.assemble(box.clip(x), Simulation(mean, sigma), None)
+        return found if found.value < point.value else point
+
+    def broyden(self, reference: Evaluation, trial: Evaluation) -> Evaluation | None:
+        old, new, move = reference.source.simulation, trial.source.simulation, trial.x - reference.x
+        prior = self.prior.evaluate(trial.x, True) if self.prior else None
+        # The surprise goes to the parameters that have moved the row the most (Schubert 1970).
+        shares = old.d_mean**2 * move
+        shares /= (shares @ move + 1e-300)[:, None]
+        d_mean = old.d_mean + (new.mean - old.mean - old.d_mean @ move)[:, None] * shares
+        found = self.assemble(
+            trial.x, Simulation(new.mean, new.sigma, d_mean, old.d_log_sigma), prior
+        )
+        return None if found.failure else found
 
     def propagated_error(self, point: Evaluation) -> float:
         rows: Rows = point.source

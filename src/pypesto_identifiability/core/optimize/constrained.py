@@ -33,22 +33,27 @@ class Solver(Protocol):
 
 @dataclass(frozen=True)
 class Corrector:
-    """Our own optimizer. A `thorough` one doubts its result, and hands over when it stalls."""
+    """Our own optimizer. A `thorough` one searches weak directions, and hands over on a stall.
+
+    It gives up where it will not get below `cutoff`. `stop` is a tolerance that the user has set.
+    """
 
     iterations: int = 12
     thorough: bool = False
     rescues: Sequence[Solver] = ()
+    cutoff: float = np.inf
+    stop: float | None = None
     uses_derivatives = True
 
     def tolerance(self, objective: float) -> float:
-        return 1e-6
+        return 1e-6 if self.stop is None else self.stop
 
     def minimize(
         self, likelihood: Likelihood, held: Sequence[int], start: Local, tolerance: float
     ) -> Local:
-        if not self.thorough:
-            return correct(likelihood, held, start, tolerance, self.iterations)
-        local = settle(likelihood, held, start, tolerance, self.iterations)
+        tolerance = tolerance if self.stop is None else self.stop
+        descend = settle if self.thorough else correct
+        local = descend(likelihood, held, start, tolerance, self.iterations, self.cutoff)
         for rescue in self.rescues:
             for _ in range(1 if rescue.uses_derivatives else 5):
                 stalled = not local.converged or local.remaining > max(100 * tolerance, 1e-3)
@@ -63,6 +68,24 @@ class Corrector:
                 again = settle(likelihood, held, rescued, tolerance, self.iterations)
                 local = local if again.point.failure else again
         return local
+
+
+@dataclass(frozen=True)
+class Relay:
+    """One optimizer, and then another from where it has stopped."""
+
+    first: Solver
+    second: Solver
+    uses_derivatives = True
+
+    def tolerance(self, objective: float) -> float:
+        return self.second.tolerance(objective)
+
+    def minimize(
+        self, likelihood: Likelihood, held: Sequence[int], start: Local, tolerance: float
+    ) -> Local:
+        found = self.first.minimize(likelihood, held, start, tolerance)
+        return self.second.minimize(likelihood, held, found, tolerance)
 
 
 @dataclass(frozen=True)

@@ -6,15 +6,30 @@ from typing import NamedTuple
 
 import numpy as np
 
+from ..errors import InputError
 from ..likelihood.box import Vector
 from ..likelihood.likelihood import Accuracy, Evaluation, Likelihood
-from ..workspace import Workspace
-from .constrained import Corrector, Holds, refit
-from .gauss_newton import open_damping
-from .quadratic_model import INITIAL_DAMPING, Local, QuadraticModel, with_derivatives
+from ..tasks import TaskFailure
+from ..workspace import Runner, Workspace
+from .constrained import Holds, refit
+from .gauss_newton import open_damping, racing_tolerance
+from .quadratic_model import (
+    INITIAL_DAMPING,
+    Local,
+    QuadraticModel,
+    with_derivatives,
+    with_weak_curvature,
+)
 
 # Looser tolerances are used only where they move the objective, and its minimum, by less.
 HARMLESS_ERROR = 6e-4
+# Objectives this close are one fit: the difference is half a percent of the usual threshold.
+SAME_FIT = 0.01
+# The steps that one start may take.
+ITERATIONS = 300
+# Starts run in heats, each as large as all before it, and race to get within a margin of the best
+# so far. A start within it is no start that has lost: a threshold may leave it unrejected.
+FIRST_HEAT, RACING_MARGIN = 2, 5.0
 
 
 @dataclass(frozen=True)
@@ -27,6 +42,8 @@ class Optimum:
     # At the problem's own tolerances, without sensitivities, like every witness.
     objective: float
     noise: float
+    # How much higher the objective is at tighter tolerances.
+    tight_error: float = 0.0
 
     @property
     def x(self) -> Vector:
@@ -45,8 +62,9 @@ def unevaluated(x: Vector) -> Local:
     return Local(Evaluation(x, np.nan))
 
 
-def optimize_start(workspace: Workspace, x: Vector) -> Start:
-    """One start of a multistart."""
+def optimize_start(workspace: Workspace, task: tuple[Vector, float]) -> Start:
+    """One start of a multistart, which gives up where it will not get below the cutoff."""
+    x, cutoff = task
     own = workspace.likelihood
     if workspace.optimizer is not None:
         local = refit(own, Holds(), unevaluated(x), workspace.optimizer, 0.0).local
@@ -54,13 +72,38 @@ def optimize_start(workspace: Workspace, x: Vector) -> Start:
     best = own.evaluate(x)
     for accuracy in (Accuracy.ROUGH, Accuracy.QUICK) if own.has_tolerances else (Accuracy.OWN,):
         tolerance = 1e-4 if own.has_tolerances else 1e-10
-        solver, start = Corrector(300, thorough=True), unevaluated(best.x)
+        solver, start = workspace.explorer(ITERATIONS, cutoff), unevaluated(best.x)
         found = refit(own.at(accuracy), Holds(), start, solver, tolerance).local.point
         exact = own.evaluate(found.x)
         best = min(exact, best, key=lambda point: point.value)
-        if abs(exact.value - found.value) < 5 * HARMLESS_ERROR:
+        if abs(exact.value - found.value) < racing_tolerance(
+            5 * HARMLESS_ERROR, found.value, cutoff
+        ):
             break
     return Start(best.x, best.value, best.failure)
+
+
+def multistart(runner: Runner, origins: Sequence[Vector]) -> list[Start]:
+    """Where each start ends. All go on at tighter tolerances if those change the best."""
+    runner.workspace.likelihood.find_factors(origins[0])
+    starts: list[Start] = []
+    while waiting := origins[len(starts) : len(starts) + max(len(starts), FIRST_HEAT)]:
+        cutoff = min((start.objective for start in starts), default=np.inf) + RACING_MARGIN
+        found = runner.run("Fit", optimize_start, [(x, cutoff) for x in waiting])
+        starts += [
+            Start(origin, np.inf, each.reason) if isinstance(each, TaskFailure) else each
+            for origin, each in zip(waiting, found, strict=True)
+        ]
+    own, best = runner.workspace.likelihood, min(starts, key=lambda start: start.objective)
+    if best.failure:
+        raise InputError(
+            f"The model cannot be simulated at any of the {len(starts)} starts: "
+            f"{best.failure}. Check the model, narrow the bounds, or give a start that works."
+        )
+    tight = own.at(Accuracy.TIGHT).evaluate(best.x).value if own.has_tolerances else np.inf
+    if SAME_FIT < abs(tight - best.objective) < np.inf and own.tighten([best.x]):
+        return multistart(runner.renewed(), [start.x for start in starts])
+    return starts
 
 
 def polish(workspace: Workspace, x: Vector) -> Optimum | str:
@@ -74,19 +117,32 @@ def polish(workspace: Workspace, x: Vector) -> Optimum | str:
         if accuracy is not Accuracy.OWN:
             local = with_derivatives(likelihood, unevaluated(x))
             # Descending on a badly solved objective would lead away from the true optimum.
-            if local.point.failure or abs(local.point.value - own.evaluate(x).value) > 0.01:
+            if local.point.failure or abs(local.point.value - own.evaluate(x).value) > SAME_FIT:
                 local = unevaluated(x)
                 continue
         tolerance = 1e-6 if own.has_tolerances else 1e-11
-        found = refit(likelihood, Holds(), local, workspace.verifier(300), tolerance).local
+        found = refit(likelihood, Holds(), local, workspace.verifier(ITERATIONS), tolerance).local
         exact = own.evaluate(found.point.x)
         failure = found.point.failure or exact.failure or ""
         if not failure and (accuracy is Accuracy.OWN or _harmless(own, found, exact)):
             found = replace(found, damping=min(found.damping, INITIAL_DAMPING), confident=True)
-            return Optimum(found, accuracy, exact.value, _noise(own, found, exact))
+            found = with_weak_curvature(likelihood, found)
+            errors = _errors(own, found, exact)
+            noise = max([own.propagated_error(exact), *map(abs, errors)])
+            return Optimum(found, accuracy, exact.value, noise, sum(errors) * own.has_tolerances)
         x = x if failure else found.point.x
         local = unevaluated(x)
     return failure
+
+
+def polish_first(runner: Runner, points: Sequence[Vector]) -> Optimum:
+    """The optimum from the first of a few points that can be simulated."""
+    for x in points[:5]:
+        [found] = runner.run("Polish", polish, [x])
+        if isinstance(found, Optimum):
+            return found
+        reason = found if isinstance(found, str) else found.reason
+    raise InputError(f"The model cannot be simulated at the given fit: {reason}.")
 
 
 def _harmless(own: Likelihood, found: Local, exact: Evaluation) -> bool:
@@ -106,16 +162,15 @@ def _harmless(own: Likelihood, found: Local, exact: Evaluation) -> bool:
     return bool(shift <= HARMLESS_ERROR and agree)
 
 
-def _noise(own: Likelihood, found: Local, exact: Evaluation) -> float:
-    """The error of one evaluation: the larger of what is predicted and what is measured."""
+def _errors(own: Likelihood, found: Local, exact: Evaluation) -> list[float]:
+    """Measurements of the error of one evaluation."""
     if own.has_tolerances:
         others = [own.at(Accuracy.TIGHT).evaluate(exact.x).value]
     else:
         # Moves too small to matter show the jitter of a solver that we cannot tighten.
         nudge = 1e-13 * np.maximum(abs(exact.x), 1e-3 * QuadraticModel(found, own.box).units)
         others = [own.evaluate(own.box.clip(exact.x + sign * nudge)).value for sign in (1, -1)]
-    measured = [abs(other - exact.value) for other in others if np.isfinite(other)]
-    return max([own.propagated_error(exact), *measured])
+    return [other - exact.value for other in others if np.isfinite(other)]
 
 
 def refit_error(workspace: Workspace, fit: Optimum) -> float:
@@ -129,4 +184,4 @@ def refit_error(workspace: Workspace, fit: Optimum) -> float:
 
 def reached_best(objectives: Sequence[float]) -> int:
     """How many starts ended at the best optimum."""
-    return sum(objective <= min(objectives) + 0.01 for objective in objectives)
+    return sum(objective <= min(objectives) + SAME_FIT for objective in objectives)

@@ -1,18 +1,38 @@
 """The corrector: damped Gauss-Newton in a box, with a secant term and chord corrections."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import replace
 
 import numpy as np
+from scipy import optimize
 
+from ..likelihood.box import Vector
 from ..likelihood.likelihood import Evaluation, Likelihood
 from .quadratic_model import Local, QuadraticModel, Step, moved, with_derivatives
-from .valley import recentre
 
-# The most that one step moves a parameter, in natural units.
+# The most that one step moves a parameter, in natural units: further, no model has held.
 LONGEST_MOVE = 2.0
 # So many steps that together gain less than the tolerance end the search.
 PATIENCE = 5
+# A refit that must get below a cutoff gives up once its steps gain under this share of the way.
+RACING_SHARE = 0.1
+# The shares of its promised gain that make a step acceptable, fair and good, as in any trust
+# region (Nocedal and Wright, Numerical Optimization, algorithm 4.1).
+ACCEPTABLE, FAIR, GOOD = 0.05, 0.3, 0.7
+# Each refused step at least doubles the damping, so these span more than seven decades of it.
+MOST_TRIALS = 25
+# Chord corrections converge linearly. After so many, a new Jacobian is the cheaper way on.
+MOST_CHORDS = 5
+# A value costs about a gradient's share of one parameter, so with few, Broyden's steps do not pay.
+LEAST_FOR_BROYDEN = 5
+# They go on while each promises this share of what the first step gained, so many at most.
+BROYDEN_SHARE, MOST_BROYDEN = 0.1, 6
+# Below this change of the objective, the quadratic model fits scales and σ as well as a projection.
+LEAST_TO_PROJECT = 0.3
+# A valley is narrow when a step is so many of its widths long, and it has a single floor when one
+# direction is so much stiffer than the next.
+NARROW, STIFFNESS_GAP = 300, 100
 
 
 def open_damping(tolerance: float) -> float:
@@ -20,21 +40,39 @@ def open_damping(tolerance: float) -> float:
     return tolerance / 20
 
 
+def racing_tolerance(tolerance: float, value: float, cutoff: float) -> float:
+    """The least gain that counts, so far above the cutoff."""
+    return max(tolerance, RACING_SHARE * (value - cutoff) / PATIENCE**2)
+
+
 def correct(
-    likelihood: Likelihood, held: Sequence[int], start: Local, tolerance: float, iterations: int
+    likelihood: Likelihood,
+    held: Sequence[int],
+    start: Local,
+    tolerance: float,
+    iterations: int,
+    cutoff: float = np.inf,
 ) -> Local:
     """Minimise over the coordinates not held, until less than `tolerance` is left to gain."""
+    if likelihood.linear_parameters and start.point.gradient is None:
+        movable = ~likelihood.box.pinned
+        movable[list(held)] = False
+        start = replace(
+            start, point=likelihood.projected(likelihood.evaluate(start.point.x), movable)
+        )
     local = with_derivatives(likelihood, start)
     if local.point.failure:
         return local
     history = [local.point.value]
     while True:
-        model = QuadraticModel(local, likelihood.box, held)
-        goal = tolerance + 1e-13 * abs(local.point.value)
+        model, value = QuadraticModel(local, likelihood.box, held), local.point.value
+        goal = tolerance + 1e-13 * abs(value)
         remaining = max(-model.step(open_damping(goal)).change, 0.0)
-        crawling = len(history) > PATIENCE and history[-PATIENCE - 1] - history[-1] < goal
-        if remaining <= goal or crawling or len(history) > iterations:
-            return replace(local, remaining=remaining, converged=remaining <= goal or crawling)
+        pace = max(goal, RACING_SHARE * (value - cutoff))
+        crawling = len(history) > PATIENCE and history[-PATIENCE - 1] - value < pace
+        converged = remaining <= racing_tolerance(goal, value, cutoff) or crawling
+        if converged or len(history) > iterations:
+            return replace(local, remaining=remaining, converged=converged)
         better = _descend(likelihood, local, model, goal)
         if better.point is local.point:
             if not local.trusts_secant or local.point.fisher is None:
@@ -50,46 +88,71 @@ def _descend(
     """One step down, or the same point where no step that is worth taking succeeds."""
     point, damping, confident = local.point, local.damping, local.confident
     step = model.step(damping)
-    while -step.change < 0.7 * tolerance and damping > open_damping(tolerance):
+    while -step.change < GOOD * tolerance and damping > open_damping(tolerance):
         damping /= 5
         step = model.step(damping)
-    damping, step = within_reach(model, damping, step)
+    while (excess := abs(step.move / model.units).max() / LONGEST_MOVE) > 1:
+        damping = max(2 * damping * excess, -0.02 * step.change / step.length)
+        step = model.step(damping)
     failure = None
-    for _ in range(25):
+    for _ in range(MOST_TRIALS):
         promised = -step.change
-        if not promised > 0.05 * tolerance:
+        if not promised > ACCEPTABLE * tolerance:
             break
-        trial = attempt(likelihood, model, step, damping, 0.3 * promised, confident)
-        gained = point.value - trial.value
-        if gained > 0.05 * promised and trial.gradient is None:
+        coasts = likelihood.has_rows and model.movable.sum() >= LEAST_FOR_BROYDEN
+        coasts = coasts and BROYDEN_SHARE * promised > tolerance and point.kinks is None
+        trial = attempt(likelihood, model, step, damping, FAIR * promised, confident and not coasts)
+        if promised > LEAST_TO_PROJECT and trial.gradient is None:
+            trial = likelihood.projected(trial, model.movable)
+        ratio = (point.value - trial.value) / promised
+        if ratio > ACCEPTABLE and trial.gradient is None:
+            trial = _coast(likelihood, local, model, trial, damping, tolerance) if coasts else trial
             trial = likelihood.evaluate(trial.x, derivatives=True)
-        if gained < 0.3 * promised or trial.failure:
+            ratio = min(ratio, (point.value - trial.value) / promised)
+        if ratio < FAIR or trial.failure:
             # The damping that would have predicted this outcome, within limits.
-            surprise = min(promised - gained if not trial.failure else np.inf, 4 * promised)
+            surprise = promised * min(np.inf if trial.failure else 1 - ratio, 4)
             damping = max(2 * damping, damping + surprise / step.length)
-        elif gained > 0.7 * promised:
+        elif ratio > GOOD:
             damping /= 4
-        if gained > 0.05 * promised and not trial.failure:
-            local = replace(
-                local,
-                damping=damping,
-                confident=(confident and gained > 0.5 * promised) or gained > 0.8 * promised,
-            )
+        if ratio > ACCEPTABLE and not trial.failure:
+            local = replace(local, damping=damping, confident=ratio > (FAIR if confident else GOOD))
             return replace(moved(likelihood, local, trial, model.units), blocked=failure)
         failure, confident = trial.failure, False
         step = model.step(damping)
     return replace(local, blocked=failure, confident=False)
 
 
-def within_reach(model: QuadraticModel, damping: float, step: Step) -> tuple[float, Step]:
-    """Raise the damping until no parameter moves too far."""
-    for _ in range(60):
-        excess = abs(step.move / model.units).max() / LONGEST_MOVE
-        if excess <= 1:
+def _coast(
+    likelihood: Likelihood,
+    local: Local,
+    model: QuadraticModel,
+    best: Evaluation,
+    damping: float,
+    tolerance: float,
+) -> Evaluation:
+    """Go on from a good step with Broyden's updates of the old Jacobian, while that gains."""
+    reference: Evaluation | None = model.point
+    held, first = np.flatnonzero(~model.movable).tolist(), model.point.value - best.value
+    for _ in range(MOST_BROYDEN):
+        reference = reference and likelihood.broyden(reference, best)
+        if reference is None:
             break
-        damping = max(2 * damping * excess, -0.02 * step.change / step.length)
-        step = model.step(damping)
-    return damping, step
+        updated = QuadraticModel(replace(local, point=reference), model.box, held)
+        step = updated.step(damping)
+        too_long = abs(step.move / model.units).max() > LONGEST_MOVE
+        if too_long or -step.change < max(tolerance, BROYDEN_SHARE * first):
+            break
+        trial = likelihood.evaluate(updated.destination(step.move))
+        if -step.change > LEAST_TO_PROJECT:
+            trial = likelihood.projected(trial, model.movable)
+        if not trial.value < best.value:
+            break
+        ratio, best = (trial.value - best.value) / step.change, trial
+        if ratio < FAIR:
+            break
+        damping /= 2 if ratio > GOOD else 1
+    return best
 
 
 def attempt(
@@ -108,26 +171,87 @@ def attempt(
     origin = model.point
     trial = likelihood.evaluate(model.destination(step.move), derivatives)
     expected = origin.value + step.change + slack
+    if trial.value > expected + LEAST_TO_PROJECT:
+        trial = likelihood.projected(trial, model.movable)
     if origin.kinks is not None or likelihood.frozen_gradient(origin, origin) is None:
         return trial
-    if trial.value > expected:
-        trial = recentre(likelihood, model, trial, slack)
-    for _ in range(5):
-        if trial.failure or trial.value <= expected:
+    searched = False
+    for _ in range(MOST_CHORDS):
+        if trial.value <= expected:
             break
-        move = trial.x - origin.x
-        gradient = likelihood.frozen_gradient(origin, trial) + damping * model.weights * move
-        low = np.where(model.movable, model.box.lower - trial.x, 0.0)
-        high = np.where(model.movable, model.box.upper - trial.x, 0.0)
-        bend = model.step(damping, low, high, gradient)
-        # A bend longer than the step itself has left the model's range.
-        too_long = bend.length > ((move / model.units) ** 2).sum()
-        if too_long or not -bend.change > 0.3 * (trial.value - expected + slack):
-            break
-        bent = likelihood.evaluate(model.box.clip(trial.x + bend.move))
-        if bent.value > trial.value + 0.5 * bend.change:
-            bent = recentre(likelihood, model, bent, slack)
-        if not bent.value < trial.value:
+        bent = _chord(likelihood, model, trial, damping, trial.value - expected + slack)
+        if (bent is None or bent.value >= trial.value) and not searched:
+            bent, searched = _valley_floor(likelihood, model, trial, slack), True
+        if bent is None or bent.value >= trial.value:
             break
         trial = bent
     return trial
+
+
+def _chord(
+    likelihood: Likelihood, model: QuadraticModel, trial: Evaluation, damping: float, excess: float
+) -> Evaluation | None:
+    """A step from `trial` with the old Jacobian, if it promises a fair share of the `excess`."""
+    if trial.failure:
+        return None
+    move = trial.x - model.point.x
+    gradient = likelihood.frozen_gradient(model.point, trial) + damping * model.weights * move
+    low = np.where(model.movable, model.box.lower - trial.x, 0.0)
+    high = np.where(model.movable, model.box.upper - trial.x, 0.0)
+    bend = model.step(damping, low, high, gradient)
+    # A bend longer than the step itself has left the model's range.
+    if bend.length > ((move / model.units) ** 2).sum() or not -bend.change > FAIR * excess:
+        return None
+    return likelihood.evaluate(model.box.clip(trial.x + bend.move))
+
+
+def _valley_floor(
+    likelihood: Likelihood, model: QuadraticModel, trial: Evaluation, slack: float
+) -> Evaluation | None:
+    """The lowest point across a valley whose walls are too bent for a linear correction.
+
+    The frozen gradient says on which wall a point lies. A failed simulation is the other wall.
+    """
+    across = _stiff_direction(model, trial.x)
+    if across is None:
+        return None
+    seen = {0.0: trial}
+
+    def slope(offset: float) -> float:
+        if offset not in seen:
+            seen[offset] = likelihood.evaluate(model.box.clip(trial.x + offset * across))
+        if seen[offset].failure:
+            return np.nan
+        found = float(np.asarray(likelihood.frozen_gradient(model.point, seen[offset])) @ across)
+        return found if found**2 > slack else 0.0
+
+    # The floor lies a small share of the step away, or the step was too long anyway.
+    span = np.sqrt(model.weights @ (trial.x - model.point.x) ** 2 / (model.weights @ across**2))
+    offsets = span * np.array([0.0, -0.02, 0.02, -0.2, 0.2])
+    near = next((offset for offset in offsets if np.isfinite(slope(offset))), None)
+    if near is None:
+        return None
+    side = np.sign(slope(near))
+    further = (offset for offset in offsets if side * (offset - near) < 0)
+    with suppress(StopIteration):
+        far = next(offset for offset in further if not side * slope(offset) > 0)
+        wall = -slope(near)
+        optimize.brentq(
+            lambda s: np.nan_to_num(slope(s), nan=wall), near, far, maxiter=30, disp=False
+        )
+    return min(seen.values(), key=lambda point: point.value)
+
+
+def _stiff_direction(model: QuadraticModel, x: Vector) -> Vector | None:
+    """The way across the valley, one width long, if the move to x dwarfs that width."""
+    fisher, units, box = model.point.fisher, model.units, model.box
+    free = model.movable & (x > box.lower) & (x < box.upper)
+    length = (((x - model.point.x) / units) ** 2).sum()
+    if fisher is None or (fisher.diagonal() * units**2)[free].sum() * length < NARROW**2:
+        return None
+    values, vectors = np.linalg.eigh((fisher * np.outer(units, units))[np.ix_(free, free)])
+    if len(values) > 1 and values[-1] < STIFFNESS_GAP * values[-2]:
+        return None
+    direction = np.zeros(len(x))
+    direction[free] = vectors[:, -1] * units[free] / np.sqrt(values[-1])
+    return direction

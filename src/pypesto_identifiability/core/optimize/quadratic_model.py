@@ -15,6 +15,9 @@ from ..likelihood.likelihood import Evaluation, Kinks, Likelihood, SimulationErr
 INITIAL_DAMPING = 0.1
 # In a valley this narrow, the gradient changes with the height on its wall and teaches nothing.
 RAZOR_CURVATURE = 1e8
+# Between these curvatures a direction is weak: no plateau, but a fifth of a unit wide or more. Its
+# true curvature is measured over so short a move.
+WEAK, PROBE = (1e-3, 25.0), 0.02
 
 
 @dataclass(frozen=True, slots=True)
@@ -188,6 +191,35 @@ def with_derivatives(likelihood: Likelihood, local: Local, fresh: bool = False) 
         return replace(local, point=Evaluation.failed(point.x, error))
 
 
+def with_weak_curvature(likelihood: Likelihood, local: Local) -> Local:
+    """`local` with the true curvature along its weak directions, for one gradient each.
+
+    Near a fold of the model, the Fisher matrix has none there and the residuals have it all.
+    """
+    point, model = local.point, QuadraticModel(local, likelihood.box, fisher_only=True)
+    free = model.movable & (np.minimum(-model.low, model.high) > PROBE * model.units)
+    if not likelihood.has_rows or point.kinks is not None or _is_razor(point, model.units):
+        return local
+    units = model.units[free]
+    values, vectors = np.linalg.eigh(model.hessian[np.ix_(free, free)] * np.outer(units, units))
+    weak = vectors[:, (values > WEAK[0]) & (values < WEAK[1])]
+    moves, turns = np.zeros((2, len(free), weak.shape[1]))
+    moves[free] = PROBE * weak * units[:, None]
+    for move, turn in zip(moves.T, turns.T, strict=True):
+        there = likelihood.evaluate(point.x + move, derivatives=True)
+        if there.failure:
+            return local
+        # The new Jacobian with the old residuals.
+        turn[:] = np.subtract(likelihood.frozen_gradient(there, point), model.gradient)
+    duals = moves / (PROBE * model.units[:, None]) ** 2
+    half = (turns - 0.5 * duals @ (moves.T @ turns)) @ duals.T
+    return replace(local, secant=half + half.T, trusts_secant=True)
+
+
+def _is_razor(point: Evaluation, units: Vector) -> bool:
+    return bool((np.asarray(point.fisher).diagonal() * units**2).max() > RAZOR_CURVATURE)
+
+
 def _differenced_hessian(likelihood: Likelihood, point: Evaluation) -> Matrix:
     def evaluated(x: Vector, derivatives: bool = True) -> Vector:
         result = likelihood.evaluate(x, derivatives)
@@ -198,6 +230,11 @@ def _differenced_hessian(likelihood: Likelihood, point: Evaluation) -> Matrix:
     box, x, size = likelihood.box, point.x, max(1.0, abs(point.value))
     _, steps = differentiate(
         lambda x: evaluated(x, False), x, np.array([point.value]), box, size, stretch=10
+    )
+    # On a bound the slope is steep, so the step that shows it is too short to show it change.
+    pressed = ((x == box.lower) | (x == box.upper)) & (point.gradient != 0)
+    steps[pressed] = np.minimum(
+        1e-3 / abs(np.asarray(point.gradient)[pressed]), box.width[pressed] / 1e3
     )
     hessian = np.zeros((len(x), len(x)))
     for index in np.flatnonzero(~box.pinned).tolist():
@@ -219,7 +256,7 @@ def moved(likelihood: Likelihood, local: Local, new: Evaluation, units: Vector) 
     if new.fisher is None or old.fisher is None:
         return replace(arrived, secant=_quasi_newton(curvature(local, True), move, turn, units))
 
-    if (new.fisher.diagonal() * units**2).max() > RAZOR_CURVATURE:
+    if _is_razor(new, units):
         return replace(arrived, secant=None)
     frozen = likelihood.frozen_gradient(old, new)
     missed = (

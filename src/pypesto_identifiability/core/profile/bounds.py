@@ -1,14 +1,12 @@
 """What the bounds of the other parameters cost at a point of a profile."""
 
-from collections.abc import Sequence
-
 import numpy as np
 
 from ..likelihood.box import Mask, Vector
 from ..optimize.gauss_newton import open_damping
 from ..optimize.quadratic_model import QuadraticModel
 
-# A bound that costs this share of the threshold makes a crossing the box's doing.
+# A bound that costs this share of the threshold more at an end than at the fit has set that end.
 COSTLY_SHARE = 0.05
 _DAMPING = open_damping(1e-3)
 
@@ -28,7 +26,8 @@ def bound_costs(model: QuadraticModel) -> dict[int, float]:
     base = model.step(_DAMPING)
     pressed = model.movable & ((base.move <= model.low) | (base.move >= model.high))
     room, costs = leeway(model), {}
-    for index in np.flatnonzero(pressed):
+    # The model says nothing about a bound that is still far away.
+    for index in np.flatnonzero(pressed & (np.minimum(-model.low, model.high) <= model.units)):
         low, high = model.low.copy(), model.high.copy()
         low[index] -= room[index]
         high[index] += room[index]
@@ -43,24 +42,15 @@ def cost_of_box(model: QuadraticModel) -> float:
     return model.step(_DAMPING).change - freed.change
 
 
-def held_by_bound(
-    fit: QuadraticModel, index: int, path: Sequence[Vector], threshold: float
-) -> bool:
-    """Whether a parameter lies on one bound at the fit and all along a path.
+def costly_bounds(
+    end: QuadraticModel, fit: QuadraticModel, threshold: float
+) -> tuple[tuple[int, ...], tuple[int, ...]]:
+    """The parameters whose bounds have made the rise, and those that cost at the fit as well.
 
-    A fit on a ridge may touch a bound by chance. That does not count: it could leave for free.
+    Neither depends on the path, nor on whether a fit on a ridge happens to touch a bound.
     """
-    start = fit.point.x
-    inward = 1 if start[index] - fit.box.lower[index] < fit.box.upper[index] - start[index] else -1
-    stays = all(
-        on_bound(fit, x)[index] and abs(x[index] - start[index]) < leeway(fit)[index]
-        for x in (start, *path)
-    )
-    if not stays:
-        return False
-    low, high = (np.where(fit.movable, sign * np.inf, 0.0) for sign in (-1, 1))
-    # The others stay within their bounds only where they press on them, as a ridge never does.
-    pressing = on_bound(fit, start) & (abs(fit.gradient) * leeway(fit) > 1e-3 * threshold)
-    low[pressing], high[pressing] = fit.low[pressing], fit.high[pressing]
-    low[index] = high[index] = inward * leeway(fit)[index]
-    return fit.step(_DAMPING, low, high).change > 1e-3 * threshold
+    least = COSTLY_SHARE * threshold
+    costs = {index: cost for index, cost in bound_costs(end).items() if cost > least}
+    at_fit = bound_costs(fit) if costs else {}
+    limiting = tuple(index for index, cost in costs.items() if cost - at_fit.get(index, 0) > least)
+    return limiting, tuple(index for index in costs if index not in limiting)

@@ -132,6 +132,10 @@ class Constraint(ABC):
         """What keeps the quantity `shift` from its value; the profile changes over `scale`."""
 
     @abstractmethod
+    def holds_beside(self, point: Point, value: float, scale: float) -> Holds:
+        """What keeps the quantity at a value near a point of its profile, from any start."""
+
+    @abstractmethod
     def placed(self, x: Vector, value: float) -> Vector:
         """A start near x for a refit at `value`."""
 
@@ -180,6 +184,9 @@ class ParameterConstraint(Constraint):
         return float((curvature + model.units[self.index] ** -2) ** -0.5)
 
     def holds_at(self, state: State, shift: float, scale: float) -> Holds:
+        return self.holds
+
+    def holds_beside(self, point: Point, value: float, scale: float) -> Holds:
         return self.holds
 
     def placed(self, x: Vector, value: float) -> Vector:
@@ -246,9 +253,11 @@ class PredictionConstraint(Constraint):
         return self.unit(state) / 3
 
     def holds_at(self, state: State, shift: float, scale: float) -> Holds:
-        slope = 0.0 if np.isnan(state.slope) else state.slope
-        width = SOFTNESS * min(scale, 2 / abs(slope) if slope else np.inf)
-        return Holds((), Penalty(state.value + shift, -slope, max(width, 1e-140)))
+        return _penalty(state.value + shift, state.slope, scale)
+
+    def holds_beside(self, point: Point, value: float, scale: float) -> Holds:
+        slack = abs(value - point.value) / 2
+        return _penalty(value, point.slope, SOFTNESS * scale)._replace(slack=slack)
 
     def placed(self, x: Vector, value: float) -> Vector:
         return self.likelihood.box.clip(x)
@@ -279,6 +288,12 @@ class PredictionConstraint(Constraint):
     def _slope(self, state: State) -> Vector:
         assert state.local.point.reading is not None
         return np.asarray(state.local.point.reading.gradient)
+
+
+def _penalty(target: float, slope: float, scale: float) -> Holds:
+    slope = 0.0 if np.isnan(slope) else slope
+    width = SOFTNESS * min(scale, 2 / abs(slope) if slope else np.inf)
+    return Holds((), Penalty(target, -slope, max(width, 1e-140)))
 
 
 def constraint_of(

@@ -2,15 +2,16 @@
 
 from dataclasses import replace
 
+import numpy as np
+
 from ..likelihood.likelihood import Accuracy, Evaluation
 from ..optimize.fit import unevaluated
 from ..optimize.gauss_newton import open_damping
-from ..optimize.quadratic_model import Local, QuadraticModel
-from ..optimize.valley import is_narrow, is_unresolved
+from ..optimize.quadratic_model import RAZOR_CURVATURE, Local, QuadraticModel
 from ..optimize.weak_directions import escape
 from ..vocabulary import Status
 from ..workspace import Workspace
-from .bounds import COSTLY_SHARE, bound_costs, held_by_bound
+from .bounds import costly_bounds
 from .continuation import Constraint, State, constraint_of
 from .intervals import END_TOLERANCE, Stop
 from .side import Side
@@ -20,6 +21,8 @@ from .steps import ModelRule, StepRule
 # it is worth stepping back from.
 NEAR = 0.05
 OVERSHOOT = 0.35
+# The share of the threshold by which loose tolerances may move the objective.
+SOLVER_MISS = 0.003
 BLURRED = "the valley is narrower than the ODE solver is exact"
 INEXACT = "the objective depends on the solver's tolerances here"
 
@@ -123,30 +126,23 @@ class Ends:
             if len(self.trail) == 1:
                 break
             self.trail.pop()
-        if not status.gave_up and self._rests_on_solver_error():
-            return Stop(Status.FAILED, reason=INEXACT)
         return Stop(status, reason=reason)
 
     def is_blurred(self, state: State, share: float = NEAR) -> bool:
         """Whether the solver is too inexact here for a refit to find the valley's floor."""
         likelihood, local = self.constraint.likelihood, self.constraint.differentiated(state).local
-        return not local.point.failure and is_unresolved(
-            likelihood, QuadraticModel(local, likelihood.box), share * self.side.threshold
-        )
-
-    def _rests_on_solver_error(self) -> bool:
-        """Whether tighter tolerances plainly reject the witness that would leave the side open.
-
-        Far out, a process can be so slow that the solver takes it for a steady state.
-        """
-        likelihood, x = self.workspace.likelihood, self.trail[-1].local.point.x
-        # In a narrow valley they merely shift the floor from under any point.
-        if not likelihood.has_tolerances or is_narrow(
-            QuadraticModel(self.side.fit.local, likelihood.box)
-        ):
+        if local.point.failure or local.point.fisher is None:
             return False
-        tight = likelihood.at(Accuracy.TIGHT).evaluate(x)
-        return not tight.failure and tight.value > self.course.ceiling + self.side.threshold
+        point, model = local.point, QuadraticModel(local, likelihood.box)
+        curvatures = np.asarray(point.fisher).diagonal()
+        index, nudge = (curvatures * model.units**2).argmax(), np.zeros(len(point.x))
+        if curvatures[index] * model.units[index] ** 2 < RAZOR_CURVATURE:
+            return False
+        # Moves of a thousandth of the valley's width change nothing but the solver's error.
+        nudge[index] = 1e-3 / np.sqrt(curvatures[index])
+        nearby = [model.box.clip(point.x + k * nudge) for k in (-2, -1, 1, 2)]
+        values = [likelihood.evaluate(x).value - model.gradient @ (x - point.x) for x in nearby]
+        return not (np.isfinite(values).all() and np.ptp(values) <= share * self.side.threshold)
 
     def _excess(self, state: State) -> float:
         return (state.objective - self.course.ceiling) / self.side.threshold
@@ -201,7 +197,7 @@ class Ends:
             # What a settled point's model still promises has been tried, and is not there.
             near = replace(near, local=replace(near.local, damping=max(near.local.damping, 0.1)))
         model, level, tried = self.constraint.subproblem(near).model(), ceiling, []
-        # Once there, a miss is the solver's error and not the model's, so aim off by as much.
+        # Once there, a small miss is the solver's error and not the model's, so aim off by as much.
         for _ in range(4 if there else 1):
             forecast = self.model_rule.aim(near, level, ahead or 1e-9 * span, behind)
             if abs(near.objective + forecast.rise - level) > tolerance:
@@ -211,7 +207,11 @@ class Ends:
                 return self._close(near, tried[-1])
             if tried[-1].failure:
                 break
-            level -= tried[-1].value - ceiling
+            if abs(tried[-1].value - ceiling) <= SOLVER_MISS * self.side.threshold:
+                level -= tried[-1].value - ceiling
+            else:
+                # The model is wrong along that step, and aiming off would leave the profile.
+                near = replace(near, local=replace(near.local, damping=100 * near.local.damping))
         if there:
             return self._nearest(near, [*tried, self.own.likelihood.evaluate(near.local.point.x)])
         if not tried:
@@ -238,18 +238,13 @@ class Ends:
         if self.is_blurred(modelled, 5 * END_TOLERANCE):
             self.accept(self._as_witness(near, witness))
             return Stop(Status.FAILED, reason=BLURRED)
-        costs = bound_costs(self.constraint.subproblem(modelled).model())
-        costly = [index for index, cost in costs.items() if cost > COSTLY_SHARE * side.threshold]
-        confined: tuple[int, ...] = ()
-        if costly:
-            fit = QuadraticModel(side.fit.local, self.constraint.likelihood.box)
-            path = [state.local.point.x for state in (*self.trail, near)]
-            confined = tuple(i for i in costly if held_by_bound(fit, i, path, side.threshold))
-        limited = tuple(index for index in costly if index not in confined)
+        limited, confined = costly_bounds(
+            self.constraint.subproblem(modelled).model(),
+            QuadraticModel(side.fit.local, self.constraint.likelihood.box),
+            side.threshold,
+        )
         self.crossing = near.local
         self.accept(self._as_witness(near, witness))
-        if limited and self._rests_on_solver_error():
-            return Stop(Status.FAILED, reason=INEXACT)
         return Stop(Status.BOX if limited else Status.CROSSED, limited, confined)
 
     def _as_witness(self, state: State, witness: Evaluation) -> State:

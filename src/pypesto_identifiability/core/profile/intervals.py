@@ -11,6 +11,8 @@ from ..vocabulary import Status
 
 # An end's statistic is the threshold to within this share of it.
 END_TOLERANCE = 1e-3
+# The share by which a point of the curve may lie above another branch: too little to see.
+CURVE_TOLERANCE = 0.015
 
 
 class Quantity(NamedTuple):
@@ -94,7 +96,7 @@ def proven_apart(found: Sequence[Piece]) -> list[Piece]:
     joined = [found[0]]
     for piece in found[1:]:
         stops = (joined[-1].upper.stop, piece.lower.stop)
-        if all(stop and not stop.status.gave_up for stop in stops):
+        if all(stop and stop.status.has_value for stop in stops):
             joined.append(piece)
         else:
             joined[-1] = Piece(joined[-1].lower, piece.upper)
@@ -109,10 +111,36 @@ def envelope(traces: Sequence[Trace], noise: float) -> list[Point]:
     objectives = np.array([point.objective for point in points])
     keep = np.concatenate([[True], np.diff(values) > 0])
     for trace in traces:
-        run = np.array(sorted(point[:2] for point in trace.points))
-        chord = np.interp(values, run[:, 0], run[:, 1], left=np.inf, right=np.inf)
-        keep &= objectives <= chord + noise
+        keep &= ~(objectives > interpolate(sorted(trace.points, key=_value), values) + noise)
     return [point for point, kept in zip(points, keep, strict=True) if kept]
+
+
+def interpolate(curve: Sequence[Point], values: Vector) -> Vector:
+    """The objective on the cubics through ascending points and their slopes; NaN outside them."""
+    known, objectives, slopes = np.array([(p.value, p.objective, p.slope) for p in curve]).T
+    left = np.clip(np.searchsorted(known, values) - 1, 0, max(len(known) - 2, 0))
+    right = np.minimum(left + 1, len(known) - 1)
+    gap, rise = known[right] - known[left], objectives[right] - objectives[left]
+    t = (values - known[left]) / np.where(gap > 0, gap, np.inf)
+    first, second = (np.nan_to_num(slopes[side] * gap - rise) for side in (left, right))
+    # The limit of Fritsch and Carlson (1980), within which a cubic invents no deep dip.
+    first, second = (np.clip(each, -2 * abs(rise), 2 * abs(rise)) for each in (first, second))
+    cubic = objectives[left] + t * rise + t * (1 - t) * (first * (1 - t) - second * t)
+    return np.where((values >= known[0]) & (values <= known[-1]), cubic, np.nan)
+
+
+def unexplained_rise(first: Point, second: Point) -> float:
+    """How far the rise between two points lies outside what their slopes allow; 0 without slopes.
+
+    On one convex or concave stretch it is 0. Otherwise there is a jump, a bump or another branch.
+    """
+    rise, gap = second.objective - first.objective, second.value - first.value
+    low, high = sorted((first.slope * gap, second.slope * gap))
+    return rise - min(max(rise, low), high) if np.isfinite(low + high) else 0.0
+
+
+def _value(point: Point) -> float:
+    return point.value
 
 
 def _span(trace: Trace) -> tuple[float, float]:

@@ -12,11 +12,9 @@ from ..likelihood.terms import Data, Simulation, Simulator, TermLikelihood
 from ..optimize.fit import Optimum
 from ..optimize.quadratic_model import Local, QuadraticModel
 from ..workspace import Workspace
-from .intervals import Quantity, Trace
+from .intervals import Trace
 from .side import Side
 from .tracer import trace_from
-
-MOST_SCOUTS = 12
 
 
 def probe_points(workspace: Workspace, fit: Optimum, threshold: float) -> tuple[Matrix, Matrix]:
@@ -37,35 +35,12 @@ def probe_points(workspace: Workspace, fit: Optimum, threshold: float) -> tuple[
     return np.vstack(near), box.finite(fit.x).latin_hypercube(4, rng)
 
 
-def scouts(workspace: Workspace, fit: Optimum, threshold: float) -> list[Side]:
-    """The sides of the loosest parameters, to just below the threshold.
-
-    A prediction need not be monotone, so its extremes may lie where its gradient does not lead.
-    """
-    box = workspace.likelihood.box
-    model = QuadraticModel(fit.local, box, fisher_only=True)
-    loosest = np.argsort(-model.covariance(1e-3).diagonal() / model.units**2, kind="stable")
-    chosen = loosest[~box.pinned[loosest]][:MOST_SCOUTS].tolist()
-    return [
-        Side(Quantity(i), d, fit, fit.x[i], 0.9 * threshold, 0.02) for i in chosen for d in (-1, 1)
-    ]
-
-
-def scout(workspace: Workspace, side: Side) -> Trace:
-    return trace_from(workspace, side, None, points=1).trace
-
-
-def objectives(workspace: Workspace, points: Matrix) -> Vector:
-    return np.array([workspace.likelihood.evaluate(x).value for x in points])
-
-
-def is_constant(near: Vector, far: Vector, likelihood: Likelihood) -> bool:
+def is_constant(near: Vector, far: Vector, errors: tuple[float, float]) -> bool:
     """Whether a prediction's values at the probes differ by no more than their error."""
-    tolerances = likelihood.simulator.tolerances if isinstance(likelihood, TermLikelihood) else None
-    relative, absolute = tolerances or (1e-13, 0.0)
+    relative, absolute = errors
     values = np.concatenate([near, far])
     known = values[np.isfinite(values)]
-    # Far below the solver's absolute tolerance, a value is nothing but noise.
+    # The solver's error builds up over its steps, so a value near its tolerance is only noise.
     vanishes = bool((abs(near) < 1e4 * absolute).all())
     return vanishes or (
         len(known) > len(values) / 2 and np.ptp(known) <= 10 * relative * abs(known).max()
@@ -131,7 +106,14 @@ def _bordered(matrix: Matrix, corner: float) -> Matrix:
 
 class _ExtraRow:
     def __init__(self, inner: Simulator) -> None:
-        self.inner, self.meter, self.tolerances = inner, inner.meter, inner.tolerances
+        self.inner, self.meter = inner, inner.meter
+
+    @property
+    def tolerances(self) -> tuple[float, float] | None:
+        return self.inner.tolerances
+
+    def tighten(self, points: Sequence[Vector]) -> bool:
+        return self.inner.tighten([x[:-1] for x in points])
 
     def simulate(self, x: Vector, derivatives: bool, accuracy: Accuracy) -> Simulation:
         mean, sigma, d_mean, d_log_sigma = self.inner.simulate(x[:-1], derivatives, accuracy)

@@ -19,6 +19,8 @@ class Side:
     # Where to begin, if not at the fit, and the value from which the profile is known.
     start: Point | None = None
     until: float | None = None
+    # A curve that is traced already. The side then runs only as long as it lies below that.
+    known: tuple[Point, ...] = ()
 
     @property
     def first_point(self) -> Point:

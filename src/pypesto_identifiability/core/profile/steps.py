@@ -16,6 +16,8 @@ from .continuation import Constraint, Forecast, State
 
 # Raue's target for the rise of one step, as a share of the threshold.
 RAUE_SHARE = 0.1
+# A step that climbs so many times as far as it was meant to has skipped a point.
+SKIPPED = 2.2
 
 
 @dataclass(frozen=True)
@@ -157,6 +159,11 @@ class ModelRule(StepRule):
         outcome = self.follow(here, forecast, reach, np.inf if insist else 0.5 * course.threshold)
         if isinstance(outcome, State) and not insist and self._skips_a_ridge(here, outcome):
             outcome = Refusal(forecast.shift, abs(outcome.value - here.value) / 2)
+        if isinstance(outcome, State) and not insist and aim < 1:
+            # A step that skips a point leaves a hole in the curve.
+            excess = (course.height(outcome.objective) - height) / (aim - height)
+            if excess > SKIPPED:
+                return Refusal(forecast.shift, abs(outcome.value - here.value) / excess)
         self.refused = isinstance(outcome, Refusal)
         return outcome
 

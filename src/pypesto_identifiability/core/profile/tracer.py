@@ -1,17 +1,19 @@
 """Tracing one side of a profile, from a start to its end."""
 
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 
+from ..likelihood.likelihood import Accuracy
 from ..optimize.fit import unevaluated
 from ..optimize.quadratic_model import Local
 from ..optimize.weak_directions import is_kinked
 from ..vocabulary import Status
 from ..workspace import Workspace
 from .continuation import Constraint, State, constraint_of
-from .ends import BLURRED, Ends
-from .intervals import Point, Stop, Trace
+from .ends import BLURRED, INEXACT, Ends
+from .intervals import CURVE_TOLERANCE, Point, Stop, Trace, interpolate, unexplained_rise
 from .side import Side
 from .steps import Course, ModelRule, RaueRule, Refusal
 
@@ -22,6 +24,8 @@ HORIZON_DECADES = 30
 MISSES = 5
 # The ODE solves that the fast path may spend on a side, for each step that it may take.
 SIMULATIONS_PER_STEP = 30
+# A profile that moves in steps is followed to this share of the box.
+FINEST_STEP = 0.005
 
 
 class Traced(NamedTuple):
@@ -53,6 +57,10 @@ def trace_from(workspace: Workspace, side: Side, neighbour: Local | None, points
             refitted = constraint.differentiated(refitted)
             walk.trail[0] = start if refitted.failure else refitted
     found = walk.run()
+    if found and found.reason == INEXACT and side.fit.accuracy is not Accuracy.OWN:
+        # Loose tolerances mislead here, though they did not at the fit.
+        exactly = replace(side, fit=replace(side.fit, accuracy=Accuracy.OWN))
+        return trace_from(workspace, exactly, neighbour, points)
     path = _from_first_point(side, [state.point for state in walk.trail], found)
     return Traced(Trace(side.direction, path, found, tuple(walk.failed)), walk.ends.crossing)
 
@@ -101,6 +109,9 @@ class _Walk:
         for _ in range(100 + 5 * max_steps):
             here = trail[-1]
             known = side.until is not None and side.direction * (here.value - side.until) >= 0
+            if side.known and len(trail) > 1:
+                [curve] = interpolate(side.known, np.array([here.value]))
+                known = here.objective > curve - CURVE_TOLERANCE * side.threshold / 2
             if known or here.objective < course.floor - 0.05 * course.threshold:
                 return None
             if misses >= MISSES or self._at_limit(here):
@@ -147,6 +158,8 @@ class _Walk:
         if self.side.direction * (here.value - outcome.value) > 0.02 * distance and not insist:
             # A prediction has overshot a turning point.
             return Refusal(0.0, reach / 4)
+        if self._hides_a_step(here, outcome):
+            return Refusal(0.0, abs(outcome.value - here.value) / 2)
         arrival = self.ends.arrive(outcome)
         if isinstance(arrival, Stop) or arrival.objective <= course.ceiling:
             return arrival
@@ -156,6 +169,16 @@ class _Walk:
             return self.ends.jump(arrival) or Refusal(0.0, max(reach, 0.01 * distance))
         stride = abs(outcome.value - here.value) or reach
         return self.rule.shorter(here, stride, max(outcome.objective, arrival.objective))
+
+    def _hides_a_step(self, here: State, there: State) -> bool:
+        """Whether the objective has changed between two points at which it has no slope at all.
+
+        It then moves in steps, and one of those in between may be rejected.
+        """
+        is_level = here.slope == 0 == there.slope and not self.side.quantity.is_prediction
+        is_long = abs(there.value - here.value) > FINEST_STEP * np.ptp(self.rule.constraint.limits)
+        rise = abs(unexplained_rise(here.point, there.point))
+        return is_level and is_long and rise > self.side.precision * self.side.threshold
 
     def _leap(self, here: State) -> State | None:
         """A point that is not rejected, beyond a patch where the model cannot be simulated."""

@@ -57,13 +57,6 @@ def signed_area(points: Matrix) -> float:
     return float(x[:-1] @ y[1:] - x[1:] @ y[:-1]) / 2
 
 
-def winding(points: Matrix, point: Vector) -> int:
-    """How often a closed polygon runs round a point."""
-    x, y = (points - point).T
-    turns = np.arctan2(x[:-1] * y[1:] - x[1:] * y[:-1], x[:-1] * x[1:] + y[:-1] * y[1:])
-    return round(turns.sum() / (2 * np.pi))
-
-
 def distance(points: Matrix, point: Vector) -> float:
     """From a point to a polygon's sides."""
     sides, offsets = np.diff(points, axis=0), point - points[:-1]

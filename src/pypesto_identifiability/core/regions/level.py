@@ -18,7 +18,7 @@ from ..optimize.quadratic_model import (
     moved,
     with_derivatives,
 )
-from ..profile.bounds import COSTLY_SHARE, bound_costs, held_by_bound
+from ..profile.bounds import costly_bounds
 from ..workspace import Runner, Workspace
 
 
@@ -87,12 +87,7 @@ class Level:
         local = self._best(values)[1]
         if self.profiles:
             model = QuadraticModel(local, self.own.box, self.held)
-            self.limited_by.update(
-                index
-                for index, cost in bound_costs(model).items()
-                if cost > COSTLY_SHARE * self.goal.rise
-                and not held_by_bound(self._at_fit, index, [local.point.x], self.goal.rise)
-            )
+            self.limited_by.update(costly_bounds(model, self._at_fit, self.goal.rise)[0])
             # What is left of the refit moves the gradient to first order, the value to second.
             rest = model.step(local.damping).move
             return np.asarray(model.gradient + model.hessian @ rest)[self.held]

@@ -71,7 +71,7 @@ def trace_planar(
     """Regions of two parameters, each of which must hold its witnesses."""
     probes = PROFILED_PROBES if profiled else PROBES
     cuts = [
-        Cut(goal, (0, 1), goal.fit.x, DENSE, probes, tuple(known), looks_afar=not profiled)
+        Cut(goal, (0, 1), goal.fit.x, DENSE, probes, tuple(known))
         for goal, known in zip(goals, witnesses, strict=True)
     ]
     return [

@@ -1,28 +1,24 @@
 """A region's boundary in one plane: every curve that its seeds and probes lead to."""
 
 import zlib
-from collections.abc import Iterator
-from contextlib import suppress
 from typing import NamedTuple
 
 import numpy as np
 
 from ..likelihood.box import Matrix, Vector
 from ..likelihood.likelihood import SimulationError
-from ..optimize.constrained import Corrector, Holds, refit
+from ..optimize.constrained import Holds, refit
 from ..optimize.fit import unevaluated
 from ..optimize.quadratic_model import with_derivatives
 from ..workspace import Workspace
-from .curves import distance, polygon, signed_area, winding
+from .containment import in_curves
+from .curves import distance, polygon, signed_area
 from .fisher import marginal_covariance, whitening
 from .level import BelowFit, Goal, Level
 from .march import Curve, trace_curve
 from .plane import Plane, Stuck, turned
 
 MOST_CURVES = 12
-MOST_DESCENTS = 2
-# How far out other valleys are sought, in units of the size of the region.
-_AFAR = 1.4 ** np.arange(1, 8)
 # The polygon that gives the area: its sides cut off a share of about 7/count².
 FINE = 8192
 # Rays leave at angles that no symmetry of a problem is likely to single out.
@@ -45,8 +41,6 @@ class Cut(NamedTuple):
     probes: int
     # Parameter sets in the plane that are known not to be rejected.
     witnesses: tuple[Vector, ...] = ()
-    # Whether to look for other valleys far around. Not for a plane with parameters to refit.
-    looks_afar: bool = False
 
 
 class Section(NamedTuple):
@@ -110,29 +104,7 @@ class _Search:
         for outline in self.outlines:
             for probe in self._probes(outline):
                 self._account_for(probe)
-        if self.cut.looks_afar and not self.failure:
-            for z in self._other_valleys():
-                self._account_for(z)
         return self._section()
-
-    def _other_valleys(self) -> Iterator[Vector]:
-        """The optima reached from where the objective falls again, on rays beyond the curves."""
-        plane, falls = self.plane, []
-        size = max(np.linalg.norm(outline, axis=1).max() for outline in self.outlines)
-        for angle in np.arange(8) * np.pi / 4:
-            way, before = turned(np.array([1.0, 0.0]), angle), -np.inf
-            with suppress(SimulationError):
-                for reach in np.unique(np.minimum(size * _AFAR, plane.room(np.zeros(2), way))):
-                    excess = plane.excess(reach * way)
-                    if excess < before - plane.tolerance:
-                        falls.append((excess, reach * way))
-                    before = excess
-        level = plane.level
-        for _, z in sorted(falls, key=lambda fall: fall[0])[:MOST_DESCENTS]:
-            start = unevaluated(level.placed(level.goal.fit.x, plane.values(z)))
-            point = refit(level.likelihood, Holds(), start, Corrector(20), 1e-3).local.point
-            if not point.failure:
-                yield plane.whitened(point.x[level.held])
 
     def _probes(self, outline: Matrix) -> Matrix:
         """Points in and around a curve."""
@@ -147,15 +119,16 @@ class _Search:
 
     def _is_explained(self, z: Vector) -> bool:
         """Whether the curves put a point on the side of the level where it lies."""
-        count = sum(winding(outline, z) for outline in self.outlines)
+        start = np.zeros(1, np.int64)
+        inside = sum(in_curves(z[None], outline, start)[0] for outline in self.outlines) % 2 == 1
         try:
             excess = self.plane.excess(z)
         except SimulationError:
-            if count:
+            if inside:
                 raise
             return True
         unclear = abs(excess) <= 2 * self.plane.tolerance
-        return count == (excess < 0) or unclear or self._is_traced(z)
+        return inside == (excess < 0) or unclear or self._is_traced(z)
 
     def _is_traced(self, z: Vector) -> bool:
         blur = 1e-5 + 2 * self.plane.tolerance / self.depth

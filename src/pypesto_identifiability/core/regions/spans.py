@@ -13,7 +13,7 @@ from ..optimize.quadratic_model import with_derivatives
 from ..profile.intervals import Piece, Point, Quantity, envelope, pieces, proven_apart
 from ..profile.side import Side
 from ..profile.tracer import trace_side
-from ..search.rounds import Survey
+from ..search.confidence_set import ConfidenceSet
 from ..vocabulary import Status
 from ..workspace import Workspace
 from .level import Goal, pinned
@@ -36,7 +36,7 @@ class Span(NamedTuple):
         path = [low, *(point for point in points if low.value < point.value < high.value), high]
         failure, caps = None, []
         for (_, stop), bound in zip(piece, (box.lower, box.upper), strict=True):
-            if stop is None or stop.status is Status.MAX_STEPS:
+            if stop is None or stop.status in (Status.MAX_STEPS, Status.UNSETTLED):
                 failure = "a profile did not reach its end"
             elif stop.status is Status.FAILED:
                 failure = f"a simulation failed: {stop.reason}"
@@ -78,11 +78,9 @@ class Span(NamedTuple):
         return dict(zip(turns.tolist(), weights.tolist(), strict=True))
 
 
-def spans_of(survey: Survey, position: int) -> list[Span]:
-    quantity = Quantity(position)
-    points = envelope(survey.traces[quantity], 0.05 * survey.thresholds[quantity])
-    found = proven_apart(survey.pieces(quantity))
-    return [Span.of(survey.box, position, piece, points) for piece in found]
+def spans_of(box: Box, found: ConfidenceSet) -> list[Span]:
+    position = found.quantity.position
+    return [Span.of(box, position, piece, found.curve) for piece in proven_apart(found.pieces)]
 
 
 def trace_span(workspace: Workspace, task: tuple[Goal, int, Vector]) -> Span | str | None:

@@ -1,310 +1,355 @@
-"""Rounds of tracing, until every point that is not rejected lies within the pieces found."""
+"""The search: rounds of proposals and tracing, until the fit and every end have stopped moving."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import replace
+from collections.abc import Callable, Iterable, Mapping, Sequence
 
 import numpy as np
 
 from ..errors import InputError
-from ..likelihood.box import Matrix, Vector
-from ..likelihood.likelihood import Accuracy, SimulationError
-from ..optimize.fit import Optimum, Start, polish
-from ..optimize.quadratic_model import QuadraticModel
-from ..profile.intervals import END_TOLERANCE, Piece, Point, Quantity, Stop, Trace, pieces
+from ..likelihood.box import Matrix
+from ..likelihood.likelihood import Accuracy
+from ..optimize.fit import SAME_FIT, Optimum, polish, polish_first
+from ..profile.ends import INEXACT
+from ..profile.intervals import Edge, Quantity, Stop, Trace
 from ..profile.side import Side
 from ..profile.tracer import trace_side
 from ..tasks import TaskFailure
 from ..vocabulary import Status
-from ..workspace import Runner, Workspace
-from .challenge import challenge_end, challenges
-from .seeds import describe_seed, distinct, plateau_edges, wald_interval
+from ..workspace import Runner, in_batches
+from .confidence_set import ConfidenceSet
+from .pool import Basin, Pool
+from .proposals import Kind, Proposal, Proposer
+from .stopping import FIT_SHARE, HANDFUL, Progress, Trouble
+from .trials import Outcome, describe, objectives, predictions, try_proposal
 
-ROUNDS = 40
-# From how many plateaus an end is traced again, until one of them leads further.
-RETRACES = 2
+# Proposals in one round: few enough to build on each other's finds, and the same on any engine.
+ROUND = 16
+# Rounds of tracing in a row, after which sides that still hand each other witnesses are unsettled.
+MOST_RESUMES = 40
+# Rounds of bringing the curves down. Each follows the deepest branch on either side of the fit.
+CURVE_ROUNDS = 4
+# The share of the threshold by which tighter tolerances may change a statistic.
+TOLERANCE_ERROR = 0.005
+# The best starts of a multistart whose basins are looked at.
+MOST_STARTS = 32
 
 
-class Survey:
-    """The evidence on some quantities, and the best fit seen while gathering it."""
+class Search:
+    """The fit, the pool, and the confidence sets that are traced from them.
 
-    def __init__(self, runner: Runner, fit: Optimum, quantities: Sequence[Quantity]) -> None:
-        self.runner, self.fit = runner, fit
-        self.box = runner.workspace.likelihood.box
-        self.traces: dict[Quantity, list[Trace]] = {quantity: [] for quantity in quantities}
-        self.thresholds: Mapping[Quantity, float] = {}
-        self.precision = END_TOLERANCE / 2
-        self.estimates: dict[Quantity, float] = {}
-        # A point below the fit that turned up when no round was left to restart from it.
-        self.unused_gain = 0.0
-        # Every parameter set seen, by its bytes: objective, parameters and predictions.
-        self._seen: dict[bytes, tuple[float, Vector]] = {}
-        self._predictions: dict[bytes, Vector] = {}
-        self._spent: set[bytes] = set()
-        self._tried: set[tuple[Quantity, int, float, float]] = set()
-        self._optima: list[Start] = []
-        self._challenged: set[bytes] = set()
-        self._branched: set[tuple[Quantity, int]] = set()
-        self._new_fit = True
+    `rise` is the highest threshold that is expected, and `precision` the share of a threshold to
+    which an end must meet it.
+    """
 
-    def add_optima(self, starts: Sequence[Start], threshold: float) -> None:
-        """Have each distinct optimum that is not rejected traced from, and count the others."""
-        inside = [start for start in starts if start.objective <= self.fit.objective + threshold]
-        for start in inside:
-            self.witness(start.x, start.objective)
-        units = QuadraticModel(self.fit.local, self.box).units
-        apart = [start for start in inside if abs((start.x - self.fit.x) / units).max() > 1e-5]
-        seeds = self.runner.run(
-            "Optima", describe_seed, [(start, self.fit, threshold) for start in apart]
+    def __init__(self, runner: Runner, fit: Optimum, rise: float, precision: float) -> None:
+        self.runner, self.rise, self.precision = runner, rise, precision
+        workspace = runner.workspace
+        self.box, self.options = workspace.likelihood.box, workspace.options
+        self.pool, self.progress = Pool(len(self.box)), Progress(self.options.budget)
+        self.sets: dict[Quantity, ConfidenceSet] = {}
+        # The row of the pool at which each start from scratch has ended; None where it failed.
+        self.starts: list[int | None] = []
+        self._proposer = Proposer(workspace.likelihood, self.pool, workspace.rng(2))
+        self._thresholds: Mapping[Quantity, float] = {}
+        # The pool's rows from which no restart is due, and those checked at tighter tolerances.
+        self._spent: set[int] = set()
+        self._checked: set[int] = set()
+        self._from_fit = True
+        self.earlier_proposals = 0
+        self._adopt(fit)
+
+    @property
+    def reached_fit(self) -> int:
+        """How many starts from scratch have ended at the fit."""
+        return len([row for row in self.starts if row is not None and self.is_fit(row)])
+
+    def is_fit(self, row: int) -> bool:
+        return bool(self.pool.objectives[row] <= self.fit.objective + SAME_FIT)
+
+    def add_starts(self, points: Matrix) -> list[int]:
+        """Take the ends of a multistart, best first, and return their rows in the pool."""
+        rows = self.add_points(points)
+        self.starts += rows
+        apart = [
+            x
+            for x in points[:MOST_STARTS]
+            if self.basin.is_apart(self.basin._replace(x=x, errors=0 * x))
+            or (abs(x - self.fit.x) > self._proposer.units)[self.basin.loose].any()
+        ]
+        for basin in self.runner.run("Optima", describe, [(x, self.fit, self.rise) for x in apart]):
+            if isinstance(basin, Basin):
+                self.pool.add_basin(basin)
+        return rows
+
+    def add_points(self, points: Matrix) -> list[int]:
+        """Evaluate parameter sets at the problem's own tolerances, and return their rows."""
+        values = in_batches(self.runner, "Pool", objectives, points, Accuracy.OWN, np.inf)
+        return [
+            self.pool.add(x, value, exact=True) for x, value in zip(points, values, strict=True)
+        ]
+
+    def summary(self, count: int) -> Matrix:
+        """What a later search should know beside the ends: the optima, and points far apart."""
+        rows = self.pool.spread(
+            self.pool.below(self.fit.objective + self.rise), self._proposer.units, count
         )
-        known = wald_interval(self.box, self.fit.local, threshold)
-        self._optima = distinct(self.fit.objective, known, seeds)
-        for seed in seeds:
-            if isinstance(seed, tuple):
-                self.witness(seed[0].x, seed[0].objective)
+        return np.unique([*(b.x for b in self.pool.basins[:count]), *self.pool.x[rows]], axis=0)
 
-    def witness(self, x: Vector, objective: float) -> None:
-        self._seen.setdefault(x.tobytes(), (objective, x))
+    def continue_from(self, points: Matrix, proposals: int) -> None:
+        """Take the pool of an earlier search, and draw other proposals than it did."""
+        self.earlier_proposals = proposals
+        self.add_points(points)
+        self._proposer.rng = self.runner.workspace.rng(2, proposals)
 
-    def add(self, quantity: Quantity, trace: Trace) -> None:
-        self.traces[quantity].append(trace)
-        for point in trace.points:
-            self.witness(point.x, point.objective)
+    def settle_fit(self) -> None:
+        """Search for a better fit alone. A restart later on would trace everything again."""
+        self.notice_better_fit()
+        while self._tighten_if_needed([]) or self._propose([], FIT_SHARE):
+            self.notice_better_fit()
+
+    def find_optima(self, rise: float) -> None:
+        """Search for the optima within `rise` of the fit, for a region that needs no profiles."""
+        self.rise = max(self.rise, rise)
+        self._adopt(self.fit)
+        while self._propose([], least=HANDFUL):
+            self.notice_better_fit()
 
     def trace(
         self,
         thresholds: Mapping[Quantity, float],
-        head_start: Callable[["Survey"], None] | None = None,
+        head_start: Callable[[], None] | None = None,
+        curves: bool = False,
     ) -> None:
-        """Bring every quantity's evidence up to its threshold, reusing what still stands.
+        """Bring each quantity's confidence set up to its threshold, reusing what still stands.
 
         `head_start` may add the traces from the fit, if it knows a cheaper way to them.
+        `curves` asks for the lowest branch all the way between the ends.
         """
-        self.thresholds = thresholds
+        self._thresholds = thresholds
+        self.rise = max(self.rise, *thresholds.values())
+        for quantity in thresholds.keys() - self.sets.keys():
+            log_base = 0.0 if quantity.is_prediction else self.box.log_base[quantity.position]
+            self.sets[quantity], self._from_fit = ConfidenceSet(quantity, log_base), True
+        self.sets = {quantity: self.sets[quantity] for quantity in thresholds}
+        self._adopt(self.fit)
+        if self._from_fit:
+            self.progress.begin_run()
+            self._proposer.begin_accounts()
         if head_start:
-            self._restart()
-            self._read_predictions()
-            head_start(self)
-            self._new_fit = False
-        for _ in range(ROUNDS):
-            self._restart()
-            self._read_predictions()
-            self._discard_rejected()
-            sides = [side for quantity in self.traces for side in self._plan(quantity)]
-            self._optima, self._new_fit = [], False
-            if not (sides or self._retrace() or self._challenge()):
-                return
-            for side, trace in zip(sides, self._run(sides), strict=True):
-                self.add(side.quantity, trace)
-        self.unused_gain = self._gain()[0]
-        self._read_predictions()
-        for quantity in self.traces:
-            self._cover_witnesses(quantity)
+            head_start()
+            self._from_fit = False
+        sets, curve_rounds = list(self.sets.values()), CURVE_ROUNDS * curves
+        while True:
+            self._resume()
+            if self._tighten_if_needed(sets) or self._propose(sets):
+                continue
+            drawn = sets if curve_rounds else []
+            if not (
+                branches := [side for each in drawn for side in each.lower_branches(self.pool)]
+            ):
+                break
+            curve_rounds -= 1
+            self._run("Curves", branches)
+        for each in sets:
+            each.conclude(self.progress.is_spent(), self.progress.fit_is_moving)
 
-    def pieces(self, quantity: Quantity) -> list[Piece]:
-        return pieces(self.traces[quantity], self.margin(quantity))
+    def add_trace(self, quantity: Quantity, trace: Trace) -> None:
+        self.sets[quantity].add(trace)
+        for point in trace.points:
+            self.pool.add(point.x, point.objective)
+        if trace.stop:
+            self.pool.add(point.x, point.objective, exact=True)
 
-    def margin(self, quantity: Quantity) -> float:
-        """The distance within which two values are the same end."""
-        values = [point.value for trace in self.traces[quantity] for point in trace.points]
-        span = max(values) - min(values)
-        log_base = 0.0 if quantity.is_prediction else self.box.log_base[quantity.position]
-        return 1e-3 * (min(span, 1 / log_base) if log_base else span)
-
-    def side(self, quantity: Quantity, direction: int) -> Side:
-        threshold = self.thresholds[quantity]
-        return Side(
-            quantity, direction, self.fit, self.estimates[quantity], threshold, self.precision
+    def notice_better_fit(self) -> bool:
+        """Restart from the pool's lowest point, if that could move an end."""
+        least = max(
+            self.precision * min([self.rise, *self._thresholds.values()]), 2 * self.fit.noise
         )
-
-    def _run(self, sides: Sequence[Side]) -> list[Trace]:
-        if not sides:
-            return []
-        # The flattest directions take longest, and should start first.
-        model = QuadraticModel(self.fit.local, self.box)
-        flatness = model.covariance(0.01).diagonal() / model.units**2
-        weights = [0 if s.quantity.is_prediction else flatness[s.quantity.position] for s in sides]
-        return [
-            lost_side(side, found) if isinstance(found, TaskFailure) else found
-            for side, found in zip(
-                sides, self.runner.run("Profiles", trace_side, sides, weights), strict=True
-            )
+        rows = [
+            row for row in self.pool.below(self.fit.objective - least) if row not in self._spent
         ]
-
-    def _gain(self) -> tuple[float, Vector]:
-        """How far the best point seen lies below the fit, if that could move an end."""
-        objective, x = min(
-            (seen for key, seen in self._seen.items() if key not in self._spent),
-            key=lambda seen: seen[0],
-            default=(np.inf, self.fit.x),
-        )
-        gain = self.fit.objective - objective
-        matters = gain > max(self.precision * min(self.thresholds.values()), 2 * self.fit.noise)
-        return (gain if matters else 0.0), x
-
-    def _restart(self) -> None:
-        gain, x = self._gain()
-        if not gain:
-            return
-        self._spent.update(
-            key for key, seen in self._seen.items() if seen[0] < self.fit.objective - gain / 2
-        )
-        [better] = self.runner.run("Restart", polish, [x])
+        self.add_points(self.pool.x[[row for row in rows if row not in self.pool.exact]])
+        row = min(rows, key=self.pool.objectives.__getitem__, default=None)
+        if row is None or self.pool.objectives[row] > self.fit.objective - least:
+            return False
+        self._spent.add(row)
+        [better] = self.runner.run("Restart", polish, [self.pool.x[row].copy()])
         if not isinstance(better, Optimum) or better.objective >= self.fit.objective:
-            return
-        threshold = max(self.thresholds.values())
-        before, after = (
-            wald_interval(self.box, fit.local, threshold) for fit in (self.fit, better)
+            return self.notice_better_fit()
+        before = self.basin
+        self._adopt(better)
+        self._from_fit |= before.objective - better.objective > SAME_FIT or not before.matches(
+            self.basin
         )
-        self._new_fit |= not before.matches(after) or gain > 0.05 * threshold
-        self.fit = better
+        return True
 
-    def _read_predictions(self) -> None:
-        self.witness(self.fit.x, self.fit.objective)
-        which = [quantity.position for quantity in self.traces if quantity.is_prediction]
-        unread = [key for key in self._seen if key not in self._predictions] if which else []
-        batches = [unread[first : first + 32] for first in range(0, len(unread), 32)]
-        tasks = [(np.array([self._seen[key][1] for key in batch]), which) for batch in batches]
-        for batch, rows in zip(
-            batches, self.runner.run("Predictions", predict, tasks), strict=True
-        ):
-            for row, key in enumerate(batch):
-                values = np.full(max(which) + 1, np.nan)
-                values[which] = np.nan if isinstance(rows, TaskFailure) else rows[row]
-                self._predictions[key] = values
-        for quantity in self.traces:
-            self.estimates[quantity] = self._value(quantity, self.fit.x.tobytes())
-            if np.isnan(self.estimates[quantity]):
+    def _adopt(self, fit: Optimum) -> None:
+        self.fit, self.basin = fit, Basin.around(fit.local, self.box, fit.objective)
+        self.pool.add_basin(self.basin)
+        self._proposer.centre_on(fit, self.basin, self.rise)
+        self._read_pool()
+        for quantity, each in self.sets.items():
+            estimate = float(each.values[self.pool.add(fit.x, fit.objective)])
+            if np.isnan(estimate):
                 raise InputError("A prediction cannot be computed at the best fit that was found.")
+            threshold = self._thresholds[quantity]
+            each.measure_from(Side(quantity, 1, fit, estimate, threshold, self.precision))
 
-    def _value(self, quantity: Quantity, key: bytes) -> float:
-        values = self._predictions[key] if quantity.is_prediction else self._seen[key][1]
-        return float(values[quantity.position])
-
-    def _discard_rejected(self) -> None:
-        for quantity, traces in self.traces.items():
-            threshold = self.thresholds[quantity]
-            limits = (self.fit.objective + threshold, END_TOLERANCE * threshold)
-            traces[:] = filter(None, (trace.under(*limits) for trace in traces))
-            if not any(np.array_equal(trace.points[0].x, self.fit.x) for trace in traces):
-                traces.append(
-                    Trace(0, (Point(self.estimates[quantity], self.fit.objective, self.fit.x),))
-                )
-
-    def _cover_witnesses(self, quantity: Quantity) -> None:
-        """Add, for each stretch outside the pieces, the point there that is furthest out."""
-        found, margin = self.pieces(quantity), self.margin(quantity)
-        ceiling = self.fit.objective + (1 + END_TOLERANCE) * self.thresholds[quantity]
-        lows = np.array([piece.lower.point.value for piece in found])
-        highs = np.array([piece.upper.point.value for piece in found])
-        values = np.array([self._value(quantity, key) for key in self._seen])
-        objectives, points = zip(*self._seen.values(), strict=True)
-        outside = np.maximum(lows - values[:, None], values[:, None] - highs).min(axis=1)
-        candidates = np.flatnonzero((np.array(objectives) <= ceiling) & (outside > margin))
-        for direction, (point, stop) in ((-1, found[0].lower), (1, found[-1].upper)):
-            if stop and stop.status is Status.BOUND:  # or the horizon of an infinite one
-                candidates = candidates[direction * (values[candidates] - point.value) < 0]
-        by_distance = candidates[np.argsort(outside[candidates], kind="stable")]
-        furthest = dict(zip(np.searchsorted(lows, values[by_distance]), by_distance, strict=True))
-        for i in furthest.values():
-            self.traces[quantity].append(Trace(0, (Point(values[i], objectives[i], points[i]),)))
-
-    def _plan(self, quantity: Quantity) -> Iterator[Side]:
-        first_round = len(self.traces[quantity]) == 1 and not self.traces[quantity][0].direction
-        if not first_round:
-            self._cover_witnesses(quantity)
-        found = self.pieces(quantity)
-        ceiling = self.fit.objective + self.thresholds[quantity]
-        seeds: list[Point | None] = [None] if self._new_fit else []
-        for start in self._optima:
-            value = self._value(quantity, start.x.tobytes())
-            if start.objective <= ceiling and np.isfinite(value):
-                seeds.append(Point(value, start.objective, start.x))
-        for direction in (-1, 1):
-            side = self.side(quantity, direction)
-            ordered = found[::direction]
-            outer = ordered[-1].edge(direction).stop
-            if not outer or outer.status is not Status.BOUND:
-                yield from (replace(side, start=seed) for seed in seeds)
-            for piece, following in zip(ordered, [*ordered[1:], None], strict=True):
-                point, stop = piece.edge(direction)
-                attempt = (quantity, direction, point.value, ceiling)
-                at_fit = np.array_equal(point.x, self.fit.x)
-                if stop or attempt in self._tried or (at_fit and None in seeds):
-                    continue
-                if self._hopeless(quantity, 1 if point.value > self.estimates[quantity] else -1):
-                    continue
-                self._tried.add(attempt)
-                until = following.edge(-direction).point.value if following else None
-                yield replace(side, start=None if at_fit else point, until=until)
-
-    def _hopeless(self, quantity: Quantity, direction: int) -> bool:
-        """Sides that give up hand each other ever further witnesses, and would never finish."""
-        stops = [t.stop for t in self.traces[quantity] if t.stop and t.direction == direction]
-        return sum(stop.status.gave_up for stop in stops) >= 2
-
-    def _closed_ends(self) -> Iterator[tuple[Side, Point, Status]]:
-        for quantity in self.traces:
-            found = self.pieces(quantity)
-            for direction, (point, stop) in ((-1, found[0].lower), (1, found[-1].upper)):
-                if stop and stop.status.has_value:
-                    yield self.side(quantity, direction), point, stop.status
-
-    def _retrace(self) -> bool:
-        """Trace to each closed end again from the plateaus' edges. True if any was left to try."""
-        edges = plateau_edges(self.box, self.fit, self.traces, max(self.thresholds.values()))
-        sides, ends = [], []
-        for side, end, _ in self._closed_ends() if edges else ():
-            branched = (side.quantity, side.direction) in self._branched
-            ceiling = self.fit.objective + side.threshold
-            for edge in edges if branched else edges[:RETRACES]:
-                value = self._value(side.quantity, edge.x.tobytes())
-                attempt = (side.quantity, side.direction, value, ceiling)
-                if attempt not in self._tried and edge.objective < ceiling and np.isfinite(value):
-                    self._tried.add(attempt)
-                    sides.append(replace(side, start=Point(value, edge.objective, edge.x)))
-                    ends.append(end.value)
-        for side, value, trace in zip(sides, ends, self._run(sides), strict=True):
-            gain = side.direction * (trace.points[-1].value - value)
-            if gain > 10 * self.margin(side.quantity):
-                self._branched.add((side.quantity, side.direction))
-            # A trace with no stop has found a better fit.
-            if gain > self.margin(side.quantity) or trace.stop is None:
-                self.add(side.quantity, trace)
-        return bool(sides)
-
-    def _challenge(self) -> bool:
-        """Refit each closed end from other starts. True if there was one left to challenge."""
-        ends = []
-        for side, point, status in self._closed_ends():
-            if point.x.tobytes() not in self._challenged:
-                self._challenged.add(point.x.tobytes())
-                ends.append((replace(side, start=point), status))
-        tasks = list(challenges(self.runner.workspace, ends))
-        outcomes = self.runner.run("Challenges", challenge_end, tasks)
-        for task, traces in zip(tasks, outcomes, strict=True):
-            for trace in [] if isinstance(traces, TaskFailure) else traces:
-                self.add(task.side.quantity, trace)
-        return bool(tasks)
-
-
-def lost_side(side: Side, failure: TaskFailure) -> Trace:
-    return Trace(side.direction, (side.first_point,), Stop(Status.FAILED, reason=failure.reason))
-
-
-def predict(workspace: Workspace, task: tuple[Matrix, Sequence[int]]) -> Matrix:
-    """Some predictions at some points; NaN for those that cannot be computed."""
-    points, which = task
-    functions = workspace.functions
-    assert functions is not None
-
-    def read(x: Vector, which: Sequence[int]) -> Vector:
-        try:
-            return functions.evaluate(x, which, False, Accuracy.OWN)[0]
-        except SimulationError:
-            if len(which) == 1:
-                return np.array([np.nan])
-            return np.concatenate(
-                [read(x, which[: len(which) // 2]), read(x, which[len(which) // 2 :])]
+    def _read_pool(self) -> None:
+        """Bring each quantity's values up to the size of the pool."""
+        predicted = [each for quantity, each in self.sets.items() if quantity.is_prediction]
+        if predicted and (first := min(len(each.values) for each in predicted)) < len(self.pool):
+            which = [each.quantity.position for each in predicted]
+            missing = np.full(len(which), np.nan)
+            new = in_batches(self.runner, "Pool", predictions, self.pool.x[first:], which, missing)
+            for each, column in zip(predicted, new.T, strict=True):
+                each.values = np.concatenate([each.values[:first], column])
+        for quantity, each in self.sets.items():
+            each.values = (
+                each.values if quantity.is_prediction else self.pool.x[:, quantity.position]
             )
 
-    return np.array([read(x, which) for x in points])
+    def _resume(self) -> None:
+        """Trace until every point of the pool that is not rejected lies within the pieces."""
+        for remaining in reversed(range(MOST_RESUMES)):
+            self.notice_better_fit()
+            self._read_pool()
+            # The sides from the fit will cover most of them.
+            for each in () if self._from_fit and remaining else self.sets.values():
+                self._verified(each.new_witnesses)
+                for row in each.new_witnesses(self.pool):
+                    if self._proposer.successes.total():
+                        each.changed_by(row)
+                    each.add(Trace(0, (each.point(self.pool, row),)))
+            sides = [
+                side for each in self.sets.values() for side in each.open_sides(self._from_fit)
+            ]
+            if not remaining or not (sides or self._from_fit):
+                return
+            self._from_fit = False
+            self._run("Profiles", sides)
+
+    def _verified(self, select: Callable[[Pool], Iterable[int]]) -> list[int]:
+        """Some rows of the pool, once they still stand at the problem's own tolerances."""
+        has_tolerances = self.runner.workspace.likelihood.has_tolerances
+        while has_tolerances and (rows := sorted(set(select(self.pool)) - self.pool.exact)):
+            self.add_points(self.pool.x[rows])
+        return list(select(self.pool))
+
+    def _run(self, stage: str, sides: Sequence[Side]) -> None:
+        # The flattest directions take longest, and should start first.
+        flatness = self.basin.errors / self._proposer.units
+        weights = [0 if s.quantity.is_prediction else flatness[s.quantity.position] for s in sides]
+        for side, found in zip(
+            sides, self.runner.run(stage, trace_side, sides, weights), strict=True
+        ):
+            if isinstance(found, TaskFailure):
+                stop = None if side.known else Stop(Status.FAILED, reason=found.reason)
+                found = Trace(side.direction, (side.first_point,), stop)
+            self.add_trace(side.quantity, found)
+
+    def _propose(self, sets: Sequence[ConfidenceSet], share: float = 1.0, least: int = 0) -> bool:
+        """One round of proposals. False if the search has seen enough, or has no budget left."""
+        ends = [(each, d) for each in sets for d in (-1, 1) if each.can_move(d)]
+        most = 2 * len(self.box)
+        trouble = Trouble(
+            len(self.box),
+            int(self.basin.loose.sum()),
+            len(self.pool.other_optima(self.basin)),
+            len(self.starts),
+            self.reached_fit,
+            len(ends) or int(bool(sets)),
+            sum(sorted(each.irregularity(d) for each, d in ends)[-most:]),
+            any(each.is_rugged for each in sets),
+        )
+        proposals = self._proposer.obligatory(sets, self.options.challenges)
+        is_obligatory = bool(proposals)
+        if not proposals and not self.progress.is_spent(share):
+            moving = sum(each.is_moving(d) for each, d in ends)
+            count = min(max(self.progress.wanted(max(trouble.patience, least)), moving), ROUND)
+            proposals = self._proposer.draw(count, sets)
+        tasks = [(proposal, self.fit, self.rise) for proposal in proposals]
+        outcomes = self.runner.run("Search", try_proposal, tasks)
+        quiet = self.progress.quiet
+        self._judge(
+            proposals, [o if isinstance(o, Outcome) else Outcome([], None, 1.0) for o in outcomes]
+        )
+        if is_obligatory:
+            self.progress.quiet = min(self.progress.quiet, quiet)
+        return bool(proposals)
+
+    def _judge(self, proposals: Sequence[Proposal], outcomes: Sequence[Outcome]) -> None:
+        """Add the outcomes to the pool, and count which of them change the fit or an end."""
+        found = []
+        for proposal, (points, basin, _) in zip(proposals, outcomes, strict=True):
+            first = len(self.pool)
+            if basin:
+                self.pool.add_basin(basin)
+            for point in points:
+                self.pool.add(point.x, point.objective)
+            found.append(range(first, len(self.pool)))
+            if proposal.kind is Kind.FRESH and proposal.side is None:
+                self.starts.append(self.pool.add(basin.x, basin.objective) if basin else None)
+        self._read_pool()
+        better = set(self._verified(lambda pool: pool.below(self.fit.objective - SAME_FIT)))
+        changing = {
+            row
+            for each in self.sets.values()
+            for row in self._verified(each.uncovered)
+            if each.changed_by(row)
+        }
+        for proposal, outcome, rows in zip(proposals, outcomes, found, strict=True):
+            changed = not (better | changing).isdisjoint(rows)
+            self.progress.record(outcome.effort, changed, not better.isdisjoint(rows))
+            self._proposer.record(proposal.kind, changed)
+
+    def _tighten_if_needed(self, sets: Sequence[ConfidenceSet]) -> bool:
+        """Check the fit and the witnesses at tighter tolerances. True if those are now in force."""
+        likelihood, pool, fit = self.runner.workspace.likelihood, self.pool, self.fit
+        edges = [
+            (each, edge) for each in sets for piece in each.pieces for edge in piece if edge.stop
+        ]
+        rows = [pool.add(edge.point.x, edge.point.objective) for _, edge in edges]
+        due = sorted({*rows} - self._checked) if likelihood.has_tolerances else []
+        tight = in_batches(
+            self.runner, "Tolerances", objectives, pool.x[due], Accuracy.TIGHT, np.inf
+        )
+        self._checked.update(due)
+        statistics = dict(zip(due, tight - fit.objective - fit.tight_error, strict=True))
+        doubtful = [
+            (each, edge)
+            for (each, edge), row in zip(edges, rows, strict=True)
+            if np.isfinite(statistics.get(row, np.inf)) and _differs(each, edge, statistics[row])
+        ]
+        if not doubtful and abs(fit.tight_error) <= TOLERANCE_ERROR * self.rise:
+            return False
+        at = [fit.x, *(edge.point.x for _, edge in doubtful)]
+        if not (likelihood.has_tolerances and likelihood.tighten(at)):
+            for each, edge in doubtful:
+                each.restate(edge, Stop(Status.FAILED, reason=INEXACT))
+            return False
+        self._start_over()
+        return True
+
+    def _start_over(self) -> None:
+        """Evaluate all that is known again, now that the objective is another."""
+        self.runner, self._spent, self._checked = self.runner.renewed(), set(), set()
+        self.add_points(self.pool.x.copy())
+        objective = lambda x: float(self.pool.objectives[self.pool.add(x, np.nan)])  # noqa: E731
+        self.pool.basins = [b._replace(objective=objective(b.x)) for b in self.pool.basins]
+        for each in self.sets.values():
+            each.values = np.empty(0)
+            each.replace_traces([])
+        self._from_fit = True
+        self._adopt(polish_first(self.runner, list(self.pool.x[np.argsort(self.pool.objectives)])))
+
+
+def _differs(confidence_set: ConfidenceSet, edge: Edge, statistic: float) -> bool:
+    """Whether another statistic at an edge would change what the edge says."""
+    assert edge.stop is not None
+    threshold, ours = (
+        confidence_set.threshold,
+        edge.point.objective - confidence_set.side.fit.objective,
+    )
+    if edge.stop.status.has_value and not edge.stop.jumped:
+        return abs(statistic - ours) > TOLERANCE_ERROR * threshold
+    return statistic > (1 + TOLERANCE_ERROR) * threshold

@@ -10,7 +10,7 @@ import numpy as np
 from ..likelihood.box import Vector
 from ..likelihood.likelihood import Accuracy, SimulationError
 from ..likelihood.terms import TermLikelihood
-from ..optimize.constrained import Corrector, Holds, refit
+from ..optimize.constrained import Corrector, Holds, Relay, Solver, refit
 from ..optimize.fit import Optimum
 from ..optimize.gauss_newton import attempt
 from ..optimize.quadratic_model import Local, QuadraticModel, moved
@@ -43,6 +43,8 @@ class Replicate(NamedTuple):
     """One replicate's free fit and, per target, its rise, or NaN and the reason."""
 
     x: Vector
+    # The objective of the original data there.
+    original: float
     rises: Vector
     converged: tuple[bool, ...]
     failures: tuple[str, ...]
@@ -54,6 +56,7 @@ class Calibrated(NamedTuple):
     rises: Vector
     # The free fits of the replicates that gave those rises, one per row.
     fits: Vector
+    originals: Vector
     failed: dict[int, str]
     not_converged: list[int]
 
@@ -106,6 +109,7 @@ def calibrate(
             Calibrated(
                 np.array([found.rises[column] for found in kept.values()]),
                 np.array([found.x for found in kept.values()]).reshape(-1, len(fit.x)),
+                np.array([found.original for found in kept.values()]),
                 {n: found.failures[column] for n, found in enumerate(replicates) if n not in kept},
                 [n for n, found in kept.items() if not found.converged[column]],
             )
@@ -136,13 +140,14 @@ def fit_replicate(workspace: Workspace, task: _Task) -> Replicate:
 
 
 def _lost(x: Vector, count: int, reason: str) -> Replicate:
-    return Replicate(x, np.full(count, np.nan), (False,) * count, (reason,) * count)
+    return Replicate(x, np.inf, np.full(count, np.nan), (False,) * count, (reason,) * count)
 
 
 def _fit(workspace: Workspace, terms: TermLikelihood, task: _Task, damping: float) -> Replicate:
     # The model is the same at the original fit, so this start costs no simulation.
     origin = Local(terms.reassemble(task.fit.local.point), damping=damping, confident=False)
-    solver = workspace.optimizer or Corrector(60, thorough=True)
+    solver, original = _solver(workspace, Corrector(60, thorough=True)), workspace.likelihood
+    assert isinstance(original, TermLikelihood)
     free = refit(terms, Holds(), origin, solver, FIT_TOLERANCE / 2).local
     if failure := _failure(free):
         return _lost(task.fit.x, len(task.targets), failure)
@@ -160,10 +165,16 @@ def _fit(workspace: Workspace, terms: TermLikelihood, task: _Task, damping: floa
             free = held if again.point.failure else again
     return Replicate(
         free.point.x,
+        original.reassemble(free.point).value,
         np.array([np.nan if isinstance(h, str) else max(h[1] - _lowest(free), 0.0) for h in helds]),
         tuple(not isinstance(h, str) and h[0].converged and free.converged for h in helds),
         tuple(held if isinstance(held, str) else "" for held in helds),
     )
+
+
+def _solver(workspace: Workspace, corrector: Corrector) -> Solver:
+    """Whichever optimizer finds the way, the corrector decides whether a fit has converged."""
+    return Relay(workspace.optimizer, corrector) if workspace.optimizer else corrector
 
 
 def _failure(local: Local) -> str | None:
@@ -179,7 +190,7 @@ def _lowest(local: Local) -> float:
 def _held_fit(
     workspace: Workspace, terms: TermLikelihood, origin: Local, free: Local, target: Target
 ) -> tuple[Local, float]:
-    solver = workspace.solver(40)
+    solver = _solver(workspace, Corrector(40))
     if target.prediction is not None:
         quantity = Quantity(target.prediction, is_prediction=True)
         constraint = constraint_of(terms, workspace.functions, quantity, terms.accuracy)

@@ -135,6 +135,7 @@ def end_mark(status: Status, outward: str) -> dict[str, Any]:
         Status.BOUND: (outward, ORANGE, "white", "open end"),
         Status.UNREACHABLE: ("D", ORANGE, "white", "limit of the model"),
         Status.FAILED: ("X", RED, RED, "simulation failed"),
+        Status.UNSETTLED: ("h", RED, "white", "still moving"),
         Status.MAX_STEPS: ("P", RED, "white", "out of steps"),
     }[status]
     style = {"ls": "", "ms": 6, "mew": 1.2, "zorder": 5, "clip_on": False}

@@ -1,0 +1,62 @@
+"""The solver's settings at each accuracy, from the problem's own."""
+
+import amici.sim.sundials as asd
+import numpy as np
+
+from ...core.likelihood.box import Matrix
+from ...core.likelihood.likelihood import Accuracy
+
+# Tight tolerances are so many times smaller, down to what double precision allows.
+TIGHTER, FINEST = 100, 1e-13
+# A state that stays under this share of the largest is what rounding has left of a zero.
+NEGLIGIBLE = 1e-25
+
+
+def absolute_tolerance(states: Matrix, relative: float) -> float:
+    """The absolute tolerance that holds the smallest of some states to the relative one."""
+    sizes = abs(np.nan_to_num(states)).max(axis=0, initial=0.0)
+    return relative * float(sizes[sizes > NEGLIGIBLE * sizes.max(initial=0.0)].min(initial=np.inf))
+
+
+def tuned(own: asd.Solver, accuracy: Accuracy, seconds: float) -> asd.Solver:
+    solver = own.clone()
+    solver.set_sensitivity_method(asd.SensitivityMethod.forward)
+    solver.set_sensitivity_method_pre_equilibration(asd.SensitivityMethod.forward)
+    solver.set_max_time(min(own.get_max_time() or seconds, seconds))
+    relative, absolute = own.get_relative_tolerance(), own.get_absolute_tolerance()
+    if accuracy is Accuracy.OWN:
+        return solver
+    if accuracy is Accuracy.TIGHT:
+        for kind in ("", "_fsa", "_steady_state"):
+            value = getattr(own, f"get_relative_tolerance{kind}")()
+            getattr(solver, f"set_relative_tolerance{kind}")(
+                min(max(value / TIGHTER, FINEST), value)
+            )
+        solver.set_absolute_tolerance(absolute / TIGHTER)
+        # The sensitivities' steady state is no harder to reach than it was.
+        solver.set_relative_tolerance_steady_state_sensi(
+            own.get_relative_tolerance_steady_state_sensi()
+        )
+        solver.set_max_steps(10 * own.get_max_steps())
+        return solver
+    # What counts as a steady state follows the other tolerances unless it is set.
+    solver.set_relative_tolerance_steady_state(own.get_relative_tolerance_steady_state())
+    solver.set_absolute_tolerance_steady_state(own.get_absolute_tolerance_steady_state())
+    solver.set_relative_tolerance_steady_state_sensi(
+        max(1e-4, own.get_relative_tolerance_steady_state_sensi())
+    )
+    solver.set_absolute_tolerance_steady_state_sensi(
+        max(1e-9, own.get_absolute_tolerance_steady_state_sensi())
+    )
+    # With none at all the states alone decide the solver's steps, so that a value is the same
+    # with derivatives as without.
+    control = 1.0 if accuracy is Accuracy.ROUGH else 1e12
+    solver.set_relative_tolerance_fsa(max(1e-2 * control, relative))
+    solver.set_absolute_tolerance_fsa(max(1e-5 * control**2, absolute))
+    if accuracy is Accuracy.ROUGH:
+        solver.set_relative_tolerance(max(min(100 * relative, 1e-6), relative))
+        solver.set_absolute_tolerance(max(min(1e4 * absolute, 1e-12), absolute))
+        # With fixed-point iteration, AMICI 1.0 crashes on the staggered method.
+        if own.get_non_linear_solver_iteration() == asd.NonlinearSolverIteration.newton:
+            solver.set_internal_sensitivity_method(asd.InternalSensitivityMethod.staggered)
+    return solver

@@ -1,0 +1,95 @@
+"""Variable projection (Golub and Pereyra 1973): scales and σ fitted without a simulation."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+from numba import njit
+from numpy.typing import NDArray
+
+from .box import Box, Mask, Matrix, Vector, linear_per_scaled
+
+# Derivatives that agree to this share are taken as equal. Differences come no closer.
+AGREEMENT = 1e-6
+
+
+class Factors(NamedTuple):
+    """The parameters that only multiply some rows' means, their σ, or both."""
+
+    indices: NDArray[np.int64]
+    # By factor, then by row.
+    of_mean: Mask
+    of_sigma: Mask
+
+    @classmethod
+    def found_in(
+        cls, probes: Sequence[tuple[Vector, Vector, Matrix, Matrix]], box: Box, row_bases: Vector
+    ) -> "Factors":
+        """From x, the means and the derivatives of mean and log σ, at points far apart."""
+        powers = []
+        for x, mean, d_mean, d_log_sigma in probes:
+            linear = box.linear(x)
+            per_log = linear / linear_per_scaled(linear, box.log_base)
+            with np.errstate(all="ignore"):
+                relative = np.where(row_bases > 0, row_bases, 1 / mean)
+                powers.append([d_mean * per_log * relative[:, None], d_log_sigma * per_log])
+        # By probe, mean or σ, row and parameter. A mean of 0 agrees with any power.
+        power = np.array(powers)
+        unknown = np.isnan(power)
+        one = (abs(power - 1) < AGREEMENT).any(axis=0)
+        pure = (np.where(one, abs(power - 1) < AGREEMENT, power == 0) | unknown).all(axis=(0, 1, 2))
+        acts, both = one.any(axis=1), (one[0] == one[1]).all(axis=0)
+        is_linear = ~one[0][row_bases > 0].any(axis=0)
+        single = (acts[0] != acts[1]) | (acts[0] & both & is_linear)
+        # Scales come first, since σ follows from the residuals that they leave.
+        indices = np.flatnonzero(pure & single & (box.lower > np.where(box.log_base, -np.inf, 0)))
+        indices = indices[np.argsort(~acts[0][indices], kind="stable")]
+        return cls(indices, one[0].T[indices].copy(), one[1].T[indices].copy())
+
+
+@njit(cache=True, nogil=True, error_model="numpy")
+def best_factors(
+    of_mean: Mask,
+    of_sigma: Mask,
+    least: Vector,
+    most: Vector,
+    mean: Vector,
+    sigma: Vector,
+    data: Vector,
+    row_bases: Vector,
+) -> tuple[Vector, Vector, Vector]:
+    """By how much to multiply each factor, within limits, and the means and σ that result."""
+    mean, sigma, factors = mean.copy(), sigma.copy(), np.ones(len(least))
+    for k in range(len(least)):
+        # Sums over the factor's rows, in units of σ.
+        count = model = mixed = measured = logged = log_miss = 0.0
+        for i in range(len(data)):
+            if of_mean[k, i] and row_bases[i] > 0:
+                logged += 1 / (row_bases[i] * sigma[i]) ** 2
+                log_miss += (data[i] - mean[i]) / (row_bases[i] * sigma[i] ** 2)
+            elif of_mean[k, i]:
+                count += of_sigma[k, i]
+                model += (mean[i] / sigma[i]) ** 2
+                mixed += mean[i] * data[i] / sigma[i] ** 2
+                measured += (data[i] / sigma[i]) ** 2
+            elif of_sigma[k, i]:
+                count += 1.0
+                measured += ((mean[i] - data[i]) / sigma[i]) ** 2
+        # There is no closed form for rows on both kinds of scale, and none that turns a sign.
+        if logged > 0 and model == 0:
+            factor = np.exp(log_miss / logged)
+        elif count > 0 and measured > 0:
+            factor = 2 * measured / (mixed + np.sqrt(mixed**2 + 4 * count * measured))
+        elif mixed > 0 and model > 0 and logged == 0:
+            factor = mixed / model
+        else:
+            continue
+        factors[k] = factor = min(max(factor, least[k]), most[k])
+        for i in range(len(data)):
+            if of_sigma[k, i]:
+                sigma[i] *= factor
+            if of_mean[k, i] and row_bases[i] > 0:
+                mean[i] += np.log(factor) / row_bases[i]
+            elif of_mean[k, i]:
+                mean[i] *= factor
+    return factors, mean, sigma

@@ -1,0 +1,228 @@
+"""One quantity's confidence set, as far as it is traced, and the sides that are still to do."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterator
+from dataclasses import replace
+from itertools import pairwise
+
+import numpy as np
+
+from ..likelihood.box import Vector, to_linear
+from ..profile.intervals import (
+    CURVE_TOLERANCE,
+    END_TOLERANCE,
+    Edge,
+    Piece,
+    Point,
+    Quantity,
+    Stop,
+    Trace,
+    envelope,
+    interpolate,
+    pieces,
+    proven_apart,
+    unexplained_rise,
+)
+from ..profile.side import Side
+from ..vocabulary import Status
+from .pool import Pool, Rows
+from .stopping import SETTLING
+
+# A point changes an end if it lies beyond it by this share of the interval's width.
+NOTICEABLE = 0.005
+# Sides that give up hand each other ever further witnesses. After so many, that side rests.
+MOST_GIVEN_UP = 2
+
+
+class ConfidenceSet:
+    def __init__(self, quantity: Quantity, log_base: float) -> None:
+        self.quantity, self.log_base = quantity, log_base
+        self.traces: list[Trace] = []
+        # The quantity at each point of the pool.
+        self.values: Vector = np.empty(0)
+        # By direction: the proposals of each kind aimed at that end since it last moved, whether
+        # it ever did, and the points from which it has been approached.
+        self.aimed: Counter[tuple[int, str]] = Counter()
+        self.moved: set[int] = set()
+        self.approached: defaultdict[int, list[Vector]] = defaultdict(list)
+        self._pieces: list[Piece] = []
+        self._tried: set[tuple[int, float, float]] = set()
+
+    def measure_from(self, side: Side) -> None:
+        """Take the fit, the estimate and the threshold from `side`, and drop what they reject."""
+        self.side, self.estimate, self.threshold = side, side.origin, side.threshold
+        self.ceiling = side.fit.objective + side.threshold
+        limits = (self.ceiling, END_TOLERANCE * self.threshold)
+        self.replace_traces([cut for trace in self.traces if (cut := trace.under(*limits))])
+        if not any(np.array_equal(trace.points[0].x, side.fit.x) for trace in self.traces):
+            self.add(Trace(0, (side.first_point,)))
+
+    def add(self, trace: Trace) -> None:
+        self.replace_traces([*self.traces, trace])
+
+    def replace_traces(self, traces: list[Trace]) -> None:
+        self.traces, self._pieces = traces, []
+
+    @property
+    def margin(self) -> float:
+        """The distance within which two values are the same end."""
+        span = float(np.ptp([point.value for trace in self.traces for point in trace.points]))
+        return END_TOLERANCE * (min(span, 1 / self.log_base) if self.log_base else span)
+
+    @property
+    def pieces(self) -> list[Piece]:
+        self._pieces = self._pieces or pieces(self.traces, self.margin)
+        return self._pieces
+
+    @property
+    def curve(self) -> list[Point]:
+        return envelope(self.traces, CURVE_TOLERANCE * self.threshold)
+
+    @property
+    def is_rugged(self) -> bool:
+        stops = [edge.stop for piece in self.pieces for edge in piece if edge.stop]
+        jumps = any(stop.jumped for stop in stops) or any(map(self.is_stepped, (-1, 1)))
+        return jumps or len(proven_apart(self.pieces)) > 1
+
+    def end(self, direction: int) -> Edge:
+        return self.pieces[-(direction > 0)].edge(direction)
+
+    def can_move(self, direction: int) -> bool:
+        stop = self.end(direction).stop
+        return bool(stop and stop.status is not Status.BOUND) and not self._rests(direction)
+
+    def is_moving(self, direction: int) -> bool:
+        quiet = sum(count for (side, _), count in self.aimed.items() if side == direction)
+        return direction in self.moved and quiet < SETTLING
+
+    def further(self, direction: int) -> Rows:
+        """The pool's points, rejected or not, at which the quantity lies noticeably past an end."""
+        return np.flatnonzero(direction * (self.values - self.beyond(direction)) > 0)
+
+    def is_stepped(self, direction: int) -> bool:
+        """Whether a side has run out of slope to follow, though further values exist."""
+        stop = self.end(direction).stop
+        return bool(stop and stop.status is Status.UNREACHABLE and len(self.further(direction)))
+
+    def irregularity(self, direction: int) -> int:
+        """How many signs an end shows that its profile is no parabola."""
+        point, stop = self.end(direction)
+        # At the end of a parabola, slope times distance is twice the rise.
+        steepness = abs(point.slope * (point.value - self.estimate)) / (2 * self.threshold)
+        is_crossed = bool(stop and stop.status is Status.CROSSED)
+        return (not is_crossed) + (not 1 / 1.5 < steepness < 1.5) + (not 1 / 3 < steepness < 3)
+
+    def beyond(self, direction: int) -> float:
+        """The nearest value that would be a noticeable change of an end, on either scale."""
+        ends = np.array([self.end(d).point.value for d in (-direction, direction)])
+        scaled = NOTICEABLE * np.ptp(ends)
+        if self.log_base:
+            linear = to_linear(ends, np.array(self.log_base))
+            scaled = min(scaled, NOTICEABLE * np.ptp(linear) / (linear[1] * self.log_base))
+        return float(ends[1] + direction * max(scaled, 2 * self.margin))
+
+    def uncovered(self, pool: Pool) -> Rows:
+        """The pool's points that are not rejected and lie outside the pieces, nearest first."""
+        lows, highs = np.array([[edge.point.value for edge in piece] for piece in self.pieces]).T
+        rows = pool.below(self.ceiling + END_TOLERANCE * self.threshold)
+        values = self.values[rows]
+        outside = np.maximum(lows - values[:, None], values[:, None] - highs).min(axis=1)
+        # Where a profile is shallow, a point a hair above the threshold lies well beyond the end.
+        outside[(pool.objectives[rows] > self.ceiling) & (outside < (highs[-1] - lows[0]) / 10)] = 0
+        for direction in (-1, 1):
+            point, stop = self.end(direction)
+            if stop and stop.status is Status.BOUND:  # or the horizon of an infinite one
+                outside[direction * (values - point.value) > 0] = 0.0
+        order = np.argsort(outside, kind="stable")
+        return rows[order[outside[order] > self.margin]]
+
+    def new_witnesses(self, pool: Pool) -> list[int]:
+        """For each stretch outside the pieces, the point there that is furthest out."""
+        rows, lows = self.uncovered(pool), [piece.lower.point.value for piece in self.pieces]
+        stretches = np.searchsorted(lows, self.values[rows])
+        return list(dict(zip(stretches, rows.tolist(), strict=True)).values())
+
+    def changed_by(self, row: int) -> bool:
+        """Note which end a point that the pieces do not cover moves, and say if that matters."""
+        value = self.values[row]
+        for direction in (-1, 1):
+            if direction * (value - self.end(direction).point.value) > 0:
+                halfway = (self.beyond(direction) + self.end(direction).point.value) / 2
+                if direction * (value - halfway) < 0 or self._rests(direction):
+                    return False
+                self.moved.add(direction)
+                self.aimed = Counter({k: n for k, n in self.aimed.items() if k[0] != direction})
+        return True
+
+    def point(self, pool: Pool, row: int) -> Point:
+        return Point(float(self.values[row]), float(pool.objectives[row]), pool.x[row].copy())
+
+    def open_sides(self, from_fit: bool) -> Iterator[Side]:
+        """A side from each edge that no trace has ended on, and from the fit if that is new."""
+        for direction in (-1, 1):
+            side, ordered = replace(self.side, direction=direction), self.pieces[::direction]
+            outer = self.end(direction).stop
+            if from_fit and not (outer and outer.status is Status.BOUND):
+                yield side
+            for piece, following in zip(ordered, [*ordered[1:], None], strict=True):
+                point, stop = piece.edge(direction)
+                at_fit = np.array_equal(point.x, side.fit.x)
+                rests = self._rests(1 if point.value > self.estimate else -1)
+                if stop or (at_fit and from_fit) or rests or not self._is_new(point, direction):
+                    continue
+                until = following.edge(-direction).point.value if following else None
+                yield replace(side, start=None if at_fit else point, until=until)
+
+    def lower_branches(self, pool: Pool) -> Iterator[Side]:
+        """Sides that bring the curve down: from points of the pool below it, and towards points
+        that lie higher than the slopes of their neighbours explain.
+        """
+        curve, tolerance = self.curve, CURVE_TOLERANCE * self.threshold
+        starts = []
+        for first, second in pairwise(curve):
+            same_piece = any(
+                p.lower.point.value <= first.value < p.upper.point.value for p in self.pieces
+            )
+            if same_piece and abs(rise := unexplained_rise(first, second)) > tolerance:
+                starts.append((first, 1) if rise > 0 else (second, -1))
+        rows = pool.below(self.ceiling)
+        depths = interpolate(curve, self.values[rows]) - pool.objectives[rows]
+        deep = np.flatnonzero(np.isfinite(depths) & (depths > tolerance))
+        deep = deep[np.argsort(depths[deep], kind="stable")]
+        for row in dict(
+            zip(self.values[rows[deep]] > self.estimate, rows[deep], strict=True)
+        ).values():
+            starts += [(self.point(pool, row), direction) for direction in (-1, 1)]
+        for point, direction in starts:
+            if self._is_new(point, 2 * direction):
+                yield replace(self.side, direction=direction, start=point, known=tuple(curve))
+
+    def conclude(self, is_spent: bool, fit_is_moving: bool) -> None:
+        """Say of each end what only the whole search can tell."""
+        for direction in (-1, 1):
+            edge = self.end(direction)
+            if edge.stop is None or edge.stop.status is Status.BOUND or edge.stop.status.gave_up:
+                continue
+            if is_spent and (fit_is_moving or self.is_moving(direction)):
+                self.restate(edge, Stop(Status.UNSETTLED))
+            elif self.is_stepped(direction):
+                # The data reject the further values.
+                self.restate(edge, Stop(Status.CROSSED, jumped=True))
+
+    def restate(self, edge: Edge, stop: Stop) -> None:
+        """Give the traces that end on `edge` another reason for it."""
+        self.replace_traces(
+            [
+                replace(t, stop=stop) if t.stop and t.points[-1] is edge.point else t
+                for t in self.traces
+            ]
+        )
+
+    def _is_new(self, point: Point, direction: int) -> bool:
+        count = len(self._tried)
+        self._tried.add((direction, point.value, self.ceiling))
+        return len(self._tried) > count
+
+    def _rests(self, direction: int) -> bool:
+        stops = [t.stop for t in self.traces if t.stop and t.direction == direction]
+        return sum(stop.status.gave_up for stop in stops) >= MOST_GIVEN_UP

@@ -1,0 +1,110 @@
+"""When the search has seen enough: a run of proposals that changed nothing, or the budget's end.
+
+The numbers were set on the generated problems of benchmarks/generated.py.
+"""
+
+from dataclasses import dataclass
+from math import ceil, comb
+from typing import NamedTuple
+
+import numpy as np
+
+# The quiet run that a parabola needs.
+HANDFUL = 6
+# Branches come from loose parameters, which can trade places. So many make one more proposal due
+# for each of them and for each sign that an end is irregular; beyond the most, no more are.
+LOOSE_PER_PROPOSAL, MOST_LOOSE = 4, 15
+# Where anything is amiss, each end gets a proposal for every so many starts, up to a limit.
+STARTS_PER_PROPOSAL, MOST_PER_END = 3, 10
+# Proposals for each pair of distinct optima: where there are many, there are many more. No number
+# covers a large box, so the limit falls with the parameters.
+PER_PAIR, MOST_TIMES_PARAMETERS = 8, 2000
+# Where fewer starts than one in so many reach the fit, a rival as rare may have been missed. Each
+# start beyond that asks for one more proposal, up to a limit: the fit may be one no start finds.
+COMMON, RARE = 5, 30
+# Proposals where a profile has jumps or pieces: enough to look into every hundredth of a range.
+RUGGED = 200
+# Settling the fit takes at most this share of the budget, before any tracing.
+FIT_SHARE = 0.5
+# The default budget, in gradients. A value counts as one parameter's part of a gradient.
+BUDGET = 12_000
+# An end, or the fit, is still moving until so many proposals aimed at it have changed nothing.
+SETTLING = 3
+
+
+class Trouble(NamedTuple):
+    """The signs that a problem has more to it than one parabola."""
+
+    parameters: int
+    loose_parameters: int = 0
+    other_optima: int = 0
+    # The starts from scratch, and how many of them reached the fit.
+    starts: int = 1
+    reached_fit: int = 1
+    # The ends that can move, and the signs among them; no ends while only the fit is sought.
+    ends: int = 0
+    irregularities: int = 0
+    is_rugged: bool = False
+
+    @property
+    def patience(self) -> float:
+        """The quiet run that these signs ask for."""
+        loose = self.loose_parameters
+        partners = min(max(loose - 1, 0), MOST_LOOSE) / LOOSE_PER_PROPOSAL
+        if not self.ends:
+            pairs = PER_PAIR * comb(self.other_optima, 2)
+            rarity = np.clip(self.starts / max(self.reached_fit, 1) - COMMON, 0, RARE)
+            return (
+                loose * partners / 2 + min(pairs, MOST_TIMES_PARAMETERS / self.parameters) + rarity
+            )
+        is_amiss = bool(loose or self.other_optima or self.irregularities)
+        each = is_amiss * min(self.starts / STARTS_PER_PROPOSAL, MOST_PER_END)
+        branches = (loose + self.irregularities) * partners
+        # However many times a band has, its ends have no more ways to go than the parameters'.
+        return (
+            HANDFUL
+            + max(each * min(self.ends, 2 * self.parameters), branches)
+            + RUGGED * self.is_rugged
+        )
+
+
+@dataclass
+class Progress:
+    """How hard a search has tried. It counts simulations, so that every engine agrees."""
+
+    # Scales the budget and the quiet run alike.
+    scale: float = 1.0
+    proposals: int = 0
+    # How many in a row have changed nothing, and how many since the fit last changed.
+    quiet: int = 0
+    since_better_fit: int | None = None
+    # The longest quiet run that a success has ended.
+    longest_wait: int = 0
+    effort: float = 0.0
+
+    def record(self, effort: float, changed: bool, better_fit: bool = False) -> None:
+        self.proposals += 1
+        self.effort += effort
+        if changed:
+            self.longest_wait = max(self.longest_wait, self.quiet + 1)
+        self.quiet = 0 if changed else self.quiet + 1
+        if better_fit:
+            self.since_better_fit = 0
+        elif self.since_better_fit is not None:
+            self.since_better_fit += 1
+
+    def begin_run(self) -> None:
+        """Proposals that aimed at the fit say nothing about the ends."""
+        self.quiet = self.longest_wait = 0
+
+    def wanted(self, patience: float) -> int:
+        """How many more proposals must change nothing. A late success asks for a longer run."""
+        patience = max(patience, 2 * self.longest_wait)
+        return max(ceil(self.scale * patience) - self.quiet, 0)
+
+    def is_spent(self, share: float = 1.0) -> bool:
+        return self.effort >= share * self.scale * BUDGET
+
+    @property
+    def fit_is_moving(self) -> bool:
+        return self.since_better_fit is not None and self.since_better_fit < SETTLING * HANDFUL
