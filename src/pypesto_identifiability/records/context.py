@@ -20,6 +20,14 @@ class ParameterInfo(Record):
     index: int
 
 
+class Names(Record):
+    """By id, the names that the PEtab tables give. An id without one is its own label."""
+
+    parameters: dict[str, str] = {}
+    observables: dict[str, str] = {}
+    conditions: dict[str, str] = {}
+
+
 class ProblemInfo(Record):
     """Which problem was analysed."""
 
@@ -36,6 +44,9 @@ class ProblemInfo(Record):
     remarks: list[str] = []
     # Whether the objective is a plain sum of squares, in the data's units, and not −log L.
     is_sum_of_squares: bool = False
+    names: Names = Names()
+    # The path of the YAML file as it was given, for the commands that a report suggests.
+    source: str | None = None
 
 
 class Series(Record):

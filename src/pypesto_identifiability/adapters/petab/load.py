@@ -1,5 +1,6 @@
 """From a PEtab problem to a pyPESTO problem."""
 
+import os
 from numbers import Integral, Real
 from pathlib import Path
 from typing import Any
@@ -55,6 +56,7 @@ def load_petab(
             ) from error
     warned = dict.fromkeys([*build_warnings(folder), *said.warnings])
     problem.name = summary.name
+    problem.source = os.fspath(path) if isinstance(path, str | os.PathLike) else None
     problem.remarks = (*summary.remarks, *(f"the importer warns: {text}" for text in warned))
     return problem
 

@@ -19,8 +19,9 @@ from ...core.likelihood.box import LOG_BASES, Box, Vector
 from ...core.likelihood.likelihood import Likelihood
 from ...core.likelihood.terms import TermLikelihood
 from ...core.thresholds.statistic import Statistic
-from ...records.context import ParameterInfo, ProblemInfo
+from ...records.context import Names, ParameterInfo, ProblemInfo
 from ..model import FunctionSimulator, ModelObjective
+from ..petab.names import names_of
 from ..rows import RowLabels
 from .objective import Layout, ObjectiveLikelihood
 
@@ -46,6 +47,7 @@ class EstimationProblem:
     # Why an AMICI objective does not give them.
     black_box: str | None = None
     remarks: Sequence[str] = ()
+    source: str | None = None
 
     @property
     def box(self) -> Box:
@@ -88,6 +90,8 @@ class EstimationProblem:
             has_priors=self.has_priors,
             remarks=list(self.remarks),
             is_sum_of_squares=self.statistic.is_plain,
+            names=names_of(petab) if (petab := self.tables and self.tables.petab) else Names(),
+            source=self.source,
         )
 
     def _hash(self) -> str:
@@ -186,6 +190,7 @@ def read_problem(
         tables=tables,
         black_box=black_box,
         remarks=getattr(problem, "remarks", ()),
+        source=getattr(problem, "source", None),
     )
 
 
