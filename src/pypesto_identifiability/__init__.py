@@ -19,6 +19,7 @@ if TYPE_CHECKING:
     from .api.rank import structural_rank as structural_rank
     from .api.regions import confidence_region as confidence_region
     from .core.errors import InputError as InputError
+    from .core.errors import TimeLimitReached as TimeLimitReached
     from .core.options import TraceOptions as TraceOptions
     from .core.thresholds.asymptotic import Threshold as Threshold
     from .core.thresholds.bootstrap import ParametricBootstrap as ParametricBootstrap
@@ -40,6 +41,7 @@ _MODULES = {
     "ResidualBootstrap": "core.thresholds.bootstrap",
     "Status": "core.vocabulary",
     "Threshold": "core.thresholds.asymptotic",
+    "TimeLimitReached": "core.errors",
     "TraceOptions": "core.options",
     "Verdict": "core.vocabulary",
     "WildBootstrap": "core.thresholds.bootstrap",

@@ -132,11 +132,17 @@ def test_weights_never_change_the_results(tasks):
 
 
 def test_the_progress_bar_counts_on_stderr_without_a_thread(capsys):
-    threads = set(threading.enumerate())
+    threads, came = set(threading.enumerate()), []
     with Scheduler(ProcessEngine(2, "fork"), progress_bar=True) as scheduler:
-        scheduler.run("trace [/k1]", abs, jobs.apply, range(3))
-        scheduler.run("trace [/k1]", abs, jobs.apply, range(4))
+
+        def arrived(index, result):
+            came.append((index, result))
+            scheduler.bars.show("trace [/k1]", len(came), 7)
+
+        scheduler.run("stage", abs, jobs.apply, range(3), arrived=arrived)
+        scheduler.run("stage", abs, jobs.apply, range(4), arrived=arrived)
         assert set(threading.enumerate()) <= threads
+    assert sorted(came[3:]) == [(index, index) for index in range(4)]
     printed = capsys.readouterr()
     assert printed.out == ""
     assert "trace [/k1]" in printed.err

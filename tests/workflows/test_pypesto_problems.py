@@ -16,7 +16,7 @@ from pypesto.objective import AggregatedObjective, NegLogParameterPriors, get_pa
 from pypesto.optimize import FidesOptimizer, ScipyOptimizer, minimize
 from pypesto.petab import PetabImporter
 from scipy import optimize, stats
-from small_problems import write_tables, (
+from small_problems import (
     CHI2,
     Line,
     T,
@@ -27,6 +27,7 @@ from small_problems import write_tables, (
     least_squares,
     rise_by_pypesto,
     worked_example,
+    write_tables,
 )
 
 import pypesto_identifiability as pid

@@ -14,12 +14,13 @@ from ..adapters.predictor import make_predictor
 from ..adapters.pypesto.fits import Given, read_starts
 from ..adapters.pypesto.problem import EstimationProblem
 from ..core.errors import InputError, unknown_id
-from ..core.evidence import find_flat, gather
+from ..core.evidence import Evidence, find_flat, gather
 from ..core.notes import Code
 from ..core.optimize.fit import Start, refit_error
 from ..core.profile.intervals import Quantity
 from ..core.thresholds.asymptotic import Threshold
 from ..core.thresholds.statistic import NoiseModel
+from ..records.base import Note
 from ..records.profiles import Precision
 from ..results import ProfileResult
 from .advice import advised
@@ -71,12 +72,13 @@ def prediction_profile(
     job = predictor.identity(starts[0].x)
     with session.start(threshold=threshold, predictions=job):
         study = Study(session, starts, threshold, noise, predictor, bool(predictor.noises))
+        definitions = {each.name: each.definition for each in predictions}
+        session.watch.provisional = partial(_provisional, study, names, definitions=definitions)
         evidence = gather(study, names)
         flat = find_flat(study, evidence)
         profiles = {
             name: Reader(study, evidence, q, flat.get(q)).profile() for q, name in names.items()
         }
-        definitions = {each.name: each.definition for each in predictions}
         return _result(study, predictions=profiles, definitions=definitions)
 
 
@@ -127,14 +129,26 @@ def readable(study: Study, chosen: Sequence[int] | None) -> list[int]:
 
 def profile_parameters(study: Study, chosen: Sequence[int] | None) -> ProfileResult:
     names = {Quantity(index): study.estimation.ids[index] for index in readable(study, chosen)}
+    study.session.watch.provisional = partial(_provisional, study, names)
     evidence = gather(study, names)
     flat = find_flat(study, evidence)
     readers = {name: Reader(study, evidence, q, flat.get(q)) for q, name in names.items()}
     return _result(study, parameters=advised(study, readers))
 
 
-def _result(study: Study, **profiles: Any) -> ProfileResult:
-    precision, notes = study.precision, []
+def _provisional(study: Study, names: dict[Quantity, str], **more: Any) -> ProfileResult | None:
+    """The profiles that have both ends so far. A bootstrap's are not known before it is done."""
+    evidence = Evidence(study.search.traced_so_far(), {})
+    if study.threshold.bootstrap or not evidence.sets:
+        return None
+    profiles = {names[q]: Reader(study, evidence, q).profile() for q in names if q in evidence.sets}
+    kind = "predictions" if next(iter(names)).is_prediction else "parameters"
+    said = note(Code.PROVISIONAL, done=len(profiles), total=len(names))
+    return _result(study, unfinished=said, **{kind: profiles}, **more)
+
+
+def _result(study: Study, unfinished: Note | None = None, **profiles: Any) -> ProfileResult:
+    precision, notes = study.precision, [unfinished] if unfinished else []
     error = refit_error(study.runner.workspace, study.fit)
     rate = float(study.statistic.rate(np.array(study.fit.objective)))
     if error > precision.tolerance:
@@ -150,5 +164,5 @@ def _result(study: Study, **profiles: Any) -> ProfileResult:
             refit_error=rate * error,
         ),
         **profiles,
-        **study.common_fields(notes),
+        **study.common_fields(notes, provisional=unfinished is not None),
     )

@@ -29,6 +29,7 @@ from ..core.tasks import TaskFailure
 from ..core.workspace import Workspace
 from ..records.context import Analysis, Cost, ProblemInfo, Provenance
 from ..records.report import ReportRecord
+from .watch import Watch
 
 A = TypeVar("A")
 R = TypeVar("R")
@@ -44,6 +45,8 @@ class Settings(TypedDict, total=False):
     progress_bar: whether to show progress on standard error.
     checkpoint: a folder in which finished tasks are saved, and from which the same call resumes.
     pool: an earlier result or report, from whose points the search goes on.
+    time_limit: the seconds after which the call stops with `TimeLimitReached`.
+    on_provisional: gets the profiles that are traced so far, now and then and on an early stop.
     """
 
     optimizer: Optimizer | None
@@ -53,6 +56,8 @@ class Settings(TypedDict, total=False):
     progress_bar: bool
     checkpoint: str | os.PathLike[str] | None
     pool: Analysis | ReportRecord | None
+    time_limit: float | None
+    on_provisional: Callable[[Any], None] | None
 
 
 class Session:
@@ -62,6 +67,7 @@ class Session:
         for name in settings.keys() - Settings.__annotations__.keys():
             raise TypeError(f"There is no keyword {name!r}.")
         self._started = time.thread_time()
+        self.watch = Watch(settings.get("time_limit"), settings.get("on_provisional"))
         self.problem, self.settings = problem, settings
         self.options = settings.get("options") or TraceOptions()
         if not isinstance(self.options, TraceOptions):
@@ -112,6 +118,7 @@ class Session:
             self.settings.get("engine"),
             progress_bar=bool(self.settings.get("progress_bar")),
             checkpoint=checkpoint,
+            after_task=self.watch.look,
         )
         return self
 
@@ -119,8 +126,9 @@ class Session:
         self.scheduler.__enter__()
         return self
 
-    def __exit__(self, *exception: object) -> None:
-        self.scheduler.__exit__(*exception)
+    def __exit__(self, kind: object, error: BaseException | None, traceback: object) -> None:
+        self.scheduler.__exit__(kind, error, traceback)
+        self.watch.ended_by(error)
 
     def runner(self, likelihood: Likelihood, functions: Functions | None = None) -> "StageRunner":
         workspace = Workspace(
@@ -137,14 +145,14 @@ class Session:
             cpu_seconds=sum(tally[3] for tally in tallies if tally[4] != here),
         )
 
-    def take_cost(self) -> Cost:
-        """What has been spent since this was last called."""
+    def take_cost(self, provisional: bool = False) -> Cost:
+        """What has been spent since the last result that was not provisional."""
         own = Cost(
             **asdict(self.estimation.likelihood.meter),
             cpu_seconds=time.thread_time() - self._started,
         )
         total, before = own + self._of_tasks, self._reported
-        self._reported = total
+        self._reported = before if provisional else total
         return Cost(**{name: value - getattr(before, name) for name, value in total})
 
 
@@ -162,13 +170,18 @@ class StageRunner:
         function: Callable[[Workspace, A], R],
         arguments: Sequence[A],
         weights: Sequence[float] | None = None,
+        arrived: Callable[[int, R | TaskFailure], None] | None = None,
     ) -> list[R | TaskFailure]:
         if not arguments:
             return []
-        task = partial(_metered, function)
-        found = self.session.scheduler.run(stage, self.workspace, task, arguments, weights)
+        task: Callable[[Workspace, A], tuple[R, _Tally]] = partial(_metered, function)
+        relay: Any = arrived and (lambda index, each: arrived(index, _unmetered(each)))
+        found = self.session.scheduler.run(stage, self.workspace, task, arguments, weights, relay)
         self.session.charge([each[1] for each in found if not isinstance(each, TaskFailure)])
-        return [each if isinstance(each, TaskFailure) else each[0] for each in found]
+        return [_unmetered(each) for each in found]
+
+    def show(self, name: str, done: int, total: int, is_estimate: bool = False) -> None:
+        self.session.scheduler.bars.show(name, done, total, is_estimate)
 
 
 # The meter's three counts, the CPU time, and the thread that spent it.
@@ -186,6 +199,10 @@ def _metered(
     spent = (meter.objective_calls, meter.gradient_calls, meter.solver_seconds)
     meter.objective_calls, meter.gradient_calls, meter.solver_seconds = before
     return result, (*spent, time.thread_time() - started, _thread())
+
+
+def _unmetered(found: Any) -> Any:
+    return found if isinstance(found, TaskFailure) else found[0]
 
 
 def _analyses(pool: object) -> list[Analysis]:

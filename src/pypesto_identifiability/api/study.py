@@ -128,7 +128,9 @@ class Study(Inference):
             )
         return record, notes
 
-    def common_fields(self, notes: Sequence[Note] = ()) -> dict[str, Any]:
+    def common_fields(
+        self, notes: Sequence[Note] = (), provisional: bool = False
+    ) -> dict[str, Any]:
         """The fields of `Analysis`. To be called last: it closes the account of the cost."""
         threshold = self.threshold
         statistic = (
@@ -155,7 +157,8 @@ class Study(Inference):
             ),
             "search": self._search_record(),
             "notes": [*self._notes(fit), *notes],
-            "cost": self.session.take_cost(),
+            "cost": self.session.take_cost(provisional),
+            "provisional": provisional,
         }
 
     def _search_record(self) -> SearchInfo:

@@ -66,6 +66,10 @@ NProcs = Annotated[int | None, _in("Run", "Worker processes; by default one per 
 Scheduler = Annotated[str | None, _in("Run", "Run on this Dask scheduler.", metavar="ADDRESS")]
 Mpi = Annotated[bool, _in("Run", "Run on pyPESTO's MPI engine.", "--mpi")]
 Fresh = Annotated[bool, _in("Run", "Use no saved work, and not the folder's pool.", "--fresh")]
+TimeLimit = Annotated[
+    str | None,
+    _in("Run", "Stop with a provisional report after 90 (seconds), 30m or 2h.", metavar="TIME"),
+]
 
 Rtol = Annotated[float | None, _in("Solver", "The relative tolerance, 1e-8 unless given.")]
 Atol = Annotated[float | None, _in("Solver", "The absolute tolerance, 1e-16 unless given.")]

@@ -3,6 +3,7 @@
 import os
 import sys
 import tempfile
+import time
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
@@ -12,15 +13,17 @@ from typing import TYPE_CHECKING, Any
 
 import pypesto_identifiability as pid
 
-from ..core.errors import InputError
+from ..core.errors import InputError, TimeLimitReached
 from ..core.paths import user_path
 from . import flags
+from .parsing import parse_duration
 
 if TYPE_CHECKING:
     import pypesto
 
 # The flags that say where and how a command runs, and not what it computes.
 _INCIDENTAL = {"problem", "out", "formats", "from_result", "n_procs", "scheduler", "mpi", "fresh"}
+_INCIDENTAL |= {"time_limit"}
 
 
 @dataclass(kw_only=True)
@@ -34,6 +37,7 @@ class Job:
     scheduler: flags.Scheduler = None
     mpi: flags.Mpi = False
     fresh: flags.Fresh = False
+    time_limit: flags.TimeLimit = None
     rtol: flags.Rtol = None
     atol: flags.Atol = None
     solver_steps: flags.SolverSteps = None
@@ -48,6 +52,7 @@ class Job:
         from ..adapters.pypesto.fits import load_fit
 
         arguments = self._arguments() | arguments
+        deadline = time.monotonic() + parse_duration(self.time_limit)
         out, engine = writable_folder(self.out), self._engine()
         with Console(stderr=True).status(
             "Loading the problem; a new model takes a minute to compile"
@@ -69,9 +74,16 @@ class Job:
                 progress_bar=True,
                 checkpoint=saved_work,
                 pool=None if self.fresh else _earlier_report(out, problem),
+                time_limit=max(deadline - time.monotonic(), 0.0),
+                on_provisional=lambda part: _save(part, out, self.formats, fit),
                 **arguments,
             )
-            show_and_save(result, out, self.formats, getattr(fit, "result", fit))
+            show_and_save(result, out, self.formats, fit)
+        except TimeLimitReached as stop:
+            if stop.result is not None:
+                print(f"{stop.result}\n\nThe provisional report is {out / 'report.html'}")
+            print(f"{stop} The same command goes on from here.", file=sys.stderr)
+            return
         except KeyboardInterrupt:
             print("Stopped. The same command goes on from here.", file=sys.stderr)
             sys.exit(130)
@@ -164,19 +176,26 @@ class Analysis(Job):
 
 
 def _earlier_report(out: Path, problem: "pypesto.Problem") -> "pid.Report | None":
-    """The folder's report, if its search was on this problem."""
+    """The folder's finished results, if their search was on this problem.
+
+    A run that resumes must start from the pool that it had, and not from its own provisional one.
+    """
     from ..adapters.pypesto.problem import read_problem
 
     with suppress(InputError):  # saving deals with a report that is missing or damaged
         earlier = pid.Report.load(out)
         if earlier.problem.hash == read_problem(problem).describe().hash:
-            return earlier
+            finished = [each for each in earlier.profiles if not each.provisional]
+            return earlier.model_copy(update={"profiles": finished})
     return None
 
 
-def show_and_save(
-    result: Any, out: Path, formats: Sequence[str] | None, fit: "pypesto.Result | None" = None
-) -> None:
+def _save(result: Any, out: Path, formats: Sequence[str] | None, fit: Any) -> None:
+    formats = [str(each) for each in formats or ["png"]]
+    pid.Report.of(result).save(out, getattr(fit, "result", fit), formats=formats)
+
+
+def show_and_save(result: Any, out: Path, formats: Sequence[str] | None, fit: Any = None) -> None:
     """Neither a full disk nor a closed pipe keeps the result from the other."""
     from ..export.text import print_result
 
@@ -184,7 +203,7 @@ def show_and_save(
         print_result(result)
         sys.stdout.flush()
     finally:
-        pid.Report.of(result).save(out, fit, formats=[str(each) for each in formats or ["png"]])
+        _save(result, out, formats, fit)
     print(f"\nThe report is {out / 'report.html'}")
 
 

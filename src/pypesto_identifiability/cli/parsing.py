@@ -1,5 +1,6 @@
 """Lists, times and assignments as they are typed after a flag."""
 
+import math
 from collections.abc import Iterable
 
 from ..core.errors import InputError
@@ -44,3 +45,19 @@ def parse_placeholders(assignments: Iterable[str] | None) -> dict[str, float | s
             raise InputError(f"--placeholder takes NAME=VALUE, not {assignment!r}.")
         placeholders[name.strip()] = number_or_id(value)
     return placeholders
+
+
+def parse_duration(text: str | None) -> float:
+    """Seconds, from `90`, `90s`, `30m`, `1.5h` or `1:30:00`. Infinite for None."""
+    from pandas import Timedelta
+
+    if text is None:
+        return math.inf
+    try:
+        unit = "s" if text.strip().replace(".", "", 1).isdigit() else ""
+        seconds = Timedelta(text.lower() + unit).total_seconds()
+    except (ValueError, OverflowError):
+        seconds = math.nan
+    if not seconds >= 0:
+        raise InputError(f"--time-limit takes a time such as 90, 30m, 2h or 1:30:00, not {text!r}.")
+    return seconds

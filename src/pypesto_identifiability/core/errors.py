@@ -1,12 +1,19 @@
-"""The errors that a user can fix."""
+"""The errors that a user can fix, and the end of the time that a user has given."""
 
 from collections.abc import Iterable
 from difflib import get_close_matches
 from itertools import islice
+from typing import Any
 
 
 class InputError(ValueError):
     """Bad input. The message names the cause and the remedy, and needs no traceback."""
+
+
+class TimeLimitReached(Exception):
+    """`result` holds the provisional profiles, or None. With a checkpoint, the call resumes."""
+
+    result: Any = None
 
 
 def quoted(text: str) -> str:

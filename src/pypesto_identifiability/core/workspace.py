@@ -68,7 +68,14 @@ class Runner(Protocol):
         function: Callable[[Workspace, A], R],
         arguments: Sequence[A],
         weights: Sequence[float] | None = None,
-    ) -> list[R | TaskFailure]: ...
+        arrived: Callable[[int, R | TaskFailure], None] | None = None,
+    ) -> list[R | TaskFailure]:
+        """`arrived` gets each result as it comes. It may show progress, but decide nothing."""
+        ...
+
+    def show(self, name: str, done: int, total: int, is_estimate: bool = False) -> None:
+        """Tell the user how far the work has come."""
+        ...
 
 
 def in_batches(

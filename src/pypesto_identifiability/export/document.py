@@ -31,6 +31,7 @@ class Entry(Record):
     """One parameter or prediction. What only a profile can give is null without one."""
 
     verdict: Verdict | None = None
+    provisional: bool = False
     estimate: float | None = None
     threshold: float | None = None
     threshold_rule: ThresholdInfo | None = None
@@ -60,6 +61,8 @@ class Document(Record):
     """An identifiability report. Values are in linear units, and null stands for no value."""
 
     schema_version: Literal[1]
+    # Whether any result is from a run that had not finished.
+    provisional: bool = False
     problem: ProblemInfo
     fit: Fit | None
     parameters: dict[str, Entry]
@@ -80,6 +83,7 @@ def _entry(finding: Finding, estimate: float | None) -> Entry:
         names = ("verdict", "estimate", "threshold", "pieces", "lower", "upper", "compensated_by")
         fields = {name: getattr(leading.profile, name) for name in names}
         fields["threshold_rule"] = leading.result.threshold_rule
+        fields["provisional"] = leading.result.provisional
     return Entry(
         **fields,
         structural=finding.structural,
@@ -97,6 +101,7 @@ def to_document(report: ReportRecord) -> Document:
     fitted = report.fit.parameters if report.fit else {}
     return Document(
         schema_version=1,
+        provisional=report.provisional,
         problem=report.problem,
         fit=report.fit,
         parameters={

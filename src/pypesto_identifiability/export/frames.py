@@ -15,7 +15,7 @@ from ..records.report import ReportRecord
 _INTERVAL_COLUMNS = [
     *("id", "kind", "estimate", "lower", "upper", "verdict", "structural", "practical"),
     *("lower_status", "upper_status", "lower_reached", "upper_reached", "pieces"),
-    *("compensated_by", "level", "threshold_kind", "threshold", "fit_objective"),
+    *("compensated_by", "level", "threshold_kind", "threshold", "fit_objective", "provisional"),
 ]
 _NUMBERS = [
     *("estimate", "lower", "upper", "lower_reached", "upper_reached"),
@@ -47,6 +47,7 @@ def _interval_row(item: Traced) -> dict[str, Any]:
         "threshold_kind": rule.kind,
         "threshold": profile.threshold,
         "fit_objective": item.result.fit.objective,
+        "provisional": item.result.provisional,
     }
 
 

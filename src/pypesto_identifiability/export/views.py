@@ -224,6 +224,7 @@ def findings_table(report: ReportRecord, noun: str, findings: dict[str, Finding]
         for item in finding.profiles:
             verdict = _in_pieces(practical, item.profile)
             verdict += ", from a worse fit" if report.is_outdated(item.result) else ""
+            verdict += ", provisional" if item.result.provisional else ""
             rule = rule_name(item.result.threshold_rule)
             rows.append([name, *interval_cells(item.profile), verdict, structural, rule])
         if not finding.profiles:

@@ -153,6 +153,8 @@ class Analysis(Record):
     threshold_rule: ThresholdInfo
     # None in a result of release 0.1.0.
     search: SearchInfo | None = None
+    # Whether it is from a run that had not finished. Its ends and verdicts may still change.
+    provisional: bool = False
     cost: Cost
     notes: list[Note] = []
 

@@ -86,6 +86,11 @@ class ReportRecord(Record):
         """The results that stand on a fit and a threshold."""
         return [*self.profiles, *self.bands, *self.regions]
 
+    @property
+    def provisional(self) -> bool:
+        """Whether any result is from a run that had not finished."""
+        return any(analysis.provisional for analysis in self.analyses)
+
     def is_outdated(self, analysis: Analysis) -> bool:
         """Whether another result of the report found a better fit than this one's."""
         return any(is_better(other, analysis) for other in self.analyses)
@@ -109,8 +114,9 @@ class ReportRecord(Record):
                     groups.setdefault(item.name, []).append(item)
         return {name: sorted(items, key=self._precedence) for name, items in groups.items()}
 
-    def _precedence(self, item: Traced) -> tuple[bool, bool]:
-        return self.is_outdated(item.result), item.profile.verdict == Verdict.INCONCLUSIVE
+    def _precedence(self, item: Traced) -> tuple[bool, ...]:
+        is_inconclusive = item.profile.verdict == Verdict.INCONCLUSIVE
+        return self.is_outdated(item.result), item.result.provisional, is_inconclusive
 
     @property
     def parameters(self) -> dict[str, Finding]:

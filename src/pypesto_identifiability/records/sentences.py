@@ -18,6 +18,11 @@ TEMPLATES = {
         "At most one of {starts} starts reached the best fit, so a better one may exist. Use more "
         "starts or a larger budget, until several agree."
     ),
+    Code.PROVISIONAL: (
+        "These results are provisional: the run had traced {done} of {total} profiles and had not "
+        "finished its search, so intervals may widen and verdicts may change. The same command "
+        "goes on from here."
+    ),
     Code.TIGHTENED: (
         "The solver's tolerances showed in the objective, so the analysis ran at tighter ones: "
         "rtol {relative}, atol {absolute}. Use those to reproduce its numbers."

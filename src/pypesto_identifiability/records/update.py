@@ -16,6 +16,15 @@ A = TypeVar("A", bound=Analysis)
 
 def updated(earlier: ReportRecord, new: ReportRecord) -> ReportRecord:
     """The new results, and after them all that they leave of the earlier ones."""
+    finished = [each for each in earlier.profiles if not each.provisional]
+    if new.provisional and finished:
+        # Nor does a provisional result stand beside a finished one of its quantity.
+        profiles = [
+            left
+            for each in new.profiles
+            for left in (_profiles_left(each, finished) if each.provisional else [each])
+        ]
+        new = new.model_copy(update={"profiles": profiles})
     return ReportRecord.of(new, *_left(earlier, new))
 
 
@@ -37,8 +46,13 @@ def _rivals(old: A, news: Sequence[A], ignored: set[str] | None = None) -> list[
         new
         for new in news
         if new.threshold_rule.model_dump(exclude=ignored) == rule
+        and (old.provisional or not new.provisional)
         # A quick run must not cost a thorough one. Other software may compute another objective.
-        and not (is_better(old, new) and old.provenance.versions == new.provenance.versions)
+        and (
+            old.provisional
+            or not is_better(old, new)
+            or old.provenance.versions != new.provenance.versions
+        )
     ]
 
 

@@ -40,12 +40,12 @@ class StreamingEngine(Engine):
             closing(self.workers()) as workers,
             closing(workers.stream(None, _execute, dict(enumerate(tasks)))) as stream,
         ):
-            bars.add("tasks", len(tasks), done=0)
-            for index, result in stream:
+            bars.show("Tasks", 0, len(tasks))
+            for done, (index, result) in enumerate(stream, 1):
                 if isinstance(result, TaskFailure):
                     raise RuntimeError(f"Task {index} could not finish: {result.reason}.")
                 results[index] = result
-                bars.advance("tasks")
+                bars.show("Tasks", done, len(tasks))
         return results
 
 

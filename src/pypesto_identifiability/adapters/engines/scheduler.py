@@ -29,7 +29,9 @@ class Scheduler:
         *,
         progress_bar: bool = False,
         checkpoint: Checkpoint | None = None,
+        after_task: Callable[[], None] = lambda: None,
     ):
+        """`after_task` is called when a task that was computed, and not replayed, is saved."""
         if engine is not None and not isinstance(engine, Engine):
             raise InputError(
                 f"engine must be a pyPESTO engine, such as ProcessEngine(), not {engine!r}."
@@ -37,12 +39,13 @@ class Scheduler:
         self._engine = engine
         self._progress_bar = progress_bar
         self._checkpoint = checkpoint
+        self._after_task = after_task
 
     def __enter__(self) -> Self:
         self._journal = self._checkpoint.journal() if self._checkpoint else None
         with ExitStack() as stack:
             stack.enter_context(one_blas_thread())
-            self._bars = stack.enter_context(closing(ProgressBars(self._progress_bar)))
+            self.bars = stack.enter_context(closing(ProgressBars(self._progress_bar)))
             self._workers = stack.enter_context(closing(_workers_of(self._engine)))
             self._resources = stack.pop_all()
         return self
@@ -57,11 +60,13 @@ class Scheduler:
         function: Callable[[S, A], R],
         arguments: Sequence[A],
         weights: Sequence[float] | None = None,
+        arrived: Callable[[int, R | TaskFailure], None] | None = None,
     ) -> list[R | TaskFailure]:
         """`function(shared, argument)` for each argument, in their order; heavier ones start first.
 
         Workers keep the copy of `shared` that they got first, so it must not change between calls.
-        An exception in `function` is raised here.
+        An exception in `function` is raised here. `arrived` gets each index and result as it comes,
+        and shows the progress in place of the stage's own row.
         """
         count = len(arguments)
         if weights is not None and len(weights) != count:
@@ -69,9 +74,21 @@ class Scheduler:
         if count == 0:
             return []
         results: dict[int, Any] = {}
-        if self._journal:
-            results = self._journal.begin(stage, function, arguments)
-        self._bars.add(stage, count, done=len(results))
+
+        def take(index: int, result: Any) -> None:
+            results[index] = result
+            if arrived:
+                arrived(index, result)
+            else:
+                self.bars.show(stage, len(results), count)
+
+        saved = self._journal.begin(stage, function, arguments) if self._journal else {}
+        self.bars.replaying = True
+        if not arrived:
+            self.bars.show(stage, 0, count)
+        for index, result in saved.items():
+            take(index, result)
+        self.bars.replaying = False
 
         order = [index for index in range(count) if index not in results]
         if weights is not None:
@@ -80,10 +97,12 @@ class Scheduler:
             waiting = {index: arguments[index] for index in order}
             with closing(self._workers.stream(shared, function, waiting)) as stream:
                 for index, result in stream:
-                    results[index] = result
                     if self._journal and not isinstance(result, TaskFailure):
                         self._journal.save(index, result)
-                    self._bars.advance(stage)
+                    take(index, result)
+                    self._after_task()
+        if not arrived:
+            self.bars.hide(stage)
         return [results[index] for index in range(count)]
 
 

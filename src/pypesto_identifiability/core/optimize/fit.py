@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from itertools import count
 from typing import NamedTuple
 
 import numpy as np
@@ -87,9 +88,15 @@ def multistart(runner: Runner, origins: Sequence[Vector]) -> list[Start]:
     """Where each start ends. All go on at tighter tolerances if those change the best."""
     runner.workspace.likelihood.find_factors(origins[0])
     starts: list[Start] = []
+    done = count(1)
+
+    def arrived(*_: object) -> None:
+        runner.show("Starts", next(done), len(origins))
+
+    runner.show("Starts", 0, len(origins))
     while waiting := origins[len(starts) : len(starts) + max(len(starts), FIRST_HEAT)]:
         cutoff = min((start.objective for start in starts), default=np.inf) + RACING_MARGIN
-        found = runner.run("Fit", optimize_start, [(x, cutoff) for x in waiting])
+        found = runner.run("Fit", optimize_start, [(x, cutoff) for x in waiting], arrived=arrived)
         starts += [
             Start(origin, np.inf, each.reason) if isinstance(each, TaskFailure) else each
             for origin, each in zip(waiting, found, strict=True)

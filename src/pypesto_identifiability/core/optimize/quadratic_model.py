@@ -210,7 +210,7 @@ def with_weak_curvature(likelihood: Likelihood, local: Local) -> Local:
         if there.failure:
             return local
         # The new Jacobian with the old residuals.
-        turn[:] = np.subtract(likelihood.frozen_gradient(there, point), model.gradient)
+        turn[:] = np.asarray(likelihood.frozen_gradient(there, point)) - model.gradient
     duals = moves / (PROBE * model.units[:, None]) ** 2
     half = (turns - 0.5 * duals @ (moves.T @ turns)) @ duals.T
     return replace(local, secant=half + half.T, trusts_secant=True)

@@ -1,6 +1,9 @@
 """The search: rounds of proposals and tracing, until the fit and every end have stopped moving."""
 
+from collections import Counter
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from copy import copy
+from itertools import count
 
 import numpy as np
 
@@ -54,6 +57,9 @@ class Search:
         self._spent: set[int] = set()
         self._checked: set[int] = set()
         self._from_fit = True
+        # The traces of the running stage, and the quantities that have been traced from this fit.
+        self._arriving: dict[int, tuple[Quantity, Trace]] = {}
+        self._traced: set[Quantity] = set()
         self.earlier_proposals = 0
         self._adopt(fit)
 
@@ -87,12 +93,12 @@ class Search:
             self.pool.add(x, value, exact=True) for x, value in zip(points, values, strict=True)
         ]
 
-    def summary(self, count: int) -> Matrix:
+    def summary(self, most: int) -> Matrix:
         """What a later search should know beside the ends: the optima, and points far apart."""
         rows = self.pool.spread(
-            self.pool.below(self.fit.objective + self.rise), self._proposer.units, count
+            self.pool.below(self.fit.objective + self.rise), self._proposer.units, most
         )
-        return np.unique([*(b.x for b in self.pool.basins[:count]), *self.pool.x[rows]], axis=0)
+        return np.unique([*(b.x for b in self.pool.basins[:most]), *self.pool.x[rows]], axis=0)
 
     def continue_from(self, points: Matrix, proposals: int) -> None:
         """Take the pool of an earlier search, and draw other proposals than it did."""
@@ -151,6 +157,13 @@ class Search:
             self._run("Curves", branches)
         for each in sets:
             each.conclude(self.progress.is_spent(), self.progress.fit_is_moving)
+
+    def traced_so_far(self) -> dict[Quantity, ConfidenceSet]:
+        """Copies of the sets that have both ends, with the traces of the running stage."""
+        sets = {quantity: copy(each) for quantity, each in self.sets.items() if each.traces}
+        for quantity, trace in self._arriving.values():
+            sets[quantity].add(trace)
+        return {q: each for q, each in sets.items() if each.end(-1).stop and each.end(1).stop}
 
     def add_trace(self, quantity: Quantity, trace: Trace) -> None:
         self.sets[quantity].add(trace)
@@ -225,7 +238,8 @@ class Search:
             ]
             if not remaining or not (sides or self._from_fit):
                 return
-            self._from_fit = False
+            if self._from_fit:
+                self._traced, self._from_fit = set(), False
             self._run("Profiles", sides)
 
     def _verified(self, select: Callable[[Pool], Iterable[int]]) -> list[int]:
@@ -239,13 +253,28 @@ class Search:
         # The flattest directions take longest, and should start first.
         flatness = self.basin.errors / self._proposer.units
         weights = [0 if s.quantity.is_prediction else flatness[s.quantity.position] for s in sides]
-        for side, found in zip(
-            sides, self.runner.run(stage, trace_side, sides, weights), strict=True
-        ):
+        waiting = Counter(side.quantity for side in sides)
+
+        def arrived(index: int, found: Trace | TaskFailure) -> None:
+            side = sides[index]
             if isinstance(found, TaskFailure):
                 stop = None if side.known else Stop(Status.FAILED, reason=found.reason)
                 found = Trace(side.direction, (side.first_point,), stop)
-            self.add_trace(side.quantity, found)
+            self._arriving[index] = (side.quantity, found)
+            waiting[side.quantity] -= 1
+            if not waiting[side.quantity]:
+                self._traced.add(side.quantity)
+            self._show_traced()
+
+        self._show_traced()
+        self.runner.run(stage, trace_side, sides, weights, arrived)
+        # In the order of the sides, so that the pool is the same on every engine.
+        for index in range(len(sides)):
+            self.add_trace(*self._arriving.pop(index))
+
+    def _show_traced(self) -> None:
+        name = "Predictions" if next(iter(self.sets)).is_prediction else "Parameters"
+        self.runner.show(name, len(self._traced & self.sets.keys()), len(self.sets))
 
     def _propose(self, sets: Sequence[ConfidenceSet], share: float = 1.0, least: int = 0) -> bool:
         """One round of proposals. False if the search has seen enough, or has no budget left."""
@@ -263,12 +292,21 @@ class Search:
         )
         proposals = self._proposer.obligatory(sets, self.options.challenges)
         is_obligatory = bool(proposals)
-        if not proposals and not self.progress.is_spent(share):
-            moving = sum(each.is_moving(d) for each, d in ends)
-            count = min(max(self.progress.wanted(max(trouble.patience, least)), moving), ROUND)
-            proposals = self._proposer.draw(count, sets)
+        moving = sum(each.is_moving(d) for each, d in ends)
+        wanted = max(self.progress.wanted(max(trouble.patience, least)), moving)
+        due = min(wanted, self.progress.affordable(share))
+        proposals = proposals or self._proposer.draw(min(due, ROUND), sets)
+        done, total = (
+            count(self.progress.proposals),
+            self.progress.proposals + max(due, len(proposals)),
+        )
+
+        def arrived(*_: object) -> None:
+            self.runner.show("Proposals", next(done), total, is_estimate=True)
+
+        arrived()
         tasks = [(proposal, self.fit, self.rise) for proposal in proposals]
-        outcomes = self.runner.run("Search", try_proposal, tasks)
+        outcomes = self.runner.run("Search", try_proposal, tasks, arrived=arrived)
         quiet = self.progress.quiet
         self._judge(
             proposals, [o if isinstance(o, Outcome) else Outcome([], None, 1.0) for o in outcomes]

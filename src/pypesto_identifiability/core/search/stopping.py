@@ -28,6 +28,8 @@ RUGGED = 200
 FIT_SHARE = 0.5
 # The default budget, in gradients. A value counts as one parameter's part of a gradient.
 BUDGET = 12_000
+# The gradients that a proposal is taken to cost before any has run.
+USUAL_COST = 30
 # An end, or the fit, is still moving until so many proposals aimed at it have changed nothing.
 SETTLING = 3
 
@@ -102,8 +104,13 @@ class Progress:
         patience = max(patience, 2 * self.longest_wait)
         return max(ceil(self.scale * patience) - self.quiet, 0)
 
-    def is_spent(self, share: float = 1.0) -> bool:
-        return self.effort >= share * self.scale * BUDGET
+    def affordable(self, share: float = 1.0) -> int:
+        """How many proposals of the usual cost are left in a share of the budget."""
+        usual = (self.effort + USUAL_COST) / (self.proposals + 1)
+        return max(ceil((share * self.scale * BUDGET - self.effort) / usual), 0)
+
+    def is_spent(self) -> bool:
+        return not self.affordable()
 
     @property
     def fit_is_moving(self) -> bool:

@@ -7,7 +7,7 @@ import numpy as np
 
 from ..likelihood.box import Matrix, Vector
 from ..likelihood.likelihood import Accuracy, Likelihood, SimulationError
-from ..optimize.constrained import Corrector, Holds, refit
+from ..optimize.constrained import Corrector, Holds, Solver, refit
 from ..optimize.fit import Optimum, Start, unevaluated
 from ..optimize.quadratic_model import Local, with_derivatives
 from ..profile.continuation import constraint_of
@@ -84,7 +84,7 @@ def _held(workspace: Workspace, side: Side, x: Vector) -> Local:
     constraint = constraint_of(workspace.likelihood, workspace.functions, side.quantity, accuracy)
     holds = constraint.holds_beside(side.start, side.until, abs(side.start.value - side.origin))
     start, tolerance = unevaluated(constraint.placed(x, side.until)), TOLERANCE * side.threshold
-    solver = Corrector(ITERATIONS, cutoff=cutoff)
+    solver: Solver = Corrector(ITERATIONS, cutoff=cutoff)
     local = refit(constraint.likelihood, holds, start, solver, tolerance).local
     # Back on the threshold it has found the known end, whose weak directions are searched.
     if local.point.value < cutoff + NEAR * side.threshold or local.point.failure:
@@ -95,10 +95,11 @@ def _held(workspace: Workspace, side: Side, x: Vector) -> Local:
 
 def _across_step(workspace: Workspace, side: Side, x: Vector) -> list[Start]:
     """For a prediction with no slope to follow: its first step past the end, on the way to x."""
-    which = [side.quantity.position]
+    assert side.until is not None
+    which, end = [side.quantity.position], side.until
 
     def is_past(x: Vector) -> bool:
-        return side.direction * (predictions(workspace, (x[None], which)).item() - side.until) > 0
+        return side.direction * (predictions(workspace, (x[None], which)).item() - end) > 0
 
     near, far = side.fit.x, x
     if not is_past(far):
