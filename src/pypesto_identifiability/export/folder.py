@@ -111,7 +111,7 @@ def render(
     """
     ours = [path for path in _named(folder, _FIGURE) if is_signed(path)]
     gallery = draw_gallery(report, list(dict.fromkeys([*formats, *(p.suffix[1:] for p in ours)])))
-    page = report_html(report, gallery)
+    page = report_html(report, gallery, folder)
     contents: dict[str, str | bytes] = {PAGE: page, **_tables(report), **gallery.files}
     paths = [write(folder / name, content) for name, content in contents.items()]
     ours += [folder / name for name in (_numbered_tables(earlier) if earlier else ())]

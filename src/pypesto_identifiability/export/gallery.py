@@ -58,6 +58,8 @@ class Gallery:
 
     files: dict[str, bytes] = field(default_factory=dict)
     pictures: dict[str, list[Picture]] = field(default_factory=lambda: defaultdict(list))
+    # The single panels of each profile, by its `id` and then by the subject of their figure.
+    panels: dict[int, dict[str, Picture]] = field(default_factory=lambda: defaultdict(dict))
 
 
 def numbered(stem: str, index: int) -> str:
@@ -114,7 +116,9 @@ def _tiles(image: Image.Image, cell: Cell, count: int) -> Iterator[Image.Image]:
 
 @dataclass(frozen=True)
 class _Sheet:
-    """Items that `plot` draws, so many to a figure. With a cell, the page gets each alone."""
+    """Items that `plot` draws, so many to a figure. With a cell they are profiles, and each
+    panel goes on the card of its own.
+    """
 
     subject: str
     plot: Callable[..., Figure]
@@ -168,8 +172,11 @@ def draw_gallery(report: ReportRecord, formats: Sequence[str]) -> Gallery:
                 page = sheet.items[start : start + sheet.size]
                 figure = sheet.plot(page, Sketch(dpi=dpi))
                 image = _pixels(figure)
-                parts = _tiles(image, sheet.cell, len(page)) if sheet.cell else [image]
-                gallery.pictures[sheet.subject] += map(_picture, parts)
+                if sheet.cell:
+                    for item, tile in zip(page, _tiles(image, sheet.cell, len(page)), strict=True):
+                        gallery.panels[id(item.profile)][sheet.subject] = _picture(tile)
+                else:
+                    gallery.pictures[sheet.subject].append(_picture(image))
                 if not figure.axes and set(formats) - {"png"}:
                     # A vector file gets real axes, whose text stays text.
                     figure = sheet.plot(page, Figure(dpi=_DPI))

@@ -1,20 +1,42 @@
 """report.html, and a result's table in a notebook."""
 
 import json
+from base64 import b64encode
 from collections.abc import Iterator
 from functools import cache
+from hashlib import sha256
+from importlib.resources import files
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
+from markupsafe import Markup
 
 from ..records import words
 from ..records.base import Record
-from ..records.context import Analysis, rule_name
+from ..records.context import Analysis
 from ..records.report import ReportRecord, Section
-from . import remarks, summary, views
+from . import markup, summary, trust, views
+from .cards import cards
+from .steps import next_steps
+from .topics import topics
 
 if TYPE_CHECKING:
     from .gallery import Gallery
+
+# What follows the opening: the headings, by the templates in templates/sections/. A template that
+# renders nothing is left out.
+SECTIONS = {
+    "intervals": "Intervals",
+    "findings": "Findings",
+    "profiles": "One by one",
+    "fit": "The fit",
+    "bands": "Confidence bands",
+    "regions": "Joint regions",
+    "rank": "Structure",
+    "calibration": "Bootstrap calibration",
+    "methods": "Methods",
+}
 
 
 @cache
@@ -27,40 +49,13 @@ def _environment() -> Environment:
         lstrip_blocks=True,
     )
     environment.filters |= {"number": words.number, "spoken": words.spoken, "view": views.view}
+    environment.filters |= {"listed": words.listed, "typeset": markup.to_html}
     return environment
 
 
 def notebook_html(result: Record) -> str:
     """A result's sentences and tables, with no style that could leak into the notebook."""
     return _environment().get_template("notebook.html").render(shown=views.view(result))
-
-
-def _cards(report: ReportRecord, gallery: "Gallery") -> Iterator[dict[str, Any]]:
-    from .plots.profiles import others
-
-    # The gallery holds these in the order of the findings.
-    profiles, paths = iter(gallery.pictures["profiles"]), iter(gallery.pictures["paths"])
-    for noun, findings in (("Parameter", report.parameters), ("Prediction", report.predictions)):
-        for i, (name, finding) in enumerate(findings.items()):
-            yield {
-                "noun": noun,
-                "name": name,
-                "anchor": f"{noun.lower()}-{i + 1}",
-                "finding": finding,
-                "outcome": summary.outcome(finding),
-                "notes": remarks.finding_notes(finding),
-                "advice": remarks.finding_advice(finding),
-                "profiles": [
-                    {
-                        "cells": views.interval_cells(item.profile),
-                        "rule": rule_name(item.result.threshold_rule),
-                        "outdated": report.is_outdated(item.result),
-                        "picture": next(profiles),
-                        "paths": next(paths) if others(item) else None,
-                    }
-                    for item in finding.profiles
-                ],
-            }
 
 
 def _facts(section: Section) -> dict[str, str]:
@@ -81,22 +76,49 @@ def _facts(section: Section) -> dict[str, str]:
     return {key: text for key, text in facts.items() if text}
 
 
-def report_html(report: ReportRecord, gallery: "Gallery") -> str:
-    """The whole report as one page, with no script and nothing to fetch."""
-    cards = list(_cards(report, gallery))
+def _sections(context: dict[str, Any]) -> Iterator[dict[str, Any]]:
+    """Each section that has something to show."""
+    for anchor, heading in SECTIONS.items():
+        body = _environment().get_template(f"sections/{anchor}.html").render(context).strip()
+        if body:
+            yield {"anchor": anchor, "heading": heading, "body": Markup(body)}
+
+
+def _script() -> tuple[Markup, str]:
+    """The page's script, and the hash by which the page allows it and no other."""
+    text = files(__package__).joinpath("templates/report.js").read_text("utf-8")
+    return Markup(text), b64encode(sha256(text.encode()).digest()).decode()
+
+
+def report_html(report: ReportRecord, gallery: "Gallery", folder: Path) -> str:
+    """The whole report as one page, which fetches nothing and is whole without its script."""
+    found = topics(report)
+    every = list(cards(report, gallery, found))
+    context = {
+        "report": report,
+        "pictures": gallery.pictures,
+        "cards": every,
+        "card_of": {(card.noun, card.name): card for card in every},
+        "outcomes": [kind for kind in summary.Outcome if any(c.outcome == kind for c in every)],
+        "tables": views.report_tables(report),
+        "topics": found,
+        "methods": summary.methods(report),
+        "runs": [(views.view(section).title, _facts(section)) for section in report.sections],
+    }
+    script, digest = _script()
     return (
         _environment()
         .get_template("report.html")
         .render(
-            report=report,
-            headline=summary.headline(report),
-            cautions=summary.cautions(report),
-            tables=views.report_tables(report),
-            cards=cards,
-            card_of={(card["noun"], card["name"]): card for card in cards},
-            outcomes={card["outcome"].name for card in cards},
-            pictures=gallery.pictures,
-            methods=summary.methods(report),
-            runs=[(views.view(section).title, _facts(section)) for section in report.sections],
+            context,
+            scope=summary.scope(report),
+            tally=summary.tally(report),
+            alarms=trust.alarms(report),
+            assurances=trust.assurances(report),
+            asides=trust.asides(report),
+            steps=next_steps(report, folder),
+            sections=list(_sections(context)),
+            script=script,
+            digest=digest,
         )
     )

@@ -8,7 +8,8 @@ from ..records.sentences import sentence
 from ..records.words import listed, number, place
 
 
-def _measurement(suggestion: Suggestion) -> str:
+def measurement(suggestion: Suggestion) -> str:
+    """A suggested measurement, with how far the simulations differ there."""
     # A model without conditions has no time either, and its rows are numbered.
     axis = "time" if suggestion.condition else "row"
     when = "steady state" if suggestion.time is None else f"{axis} {number(suggestion.time)}"
@@ -31,7 +32,7 @@ def profile_advice(profile: Profile) -> list[str]:
     """What to do about one profile."""
     advice = [sentence(note.code, note.values, digits_of(profile)) for note in profile.advice]
     if profile.measure_next:
-        best = "; ".join(_measurement(suggestion) for suggestion in profile.measure_next[:3])
+        best = "; ".join(measurement(suggestion) for suggestion in profile.measure_next[:3])
         advice.append(
             f"Measure next where the simulations along its profile differ most, in standard "
             f"deviations σ of the noise: {best}."
@@ -39,7 +40,7 @@ def profile_advice(profile: Profile) -> list[str]:
     return advice
 
 
-def _labelled(finding: Finding, texts: list[list[str]]) -> list[str]:
+def labelled(finding: Finding, texts: list[list[str]]) -> list[str]:
     """Each sentence once. One that only some of the profiles have names their threshold."""
     return list(
         dict.fromkeys(
@@ -54,9 +55,9 @@ def _labelled(finding: Finding, texts: list[list[str]]) -> list[str]:
 
 def finding_notes(finding: Finding) -> list[str]:
     """The notes of all profiles of one quantity."""
-    return _labelled(finding, [profile_notes(item.profile) for item in finding.profiles])
+    return labelled(finding, [profile_notes(item.profile) for item in finding.profiles])
 
 
 def finding_advice(finding: Finding) -> list[str]:
     """The advice of all profiles of one quantity."""
-    return _labelled(finding, [profile_advice(item.profile) for item in finding.profiles])
+    return labelled(finding, [profile_advice(item.profile) for item in finding.profiles])

@@ -14,17 +14,18 @@ from ..records.context import (
     rule_name,
 )
 from ..records.findings import Finding
+from ..records.profiles import by_name
 from ..records.report import ReportRecord
 from ..records.words import counted, listed, number, percent
 
 
 class Outcome(Enum):
-    """Both axes of a finding in one phrase, with a sign that needs no colour."""
+    """Both axes of a finding in one phrase of the table, with a sign that needs no colour."""
 
     DETERMINED = ("determined", "✓")
     POORLY_DETERMINED = ("poorly determined", "△")
-    IN_COMBINATION = ("only in combination", "⇄")
-    NO_EFFECT = ("no effect", "✕")
+    IN_COMBINATION = ("in combination", "⇄")
+    NO_EFFECT = ("non-identifiable", "✕")
     CONFLICTING = ("conflicting", "≠")
     INCONCLUSIVE = ("inconclusive", "?")
     CONSTANT = ("constant", "=")
@@ -60,58 +61,37 @@ _GROUPS = {
 }
 
 
-def _tally(findings: dict[str, Finding], noun: str, evidence: str) -> list[str]:
-    outcomes = {name: outcome(finding) for name, finding in findings.items()}
+def _count(findings: dict[str, Finding], noun: str, evidence: str) -> list[str]:
     profiled = sum(bool(finding.profiles) for finding in findings.values())
-    determined = sum(found == Outcome.DETERMINED for found in outcomes.values())
-    sentences = []
-    # Where nothing is determined the groups say why: giving up is no sign of a lack in the data.
+    determined = sum(outcome(finding) == Outcome.DETERMINED for finding in findings.values())
     if determined == profiled > 0:
         whole = {1: f"the one {noun}", 2: f"both {noun}s"}.get(profiled, f"all {profiled} {noun}s")
-        sentences.append(f"{evidence} determine {whole}.")
-    elif determined:
-        sentences.append(f"{evidence} determine {determined} of the {profiled} {noun}s.")
+        return [f"{evidence} determine {whole}."]
+    if determined:
+        return [f"{evidence} determine {determined} of the {profiled} {noun}s."]
+    # Giving up is no sign of a lack in the data.
+    return [f"No {noun} was found to be determined."] if profiled else []
+
+
+def tally(report: ReportRecord) -> list[str]:
+    """How many of the parameters and predictions the data determine."""
+    evidence = "The data and priors" if report.problem.has_priors else "The data"
+    parameters, total = report.parameters, len(report.problem.parameters)
+    profiled = sum(bool(finding.profiles) for finding in parameters.values())
+    noun = "parameter" if profiled == total else "profiled parameter"
+    none = ["No parameter was profiled, so none has a confidence interval here."]
+    counts = _count(parameters, noun, evidence) if profiled else none
+    return counts + _count(report.predictions, "prediction", evidence)
+
+
+def _groups(findings: dict[str, Finding]) -> Iterator[str]:
     for kind, template in _GROUPS.items():
-        if names := [name for name, found in outcomes.items() if found == kind]:
-            sentences.append(template.format(names=listed(names, 8)))
-    return sentences
-
-
-# What more times would do, by the cause and whether others make up for the parameter.
-_CAUSES = {
-    (
-        "sampling",
-        True,
-    ): "More times would separate {names}: the sampling is at fault, not the model.",
-    (
-        "sampling",
-        False,
-    ): "More times would reveal {names}: the sampling is at fault, not the model.",
-    ("model", True): (
-        "More times would not separate {names}: the model is at fault, with these observables "
-        "and conditions."
-    ),
-    ("model", False): (
-        "More times would not reveal {names}: the model is at fault, with these observables and "
-        "conditions."
-    ),
-}
+        if names := [name for name, finding in findings.items() if outcome(finding) == kind]:
+            yield template.format(names=listed(names, 8))
 
 
 def _structure(report: ReportRecord, findings: dict[str, Finding]) -> Iterator[str]:
     measured = [rank for rank in report.ranks if rank.design == "observations"]
-    ranks = measured or report.ranks
-    if forms := [form for rank in ranks for group in rank.groups for form in group.combinations]:
-        forms = list(dict.fromkeys(forms))
-        yield f"Data at {ranks[0].times} can determine {listed(forms, 8)}."
-    for key, template in _CAUSES.items():
-        names = [
-            name
-            for name, found in findings.items()
-            if (found.cause, found.structural == Structural.IN_COMBINATION) == key
-        ]
-        if names:
-            yield template.format(names=listed(names, 8))
     identifiable = [one for one in findings.values() if one.structural == Structural.IDENTIFIABLE]
     if len(identifiable) == len(report.problem.parameters):
         enough = any(all(rank.verdicts.values()) for rank in measured)
@@ -123,16 +103,9 @@ def _structure(report: ReportRecord, findings: dict[str, Finding]) -> Iterator[s
 
 def headline(report: ReportRecord) -> list[str]:
     """What the report found, in a few sentences."""
-    evidence = "The data and priors" if report.problem.has_priors else "The data"
-    parameters, total = report.parameters, len(report.problem.parameters)
-    profiled = sum(bool(finding.profiles) for finding in parameters.values())
-    sentences = _tally(
-        parameters, "parameter" if profiled == total else "profiled parameter", evidence
-    )
+    parameters = report.parameters
+    sentences = [*tally(report), *_groups(by_name(parameters, report.predictions))]
     sentences += _structure(report, parameters)
-    if not profiled:
-        sentences.append("No parameter was profiled, so none has a confidence interval here.")
-    sentences += _tally(report.predictions, "prediction", evidence)
     bands = sum(len(result.bands) for result in report.bands)
     extras = [(bands, "confidence band"), (len(report.regions), "joint confidence region")]
     if held := [counted(count, noun) for count, noun in extras if count]:
@@ -140,20 +113,34 @@ def headline(report: ReportRecord) -> list[str]:
     return sentences
 
 
+def scope(report: ReportRecord) -> list[str]:
+    """The size of the problem and the thresholds, in a few words each."""
+    problem = report.problem
+    texts = [counted(len(problem.parameters), "estimated parameter")]
+    texts += [counted(problem.measurements, "measurement")] if problem.measurements else []
+    texts += ["with priors"] * problem.has_priors
+    return texts + list(dict.fromkeys(rule_name(part.threshold_rule) for part in report.analyses))
+
+
 def _title(analysis: Analysis) -> str:
     return f"the {analysis.noun} result ({rule_name(analysis.threshold_rule)})"
 
 
-def cautions(report: ReportRecord) -> list[str]:
-    """What the reader should know about the report as a whole."""
+def outdated(report: ReportRecord) -> list[str]:
+    """A warning for each result that another has beaten."""
     fit = report.fit
-    texts = [
+    return [
         f"A better fit was found after all: {_title(part)} was measured from one that is worse by "
         f"{number(part.fit.objective - fit.objective)}. Do not trust that result; compute it "
         "again from the better fit."
         for part in report.analyses
         if fit and report.is_outdated(part)
     ]
+
+
+def cautions(report: ReportRecord) -> list[str]:
+    """What the reader should know about the report as a whole."""
+    texts = outdated(report)
     texts += [
         str(note)
         for part in report.analyses

@@ -15,8 +15,10 @@ from ..records.rank import RankRecord
 from ..records.regions import RegionRecord
 from ..records.report import ReportRecord
 from ..records.words import counted, digits_between, listed, number, percent, place, spoken
-from .remarks import finding_advice, finding_notes, profile_advice, profile_notes
+from .briefs import briefs
+from .remarks import profile_advice, profile_notes
 from .summary import Outcome, cautions, headline, input_remarks, outcome, search_effort
+from .topics import topics
 
 # The word beside an end that the data did not set, and its meaning.
 MARKS = {
@@ -255,16 +257,14 @@ def report_tables(report: ReportRecord) -> list[Table]:
     return [findings_table(report, noun, findings) for noun, findings in groups if findings]
 
 
-def _remarks(finding: Finding) -> list[str]:
-    conflict = outcome(finding) == Outcome.CONFLICTING
-    reasons = [*finding.structural_reasons, *finding.practical_reasons] if conflict else []
-    return [*dict.fromkeys(map(str, reasons)), *finding_notes(finding), *finding_advice(finding)]
-
-
 def _report_view(report: ReportRecord) -> View:
     tables = report_tables(report)
     findings = by_name(report.parameters, report.predictions)
-    remarks = {name: _remarks(finding) for name, finding in findings.items()}
+    remarks: dict[str, list[str]] = {}
+    for topic in topics(report):
+        remarks.setdefault(topic.title, []).append(topic.text)
+    for name, finding in findings.items():
+        remarks.setdefault(name, []).extend(briefs(finding, in_topics=False))
     for part in [*map(_bands_view, report.bands), *map(_region_view, report.regions)]:
         for table in part.tables:
             title = ": ".join(filter(None, [part.title, table.title]))

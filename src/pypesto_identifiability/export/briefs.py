@@ -1,0 +1,73 @@
+"""The few lines on one quantity. What it has in common with others is in the topics."""
+
+from collections.abc import Iterator
+
+from ..core.notes import Code
+from ..records.base import Note
+from ..records.findings import Finding
+from ..records.profiles import Profile, digits_of
+from ..records.sentences import sentence
+from ..records.words import listed, number
+from .remarks import labelled, measurement
+from .summary import Outcome, outcome
+from .topics import SHARED, named_in
+
+# One line for all notes of a code. `ends` is "its lower end", "its upper end" or "both ends".
+_BRIEFS = {
+    Code.COMPENSATED: "Changes in {parameters} make up for it.",
+    Code.BOX_CROSSING: "The bounds of {parameters} set {ends}.",
+    Code.WITHIN_BOX: "The bounds hold back {parameters} on the way to {ends}.",
+    Code.SIMULATION_FAILED: "Simulations failed before {ends} ({reason}).",
+    Code.JUMP: "It jumps across the threshold at {ends}.",
+    Code.REPLICATES_FAILED: "{failed} of {replicates} bootstrap replicates failed.",
+}
+# The briefs that add to their topic only which end it is.
+_IN_TOPICS = {Code.BOX_CROSSING, Code.WITHIN_BOX}
+# The interval or a topic says these. A note of any other code gets its whole sentence.
+_SAID_ELSEWHERE = {
+    *SHARED,
+    *(Code.OPEN_AT_BOUND, Code.BOX_EXIT, Code.WIDEN_BOUNDS),
+    *(Code.NO_EFFECT, Code.FIX_ONE_OF, Code.FIX_OR_REMOVE, Code.COMPENSATION_INCOMPLETE),
+}
+# More names than these make a line too long for a card.
+_NAMES = 5
+
+
+def _brief(code: Code, notes: list[Note], profile: Profile) -> str:
+    values = {key: str(value).rstrip(".") for key, value in notes[0].values.items()}
+    names = named_in(notes)
+    if code == Code.COMPENSATED and Code.COMPENSATION_INCOMPLETE in {n.code for n in profile.notes}:
+        names = [*names[: _NAMES - 1], "others"]
+    ends = "both ends" if len(notes) > 1 else f"its {values.get('side')} end"
+    return _BRIEFS[code].format_map(values | {"parameters": listed(names, _NAMES), "ends": ends})
+
+
+def _lines(profile: Profile, in_topics: bool) -> Iterator[str]:
+    digits = digits_of(profile)
+    if len(profile.pieces) > 1:
+        pieces = [" to ".join(number(end, digits) for end in piece) for piece in profile.pieces]
+        yield f"Its pieces are {listed(pieces)}."
+    by_code: dict[Code, list[Note]] = {}
+    for note in [*profile.notes, *profile.advice]:
+        by_code.setdefault(note.code, []).append(note)
+    if Code.COMPENSATED in by_code:
+        by_code.pop(Code.MOVES_WITH, None)
+    for code, notes in by_code.items():
+        if code in _BRIEFS:
+            if in_topics or code not in _IN_TOPICS:
+                yield _brief(code, notes, profile)
+        elif code not in _SAID_ELSEWHERE:
+            yield from (sentence(code, note.values, digits) for note in notes)
+    if profile.measure_next:
+        yield f"Measure next: {measurement(profile.measure_next[0])}."
+
+
+def briefs(finding: Finding, *, in_topics: bool = True) -> list[str]:
+    """What is worth knowing of one quantity, beside its interval.
+
+    Without `in_topics`, for a reader who has the topics right above.
+    """
+    conflict = outcome(finding) == Outcome.CONFLICTING
+    reasons = [*finding.structural_reasons, *finding.practical_reasons] if conflict else []
+    own = labelled(finding, [list(_lines(item.profile, in_topics)) for item in finding.profiles])
+    return [*dict.fromkeys(map(str, reasons)), *own]

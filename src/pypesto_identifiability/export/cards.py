@@ -1,0 +1,80 @@
+"""The card of each parameter and prediction on the report's page."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+from ..records.context import rule_name
+from ..records.profiles import Traced, by_name
+from ..records.report import ReportRecord
+from .briefs import briefs
+from .markup import says_more
+from .summary import Outcome, outcome
+from .topics import Topic
+from .views import interval_cells
+
+if TYPE_CHECKING:
+    from .gallery import Gallery, Picture
+
+
+@dataclass(frozen=True)
+class Shown:
+    """One profile on a card."""
+
+    # The estimate and the two ends.
+    cells: list[str]
+    # What sets it apart from the report's other profiles.
+    remark: str
+    # By the stem of the figure that each is a panel of.
+    pictures: dict[str, "Picture"]
+
+
+@dataclass(frozen=True)
+class Card:
+    noun: str
+    name: str
+    anchor: str
+    # PEtab's name, if it says more than the id.
+    label: str
+    outcome: Outcome
+    profiles: list[Shown]
+    lines: list[str]
+    # The findings that it shares with others: their titles, by their number on the page.
+    topics: dict[int, str]
+
+
+def _remark(report: ReportRecord, item: Traced) -> str:
+    rules = {rule_name(result.threshold_rule) for result in report.profiles}
+    remarks = {
+        rule_name(item.result.threshold_rule): len(rules) > 1,
+        "from a worse fit, not to be trusted": report.is_outdated(item.result),
+        "provisional": item.result.provisional,
+    }
+    return "; ".join(text for text, holds in remarks.items() if holds)
+
+
+def cards(report: ReportRecord, gallery: "Gallery", topics: Sequence[Topic]) -> Iterator[Card]:
+    """Parameters first, in the order of the table."""
+    parameters, predictions = report.parameters, report.predictions
+    keys = iter(by_name(parameters, predictions))
+    names = report.problem.names.parameters
+    for noun, findings in (("Parameter", parameters), ("Prediction", predictions)):
+        for i, (name, finding) in enumerate(findings.items()):
+            key, label = next(keys, name), names.get(name, name) if noun == "Parameter" else name
+            yield Card(
+                noun,
+                name,
+                f"{noun.lower()}-{i + 1}",
+                label if says_more(label, name) else "",
+                outcome(finding),
+                [
+                    Shown(
+                        interval_cells(item.profile),
+                        _remark(report, item),
+                        gallery.panels[id(item.profile)],
+                    )
+                    for item in finding.profiles
+                ],
+                briefs(finding),
+                {n: each.title for n, each in enumerate(topics, 1) if key in each.members},
+            )

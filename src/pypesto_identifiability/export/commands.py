@@ -1,0 +1,116 @@
+"""The command, or the Python call, that takes a report's problem a step further."""
+
+import shlex
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+
+from pydantic import JsonValue
+
+from ..core.options import TraceOptions
+from ..records.context import ThresholdInfo
+from ..records.report import ReportRecord
+from .trust import current
+
+# What each flag is unless given. A command repeats those that its report had otherwise.
+_SOLVER = {"rtol": 1e-8, "atol": 1e-16, "solver_steps": 10_000}
+_TRACING = {
+    name: getattr(TraceOptions, name) for name in ("budget", "max_steps", "points", "challenges")
+}
+# The command's name for each kind of threshold.
+_THRESHOLDS = {"chi_square": "chi2", "beale": "beale", "bootstrap_calibrated": "bootstrap"}
+
+
+def _typed(value: JsonValue) -> str:
+    return f"{value:.12g}" if isinstance(value, float) else str(value)
+
+
+def _path(path: object) -> str:
+    """So that it is not read as a flag."""
+    return f"./{path}" if str(path).startswith("-") else str(path)
+
+
+class Commands:
+    """Commands for the problem, threshold and settings of a report that is saved in `folder`."""
+
+    def __init__(self, report: ReportRecord, folder: Path) -> None:
+        leading = [*current(report), *report.sections][0]
+        default = ThresholdInfo(kind="chi_square", level=0.95, statistic="negative_log_likelihood")
+        self.rule: ThresholdInfo = getattr(leading, "threshold_rule", default)
+        self.settings = _TRACING | leading.provenance.settings
+        self.seed, self.folder = leading.provenance.seed, folder
+        self.source = next(filter(None, (part.problem.source for part in report.sections)), None)
+        # A problem that AMICI does not simulate has no PEtab files to run a command on.
+        self.in_shell = self.source is not None or "rtol" in self.settings
+
+    def run(
+        self,
+        verb: str,
+        *flags: str,
+        into: str = "",
+        threshold: str | None = None,
+        **settings: JsonValue,
+    ) -> str:
+        """A command on the problem. With `into` it writes beside the folder, and not in it.
+
+        `threshold` is a kind in place of the report's, or "" for a command that takes none.
+        `settings` replace those of the report.
+        """
+        words = ["pypesto-ident", verb, _path(self.source or "PROBLEM.yaml")]
+        defaults: Mapping[str, JsonValue] = _SOLVER | {"seed": 0}
+        if threshold != "":
+            words += self._threshold_flags(threshold or self.rule.kind)
+            defaults = {**defaults, **_TRACING}
+        chosen = self.settings | {"seed": self.seed} | settings
+        for name, default in defaults.items():
+            if chosen.get(name, default) != default:
+                words += [f"--{name.replace('_', '-')}", _typed(chosen[name])]
+        return shlex.join([*words, *flags, "-o", _path(self.beside(into))])
+
+    def beside(self, suffix: str) -> Path:
+        """The folder, or one next to it whose name has this suffix."""
+        if not suffix:
+            return self.folder
+        named = self.folder.name not in ("", "..")
+        return (
+            self.folder.with_name(f"{self.folder.name}_{suffix}") if named else self.folder / suffix
+        )
+
+    @property
+    def from_fit(self) -> Sequence[str]:
+        """The flags with which a command starts from the report's fit."""
+        return ["--from-result", _path(self.folder / "report.h5")]
+
+    def render(self, *flags: str) -> str:
+        """The command that draws the folder's report again."""
+        folder = _path(self.folder)
+        return shlex.join(["pypesto-ident", "report", folder, *flags, "-o", folder])
+
+    def call(self, function: str, *arguments: str, threshold: str | None = None) -> str:
+        """A Python call, for a script that has the `problem` and this `report`."""
+        kind, level = threshold or self.rule.kind, self.rule.level
+        if kind == "bootstrap_calibrated":
+            own = self._bootstrap()
+            method = str(own.pop("kind", "parametric")).title()
+            given = ", ".join(f"{name}={value!r}" for name, value in own.items())
+            rule = f"pid.Threshold.{kind}(pid.{method}Bootstrap({given}), {level})"
+        else:
+            rule = f"pid.Threshold.{kind}({level})"
+        return f"pid.{function}({', '.join([*arguments, f'threshold={rule}'])})"
+
+    def _bootstrap(self) -> dict[str, JsonValue]:
+        return {key: value for key, value in (self.rule.bootstrap or {}).items() if value}
+
+    def _threshold_flags(self, kind: str) -> list[str]:
+        words = ["--threshold", _THRESHOLDS[kind]]
+        if self.rule.level != 0.95:
+            words += ["--level", _typed(self.rule.level)]
+        if kind == "bootstrap_calibrated":
+            own = self._bootstrap()
+            flags = {
+                "kind": "bootstrap",
+                "replicates": "replicates",
+                "block_length": "block-length",
+            }
+            for key, flag in flags.items():
+                words += [f"--{flag}", _typed(own[key])] if key in own else []
+        return words

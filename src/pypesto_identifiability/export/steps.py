@@ -1,0 +1,225 @@
+"""The most useful next steps, each with its command. A rule yields the steps that it finds due."""
+
+import math
+from collections import Counter
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from functools import partial
+from itertools import islice
+from pathlib import Path
+
+from ..core.notes import Code
+from ..records.context import ParameterInfo
+from ..records.profiles import by_name
+from ..records.report import ReportRecord
+from ..records.words import listed
+from .commands import Commands
+from .summary import Outcome, outcome
+from .topics import bound_by, having, named_in
+from .trust import current, search_doubt
+
+# By how much a step raises a budget or a limit on steps, and widens a bound on a log scale.
+_MORE, _WIDER = 4, 100
+# More flags than these make a command too long to check by eye.
+_MOST_FLAGS = 6
+_FIT = "report.fit.parameters"
+
+
+@dataclass(frozen=True)
+class Step:
+    """What to do, why, and the shell command or Python call that does it."""
+
+    title: str
+    reason: str
+    command: str
+
+
+def _subset(report: ReportRecord) -> list[str]:
+    """The flag that keeps a repeated analysis to the parameters that were profiled."""
+    names = [name for name, finding in report.parameters.items() if finding.profiles]
+    partly = 0 < len(names) < len(report.problem.parameters)
+    return ["--parameters", ",".join(names)] if partly else []
+
+
+def _again(report: ReportRecord, to: Commands, setting: str) -> str:
+    """The analysis once more from its pool, with more of one setting."""
+    now = to.settings.get(setting)
+    more = _MORE * now if isinstance(now, int | float) and now else 1
+    if to.in_shell:
+        return to.run("analyze", *_subset(report), into="", threshold=None, **{setting: more})
+    return to.call(
+        "analyze", "problem", "pool=report", f"options=pid.TraceOptions({setting}={more})"
+    )
+
+
+def _search_on(report: ReportRecord, to: Commands) -> Iterator[Step]:
+    if report.provisional:
+        command = to.run("analyze") if to.in_shell else to.call("analyze", "problem", "pool=report")
+        reason = "With the same settings as before, it goes on from where it stopped."
+        yield Step("Let the run finish", reason, command)
+    elif any(map(search_doubt, current(report))):
+        reason = "It goes on from where it stopped, and may find a better fit or wider intervals."
+        if report.predictions or report.bands or report.regions:
+            reason += " Then repeat the other commands with the same budget."
+        yield Step("Search longer", reason, _again(report, to, "budget"))
+
+
+def _finish(report: ReportRecord, to: Commands) -> Iterator[Step]:
+    failed = having(report.parameters, Code.SIMULATION_FAILED)
+    if failed and to.in_shell:
+        reason = f"Failed simulations stopped the profile of {listed(list(failed), 4)}."
+        yield Step("Give the solver more steps", reason, _again(report, to, "solver_steps"))
+    if stopped := having(report.parameters, Code.MAX_STEPS):
+        reason = f"The profile of {listed(list(stopped), 4)} ran out of steps."
+        yield Step("Follow the profiles further", reason, _again(report, to, "max_steps"))
+
+
+def _profile(report: ReportRecord, to: Commands) -> Iterator[Step]:
+    profiled = [found.profiles[0].result for found in report.parameters.values() if found.profiles]
+    command = to.run("analyze") if to.in_shell else to.call("analyze", "problem", "pool=report")
+    if not profiled:
+        yield Step("Profile the parameters", "None has a confidence interval yet.", command)
+    elif any(map(report.is_outdated, profiled)):
+        yield Step("Profile again", "Some intervals were measured from a worse fit.", command)
+
+
+def _wider(info: ParameterInfo, sides: set[str]) -> tuple[float, float] | None:
+    """None if the bounds cannot be typed or widened. No bound is moved across zero."""
+    low, high = info.lower_bound, info.upper_bound
+    if low is None or high is None:
+        return None
+    wide = [low, high]
+    for i, (side, bound, outward) in enumerate((("lower", low, -1), ("upper", high, 1))):
+        if side in sides and bound * outward < 0:
+            wide[i] = bound / _WIDER
+        elif side in sides and bound:
+            wide[i] = bound + outward * (high - low) if info.scale == "lin" else bound * _WIDER
+    return (wide[0], wide[1]) if wide != [low, high] else None
+
+
+def _nearest_side(info: ParameterInfo, value: float) -> str:
+    low, high = info.lower_bound, info.upper_bound
+    if low is None or high is None:
+        return "upper" if low is None else "lower"
+    middle = (low + high) / 2 if info.scale == "lin" else math.sqrt(low * high)
+    return "lower" if value < middle else "upper"
+
+
+def _widen(report: ReportRecord, to: Commands, codes: tuple[Code, ...]) -> Iterator[Step]:
+    findings, infos = by_name(report.parameters, report.predictions), report.problem.parameters
+    sides: dict[str, set[str]] = {}
+    uses: Counter[str] = Counter()
+    for code in codes:
+        for name, notes in bound_by(findings, code).items():
+            for note in notes:
+                end = getattr(findings[name].profile, str(note.values["side"]))
+                for held in {*(named_in([note]) or [name])} & infos.keys():
+                    sides.setdefault(held, set()).add(_nearest_side(infos[held], end.witness[held]))
+                    uses[held] += 1
+    ordered = sorted(sides, key=lambda name: (-uses[name], name))
+    possible = ((name, _wider(infos[name], sides[name])) for name in ordered)
+    bounds = dict(islice(((name, wide) for name, wide in possible if wide), _MOST_FLAGS))
+    if not bounds:
+        return
+    flags = [("--bounds", f"{name}={low:.6g}:{high:.6g}") for name, (low, high) in bounds.items()]
+    command = (
+        to.run(
+            "analyze", *_subset(report), *(word for flag in flags for word in flag), into="wider"
+        )
+        if to.in_shell
+        else to.call("analyze", f"pid.variant(problem, bounds={bounds!r})")
+    )
+    reason = (
+        f"The bounds of {listed(list(bounds), 4)} shape some intervals. Leave out any that is a "
+        "known limit."
+    )
+    yield Step("Try wider bounds", reason, command)
+
+
+def _with_outcome(report: ReportRecord, *kinds: Outcome) -> list[str]:
+    return [name for name, finding in report.parameters.items() if outcome(finding) in kinds]
+
+
+def _reduce(report: ReportRecord, to: Commands) -> Iterator[Step]:
+    spare = {*_with_outcome(report, Outcome.IN_COMBINATION, Outcome.NO_EFFECT)}
+    for code in (Code.MAY_BE_ZERO, Code.MAY_BE_LARGE):
+        spare |= having(report.parameters, code).keys()
+    if spare and report.fit:
+        names = listed([name for name in report.problem.parameters if name in spare], 4)
+        command = (
+            to.run("reduce", *to.from_fit, into="reduced")
+            if to.in_shell
+            else to.call("reduce", "problem", _FIT)
+        )
+        reason = f"It fixes what the data can do without, one at a time, and will try {names}."
+        yield Step("Reduce the model", reason, command)
+
+
+def _plan(report: ReportRecord, to: Commands) -> Iterator[Step]:
+    if to.in_shell and (names := _with_outcome(report, Outcome.POORLY_DETERMINED)):
+        reason = f"It ranks new measurements by what they would tell about {listed(names, 4)}."
+        yield Step("Plan the next experiment", reason, to.run("plan", *to.from_fit))
+
+
+def _calibrate(report: ReportRecord, to: Commands) -> Iterator[Step]:
+    parts = current(report)
+    few = any(n.code == Code.FEW_DATA_FOR_CHI_SQUARE for part in parts for n in part.notes)
+    if few and all(part.threshold_rule.kind == "chi_square" for part in report.profiles):
+        kind = "bootstrap_calibrated"
+        command = (
+            to.run("analyze", *_subset(report), *to.from_fit, threshold=kind)
+            if to.in_shell
+            else to.call("analyze", "problem", _FIT, threshold=kind)
+        )
+        reason = "The noise is estimated from few data, so χ² may not give the stated level."
+        yield Step("Check the threshold by a bootstrap", reason, command)
+
+
+def _complete(report: ReportRecord, to: Commands) -> Iterator[Step]:
+    """What is left to do when nothing is amiss."""
+    has_terms = report.problem.measurements is not None
+    if has_terms and not report.ranks:
+        command = to.run("rank", threshold="") if to.in_shell else "pid.structural_rank(problem)"
+        reason = "It shows which parameters no amount of such data could determine."
+        yield Step("Take the structural rank", reason, command)
+    if to.in_shell and has_terms and report.fit and not report.bands:
+        reason = "They show how well the data determine each observable over time."
+        yield Step("Add confidence bands", reason, to.run("band", *to.from_fit))
+    pair = _with_outcome(report, Outcome.DETERMINED)[:2]
+    if len(pair) == 2 and not report.regions:
+        command = (
+            to.run("region", "--parameters", ",".join(pair), *to.from_fit)
+            if to.in_shell
+            else to.call("confidence_region", "problem", _FIT, repr(pair))
+        )
+        reason = "Intervals hold one at a time. A region shows which pairs of values go together."
+        yield Step("Trace a joint region", reason, command)
+    reason = "They have the width and the type size of a journal's page."
+    yield Step("Save the figures as PDF", reason, to.render("--format", "pdf"))
+
+
+def _widen_once(report: ReportRecord, to: Commands, *, urgent: bool) -> Iterator[Step]:
+    """Early if bounds leave a side open, late if they only confine an end."""
+    opening = (Code.OPEN_AT_BOUND, Code.BOX_CROSSING)
+    if any(_widen(report, to, opening)) == urgent:
+        yield from _widen(report, to, (*opening, Code.WITHIN_BOX))
+
+
+# The most useful first: what makes the numbers right, then what gains knowledge.
+RULES: list[Callable[[ReportRecord, Commands], Iterator[Step]]] = [
+    _profile,
+    _search_on,
+    _finish,
+    partial(_widen_once, urgent=True),
+    _reduce,
+    _plan,
+    _calibrate,
+    partial(_widen_once, urgent=False),
+    _complete,
+]
+
+
+def next_steps(report: ReportRecord, folder: Path, most: int | None = 3) -> list[Step]:
+    """The steps that the report in `folder` calls for."""
+    to = Commands(report, folder)
+    return list(islice((step for rule in RULES for step in rule(report, to)), most))

@@ -1,0 +1,99 @@
+"""Whether the fit and the search can be trusted, for the opening of a report."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Literal
+
+from ..core.notes import Code
+from ..core.vocabulary import Status
+from ..records.context import Analysis
+from ..records.profiles import ProfileRecord
+from ..records.report import ReportRecord
+from ..records.words import counted
+from .summary import cautions, outdated
+
+# Notes under which no interval holds. They stand above all else.
+ALARMS = {Code.PROVISIONAL, Code.BELOW_FIT, Code.NOISE_UNKNOWN}
+# Notes that a line of `assurances` says in its own words.
+_ASSURED = {Code.BEST_FOUND_ONCE}
+
+
+@dataclass(frozen=True)
+class Assurance:
+    """One thing that the intervals rest on, and how well it holds."""
+
+    subject: str
+    state: Literal["good", "doubtful", "bad", "unknown"]
+    verdict: str
+    text: str
+
+
+def alarms(report: ReportRecord) -> list[str]:
+    """What must be read before any number."""
+    notes = [str(note) for part in report.analyses for note in part.notes if note.code in ALARMS]
+    return list(dict.fromkeys([*notes, *outdated(report)]))
+
+
+def asides(report: ReportRecord) -> list[str]:
+    """The cautions that are neither an alarm nor in an assurance."""
+    said = {str(note) for part in report.analyses for note in part.notes if note.code in _ASSURED}
+    said |= set(alarms(report))
+    return [text for text in cautions(report) if text not in said]
+
+
+def current(report: ReportRecord) -> list[Analysis]:
+    """The results that stand on the best fit."""
+    return [part for part in report.analyses if not report.is_outdated(part)]
+
+
+def search_doubt(analysis: Analysis) -> str | None:
+    """Why a longer search might change a result. None if nothing speaks for that."""
+    codes = {note.code for note in analysis.notes}
+    profiles = analysis.profiles.values() if isinstance(analysis, ProfileRecord) else ()
+    moving = sum(end.status == Status.UNSETTLED for p in profiles for end in (p.lower, p.upper))
+    if analysis.provisional:
+        return "The run had not finished."
+    if Code.BELOW_FIT in codes:
+        return "Better fits were still turning up when it ended."
+    if moving:
+        return f"It ended with {counted(moving, 'end')} still moving."
+    if Code.BEST_FOUND_ONCE in codes:
+        return "The best fit was reached only once, so a better one may exist."
+    if analysis.search and analysis.search.budget_spent:
+        return "Its budget ran out, so a better fit or a wider interval may exist."
+    return None
+
+
+def _search(report: ReportRecord) -> Iterator[Assurance]:
+    parts = current(report)
+    if not parts:
+        return
+    # The weakest search speaks for the report.
+    part = max(parts, key=lambda each: (bool(search_doubt(each)), each.search is None))
+    doubt, search, fit = search_doubt(part), part.search, part.fit
+    effort = ""
+    if search:
+        effort = (
+            f"The last {search.quiet} of {counted(search.proposals, 'proposal')} changed nothing"
+        )
+        reached = f", and {search.reached_fit} of {counted(search.starts, 'start')} reached the fit"
+        effort += f"{reached if search.starts else ''}."
+    elif fit.starts is not None and fit.reached_best is not None:
+        effort = f"{fit.reached_best} of {counted(fit.starts.size, 'start')} reached the fit."
+    if doubt:
+        yield Assurance("The search", "doubtful", "Not settled.", f"{doubt} {effort}".strip())
+    elif search:
+        yield Assurance("The search", "good", "Settled.", effort)
+    else:
+        yield Assurance("The search", "unknown", "Not recorded.", effort)
+
+
+def _fit(report: ReportRecord) -> Iterator[Assurance]:
+    if report.analyses:
+        text = "Every interval assumes that the model and its noise describe the data."
+        yield Assurance("The fit", "unknown", "Not checked.", text)
+
+
+def assurances(report: ReportRecord) -> list[Assurance]:
+    """One line on each thing that the intervals rest on."""
+    return [*_fit(report), *_search(report)]
