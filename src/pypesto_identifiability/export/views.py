@@ -17,7 +17,7 @@ from ..records.report import ReportRecord
 from ..records.words import counted, digits_between, listed, number, percent, place, spoken
 from .briefs import briefs
 from .remarks import profile_advice, profile_notes
-from .summary import Outcome, cautions, headline, input_remarks, outcome, search_effort
+from .summary import cautions, headline, input_remarks, search_effort
 from .topics import topics
 
 # The word beside an end that the data did not set, and its meaning.

@@ -16,7 +16,7 @@ def _names(problem: Any, kind: str) -> dict[str, str]:
     table, title = getattr(problem, f"{kind}_df"), f"{kind}Name"
     if table is None or title not in table:
         return {}
-    cells = table[title].fillna("").astype(str).str.strip()
+    cells = table[title].astype("string").fillna("").str.strip()
     names = {str(key): name or str(key) for key, name in cells.items()}
     # A label must tell its subject from the others.
     uses = Counter(names.values())
