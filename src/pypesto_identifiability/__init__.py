@@ -11,6 +11,7 @@ if TYPE_CHECKING:
     from .adapters.petab.load import load_petab as load_petab
     from .adapters.prediction import Prediction as Prediction
     from .adapters.pypesto.corrector import CorrectorOptimizer as CorrectorOptimizer
+    from .adapters.variants.variant import variant as variant
     from .api.analyze import analyze as analyze
     from .api.bands import confidence_band as confidence_band
     from .api.fit import fit as fit
@@ -55,6 +56,7 @@ _MODULES = {
     "parameter_profile": "api.profiles",
     "prediction_profile": "api.profiles",
     "structural_rank": "api.rank",
+    "variant": "adapters.variants.variant",
 }
 __all__ = list(_MODULES)
 

@@ -246,7 +246,7 @@ def test_clean_problems_read_as_petab_reads_them(shared):
     ]
     assert len(paths) == 20 + 51
     for path in paths:
-        ours, summary = read_petab(path)
+        ours, summary, _ = read_petab(path)
         version = petab.v1 if summary.format_version == 1 else petab.v2
         theirs = version.Problem.from_yaml(path)
         names = ["parameter_df", "condition_df", "experiment_df", "measurement_df"]

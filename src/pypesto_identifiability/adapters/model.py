@@ -106,8 +106,8 @@ class FunctionSimulator:
     def _mean(self, linear: Vector, with_jacobian: bool) -> Vector:
         self.meter.count(with_jacobian)
         with user_code(self.meter):
-            values = _floats(self.model.function(linear[: self.inputs].copy()))
-        _require_layout(values, self.model.shape, "The model's values")
+            values = floats(self.model.function(linear[: self.inputs].copy()))
+        require_layout(values, self.model.shape, "The model's values")
         values = values.ravel()
         if len(values) != len(self.model.data):
             raise InputError(
@@ -121,7 +121,7 @@ class FunctionSimulator:
     def _jacobian(self, linear: Vector, mean: Vector) -> Matrix:
         assert self.model.jacobian is not None
         with user_code(self.meter):
-            given = _floats(self.model.jacobian(linear[: self.inputs].copy()))
+            given = floats(self.model.jacobian(linear[: self.inputs].copy()))
         shape = (len(mean), self.inputs)
         if given.shape != shape and not (self.inputs == 1 and given.shape == shape[:1]):
             raise InputError(
@@ -245,7 +245,7 @@ def scaled_point(values: Mapping[str, float], ids: Sequence[str], box: Box, role
     return box.clip(x)
 
 
-def _floats(values: Any) -> Vector:
+def floats(values: Any) -> Vector:
     """NaN in place of what a mask hides, and of a complex number."""
     array = np.asarray(values)
     if array.dtype.kind == "c":
@@ -258,7 +258,7 @@ def _floats(values: Any) -> Vector:
     return array
 
 
-def _require_layout(values: Vector, shape: tuple[int, ...], what: str) -> None:
+def require_layout(values: Vector, shape: tuple[int, ...], what: str) -> None:
     """Two tables of one size but of different shapes would be paired wrongly."""
     if values.ndim > 1 and values.shape != shape:
         sides = [[side for side in each if side > 1] for each in (values.shape, shape)]
@@ -268,7 +268,7 @@ def _require_layout(values: Vector, shape: tuple[int, ...], what: str) -> None:
 
 def _numbers(values: Any, what: str) -> Vector:
     try:
-        return _floats(values)
+        return floats(values)
     except (TypeError, ValueError) as error:
         raise InputError(f"{what} must hold numbers only: {error}.") from error
 
@@ -301,7 +301,7 @@ def _data(
 
 def _sigma(sigma: ArrayLike, shape: tuple[int, ...]) -> Vector:
     given, count = _numbers(sigma, "sigma"), int(np.prod(shape))
-    _require_layout(given, shape, "The sigmas")
+    require_layout(given, shape, "The sigmas")
     values = given.ravel()
     if len(values) not in (1, count) or not (np.isfinite(values) & (values > 0)).all():
         raise InputError(f"sigma must be one number above 0, or one for each of the {count} data.")

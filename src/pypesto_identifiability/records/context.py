@@ -5,6 +5,7 @@ from typing import ClassVar, Literal
 from pydantic import JsonValue
 
 from .base import Floats, Note, Record
+from .changes import Change
 from .words import percent
 
 Scale = Literal["lin", "log", "log10"]
@@ -47,6 +48,12 @@ class ProblemInfo(Record):
     names: Names = Names()
     # The path of the YAML file as it was given, for the commands that a report suggests.
     source: str | None = None
+    # Every fixed parameter by its id, in linear units.
+    fixed_values: dict[str, float] = {}
+    # How a variant differs from the problem that it was made from.
+    changes: list[Change] = []
+    # Equal for problems that differ only in what is fixed and in their bounds, as far as known.
+    family: str | None = None
 
 
 class Series(Record):

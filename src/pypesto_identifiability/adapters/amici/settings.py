@@ -76,12 +76,16 @@ def solver_state(solver: asd.Solver) -> SolverState:
 
 def restore_solver(state: SolverState) -> asd.Solver:
     solver = {"CVodeSolver": asd.CVodeSolver, "IDASolver": asd.IDASolver}[state.class_name]()
+    apply_solver_state(state, solver)
+    return solver
+
+
+def apply_solver_state(state: SolverState, solver: asd.Solver) -> None:
     defaults = _read(solver)
     for name, value in state.settings.items():
         # Some solvers refuse some settings, even at their default.
         if value != defaults[name] or "tolerance" in name:
             getattr(solver, f"set_{name}")(value)
-    return solver
 
 
 def _read(solver: asd.Solver) -> dict[str, Any]:

@@ -10,6 +10,7 @@ import petab.v1
 import petab.v2
 
 from ...core.errors import InputError
+from ...core.likelihood.box import Mask
 from ...core.paths import user_path
 from .assemble import assemble, blank_missing_preequilibrations, linter_faults
 from .files import read_text
@@ -41,6 +42,25 @@ class Summary:
     remarks: tuple[str, ...]
 
 
+@dataclass(frozen=True)
+class Written:
+    """A problem as its files have it, before it is checked and rewritten for AMICI."""
+
+    name: str
+    manifest: Manifest
+    # The SBML text.
+    model: str
+    tables: Tables
+    # The labels of the measurements that a variant leaves out.
+    dropped: frozenset[str] = frozenset()
+    # The name of the build that the problem's objective runs on, if that serves these tables.
+    build: str | None = None
+
+    @property
+    def kept(self) -> Mask:
+        return ~self.tables["measurement"].index.isin(self.dropped)
+
+
 class _Files(NamedTuple):
     name: str
     manifest: Manifest
@@ -53,24 +73,41 @@ def check_petab(path: Source) -> Summary:
     return read_petab(path)[1]
 
 
-@long_formulas()
-def read_petab(source: Source) -> tuple[Any, Summary]:
+def read_petab(source: Source) -> tuple[Any, Summary, Written]:
     """The checked `petab.v1.Problem` or `petab.v2.Problem`, in a form that AMICI can import.
 
     Each stage lists all its faults. A later stage would only repeat them in other words.
     """
+    findings = Findings(source if isinstance(source, str | os.PathLike) else "that was given")
+    written, document = read_written(source, findings)
+    return *prepare(written, findings, document), written
+
+
+@long_formulas()
+def read_written(source: Source, findings: Findings) -> tuple[Written, libsbml.SBMLDocument]:
     on_disk = isinstance(source, str | os.PathLike)
-    findings = Findings(source if on_disk else "that was given")
     name, manifest, text_of = _on_disk(source, findings) if on_disk else _in_memory(source)
 
     model_ids: set[str] = set()
     with findings.at(manifest.model):
-        document = read_sbml(text_of(manifest.model, MAX_BYTES))
+        document = read_sbml(model := text_of(manifest.model, MAX_BYTES))
         model_ids = quantity_ids(document.getModel())
     tables = read_tables(manifest, text_of, model_ids, findings)
     findings.stop_at_faults()
+    return Written(name, manifest, model, tables), document
 
-    tables["parameter"] = settled_parameters(tables["parameter"], findings)
+
+@long_formulas()
+def prepare(
+    written: Written, findings: Findings, document: libsbml.SBMLDocument | None = None
+) -> tuple[Any, Summary]:
+    """With all measurements, in their order. `document` is the model, if it is read already."""
+    name, manifest = written.name, written.manifest
+    document = read_sbml(written.model) if document is None else document
+    model_ids = quantity_ids(document.getModel())
+    tables = written.tables | {
+        "parameter": settled_parameters(written.tables["parameter"], findings)
+    }
     check_tables(tables, manifest.version, model_ids, findings)
     check_against_model(tables, document.getModel(), findings)
     findings.stop_at_faults()

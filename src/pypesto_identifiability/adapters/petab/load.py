@@ -1,6 +1,9 @@
 """From a PEtab problem to a pyPESTO problem."""
 
 import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import replace
 from numbers import Integral, Real
 from pathlib import Path
 from typing import Any
@@ -21,7 +24,7 @@ from .check import Source, read_petab
 from .formulas import long_formulas
 from .frames import frame_of, version_of
 from .long_tables import set_measurements, with_distinct_rows
-from .messages import captured
+from .messages import Messages, captured
 from .priors import OBJECTIVE, prior_of
 
 
@@ -41,24 +44,31 @@ def load_petab(
     or of its folder if the file is called `problem.yaml`. `problem.remarks` says what was tidied.
     """
     _check_solver_settings(rtol, atol, solver_steps)
-    petab_problem, summary = read_petab(path)
-    with captured() as said, long_formulas(), np.errstate(divide="ignore"):
-        try:
-            folder = compiled_model(petab_problem, summary.name)
-            objective = _objective(petab_problem, folder)
-            _set_solver(objective, rtol, atol, solver_steps)
-            problem = _problem(petab_problem, objective)
-        except InputError:
-            raise
-        except Exception as error:  # the stack refuses a feature with any kind of exception
-            raise InputError(
-                f"AMICI and pyPESTO cannot import this problem. {type(error).__name__}: {error}"
-            ) from error
+    petab_problem, summary, written = read_petab(path)
+    with importing() as said:
+        folder = compiled_model(petab_problem, summary.name)
+        objective = amici_objective(petab_problem, folder, folder.name)
+        set_solver(objective, rtol, atol, solver_steps)
+        problem = pypesto_problem(petab_problem, objective)
     warned = dict.fromkeys([*build_warnings(folder), *said.warnings])
-    problem.name = summary.name
+    problem.name, problem.written = summary.name, replace(written, build=folder.name)
     problem.source = os.fspath(path) if isinstance(path, str | os.PathLike) else None
     problem.remarks = (*summary.remarks, *(f"the importer warns: {text}" for text in warned))
     return problem
+
+
+@contextmanager
+def importing() -> Iterator[Messages]:
+    """Around the stack's importers, which talk, and refuse a feature with any kind of exception."""
+    with captured() as said, long_formulas(), np.errstate(divide="ignore"):
+        try:
+            yield said
+        except InputError:
+            raise
+        except Exception as error:
+            raise InputError(
+                f"AMICI and pyPESTO cannot import this problem. {type(error).__name__}: {error}"
+            ) from error
 
 
 def _check_solver_settings(rtol: float | None, atol: float | None, steps: int | None) -> None:
@@ -70,15 +80,18 @@ def _check_solver_settings(rtol: float | None, atol: float | None, steps: int | 
         raise InputError(f"The solver's steps must be a count from 1 to 1e12, not {steps!r}.")
 
 
-def _objective(petab_problem: Any, folder: Path) -> AmiciObjective:
+def amici_objective(
+    petab_problem: Any, folder: Path, module: str, model: Any = None
+) -> AmiciObjective:
+    """On the module that is compiled in `folder` or, in v1, on a model that is loaded already."""
     is_v1 = version_of(petab_problem) == 1
     creator = PetabImporter(
         with_distinct_rows(petab_problem) if is_v1 else petab_problem,
         output_folder=str(folder),
-        model_name=folder.name,
+        model_name=module,
         validate_petab=False,
     ).create_objective_creator()
-    objective = creator.create_objective(guess_steadystate=False)
+    objective = creator.create_objective(model=model, guess_steadystate=False)
     creator.petab_problem, creator.is_mended = petab_problem, True
     if is_v1:
         observables = objective.amici_model.get_observable_ids()
@@ -86,7 +99,7 @@ def _objective(petab_problem: Any, folder: Path) -> AmiciObjective:
     return objective
 
 
-def _set_solver(
+def set_solver(
     objective: AmiciObjective, rtol: float | None, atol: float | None, steps: int | None
 ) -> None:
     solver = objective.amici_solver
@@ -97,7 +110,7 @@ def _set_solver(
     solver.set_max_steps(int(steps or max(solver.get_max_steps(), 10 * outputs)))
 
 
-def _problem(petab_problem: Any, objective: AmiciObjective) -> pypesto.Problem:
+def pypesto_problem(petab_problem: Any, objective: AmiciObjective) -> pypesto.Problem:
     """As pyPESTO's importer makes it, but with every prior, and with one guess in the box."""
     table, fixed = frame_of(petab_problem, "parameter"), petab_problem.x_fixed_indices
     scales = (

@@ -53,7 +53,11 @@ def _estimated(row: Row, place: str, findings: Findings) -> Row:
     if start and (start.support[0] >= upper or start.support[1] <= lower):
         raise FaultError("has an initialization prior that lies outside its bounds.")
     scale = row.get("parameterScale")
-    if scale in ("log", "log10") and lower <= 0:
+    if scale in ("log", "log10") and lower <= 0 and isinstance(row.get("parameterType"), str):
+        # pyPESTO solves for an inner parameter in linear units, and only draws it on its scale.
+        findings.remark(place, f"the bounds of {name} reach down to {lower:g}, so its scale is lin")
+        changes["parameterScale"] = "lin"
+    elif scale in ("log", "log10") and lower <= 0:
         raise FaultError(f"has the scale {scale}, so its lower bound must be above 0, not {lower}.")
     nominal = row["nominalValue"]
     if math.isinf(nominal):

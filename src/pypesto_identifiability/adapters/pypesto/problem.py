@@ -23,6 +23,7 @@ from ...records.context import Names, ParameterInfo, ProblemInfo
 from ..model import FunctionSimulator, ModelObjective
 from ..petab.names import names_of
 from ..rows import RowLabels
+from ..variants.lineage import Lineage, lineage_of
 from .objective import Layout, ObjectiveLikelihood
 
 if TYPE_CHECKING:
@@ -48,6 +49,7 @@ class EstimationProblem:
     black_box: str | None = None
     remarks: Sequence[str] = ()
     source: str | None = None
+    lineage: Lineage = Lineage()  # noqa: RUF009
 
     @property
     def box(self) -> Box:
@@ -69,9 +71,10 @@ class EstimationProblem:
 
     def describe(self) -> ProblemInfo:
         lower, upper = (self.box.linear(bound) for bound in (self.box.lower, self.box.upper))
+        own = self._hash()
         return ProblemInfo(
             name=self.name,
-            hash=self._hash(),
+            hash=own,
             parameters={
                 name: ParameterInfo(
                     scale=self.scales[i],  # type: ignore[arg-type]
@@ -92,7 +95,17 @@ class EstimationProblem:
             is_sum_of_squares=self.statistic.is_plain,
             names=names_of(petab) if (petab := self.tables and self.tables.petab) else Names(),
             source=self.source,
+            fixed_values={name: tidy(value) for name, value in self.fixed.items()},
+            changes=list(self.lineage.changes),
+            family=self._family() or own,
         )
+
+    def _family(self) -> str | None:
+        if self.tables is None or self.tables.petab is None:
+            return self.lineage.family
+        from ..petab.family import family_of
+
+        return family_of(self.tables.objective.amici_object_builder.petab_problem)
 
     def _hash(self) -> str:
         box, terms = self.box, self.terms
@@ -132,7 +145,7 @@ def read_problem(
     With `check`, derivatives that the user wrote are set against differences.
     """
     box, layout, scales = read_space(problem)
-    parts = list(_parts(problem.objective))
+    parts = list(parts_of(problem.objective))
     priors = [part for part in parts if isinstance(part, NegLogParameterPriors | NegLogPriors)]
     models = [part for part in parts if not any(part is prior for prior in priors)]
     linear = Box(layout.template, layout.template, np.array([LOG_BASES[s] for s in scales])).linear
@@ -191,6 +204,7 @@ def read_problem(
         black_box=black_box,
         remarks=getattr(problem, "remarks", ()),
         source=getattr(problem, "source", None),
+        lineage=lineage_of(problem),
     )
 
 
@@ -204,7 +218,7 @@ def read_space(problem: pypesto.Problem) -> tuple[Box, Layout, list[str]]:
     if isinstance(problem, pypesto.problem.HierarchicalProblem):
         raise InputError(
             "A hierarchical problem hides its inner parameters, so they cannot be profiled. "
-            "Import it in its plain form: load_petab(path), or PetabImporter(hierarchical=False)."
+            "variant(problem) gives its plain form."
         )
     free = list(problem.x_free_indices)
     if not free:
@@ -237,11 +251,11 @@ def middle(box: Box) -> Vector:
     return (box.lower + box.upper) / 2
 
 
-def _parts(objective: pypesto.ObjectiveBase) -> Iterator[pypesto.ObjectiveBase]:
+def parts_of(objective: pypesto.ObjectiveBase) -> Iterator[pypesto.ObjectiveBase]:
     # A subclass may do more than add its parts up.
     if type(objective) is AggregatedObjective:
         for part in objective._objectives:
-            yield from _parts(part)
+            yield from parts_of(part)
     else:
         yield objective
 

@@ -1,0 +1,1 @@
+"""A problem with changes: other fixed parameters, bounds or measurements."""

@@ -1,0 +1,43 @@
+"""What a variant knows of the problem that it was made from."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+from ...records.changes import Change
+
+_OF_ROWS = ("drop", "add")
+
+
+@dataclass(frozen=True)
+class Lineage:
+    # The first problem's `ProblemInfo.family`, where no PEtab tables tell it.
+    family: str | None = None
+    changes: tuple[Change, ...] = ()
+    # The prior terms of the parameters that were fixed, for when they are freed again.
+    resting_priors: Mapping[str, Sequence[dict[str, Any]]] = field(default_factory=dict)
+
+    @property
+    def unused(self) -> set[str]:
+        return {change.name for change in self.changes if change.kind == "unused"}
+
+    @property
+    def freed(self) -> set[str]:
+        return {change.name for change in self.changes if change.kind == "free"}
+
+    def without(self, *names: str) -> "Lineage":
+        """With no change to these parameters."""
+        kept = [each for each in self.changes if each.kind in _OF_ROWS or each.name not in names]
+        return replace(self, changes=tuple(kept))
+
+    def with_changes(self, changes: Sequence[Change]) -> "Lineage":
+        """Of the changes to one parameter, only the last still holds."""
+        lineage = self
+        for change in changes:
+            lineage = lineage if change.kind in _OF_ROWS else lineage.without(change.name)
+            lineage = replace(lineage, changes=(*lineage.changes, change))
+        return lineage
+
+
+def lineage_of(problem: object) -> Lineage:
+    return getattr(problem, "lineage", Lineage())

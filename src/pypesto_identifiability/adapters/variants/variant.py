@@ -1,0 +1,244 @@
+"""`variant`: the same problem with changes."""
+
+import copy
+import math
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import replace
+from hashlib import sha256
+from typing import Any, TypeVar
+
+import numpy as np
+import pypesto
+from pypesto.history import NoHistory
+from pypesto.objective import AmiciObjective
+
+from ...core.errors import InputError, unknown_id
+from ...records.changes import Change
+from ..model import ModelObjective
+from ..petab.findings import Findings
+from ..pypesto.problem import middle, read_problem, read_space
+from ..pypesto.starts import PriorStartpoints, start_priors
+from . import function_rows
+from .lineage import lineage_of
+from .plain import plain_problem
+from .priors import by_the_table, joined_priors, split_priors
+from .rows import Rows, table_texts
+from .space import Parameter, problem_on, space_of
+
+T = TypeVar("T")
+Bounds = Mapping[str, tuple[float, float]]
+
+
+def variant(
+    problem: pypesto.Problem,
+    *,
+    fix: Mapping[str, float] | None = None,
+    free: Bounds | None = None,
+    bounds: Bounds | None = None,
+    drop: str | Iterable[str] | None = None,
+    add: Rows | None = None,
+) -> pypesto.Problem:
+    """A new problem with changes. `problem` stays as it is, and its fit is a start for this one.
+
+    fix: values in linear units, within the bounds or 0.
+    free: bounds for parameters that were fixed, or that only the SBML model has.
+    bounds: other bounds for estimated parameters.
+    drop: the ids of data sets, observables, conditions or experiments whose measurements are left
+        out; for a `model_problem`, of series. A parameter that only those needed is fixed.
+    add: rows of a PEtab measurement table: a path, a data frame, or a list of mappings. For a
+        `model_problem` their columns are `row` (the datum that is measured again, from 0),
+        `measurement` and, if it differs, `sigma`.
+
+    The model is compiled again only to free one of its constants, or for rows that AMICI cannot
+    take with the compiled observables.
+    """
+    values = _by_id(fix, "fix", _value)
+    freed, moved = _by_id(free, "free", _pair), _by_id(bounds, "bounds", _pair)
+    for name in freed.keys() & {*values, *moved}:
+        raise InputError(f"{name} is to be freed, so it cannot also be in fix or in bounds.")
+    names = [drop] if isinstance(drop, str) else [] if drop is None else drop
+    if not isinstance(names, Iterable):
+        raise InputError(f"drop takes a list of ids, not {drop!r}.")
+    draft = _Draft(plain_problem(problem))
+    draft.change_rows(list(dict.fromkeys(map(str, names))), table_texts(add), values, freed)
+    draft.change_parameters(values, freed, moved)
+    return draft.finish()
+
+
+class _Draft:
+    """A problem in parts, while it is changed."""
+
+    def __init__(self, problem: pypesto.Problem) -> None:
+        read_space(problem)
+        self.problem, self.space, self.lineage = problem, space_of(problem), lineage_of(problem)
+        self.parts, acting = split_priors(problem)
+        self.priors = {**self.lineage.resting_priors, **acting}
+        self.findings = Findings("with these changes")
+        self.changes: list[Change] = []
+        self.more: dict[str, Any] = {}
+        # What tells these changes of a function's rows from any others.
+        self.of_rows = ""
+
+    @property
+    def amici(self) -> AmiciObjective | None:
+        """The objective's only AMICI part, if PEtab tables are behind it."""
+        found = [part for part in self.parts if isinstance(part, AmiciObjective)]
+        has_tables = len(found) == 1 and hasattr(found[0].amici_object_builder, "petab_problem")
+        return found[0] if has_tables else None
+
+    def change_rows(
+        self,
+        drop: Sequence[str],
+        add: Sequence[tuple[str, str]],
+        values: Mapping[str, float],
+        freed: Bounds,
+    ) -> None:
+        models = [part for part in self.parts if isinstance(part, ModelObjective)]
+        if self.amici is not None:
+            self._change_tables(self.amici, drop, add, values, freed)
+        elif (drop or add) and len(models) == 1:
+            objective, changes = function_rows.with_rows(models[0], drop, add)
+            self._replace(models[0], objective, changes)
+            self.of_rows = repr((sorted(drop), [text for _, text in add]))
+        elif drop or add:
+            raise InputError(
+                "drop and add need the single measurements, which this objective does not give. "
+                "Problems from PEtab and from model_problem do."
+            )
+
+    def _replace(self, old: object, new: pypesto.ObjectiveBase, changes: Sequence[Change]) -> None:
+        self.parts = [new if part is old else part for part in self.parts]
+        self.changes += changes
+
+    def _change_tables(
+        self,
+        old: AmiciObjective,
+        drop: Sequence[str],
+        add: Sequence[tuple[str, str]],
+        values: Mapping[str, float],
+        freed: Bounds,
+    ) -> None:
+        from . import petab_tables as tables
+
+        estimated = set(old.amici_object_builder.petab_problem.x_free_ids)
+        cells: dict[str, dict[str, float]] = {name: {} for name in values if name not in self.space}
+        for name in (name for name in freed if name not in estimated):
+            cells[name] = {
+                "lowerBound": freed[name][0],
+                "upperBound": freed[name][1],
+                "estimate": 1,
+            }
+        if not (drop or add or cells):
+            return
+        before = tables.written_of(self.problem, old)
+        tables.require_tables_data(before, old)
+        constants, count = tables.model_constants(before), len(self.problem.x_guesses_full)
+        for name in (name for name in cells if name not in self.space):
+            if name not in constants:
+                raise unknown_id("parameter", name, self.space)
+            if len(self.parts) > 1:
+                raise InputError(f"The objective has a part of your own, which cannot take {name}.")
+            if math.isnan(constants[name]):
+                constants[name] = values[name] if name in values else freed[name][0]
+            unbounded, guesses = (math.nan, math.nan), np.full(count, constants[name])
+            self.space[name] = Parameter(
+                name, "lin", unbounded, unbounded, constants[name], guesses
+            )
+        written = tables.with_parameters(before, cells, constants)
+        written, changes = tables.with_rows(written, drop, add, self.findings)
+        self.more["written"], objective = tables.renewed_objective(written, old, self.findings)
+        self._replace(old, objective, changes)
+
+        used = tables.used_ids(written)
+        for name in sorted((tables.used_ids(before) - used) & self.space.keys()):
+            if self.space[name].value is None:
+                self._set(self.space[name].fixed(self.space[name].nominal), "unused")
+        for name in self.lineage.unused & used:
+            self.space[name] = self.space[name].freed()
+            self.lineage = self.lineage.without(name)
+
+    def change_parameters(self, values: Mapping[str, float], freed: Bounds, moved: Bounds) -> None:
+        for name in (name for name in (*values, *freed, *moved) if name not in self.space):
+            raise unknown_id("parameter", name, self.space)
+        for name in moved.keys() - values.keys():
+            if self.space[name].value is not None:
+                raise InputError(f"{name} is fixed, so it has no bounds to move. Free it.")
+        pairs = {**freed, **moved}
+        self.space |= {name: self.space[name].bounded(*pair) for name, pair in pairs.items()}
+        if self.amici is not None and (names := pairs.keys() - values.keys()):
+            petab_problem = self.amici.amici_object_builder.petab_problem
+            parameters, priors = by_the_table(petab_problem, self.space, names, self.findings)
+            self.space.update(parameters)
+            self.priors.update(priors)
+        for name in (name for name in pairs if name not in values):
+            was_fixed = self.space[name].value is not None or name in self.lineage.freed
+            self._set(self.space[name].freed(), "free" if was_fixed else "bounds")
+        for name, value in values.items():
+            self._set(self.space[name].fixed(value), "fix")
+
+    def _set(self, parameter: Parameter, kind: str) -> None:
+        self.space[parameter.name] = parameter
+        self.changes.append(parameter.change(kind))
+
+    def finish(self) -> pypesto.Problem:
+        old, method, family = self.problem, self.problem.startpoint_method, self.lineage.family
+        if self.amici is None:
+            family = family or read_problem(old, check=False).describe().hash
+            family = (
+                sha256((family + self.of_rows).encode()).hexdigest() if self.of_rows else family
+            )
+        if self.amici and (
+            isinstance(method, PriorStartpoints) or hasattr(method, "_petab_problem")
+        ):
+            # pyPESTO's own would draw from the bounds in the table.
+            method = PriorStartpoints(start_priors(self.amici.amici_object_builder.petab_problem))
+        self.parts = [_own_copy(part) for part in self.parts]
+        new = problem_on(self.space, self.parts, joined_priors(self.priors, self.space), method)
+        vars(new).update({key: value for key, value in vars(old).items() if key not in vars(new)})
+        vars(new).update(self.more)
+        resting = {
+            name: own for name, own in self.priors.items() if self.space[name].value is not None
+        }
+        lineage = self.lineage.with_changes(self.changes)
+        new.lineage = replace(lineage, family=family, resting_priors=resting)
+        new.remarks = tuple(dict.fromkeys([*getattr(old, "remarks", ()), *self.findings.remarks]))
+        if self.amici is not None and getattr(self.amici.amici_object_builder, "is_mended", False):
+            from ..amici.tables import tables_of
+
+            box, layout, _ = read_space(new)
+            points = [*new.x_guesses, middle(box), box.lower, box.upper]
+            tables_of(self.amici).complete([layout.full(x) for x in points])
+        return new
+
+
+def _own_copy(part: pypesto.ObjectiveBase) -> pypesto.ObjectiveBase:
+    """A problem tells its objective what is fixed, so no two may share one."""
+    part = copy.deepcopy(part)
+    part.history = NoHistory()
+    return part
+
+
+def _by_id(given: object, keyword: str, read: Callable[[str, Any], T]) -> dict[str, T]:
+    if given is not None and not hasattr(given, "items"):
+        raise InputError(f"{keyword} takes a mapping whose keys are ids, not {given!r}.")
+    pairs = () if given is None else given.items()  # type: ignore[attr-defined]
+    return {name: read(name, each) for name, each in pairs}
+
+
+def _value(name: str, given: Any) -> float:
+    try:
+        if math.isfinite(value := float(given)):
+            return value
+    except (TypeError, ValueError):
+        pass
+    raise InputError(f"{name} must be fixed at a finite number, not {given!r}.")
+
+
+def _pair(name: str, given: Any) -> tuple[float, float]:
+    try:
+        lower, upper = np.array(given, float).tolist()
+        if lower < upper:
+            return float(lower), float(upper)
+    except (TypeError, ValueError):
+        pass
+    raise InputError(f"The bounds of {name} must be a lower and a higher number, not {given!r}.")
