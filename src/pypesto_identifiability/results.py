@@ -12,6 +12,7 @@ from numpy.typing import ArrayLike
 from pydantic import ConfigDict
 
 from .core.paths import user_path
+from .records.adequacy import CheckRecord
 from .records.bands import BandRecord
 from .records.base import Flags, Record
 from .records.profiles import ProfileRecord
@@ -81,6 +82,13 @@ class ProfileResult(Result, ProfileRecord):
 
         return plot_paths(choose(self, names), axes)
 
+    def plot_shares(self, names: Sequence[str] | None = None, *, axes: "Target" = None) -> "Figure":
+        """Draw each data set's share along each profile."""
+        from .export.plots.profiles import choose
+        from .export.plots.shares import plot_shares
+
+        return plot_shares(choose(self, names), axes)
+
     def plot_calibration(
         self, names: Sequence[str] | None = None, *, axes: "Target" = None
     ) -> "Figure":
@@ -95,6 +103,16 @@ class ProfileResult(Result, ProfileRecord):
         from .adapters.pypesto.store import to_pypesto
 
         return to_pypesto(self, result)
+
+
+class CheckResult(Result, CheckRecord):
+    """The tests of one call of `check_fit`."""
+
+    def plot(self, observables: Sequence[str] | None = None, *, axes: "Target" = None) -> "Figure":
+        """Draw each observable's residuals over time, against the fit, and as a QQ plot."""
+        from .export.plots.residuals import observed, plot_residuals
+
+        return plot_residuals(observed(self, observables), axes)
 
 
 class RankResult(Result, RankRecord):

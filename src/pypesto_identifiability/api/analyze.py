@@ -10,6 +10,7 @@ from ..core.errors import InputError
 from ..core.notes import Code
 from ..core.thresholds.asymptotic import Threshold
 from ..results import Report
+from .check import checked
 from .fit import Multistart
 from .profiles import open_session, positions, profile_parameters
 from .rank import both_ranks
@@ -27,13 +28,13 @@ def analyze(
     rank: bool = True,
     **settings: Unpack[Settings],
 ) -> Report:
-    """Fit (unless given a result), profile the parameters, take the structural rank, and report."""
+    """Fit (unless given a result), check the fit, profile the parameters, and take the rank."""
     given = Multistart(n_starts) if result is None else result
     session, starts, noise = open_session(problem, given, threshold, settings)
     chosen = None if parameters is None else positions(session.estimation, parameters)
     with session.start(threshold=threshold, parameters=chosen, rank=rank):
         study = Study(session, starts, threshold, noise)
-        profiles = profile_parameters(study, chosen)
+        profiles = checked(session, profile_parameters(study, chosen))
         if not rank:
             return Report.of(profiles)
         try:

@@ -27,6 +27,7 @@ from .advice import advised
 from .fit import Multistart, fit_starts, start_points
 from .profile_record import Reader
 from .session import Session, Settings
+from .shares import with_shares
 from .study import Study, note, vet_threshold
 
 
@@ -76,9 +77,8 @@ def prediction_profile(
         session.watch.provisional = partial(_provisional, study, names, definitions=definitions)
         evidence = gather(study, names)
         flat = find_flat(study, evidence)
-        profiles = {
-            name: Reader(study, evidence, q, flat.get(q)).profile() for q, name in names.items()
-        }
+        readers = {name: Reader(study, evidence, q, flat.get(q)) for q, name in names.items()}
+        profiles = with_shares(study, readers, {n: each.profile() for n, each in readers.items()})
         return _result(study, predictions=profiles, definitions=definitions)
 
 
@@ -133,7 +133,7 @@ def profile_parameters(study: Study, chosen: Sequence[int] | None) -> ProfileRes
     evidence = gather(study, names)
     flat = find_flat(study, evidence)
     readers = {name: Reader(study, evidence, q, flat.get(q)) for q, name in names.items()}
-    return _result(study, parameters=advised(study, readers))
+    return _result(study, parameters=with_shares(study, readers, advised(study, readers)))
 
 
 def _provisional(study: Study, names: dict[Quantity, str], **more: Any) -> ProfileResult | None:

@@ -129,24 +129,24 @@ def natural_units(x: Vector, width: Vector, log_base: Vector, curvature: Vector)
 @njit(cache=True, nogil=True)
 def row_terms(
     mean: Vector, sigma: Vector, data: Vector, laplace: Mask
-) -> tuple[float, Vector, Vector, Vector]:
-    """The sum of the rows' −log densities, their residuals, and slopes by mean and by log σ."""
+) -> tuple[Vector, Vector, Vector, Vector]:
+    """The rows' −log densities, their residuals, and their slopes by the mean and by log σ."""
+    values = np.empty(len(data))
     residuals = np.empty(len(data))
     by_mean = np.empty(len(data))
     by_log_sigma = np.empty(len(data))
-    total = 0.0
     for i in range(len(data)):
         residual = (mean[i] - data[i]) / sigma[i]
         if laplace[i]:
-            total += abs(residual) + np.log(2 * sigma[i])
+            values[i] = abs(residual) + np.log(2 * sigma[i])
             by_mean[i] = np.sign(residual) / sigma[i]
             by_log_sigma[i] = 1 - abs(residual)
         else:
-            total += 0.5 * residual**2 + np.log(sigma[i]) + HALF_LOG_TWO_PI
+            values[i] = 0.5 * residual**2 + np.log(sigma[i]) + HALF_LOG_TWO_PI
             by_mean[i] = residual / sigma[i]
             by_log_sigma[i] = 1 - residual**2
         residuals[i] = residual
-    return total, residuals, by_mean, by_log_sigma
+    return values, residuals, by_mean, by_log_sigma
 
 
 @njit(cache=True, nogil=True)

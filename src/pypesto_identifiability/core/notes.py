@@ -30,6 +30,7 @@ class Code(StrEnum):
     SIMULATION_FAILED = "simulation_failed"  # side, reached, reason
     MAX_STEPS = "max_steps"  # side, reached, steps
     UNSETTLED = "unsettled"  # side, reached
+    SET_BY_PRIOR = "set_by_prior"  # side
 
     # One quantity.
     PIECES = "pieces"  # count

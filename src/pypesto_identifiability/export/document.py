@@ -4,6 +4,7 @@ import json
 from typing import Any, Literal
 
 from ..core.vocabulary import Practical, Structural, Verdict
+from ..records.adequacy import FitCheck
 from ..records.bands import BandRecord
 from ..records.base import Record
 from ..records.context import Cost, Fit, ProblemInfo, ThresholdInfo
@@ -65,6 +66,7 @@ class Document(Record):
     provisional: bool = False
     problem: ProblemInfo
     fit: Fit | None
+    check: FitCheck | None = None
     parameters: dict[str, Entry]
     predictions: dict[str, Entry]
     notes: list[str]
@@ -104,6 +106,7 @@ def to_document(report: ReportRecord) -> Document:
         provisional=report.provisional,
         problem=report.problem,
         fit=report.fit,
+        check=report.check,
         parameters={
             name: _entry(finding, fitted.get(name)) for name, finding in report.parameters.items()
         },

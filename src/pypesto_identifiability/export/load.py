@@ -42,9 +42,12 @@ def _checks(section: Section) -> Iterator[tuple[bool, str]]:
         yield rows and curve, f"the data of {series.observable!r}"
     if isinstance(section, ProfileRecord):
         yield section.parameters.keys() <= known, "the list of profiles"
+        for each in section.check.series if section.check else ():
+            yield _alike(each.times, each.simulations, each.residuals), "the check of the fit"
         for name, profile in section.profiles.items():
             path = profile.path
             columns = (path.values, path.statistics, path.objectives, *path.parameters.values())
+            columns += tuple(profile.shares.values())
             ends = all(
                 e.status.has_value == (e.value is not None) for e in (profile.lower, profile.upper)
             )

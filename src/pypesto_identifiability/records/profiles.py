@@ -3,6 +3,7 @@
 from typing import NamedTuple, TypeVar
 
 from ..core.vocabulary import Status, Structural, Verdict
+from .adequacy import FitCheck
 from .base import Floats, Note, Record
 from .context import Analysis, Calibration, Scale
 from .words import digits_between
@@ -78,6 +79,9 @@ class Profile(Record):
     lower: End
     upper: End
     path: Path
+    # Each data set's part of `path.statistics`, the largest first. Empty for an objective that
+    # does not give its single measurements.
+    shares: dict[str, Floats] = {}
     calibration: Calibration | None = None
     notes: list[Note] = []
     advice: list[Note] = []
@@ -115,6 +119,8 @@ class ProfileRecord(Analysis):
     predictions: dict[str, Profile] = {}
     # What each prediction is, whatever its label says.
     definitions: dict[str, str] = {}
+    # The tests of the residuals, which `analyze` makes.
+    check: FitCheck | None = None
 
     @property
     def profiles(self) -> dict[str, Profile]:

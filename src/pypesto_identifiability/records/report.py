@@ -8,6 +8,7 @@ import numpy as np
 
 from ..core.errors import InputError
 from ..core.vocabulary import Verdict
+from .adequacy import FitCheck
 from .bands import BandRecord
 from .base import Floats, Record
 from .context import Analysis, Cost, Fit, ProblemInfo
@@ -100,6 +101,12 @@ class ReportRecord(Record):
         """The best fit of any result, from the most starts. None in a report of ranks alone."""
         fits = [part.fit for part in self.analyses if not self.is_outdated(part)]
         return max(fits, key=lambda fit: 0 if fit.starts is None else fit.starts.size, default=None)
+
+    @property
+    def check(self) -> FitCheck | None:
+        """The tests of the best fit's residuals, if a result has made them."""
+        current = (part.check for part in self.profiles if not self.is_outdated(part))
+        return next(filter(None, current), None)
 
     @property
     def cost(self) -> Cost:

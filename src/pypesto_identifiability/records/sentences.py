@@ -98,6 +98,10 @@ TEMPLATES = {
         "interval may reach {direction} {reached}. Run again with a larger budget: a command on "
         "the same folder goes on from here."
     ),
+    Code.SET_BY_PRIOR: (
+        "The {side} end is set by the prior: the data add little to the rise there. Report it as "
+        "an assumption, not as a finding."
+    ),
     Code.PIECES: (
         "The confidence set has {count} separate pieces, and the data reject the values between "
         "them. Report the pieces, not only the outer ends."

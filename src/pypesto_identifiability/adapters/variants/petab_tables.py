@@ -155,9 +155,7 @@ def _inherit_overrides(rows: pd.DataFrame, written: Written, findings: Findings)
     """Fill in the scale or σ that a row needs, where all rows like it have the same."""
     titles = ["observableId", *_CONDITIONS, *_OVERRIDES.values()]
     old, new = (each.reindex(columns=titles) for each in (written.tables["measurement"], rows))
-    old_place, new_place = (
-        each[_CONDITIONS].map(str).agg(" ".join, axis=1) for each in (old, new)
-    )
+    old_place, new_place = (each[_CONDITIONS].map(str).agg(" ".join, axis=1) for each in (old, new))
     for observable in written.tables["observable"].to_dict("records"):
         name = observable["observableId"]
         for kind, title in _OVERRIDES.items():

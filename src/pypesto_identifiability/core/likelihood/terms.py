@@ -2,15 +2,14 @@
 
 import copy
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
-from functools import cached_property
 from typing import NamedTuple, Protocol
 
 import numpy as np
-from numpy.typing import NDArray
 
-from ..kernels import HALF_LOG_TWO_PI, noise_curvature, row_terms
+from ..kernels import noise_curvature
 from .box import Box, Mask, Matrix, Vector, to_scaled
+from .data import Data as Data
+from .data import RowTerms
 from .likelihood import Accuracy, Evaluation, Kinks, Likelihood, Meter, SimulationError
 from .projection import Factors, best_factors
 
@@ -23,6 +22,9 @@ class Simulation(NamedTuple):
     d_mean: Matrix | None = None
     # None, beside a `d_mean`, where no σ depends on a parameter.
     d_log_sigma: Matrix | None = None
+    # Of negative binomial counts. Their σ follows from it and the mean, and `d_log_sigma` is the
+    # derivative of log 1/√size.
+    size: float = np.inf
 
 
 class Simulator(Protocol):
@@ -44,47 +46,21 @@ class Simulator(Protocol):
         ...
 
 
-@dataclass(frozen=True)
-class Data:
-    """The measurements, on the scales of their transformations, each series in time order."""
-
-    values: Vector
-    laplace: Mask
-    log_base: Vector
-    # −1 for a measurement not yet made.
-    series: NDArray[np.int64]
-
-    def __len__(self) -> int:
-        return len(self.values)
-
-    @classmethod
-    def normal(cls, values: Vector) -> "Data":
-        """One series with normal noise on the linear scale."""
-        count = len(values)
-        return cls(values, np.zeros(count, bool), np.zeros(count), np.zeros(count, np.int64))
-
-    @cached_property
-    def constant(self) -> float:
-        """What the transformations add to −log L, less the constant of any row not yet measured."""
-        logged = self.log_base > 0
-        bases = self.log_base[logged]
-        jacobian = np.sum(bases * self.values[logged] + np.log(bases))
-        return float(jacobian - HALF_LOG_TWO_PI * np.sum(self.series < 0))
-
-
 class Rows(NamedTuple):
     """A simulation set against the data: the `source` of a `TermLikelihood`'s evaluations."""
 
     simulation: Simulation
     sigma: Vector
-    residuals: Vector
-    by_mean: Vector
-    by_log_sigma: Vector
+    terms: RowTerms
     prior: Evaluation | None
+
+    @property
+    def residuals(self) -> Vector:
+        return self.terms.residuals
 
 
 class TermLikelihood(Likelihood):
-    """Normal or Laplace terms, with an optional prior.
+    """The terms of some `Data`, with an optional prior.
 
     With `weights`, σ is those times the one factor that fits best. The objective is then
     n/2 · log of the weighted sum of squares, whose rises do not depend on the noise's size.
@@ -111,7 +87,7 @@ class TermLikelihood(Likelihood):
 
     def on_data(self, values: Vector) -> "TermLikelihood":
         other = copy.copy(self)
-        other.data = replace(self.data, values=values)
+        other.data = self.data.recording(values)
         return other
 
     def evaluate(self, x: Vector, derivatives: bool = False) -> Evaluation:
@@ -137,28 +113,32 @@ class TermLikelihood(Likelihood):
         if self.weights is not None:
             sigma = self.weights * self._best_factor(simulation.mean, self.weights)
         if not sigma.min() > 0:
-            return Evaluation.failed(x, "a standard deviation of the noise is not positive")
-        value, *slopes = row_terms(simulation.mean, sigma, data.values, data.laplace)
-        value += data.constant + (prior.value if prior else 0.0)
+            what = (
+                "an expected count or its size"
+                if data.counts
+                else "a standard deviation of the noise"
+            )
+            return Evaluation.failed(x, f"{what} is not positive")
+        terms = data.terms(simulation.mean, sigma, simulation.size)
+        value = float(terms.values.sum()) + data.constant + (prior.value if prior else 0.0)
         if not np.isfinite(value):
             return Evaluation.failed(x, "the model gave a value that is not finite")
-        rows = Rows(simulation, sigma, slopes[0], slopes[1], slopes[2], prior)
+        rows = Rows(simulation, sigma, terms, prior)
         if simulation.d_mean is None:
             return Evaluation(x, value, source=rows)
 
         gradient = self._gradient(rows, rows)
-        scaled = simulation.d_mean / sigma[:, None]
+        scaled = _weighted(simulation.d_mean / sigma[:, None], terms.mean_weights)
         smooth, kinks, beyond = scaled, None, None
-        if data.laplace.any():
-            smooth = scaled[~data.laplace]
-            kinks = Kinks(rows.residuals[data.laplace], scaled[data.laplace])
+        if data.kinked.any():
+            smooth = scaled[~data.kinked]
+            kinks = Kinks(terms.residuals[data.kinked], scaled[data.kinked])
         fisher = smooth.T @ smooth
         if self.weights is not None:
             beyond = np.outer(gradient, gradient) * (-2 / len(data))
         elif simulation.d_log_sigma is not None:
-            noise, beyond = noise_curvature(
-                scaled, simulation.d_log_sigma, rows.residuals, data.laplace
-            )
+            d_noise = _weighted(simulation.d_log_sigma, terms.noise_weights)
+            noise, beyond = noise_curvature(scaled, d_noise, terms.residuals, data.kinked)
             fisher += noise
         if prior is not None and prior.fisher is not None:
             fisher += prior.fisher
@@ -182,9 +162,12 @@ class TermLikelihood(Likelihood):
             self.at(Accuracy.QUICK).evaluate(x, True) for x in (near, (3 * near + middle) / 4)
         ]
         if not any(point.failure for point in points):
-            simulations = [(point.x, *point.source.simulation) for point in points]
+            simulations = [(point.x, *point.source.simulation[:4]) for point in points]
             slopes = [(x, m, d, 0 * d if s is None else s) for x, m, _, d, s in simulations]
-            self.factors = Factors.found_in(slopes, self.box, self.data.log_base)
+            found = Factors.found_in(slopes, self.box, self.data.log_base)
+            # The closed forms are those of normal terms.
+            normal = ~((found.of_mean | found.of_sigma) & self.data.discrete).any(axis=1)
+            self.factors = Factors._make(part[normal] for part in found)
             self.linear_parameters = self.factors.indices.tolist()
 
     @np.errstate(all="ignore")
@@ -212,23 +195,33 @@ class TermLikelihood(Likelihood):
         shares = old.d_mean**2 * move
         shares /= (shares @ move + 1e-300)[:, None]
         d_mean = old.d_mean + (new.mean - old.mean - old.d_mean @ move)[:, None] * shares
-        found = self.assemble(
-            trial.x, Simulation(new.mean, new.sigma, d_mean, old.d_log_sigma), prior
-        )
+        updated = new._replace(d_mean=d_mean, d_log_sigma=old.d_log_sigma)
+        found = self.assemble(trial.x, updated, prior)
         return None if found.failure else found
 
     def propagated_error(self, point: Evaluation) -> float:
         rows: Rows = point.source
+        errors = self.solver_errors(rows)
+        terms = 0.5 * rows.residuals**2 + abs(np.log(rows.sigma)) + 1
+        rounding = len(errors) * np.spacing(1.0) * terms.sum()
+        second_order = 0.5 * np.sum((errors / rows.sigma) ** 2)
+        return float(abs(rows.terms.by_mean) @ errors + second_order + rounding)
+
+    def solver_errors(self, rows: Rows) -> Vector:
+        """The error of each row's mean that the tolerances allow."""
         relative, absolute = self.simulator.tolerances or (0.0, 0.0)
         relative = max(relative, float(np.spacing(1.0)))
         bases, mean = self.data.log_base, rows.simulation.mean
         errors = relative * abs(mean) + absolute
         logged = bases > 0
         errors[logged] = (relative + absolute * np.exp(-(bases * mean)[logged])) / bases[logged]
-        terms = 0.5 * rows.residuals**2 + abs(np.log(rows.sigma)) + 1
-        rounding = len(mean) * np.spacing(1.0) * terms.sum()
-        second_order = 0.5 * np.sum((errors / rows.sigma) ** 2)
-        return float(abs(rows.by_mean) @ errors + second_order + rounding)
+        return errors
+
+    def row_values(self, rows: Rows) -> Vector:
+        """Each row's part of the objective or, with `weights`, of the sum of squares."""
+        if self.weights is None:
+            return rows.terms.values
+        return ((rows.simulation.mean - self.data.values) / self.weights) ** 2
 
     def _best_factor(self, mean: Vector, weights: Vector) -> float:
         residuals, data = (mean - self.data.values) / weights, self.data.values / weights
@@ -238,9 +231,13 @@ class TermLikelihood(Likelihood):
 
     def _gradient(self, derivatives: Rows, slopes: Rows) -> Vector:
         simulation = derivatives.simulation
-        gradient = slopes.by_mean @ np.asarray(simulation.d_mean)
+        gradient = slopes.terms.by_mean @ np.asarray(simulation.d_mean)
         if self.weights is None and simulation.d_log_sigma is not None:
-            gradient += slopes.by_log_sigma @ simulation.d_log_sigma
+            gradient += slopes.terms.by_log_sigma @ simulation.d_log_sigma
         if derivatives.prior is not None:
             gradient += np.asarray(derivatives.prior.gradient)
         return gradient
+
+
+def _weighted(jacobian: Matrix, weights: Vector | None) -> Matrix:
+    return jacobian if weights is None else jacobian * np.sqrt(weights)[:, None]

@@ -8,7 +8,7 @@ from scipy import special
 
 from ..likelihood.box import Box, Matrix, Vector
 from ..likelihood.likelihood import Accuracy, Evaluation, Likelihood
-from ..likelihood.terms import Data, Simulation, Simulator, TermLikelihood
+from ..likelihood.terms import Simulation, Simulator, TermLikelihood
 from ..optimize.fit import Optimum
 from ..optimize.quadratic_model import Local, QuadraticModel
 from ..workspace import Workspace
@@ -71,12 +71,7 @@ def with_new_measurement(likelihood: Likelihood) -> Likelihood:
     data, prior, weights = likelihood.data, likelihood.prior, likelihood.weights
     return TermLikelihood(
         _ExtraRow(likelihood.simulator),
-        Data(
-            np.append(data.values, 0.0),
-            np.append(data.laplace, False),
-            np.append(data.log_base, 0.0),
-            np.append(data.series, -1),
-        ),
+        data.with_new_row(),
         _padded_box(likelihood.box),
         None if prior is None else _Padded(prior, weight=0.0),
         None if weights is None else np.append(weights, 1.0),
@@ -116,12 +111,13 @@ class _ExtraRow:
         return self.inner.tighten([x[:-1] for x in points])
 
     def simulate(self, x: Vector, derivatives: bool, accuracy: Accuracy) -> Simulation:
-        mean, sigma, d_mean, d_log_sigma = self.inner.simulate(x[:-1], derivatives, accuracy)
+        mean, sigma, d_mean, d_log_sigma, size = self.inner.simulate(x[:-1], derivatives, accuracy)
         return Simulation(
             np.append(mean, x[-1]),
             np.append(sigma, 1.0),
             None if d_mean is None else _bordered(d_mean, 1.0),
             None if d_log_sigma is None else _bordered(d_log_sigma, 0.0),
+            size,
         )
 
 

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from ..errors import InputError
 from ..likelihood.box import Vector, to_linear, to_scaled
-from ..likelihood.terms import Data
+from ..likelihood.data import Data
 from ..options import require_count
 
 Indices = NDArray[np.int64]
@@ -28,6 +28,8 @@ class Fitted(NamedTuple):
     leverage: Vector
     # Makes up for the noise that fitting has absorbed, where no estimated σ does.
     inflation: float = 1.0
+    # Of negative binomial counts.
+    size: float = np.inf
 
     @property
     def residuals(self) -> Vector:
@@ -48,7 +50,8 @@ class Bootstrap(ABC):
 
     def objection(self, data: Data) -> str | None:
         """Why this bootstrap cannot resample these data."""
-        return None
+        reason = data.peculiarity
+        return reason and f"it resamples residuals, and {reason}. The parametric one does not"
 
 
 @dataclass(frozen=True)
@@ -57,10 +60,11 @@ class ParametricBootstrap(Bootstrap):
 
     kind = "parametric"
 
+    def objection(self, data: Data) -> str | None:
+        return None
+
     def draw(self, fitted: Fitted, rng: np.random.Generator) -> Vector:
-        count = len(fitted.mean)
-        noise = np.where(fitted.data.laplace, rng.laplace(size=count), rng.normal(size=count))
-        return fitted.mean + fitted.sigma * noise
+        return fitted.data.draw(fitted.mean, fitted.sigma, fitted.size, rng)
 
 
 @dataclass(frozen=True)
@@ -88,6 +92,8 @@ class ResidualBootstrap(Bootstrap):
             )
 
     def objection(self, data: Data) -> str | None:
+        if reason := super().objection(data):
+            return reason
         measured = data.series >= 0
         if (
             self.residual_scale == "log"

@@ -122,9 +122,13 @@ def fitted_rows(terms: TermLikelihood, fit: Optimum) -> Fitted:
     scaled = rows.simulation.d_mean / rows.sigma[:, None]
     covariance = QuadraticModel(fit.local, terms.box, fisher_only=True).covariance(1e-3)
     leverage = np.clip(((scaled @ covariance) * scaled).sum(axis=1), 0, 1)
+    if terms.data.censoring is not None and rows.terms.mean_weights is not None:
+        # A row far inside its range says nothing of the noise, like one that is fitted exactly.
+        leverage = 1 - (1 - leverage) * np.minimum(rows.terms.mean_weights, 1)
     fixed_sigma = terms.weights is None and rows.simulation.d_log_sigma is None
     inflation = max(1 - leverage.mean(), 0.25) ** -0.5 if fixed_sigma else 1.0
-    return Fitted(terms.data, rows.simulation.mean, rows.sigma, leverage, inflation)
+    mean, size = rows.simulation.mean, rows.simulation.size
+    return Fitted(terms.data, mean, rows.sigma, leverage, inflation, size)
 
 
 def fit_replicate(workspace: Workspace, task: _Task) -> Replicate:

@@ -104,6 +104,8 @@ def _objection(
         return threshold.bootstrap.objection(terms.data)
     if terms.prior is not None:
         return "it reads a sum of squares, which leaves no place for the priors"
+    if reason := terms.data.peculiarity:
+        return f"it needs normal errors, and {reason}"
     if terms.data.laplace.any():
         return "it needs normal errors, and some measurements have Laplace noise"
     if not noise.has_one_factor:

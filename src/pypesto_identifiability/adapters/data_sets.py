@@ -1,0 +1,15 @@
+"""Which data set each measurement belongs to."""
+
+from ..records.words import place
+from .pypesto.problem import EstimationProblem
+
+
+def data_set_names(estimation: EstimationProblem) -> list[str]:
+    """For each row, its datasetId; without one, its observable and condition."""
+    labels, tables = estimation.labels, estimation.tables
+    assert labels is not None
+    if tables is None or tables.petab is None:
+        return list(map(place, labels.observables, labels.conditions))
+    from .petab.measured_rows import data_sets
+
+    return data_sets(tables.petab, labels)

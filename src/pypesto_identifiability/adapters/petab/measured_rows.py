@@ -1,0 +1,45 @@
+"""The rows of a measurement table, in the order in which we simulate them."""
+
+from typing import Any
+
+import pandas as pd
+
+from ...records.words import place
+from ..rows import RowLabels
+from .frames import frame_of, version_of
+from .overrides import ORIGINAL_ID
+
+
+def measured_rows(problem: Any, labels: RowLabels) -> pd.DataFrame:
+    """AMICI sorts them by condition, observable and time, and keeps the order of replicates."""
+    table = frame_of(problem, "measurement").dropna(subset="measurement")
+    titles = ["simulationConditionId", "preequilibrationConditionId"]
+    parts = table.reindex(columns=titles if version_of(problem) == 1 else ["experimentId"])
+    conditions = ["+".join(filter(None, row)) for row in parts.fillna("").astype(str).to_numpy()]
+    table.index = _keys(table["observableId"].tolist(), conditions, table["time"].to_numpy(float))
+    return table.reindex(_keys(*labels))
+
+
+def data_sets(problem: Any, labels: RowLabels) -> list[str]:
+    """For each row, its datasetId; without one, its observable and condition."""
+    given = measured_rows(problem, labels).reindex(columns=["datasetId"])["datasetId"]
+    return [
+        place(observable, condition) if pd.isna(name) else str(name)
+        for name, observable, condition in zip(
+            given, written_ids(problem, labels), labels.conditions, strict=True
+        )
+    ]
+
+
+def written_ids(problem: Any, labels: RowLabels) -> list[str]:
+    """Each row's observable as the user named it, before any split by its overrides."""
+    table = frame_of(problem, "observable")
+    ids = dict(
+        zip(table["observableId"], table.get(ORIGINAL_ID, table["observableId"]), strict=True)
+    )
+    return [ids[name] for name in labels.observables]
+
+
+def _keys(observables: Any, conditions: Any, times: Any) -> pd.MultiIndex:
+    keys = pd.DataFrame({"observable": observables, "condition": conditions, "time": times})
+    return pd.MultiIndex.from_frame(keys.assign(replicate=keys.groupby(list(keys)).cumcount()))

@@ -1,0 +1,120 @@
+"""`check_fit`."""
+
+from typing import Unpack
+
+import numpy as np
+import pypesto
+
+from ..adapters.model import scaled_point
+from ..adapters.pypesto.fits import Given, read_starts
+from ..adapters.pypesto.problem import EstimationProblem
+from ..adapters.rows import RowLabels
+from ..core.adequacy import monte_carlo
+from ..core.adequacy.faults import Fault
+from ..core.adequacy.residuals import Residuals
+from ..core.adequacy.statistics import Layout
+from ..core.errors import InputError
+from ..core.likelihood.box import Vector, to_linear
+from ..core.likelihood.likelihood import Evaluation
+from ..core.optimize.fit import polish_first
+from ..records.adequacy import FitCheck, Misfit, SeriesResiduals
+from ..results import CheckResult, ProfileResult
+from .session import Session, Settings
+
+
+def check_fit(problem: pypesto.Problem, result: Given, **settings: Unpack[Settings]) -> CheckResult:
+    """Test whether the model and its noise describe the data, by the residuals of the fit.
+
+    Each series is tested for trends, runs, lack of fit against replicates, outliers, a spread that
+    follows the value, and size. All tests together call a right model inadequate 5 % of the time.
+    """
+    points = [start.x for start in read_starts(problem, result) if not start.failure]
+    session = Session(problem, points[:1], settings)
+    estimation = session.estimation
+    if estimation.terms is None:
+        raise InputError(
+            "The check needs the single measurements, which this objective does not give. "
+            "Problems from PEtab and from model_problem do."
+        )
+    with session.start(check=points[0].tolist()):
+        estimation.terms.find_factors(points[0])
+        fit = polish_first(session.runner(estimation.terms), points)
+    return CheckResult(
+        **dict(check_at(estimation, fit.local.point, session.seed)),
+        problem=session.info,
+        objective=float(estimation.statistic.own_objective(fit.objective)),
+        parameters=estimation.by_id(fit.x),
+    )
+
+
+def checked(session: Session, profiles: ProfileResult) -> ProfileResult:
+    """The result with the check of its fit, where the objective allows one."""
+    estimation = session.estimation
+    if estimation.terms is None:
+        return profiles
+    x = scaled_point(profiles.fit.parameters, estimation.ids, estimation.box, "fit")
+    fit = estimation.terms.evaluate(x, derivatives=True)
+    check = None if fit.failure else check_at(estimation, fit, session.seed)
+    return profiles.model_copy(update={"check": check, "cost": profiles.cost + session.take_cost()})
+
+
+def check_at(estimation: EstimationProblem, fit: Evaluation, seed: int) -> FitCheck:
+    """The check of an optimum that was evaluated with derivatives."""
+    terms, labels, mean = estimation.terms, estimation.labels, fit.source.simulation.mean
+    assert terms is not None
+    assert labels is not None
+    rng, linear = np.random.default_rng([seed, 16]), to_linear(mean, terms.data.log_base)
+    layout = Layout(
+        np.unique(labels.observables, return_inverse=True)[1],
+        terms.data.series,
+        labels.times,
+        # A Python model has no time: its replicates are the rows that it gives one value.
+        labels.times if estimation.amici else mean,
+        abs(linear),
+    )
+    residuals = Residuals.at(terms, fit, rng)
+    outcomes, failed = monte_carlo.run_tests(residuals, layout, rng)
+    times: Vector = np.where(np.isinf(labels.times), np.nan, labels.times)
+    return FitCheck(
+        adequate=not failed if outcomes else None,
+        p_value=min((outcome.p_value for outcome in outcomes), default=None),
+        tests=len(outcomes),
+        noise=terms.data.counts or "continuous",
+        misfits=[_misfit(outcome, residuals, layout, labels) for outcome in failed],
+        overstated={
+            labels.observables[rows[0]]: monte_carlo.size_ratio(residuals, rows)
+            for rows in monte_carlo.overstated(residuals, layout)
+        },
+        series=[
+            SeriesResiduals(
+                observable=observable,
+                condition=condition,
+                times=times[rows],
+                simulations=linear[rows],
+                residuals=residuals.values[rows],
+            )
+            for (observable, condition), rows in labels.series().items()
+        ],
+    )
+
+
+def _misfit(
+    outcome: monte_carlo.Outcome, residuals: Residuals, layout: Layout, labels: RowLabels
+) -> Misfit:
+    rows, time = outcome.rows, np.inf
+    if outcome.fault is Fault.OUTLIER:
+        row = monte_carlo.worst_row(residuals, rows)
+        size, time = residuals.values[row], labels.times[row]
+    elif outcome.fault is Fault.SPREAD:
+        size = monte_carlo.spread_ratio(residuals, layout, rows)
+    else:
+        size = monte_carlo.size_ratio(residuals, rows)
+    return Misfit(
+        fault=outcome.fault,
+        observable=None if np.ptp(layout.observable[rows]) else labels.observables[rows[0]],
+        condition=None if np.ptp(layout.series[rows]) else labels.conditions[rows[0]],
+        p_value=outcome.p_value,
+        score=outcome.score,
+        size=size,
+        time=time if np.isfinite(time) else None,
+    )

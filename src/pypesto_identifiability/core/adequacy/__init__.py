@@ -1,0 +1,1 @@
+"""Whether a fitted model and its noise describe the data."""

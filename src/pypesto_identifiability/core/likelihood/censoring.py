@@ -1,0 +1,87 @@
+"""Measurements known only to lie in a range. Their term is −log of the chance of that range."""
+
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy import special
+
+from .box import Mask, Vector
+
+Indices = NDArray[np.int64]
+
+# So many σ from its range, a normal term has a measured one's curvature, and its formula cancels.
+FAR = 1e3
+
+
+class Censoring(NamedTuple):
+    """What each row lies between, on the scale of its transformation. Equal for an exact value."""
+
+    lower: Vector
+    upper: Vector
+    # How the assay censors: each range, with the rows whose value it would hide. Later ones win.
+    ranges: tuple[tuple[float, float, Indices], ...]
+
+    @classmethod
+    def seen_in(cls, lower: Vector, upper: Vector, assays: Indices) -> "Censoring":
+        """A range that hid one value of an assay holds for each of its rows that lies outside."""
+        seen = np.unique(np.c_[lower, upper, assays][lower < upper], axis=0)
+        # Of two limits on one side, a row gets the one that is nearer to its value.
+        seen = seen[np.lexsort((-seen[:, 0], seen[:, 1]))]
+        others, own = [], []
+        for low, high, assay in seen:
+            outside = (upper <= low) | (lower >= high)
+            others.append((low, high, np.flatnonzero((assays == assay) & outside)))
+            own.append((low, high, np.flatnonzero((lower == low) & (upper == high))))
+        return cls(lower, upper, (*others, *own))
+
+    def of(self, values: Vector) -> "Censoring":
+        """What the same assays would report of these values."""
+        lower, upper = values.copy(), values.copy()
+        for low, high, rows in self.ranges:
+            hidden = rows[(values[rows] > low) & (values[rows] < high)]
+            lower[hidden], upper[hidden] = low, high
+        return Censoring(lower, upper, self.ranges)
+
+    @property
+    def stand_ins(self) -> Vector:
+        """One number for each row: its value, its limit, or the middle of its range."""
+        lower = np.where(np.isinf(self.lower), self.upper, self.lower)
+        return lower + (np.where(np.isinf(self.upper), lower, self.upper) - lower) / 2
+
+
+@np.errstate(all="ignore")
+def terms(low: Vector, high: Vector, sigma: Vector, laplace: Mask) -> tuple[Vector, ...]:
+    """The fields of `RowTerms`, from the limits less the mean, in units of σ."""
+    # By symmetry, work in the lower tail, whose log loses no digits.
+    side = np.where(low + high > 0, -1.0, 1.0)
+    a, b = np.minimum(side * low, side * high), np.maximum(side * low, side * high)
+    log_b = _log_cdf(b, laplace)
+    log_ratio = _log_cdf(a, laplace) - log_b
+    inside, is_open = -np.expm1(log_ratio), np.isinf(a)
+    a = np.where(is_open, 0.0, a)
+    # The density at each limit over the chance of the range.
+    at_a, at_b = _hazard(a, laplace) * np.exp(log_ratio) / inside, _hazard(b, laplace) / inside
+    pull_a, pull_b = (np.where(laplace, np.sign(z), z) for z in (a, b))
+    slope = at_b - at_a
+    weight = np.maximum(slope**2 + pull_b * at_b - pull_a * at_a, 0)
+    weight = np.where(laplace, weight, np.where(b < -FAR, 1.0, np.minimum(weight, 1)))
+    values = -log_b - np.log(inside)
+    return values, side * slope, side * slope / sigma, b * at_b - a * at_a, weight, weight
+
+
+def tails(low: Vector, high: Vector, laplace: Mask) -> tuple[Vector, Vector, Vector]:
+    """The chances of a value below the range, within it, and above it."""
+    within = np.exp(-terms(low, high, np.ones(len(low)), laplace)[0])
+    return np.exp(_log_cdf(low, laplace)), within, np.exp(_log_cdf(-high, laplace))
+
+
+def _log_cdf(z: Vector, laplace: Mask) -> Vector:
+    of_laplace = np.where(z < 0, z + np.log(0.5), np.log1p(-0.5 * np.exp(-abs(z))))
+    return np.where(laplace, of_laplace, special.log_ndtr(z))
+
+
+def _hazard(z: Vector, laplace: Mask) -> Vector:
+    """The density over the distribution function."""
+    of_laplace = 1 / (2 * np.exp(np.maximum(z, 0)) - 1)
+    return np.where(laplace, of_laplace, np.sqrt(2 / np.pi) / special.erfcx(-z / np.sqrt(2)))

@@ -1,0 +1,149 @@
+"""The measurements and their noise: the one place that says which term each row gets."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Literal, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy import special
+
+from ..kernels import HALF_LOG_TWO_PI, row_terms
+from . import censoring, counts
+from .box import Mask, Vector
+from .censoring import Censoring
+
+
+class RowTerms(NamedTuple):
+    """Each row's −log likelihood, less a constant, with its slopes and curvatures."""
+
+    values: Vector
+    # Model less datum, in σ; for a count or a range, what a normal row with a like pull would have.
+    residuals: Vector
+    by_mean: Vector
+    by_log_sigma: Vector
+    # The curvatures by the mean and by log σ over a normal row's. None where all are 1.
+    mean_weights: Vector | None = None
+    noise_weights: Vector | None = None
+
+
+@dataclass(frozen=True)
+class Data:
+    """The measurements, on the scales of their transformations, each series in time order."""
+
+    # A censored row has its limit here, or the middle of its range.
+    values: Vector
+    laplace: Mask
+    log_base: Vector
+    # −1 for a measurement not yet made, which is exact and normal.
+    series: NDArray[np.int64]
+    counts: Literal["poisson", "negative_binomial"] | None = None
+    censoring: Censoring | None = None
+
+    def __len__(self) -> int:
+        return len(self.values)
+
+    @classmethod
+    def normal(cls, values: Vector) -> "Data":
+        """One series with normal noise on the linear scale."""
+        count = len(values)
+        return cls(values, np.zeros(count, bool), np.zeros(count), np.zeros(count, np.int64))
+
+    @cached_property
+    def discrete(self) -> Mask:
+        """The rows whose term is a chance and no density: counts, and censored values."""
+        if self.censoring is not None:
+            return self.censoring.lower < self.censoring.upper
+        return (self.series >= 0) & (self.counts is not None)
+
+    @cached_property
+    def has_discrete(self) -> bool:
+        return bool(self.discrete.any())
+
+    @cached_property
+    def kinked(self) -> Mask:
+        """The rows whose term is an absolute value."""
+        return self.laplace & ~self.discrete
+
+    @property
+    def peculiarity(self) -> str | None:
+        """Why these data have no residuals that could be squared or exchanged."""
+        if self.counts:
+            return "the measurements are counts"
+        return "some measurements are censored" if self.has_discrete else None
+
+    @cached_property
+    def constant(self) -> float:
+        """What −log L has beside the rows' terms, less the constant of any row not yet measured."""
+        logged = (self.log_base > 0) & ~self.discrete
+        bases = self.log_base[logged]
+        jacobian = np.sum(bases * self.values[logged] + np.log(bases))
+        of_counts = counts.constant(self.values[self.discrete]) if self.counts else 0.0
+        return float(jacobian + of_counts - HALF_LOG_TWO_PI * np.sum(self.series < 0))
+
+    def recording(self, values: Vector) -> "Data":
+        """The data that the same experiment would give, had it met these values."""
+        if self.censoring is None:
+            return replace(self, values=values)
+        censored = self.censoring.of(values)
+        return replace(self, values=censored.stand_ins, censoring=censored)
+
+    def with_new_row(self) -> "Data":
+        """With a last row for a measurement not yet made."""
+        limits = self.censoring and self.censoring._replace(
+            lower=np.append(self.censoring.lower, 0.0), upper=np.append(self.censoring.upper, 0.0)
+        )
+        return Data(
+            np.append(self.values, 0.0),
+            np.append(self.laplace, False),
+            np.append(self.log_base, 0.0),
+            np.append(self.series, -1),
+            self.counts,
+            limits,
+        )
+
+    def terms(self, mean: Vector, sigma: Vector, size: float) -> RowTerms:
+        dense = row_terms(mean, sigma, self.values, self.laplace)
+        if not self.has_discrete:
+            return RowTerms(*dense)
+        rows, fields = self.discrete, (*dense, *np.ones((2, len(mean))))
+        if self.counts:
+            own = counts.terms(self.values[rows], mean[rows], size)
+        else:
+            own = censoring.terms(*self._limits(mean, sigma), sigma[rows], self.laplace[rows])
+        for field, part in zip(fields, own, strict=True):
+            field[rows] = part
+        return RowTerms(*fields)
+
+    def draw(self, mean: Vector, sigma: Vector, size: float, rng: np.random.Generator) -> Vector:
+        """Values from each row's distribution, before any censoring."""
+        count = len(mean)
+        noise = np.where(self.laplace, rng.laplace(size=count), rng.normal(size=count))
+        values = mean + sigma * noise
+        if self.counts:
+            values[self.discrete] = counts.draw(mean[self.discrete], size, rng)
+        return values
+
+    def quantile_residuals(
+        self, mean: Vector, sigma: Vector, size: float, rng: np.random.Generator
+    ) -> Vector:
+        """The standard normal value at each datum's quantile; within a step, at a random one."""
+        scores, rows = (self.values - mean) / sigma, self.discrete
+        kinked = scores[self.kinked]
+        scores[self.kinked] = -np.sign(kinked) * special.ndtri_exp(np.log(0.5) - abs(kinked))
+        if not self.has_discrete:
+            return scores
+        if self.counts:
+            below, within, above = counts.tails(self.values[rows], mean[rows], size)
+        else:
+            below, within, above = censoring.tails(*self._limits(mean, sigma), self.laplace[rows])
+        share = rng.random(len(within))
+        below, above = below + share * within, above + (1 - share) * within
+        nearer = np.maximum(np.minimum(below, above), np.finfo(float).tiny)
+        scores[rows] = np.copysign(special.ndtri(nearer), below - above)
+        return scores
+
+    def _limits(self, mean: Vector, sigma: Vector) -> tuple[Vector, Vector]:
+        assert self.censoring is not None
+        low, high = (((side - mean) / sigma)[self.discrete] for side in self.censoring[:2])
+        return low, high

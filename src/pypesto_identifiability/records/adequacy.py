@@ -1,0 +1,61 @@
+"""The check of a fit: whether its residuals look like the noise that was assumed."""
+
+from typing import Literal
+
+from ..core.adequacy.faults import Fault
+from .base import Floats, Record
+from .context import ProblemInfo
+
+
+class Misfit(Record):
+    """A test that failed."""
+
+    fault: Fault
+    # None where the test took all observables, or all conditions of one.
+    observable: str | None
+    condition: str | None
+    # Corrected for the number of tests.
+    p_value: float
+    # The test's statistic, in standard deviations from what a right model gives.
+    score: float
+    # An outlier's residual; the spread at high values over that at low ones; for any other fault,
+    # the residuals' size over what the noise model says.
+    size: float
+    # An outlier's time, or its row in a `model_problem`. None at a steady state.
+    time: float | None = None
+
+
+class SeriesResiduals(Record):
+    """The residuals of one observable in one condition."""
+
+    observable: str
+    condition: str
+    # A steady state is NaN. A `model_problem` has row numbers here.
+    times: Floats
+    simulations: Floats
+    # Datum less model, on the scale on which a right model makes them standard normal.
+    residuals: Floats
+
+
+class FitCheck(Record):
+    """The tests of a fit's residuals."""
+
+    # None where the fit leaves nothing to test.
+    adequate: bool | None
+    # How often a right model gives a finding as strong as the strongest one here.
+    p_value: float | None
+    tests: int
+    noise: Literal["continuous", "poisson", "negative_binomial"] = "continuous"
+    # The strongest first. A pattern that is gone once the outliers are left out is not listed.
+    misfits: list[Misfit]
+    # The observables whose given σ is clearly too large, and their residuals' size over it.
+    overstated: dict[str, float]
+    series: list[SeriesResiduals]
+
+
+class CheckRecord(FitCheck):
+    """The result of `check_fit`: the tests, and the fit that they were made at."""
+
+    problem: ProblemInfo
+    objective: float
+    parameters: dict[str, float]

@@ -1,0 +1,156 @@
+"""The check of a fit in words: the verdict, and each misfit with its series and what to try."""
+
+import re
+from collections.abc import Callable, Sequence
+from typing import NamedTuple
+
+from ..core.adequacy.faults import Fault
+from .adequacy import FitCheck, Misfit
+from .words import counted, listed, number, place
+
+# All of these say that the curve has the wrong shape.
+_SHAPE = (Fault.TREND, Fault.CURVATURE, Fault.RUNS, Fault.LACK_OF_FIT)
+# The series that one sentence names.
+_MOST_NAMED = 4
+
+
+class Diagnosis(NamedTuple):
+    """One kind of misfit, in all series that have it."""
+
+    finding: str
+    remedy: str
+
+    def __str__(self) -> str:
+        return f"{self.finding} {self.remedy}"
+
+
+def verdict_sentence(check: FitCheck) -> str:
+    """Whether the fit can be trusted."""
+    if check.p_value is None:
+        return "The fit could not be checked: it leaves no residuals to test."
+    evidence = f"{counted(check.tests, 'test')} of the residuals, p = {number(check.p_value, 2)}"
+    if check.adequate:
+        return f"The fit shows no sign of a wrong model or noise ({evidence})."
+    return (
+        f"The model and its noise do not describe the data ({evidence}), so intervals from this "
+        "fit may be wrong."
+    )
+
+
+def diagnoses(check: FitCheck) -> list[Diagnosis]:
+    """What is wrong, the strongest first. A finding that a stronger one explains is left out."""
+    kinds: dict[Callable[[Sequence[Misfit], str], Diagnosis], list[Misfit]] = {}
+    for misfit in leading_misfits(check):
+        kinds.setdefault(_wording(misfit), []).append(misfit)
+    return [wording(misfits, check.noise) for wording, misfits in kinds.items()]
+
+
+def check_sentences(check: FitCheck) -> list[str]:
+    """The verdict, the diagnoses, and a remark on a σ that is too large."""
+    sentences = [verdict_sentence(check), *map(str, diagnoses(check))]
+    if check.overstated:
+        sentences.append(
+            f"The residuals of {listed(list(check.overstated), _MOST_NAMED)} are at most "
+            f"{number(max(check.overstated.values()), 2)} times what the noise model says, so the "
+            "intervals may be wider than they need be."
+        )
+    return sentences
+
+
+def subject(misfit: Misfit) -> str:
+    """The data that a test looked at."""
+    if misfit.observable is None:
+        return "all data together"
+    # A `model_problem` calls its one series "data".
+    return re.sub("^data$", "the data", place(misfit.observable, misfit.condition or ""))
+
+
+def concerns(misfit: Misfit, observable: str | None, condition: str | None) -> bool:
+    """Whether a test has looked at any of these data. None stands for all."""
+    pairs = ((misfit.observable, observable), (misfit.condition, condition))
+    return all(one is None or other is None or one == other for one, other in pairs)
+
+
+def leading_misfits(check: FitCheck) -> list[Misfit]:
+    """One explanation for each series. A pattern makes outliers, and both make residuals large."""
+    kept: list[Misfit] = []
+    lateness = {Fault.OUTLIER: 1, Fault.EXCESS: 2}
+    for misfit in sorted(check.misfits, key=lambda each: lateness.get(each.fault, 0)):
+        if not any(concerns(other, misfit.observable, misfit.condition) for other in kept):
+            kept.append(misfit)
+    return kept
+
+
+def _wording(misfit: Misfit) -> Callable[[Sequence[Misfit], str], Diagnosis]:
+    if misfit.fault in _SHAPE:
+        return _shape
+    if misfit.fault is Fault.SPREAD:
+        return _growing if misfit.size > 1 else _shrinking
+    return _outliers if misfit.fault is Fault.OUTLIER else _excess
+
+
+def _names(misfits: Sequence[Misfit]) -> str:
+    return listed([subject(misfit) for misfit in misfits], _MOST_NAMED)
+
+
+def _shape(misfits: Sequence[Misfit], _: str) -> Diagnosis:
+    signs = {
+        Fault.TREND: "they follow a trend",
+        Fault.CURVATURE: "they follow the fitted value",
+        Fault.RUNS: "neighbours lie on the same side",
+        Fault.LACK_OF_FIT: "replicates agree better with each other than with the fit",
+    }
+    return Diagnosis(
+        f"The residuals of {_names(misfits)} are not random: {signs[misfits[0].fault]}.",
+        "Look for a process, a delay or an offset that the model lacks, or for a better fit.",
+    )
+
+
+def _outliers(misfits: Sequence[Misfit], _: str) -> Diagnosis:
+    places = []
+    for misfit in misfits:
+        # A model without conditions has no time either, and its rows are numbered.
+        axis = "time" if misfit.condition else "row"
+        when = "steady state" if misfit.time is None else f"{axis} {number(misfit.time, 6)}"
+        side = "above" if misfit.size > 0 else "below"
+        places.append(f"{subject(misfit)} at {when} ({number(abs(misfit.size), 2)} σ {side})")
+    return Diagnosis(
+        f"{'An outlier lies' if len(places) == 1 else 'Outliers lie'} far from the fit: "
+        f"{listed(places, _MOST_NAMED)}.",
+        "Check the entry against its source. If it is right, look for a brief process that the "
+        "model lacks, or use Laplace noise, which gives such points less weight.",
+    )
+
+
+def _growing(misfits: Sequence[Misfit], noise: str) -> Diagnosis:
+    remedies = {
+        "continuous": "Compare on a log scale, or give σ a part that is proportional to the value.",
+        "poisson": "Use the negative binomial distribution.",
+        "negative_binomial": "Look for a process that the model lacks at high counts.",
+    }
+    return Diagnosis(
+        f"The residuals of {_names(misfits)} grow with the fitted value.", remedies[noise]
+    )
+
+
+def _shrinking(misfits: Sequence[Misfit], noise: str) -> Diagnosis:
+    return Diagnosis(
+        f"The residuals of {_names(misfits)} are largest where the fitted value is small.",
+        "Compare on the linear scale, or give σ a constant part."
+        if noise == "continuous"
+        else "Look for a background of counts that the model lacks.",
+    )
+
+
+def _excess(misfits: Sequence[Misfit], noise: str) -> Diagnosis:
+    remedies = {
+        "continuous": "Estimate a σ for these data, within bounds that allow it.",
+        "poisson": "Use the negative binomial distribution.",
+        "negative_binomial": "Allow a smaller size, or look for a process that the model lacks.",
+    }
+    ratio = number(max(misfit.size for misfit in misfits), 2)
+    return Diagnosis(
+        f"The residuals of {_names(misfits)} are {'up to ' * (len(misfits) > 1)}{ratio} times as "
+        "large as the noise model says.",
+        remedies[noise],
+    )

@@ -1,0 +1,65 @@
+"""Seeded data sets of right and of wrong models, for the tests and the study of `check_fit`."""
+
+import numpy as np
+
+import pypesto_identifiability as pid
+
+TIMES = np.linspace(0, 8, 24)
+BOUNDS = {"a": (1e-2, 1e4), "k": (1e-3, 20)}
+TRUTH = {"a": 10.0, "k": 0.5}
+
+
+def decay(data, times=TIMES, amount=10.0, **noise):
+    """One exponential, and the values from which to fit it."""
+
+    def jacobian(x):
+        shape = np.exp(-x[1] * times)
+        return np.c_[shape, -x[0] * times * shape]
+
+    problem = pid.model_problem(
+        lambda x: x[0] * np.exp(-x[1] * times),
+        data,
+        BOUNDS,
+        jacobian=jacobian,
+        scales=dict.fromkeys(BOUNDS, "log10"),
+        **noise,
+    )
+    guess = {"a": amount, "k": 0.5, "sigma": 0.3, "size": 5.0}
+    return problem, {name: guess[name] for name in problem.x_names}
+
+
+def curve(times=TIMES):
+    return TRUTH["a"] * np.exp(-TRUTH["k"] * times)
+
+
+def right(rng, sigma):
+    return decay(curve() + 0.3 * rng.normal(size=24), sigma=sigma)
+
+
+def short(rng, sigma):
+    times = np.linspace(0, 8, 8)
+    return decay(curve(times) + 0.3 * rng.normal(size=8), times, sigma=sigma)
+
+
+def many_series(rng, sigma):
+    """Twelve series of four times in duplicate."""
+    times, series = np.tile(np.repeat([0.5, 1, 3, 6], 2), 12), np.repeat(np.arange(12), 8)
+    return decay(curve(times) + 0.3 * rng.normal(size=96), times, sigma=sigma, series=series)
+
+
+def second_exponential(rng, sigma):
+    """The best single exponential misses the data by up to 3.4 σ, in three long runs."""
+    mean = 6 * np.exp(-2 * TIMES) + 4 * np.exp(-0.2 * TIMES)
+    return decay(mean + 0.3 * rng.normal(size=24), sigma=sigma)
+
+
+def proportional_noise(rng, sigma):
+    """10 % of values that fall 55-fold."""
+    return decay(curve() * (1 + 0.1 * rng.normal(size=24)), sigma=sigma)
+
+
+def outlier(rng, sigma):
+    """One datum, any but the first, is 8 σ off."""
+    data = curve() + 0.3 * rng.normal(size=24)
+    data[rng.integers(1, 24)] += 2.4 * rng.choice([-1, 1])
+    return decay(data, sigma=sigma)
