@@ -44,6 +44,7 @@ def check_fit(problem: pypesto.Problem, result: Given, **settings: Unpack[Settin
         problem=session.info,
         objective=float(estimation.statistic.own_objective(fit.objective)),
         parameters=estimation.by_id(fit.x),
+        cost=session.take_cost(),
     )
 
 

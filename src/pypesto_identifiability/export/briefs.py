@@ -7,6 +7,7 @@ from ..records.base import Note
 from ..records.findings import Finding
 from ..records.profiles import Profile, digits_of
 from ..records.sentences import sentence
+from ..records.shares import share_sentence
 from ..records.words import listed, number
 from .remarks import labelled, measurement
 from .summary import Outcome, outcome
@@ -18,6 +19,7 @@ _BRIEFS = {
     Code.BOX_CROSSING: "The bounds of {parameters} set {ends}.",
     Code.WITHIN_BOX: "The bounds hold back {parameters} on the way to {ends}.",
     Code.SIMULATION_FAILED: "Simulations failed before {ends} ({reason}).",
+    Code.SET_BY_PRIOR: "Only the prior sets {ends}: the data add little to the rise there.",
     Code.JUMP: "It jumps across the threshold at {ends}.",
     Code.REPLICATES_FAILED: "{failed} of {replicates} bootstrap replicates failed.",
 }
@@ -58,6 +60,9 @@ def _lines(profile: Profile, in_topics: bool) -> Iterator[str]:
                 yield _brief(code, notes, profile)
         elif code not in _SAID_ELSEWHERE:
             yield from (sentence(code, note.values, digits) for note in notes)
+    # In a terminal, a line on every parameter would bury the table.
+    if in_topics and (rests := share_sentence(profile)):
+        yield rests
     if profile.measure_next:
         yield f"Measure next: {measurement(profile.measure_next[0])}."
 

@@ -13,6 +13,7 @@ from ..records.context import (
     method_name,
     rule_name,
 )
+from ..records.diagnosis import check_sentences
 from ..records.findings import Finding
 from ..records.profiles import by_name
 from ..records.report import ReportRecord
@@ -110,7 +111,8 @@ def headline(report: ReportRecord) -> list[str]:
     extras = [(bands, "confidence band"), (len(report.regions), "joint confidence region")]
     if held := [counted(count, noun) for count, noun in extras if count]:
         sentences.append(f"The report holds {listed(held)}.")
-    return sentences
+    on_fit = check_sentences(report.check) if report.check else []
+    return on_fit + sentences if report.check and report.check.misfits else sentences + on_fit
 
 
 def scope(report: ReportRecord) -> list[str]:
@@ -230,6 +232,11 @@ def methods(report: ReportRecord) -> str:
             + (f" and the other parameters {others}." if others else ".")
         )
     texts += [_threshold(part.threshold_rule) for part in report.analyses]
+    if report.check and report.check.tests:
+        texts.append(
+            "The fit's quantile residuals (Dunn and Smyth 1996) were tested for patterns, outliers "
+            "and spread, with a Monte Carlo correction for the number of tests."
+        )
     for rank in report.ranks:
         texts.append(
             "Local structural identifiability was assessed from the rank of the sensitivity "

@@ -7,6 +7,7 @@ from typing import Literal
 from ..core.notes import Code
 from ..core.vocabulary import Status
 from ..records.context import Analysis
+from ..records.diagnosis import check_sentences, verdict_sentence
 from ..records.profiles import ProfileRecord
 from ..records.report import ReportRecord
 from ..records.words import counted
@@ -31,7 +32,8 @@ class Assurance:
 def alarms(report: ReportRecord) -> list[str]:
     """What must be read before any number."""
     notes = [str(note) for part in report.analyses for note in part.notes if note.code in ALARMS]
-    return list(dict.fromkeys([*notes, *outdated(report)]))
+    misfit = [verdict_sentence(check)] if (check := report.check) and check.misfits else []
+    return list(dict.fromkeys([*notes, *outdated(report), *misfit]))
 
 
 def asides(report: ReportRecord) -> list[str]:
@@ -89,7 +91,16 @@ def _search(report: ReportRecord) -> Iterator[Assurance]:
 
 
 def _fit(report: ReportRecord) -> Iterator[Assurance]:
-    if report.analyses:
+    if check := report.check:
+        # The verdict on a misfit is an alarm.
+        text = " ".join(check_sentences(check)[bool(check.misfits) :])
+        if check.adequate:
+            yield Assurance("The fit", "good", "Adequate.", text)
+        elif check.misfits:
+            yield Assurance("The fit", "bad", "Not adequate.", text)
+        else:
+            yield Assurance("The fit", "unknown", "Not checked.", text)
+    elif report.analyses:
         text = "Every interval assumes that the model and its noise describe the data."
         yield Assurance("The fit", "unknown", "Not checked.", text)
 

@@ -4,7 +4,7 @@ from typing import Literal
 
 from ..core.adequacy.faults import Fault
 from .base import Floats, Record
-from .context import ProblemInfo
+from .context import Cost, ProblemInfo
 
 
 class Misfit(Record):
@@ -59,3 +59,4 @@ class CheckRecord(FitCheck):
     problem: ProblemInfo
     objective: float
     parameters: dict[str, float]
+    cost: Cost

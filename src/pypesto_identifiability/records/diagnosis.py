@@ -27,7 +27,7 @@ class Diagnosis(NamedTuple):
 def verdict_sentence(check: FitCheck) -> str:
     """Whether the fit can be trusted."""
     if check.p_value is None:
-        return "The fit could not be checked: it leaves no residuals to test."
+        return "The fit leaves no residuals to test."
     evidence = f"{counted(check.tests, 'test')} of the residuals, p = {number(check.p_value, 2)}"
     if check.adequate:
         return f"The fit shows no sign of a wrong model or noise ({evidence})."

@@ -43,9 +43,11 @@ def prior_ends(profile: Profile) -> list[str]:
 
 
 def share_sentence(profile: Profile) -> str:
-    """Which data the ends rest on. Empty with a single share, and without a closed end."""
+    """Which data the ends rest on. An end that only the prior sets has a note instead."""
     found = supports(profile) if len(profile.shares) > 1 else {}
-    sources = {side: _source(support) for side, support in found.items()}
+    sources = {
+        side: _source(support) for side, support in found.items() if support.names != [PRIOR]
+    }
     if len(sources) == 2 and sources["lower"] == sources["upper"]:
         return f"Both ends rest on {sources['lower']}."
     parts = [f"{side} end rests on {source}" for side, source in sources.items()]
@@ -56,8 +58,6 @@ def _source(support: Support) -> str:
     names = support.names
     if len(names) > MOST_NAMED or OTHERS in names:
         return "many data sets"
-    if names == [PRIOR]:
-        return "the prior alone"
     if names == [NEW_MEASUREMENT]:
         return "the noise of the new measurement"
     if len(names) == 1:

@@ -15,7 +15,7 @@ def measured_rows(problem: Any, labels: RowLabels) -> pd.DataFrame:
     table = frame_of(problem, "measurement").dropna(subset="measurement")
     titles = ["simulationConditionId", "preequilibrationConditionId"]
     parts = table.reindex(columns=titles if version_of(problem) == 1 else ["experimentId"])
-    conditions = ["+".join(filter(None, row)) for row in parts.fillna("").astype(str).to_numpy()]
+    conditions = ["+".join(map(str, filter(pd.notna, row))) for row in parts.to_numpy()]
     table.index = _keys(table["observableId"].tolist(), conditions, table["time"].to_numpy(float))
     return table.reindex(_keys(*labels))
 
