@@ -249,7 +249,8 @@ def test_model_problems_and_the_corrector_serve_pypesto(sigma):
 @pytest.mark.parametrize(
     ("result", "arguments", "cause"),
     [
-        ({"a": 1}, {}, "no value for b"),
+        ({"a": 1, "bb": 2}, {}, "Did you mean 'b'"),
+        ({"p": 1}, {}, "no parameter in common"),
         ({"a": 1, "b": 99}, {}, "b = 99, outside its bounds"),
         ({"a": 1, "b": 2, "B": 2}, {}, "Did you mean 'b'"),
         ([1, 2], {}, "pypesto.Result"),
@@ -271,7 +272,7 @@ def test_a_result_of_another_problem():
         pid.parameter_profile(Line().problem(0.5), other, threshold=CHI2)
 
 
-def test_a_hierarchical_problem_is_refused_with_the_way_out():
+def test_a_hierarchical_problem_without_tables_is_refused_with_the_way_out():
     problem = object.__new__(pypesto.problem.HierarchicalProblem)
     with pytest.raises(pid.InputError, match="plain form"):
         pid.fit(problem)

@@ -202,7 +202,7 @@ def model_problem(
     """
     if not callable(model) or not (jacobian is None or callable(jacobian)):
         raise InputError("The model and its Jacobian must be functions of a parameter vector.")
-    data = _numbers(data, "The data")
+    data = numbers(data, "The data")
     (rows, names), shape = _data(data, transformation, series), data.shape
     bounds, scales, start = dict(bounds), dict(scales or {}), dict(start or {})
     estimated = isinstance(sigma, str)
@@ -236,7 +236,7 @@ def scaled_point(values: Mapping[str, float], ids: Sequence[str], box: Box, role
     missing = [name for name in ids if name not in values]
     if missing:
         raise InputError(f"The {role} has no value for {', '.join(missing)}.")
-    x = to_scaled(_numbers([values[name] for name in ids], f"The {role}"), box.log_base)
+    x = to_scaled(numbers([values[name] for name in ids], f"The {role}"), box.log_base)
     # Values that were printed and read again may have slipped just over a bound.
     slack = 1e-9 * np.maximum(abs(x), np.minimum(box.width, 1))
     for name, value, off, allowed in zip(ids, x, abs(x - box.clip(x)), slack, strict=True):
@@ -266,7 +266,7 @@ def require_layout(values: Vector, shape: tuple[int, ...], what: str) -> None:
             raise InputError(f"{what} have the shape {values.shape}, and the data {shape}.")
 
 
-def _numbers(values: Any, what: str) -> Vector:
+def numbers(values: Any, what: str) -> Vector:
     try:
         return floats(values)
     except (TypeError, ValueError) as error:
@@ -300,7 +300,7 @@ def _data(
 
 
 def _sigma(sigma: ArrayLike, shape: tuple[int, ...]) -> Vector:
-    given, count = _numbers(sigma, "sigma"), int(np.prod(shape))
+    given, count = numbers(sigma, "sigma"), int(np.prod(shape))
     require_layout(given, shape, "The sigmas")
     values = given.ravel()
     if len(values) not in (1, count) or not (np.isfinite(values) & (values > 0)).all():
@@ -317,7 +317,7 @@ def _box(bounds: Mapping[str, tuple[float, float]], scales: Mapping[str, str]) -
         [_log_base(scales.get(name, "lin"), f"The scale of {name}") for name in bounds]
     )
     for (name, pair), base in zip(bounds.items(), bases, strict=True):
-        limits = _numbers(pair, f"The bounds of {name}")
+        limits = numbers(pair, f"The bounds of {name}")
         if limits.shape != (2,) or not limits[0] < limits[1]:
             raise InputError(
                 f"The bounds of {name} must be a lower and a higher number, not {pair}."

@@ -13,6 +13,7 @@ from ..adapters.prediction import Prediction
 from ..adapters.predictor import make_predictor
 from ..adapters.pypesto.fits import Given, read_starts
 from ..adapters.pypesto.problem import EstimationProblem
+from ..adapters.variants.plain import plain_problem
 from ..core.errors import InputError, unknown_id
 from ..core.evidence import Evidence, find_flat, gather
 from ..core.notes import Code
@@ -26,6 +27,7 @@ from ..results import ProfileResult
 from .advice import advised
 from .fit import Multistart, fit_starts, start_points
 from .profile_record import Reader
+from .relatives import adopt
 from .session import Session, Settings
 from .shares import with_shares
 from .study import Study, note, vet_threshold
@@ -41,8 +43,8 @@ def parameter_profile(
 ) -> ProfileResult:
     """Profile parameters (by default all estimated ones): verified ends, verdicts and advice.
 
-    `result` is a pyPESTO result, or a mapping from id to value in linear units. It is polished
-    first. Neither it nor `problem` is changed.
+    `result` is a pyPESTO result, an earlier report, or a mapping from id to value in linear units,
+    of this problem or a related one. It is polished first. Neither it nor `problem` is changed.
     """
     session, starts, noise = open_session(problem, result, threshold, settings)
     chosen = None if parameters is None else positions(session.estimation, parameters)
@@ -91,8 +93,10 @@ def open_session(
         starts = [Start(x, np.nan) for x in start_points(session, result.n_starts)]
         session.pending_fit = partial(fit_starts, session, [start.x for start in starts], result)
     else:
+        problem = plain_problem(problem)
         starts = read_starts(problem, result)
         session = Session(problem, [starts[0].x], settings)
+        adopt(session, result, starts)
     session.job["starts"] = sha256(np.array([start.x for start in starts]).tobytes()).hexdigest()
     return (
         session,

@@ -10,6 +10,7 @@ from functools import cache, cached_property, partial
 from importlib.metadata import version
 from typing import Any, Self, TypedDict, TypeVar
 
+import numpy as np
 import pypesto
 from pypesto.engine import Engine
 from pypesto.optimize import Optimizer
@@ -19,8 +20,9 @@ from ..adapters.engines.scheduler import Scheduler
 from ..adapters.pypesto.corrector import CorrectorOptimizer
 from ..adapters.pypesto.optimizers import PypestoSolver, rescuers
 from ..adapters.pypesto.problem import read_problem
+from ..adapters.variants.plain import plain_problem
 from ..core.errors import InputError
-from ..core.likelihood.box import Vector
+from ..core.likelihood.box import Matrix, Vector, to_scaled
 from ..core.likelihood.likelihood import Functions, Likelihood
 from ..core.optimize.constrained import Solver
 from ..core.optimize.fit import Start
@@ -28,7 +30,7 @@ from ..core.options import TraceOptions, require_count
 from ..core.tasks import TaskFailure
 from ..core.workspace import Workspace
 from ..records.context import Analysis, Cost, ProblemInfo, Provenance
-from ..records.report import ReportRecord
+from ..records.report import ReportRecord, known_points
 from .watch import Watch
 
 A = TypeVar("A")
@@ -44,7 +46,7 @@ class Settings(TypedDict, total=False):
     options: a `TraceOptions`.
     progress_bar: whether to show progress on standard error.
     checkpoint: a folder in which finished tasks are saved, and from which the same call resumes.
-    pool: an earlier result or report, from whose points the search goes on.
+    pool: an earlier result or report, or a list of them, from whose points the search goes on.
     time_limit: the seconds after which the call stops with `TimeLimitReached`.
     on_provisional: gets the profiles that are traced so far, now and then and on an early stop.
     """
@@ -55,7 +57,7 @@ class Settings(TypedDict, total=False):
     options: TraceOptions | None
     progress_bar: bool
     checkpoint: str | os.PathLike[str] | None
-    pool: Analysis | ReportRecord | None
+    pool: Analysis | ReportRecord | Sequence[Analysis | ReportRecord] | None
     time_limit: float | None
     on_provisional: Callable[[Any], None] | None
 
@@ -68,7 +70,8 @@ class Session:
             raise TypeError(f"There is no keyword {name!r}.")
         self._started = time.thread_time()
         self.watch = Watch(settings.get("time_limit"), settings.get("on_provisional"))
-        self.problem, self.settings = problem, settings
+        self.problem = problem = plain_problem(problem)
+        self.settings = settings
         self.options = settings.get("options") or TraceOptions()
         if not isinstance(self.options, TraceOptions):
             raise InputError(f"options must be a TraceOptions, not {self.options!r}.")
@@ -80,7 +83,9 @@ class Session:
             self.optimizer = PypestoSolver(optimizer, self.seed)
         elif optimizer is not None and repr(optimizer) != repr(CorrectorOptimizer()):
             self.optimizer = optimizer.solver()
-        self.earlier = _analyses(settings.get("pool"))
+        self.earlier = analyses_in(settings.get("pool"))
+        # More points for the pool, on the parameters' scales.
+        self.known: list[Vector] = []
         self.estimation = read_problem(problem, near, self.options.simulation_seconds)
         self.tolerances = self.estimation.amici and self.estimation.amici.tolerances
         # What, beside the problem and the settings, decides the results.
@@ -92,6 +97,22 @@ class Session:
     @cached_property
     def info(self) -> ProblemInfo:
         return self.estimation.describe()
+
+    def remark(self, text: str) -> None:
+        """Say something about the input in each result."""
+        self.estimation = replace(self.estimation, remarks=(*self.estimation.remarks, text))
+        vars(self).pop("info", None)
+
+    def earlier_points(self, fit: Vector) -> Matrix:
+        """The points of the earlier results, within the box. `fit` has the values they lack."""
+        ids, box, values = self.estimation.ids, self.estimation.box, self.estimation.by_id(fit)
+        linear = [
+            known_points(each, ids, values | each.problem.fixed_values) for each in self.earlier
+        ]
+        # A value at or below 0 lies under the box of a log scale.
+        scaled = [to_scaled(np.where(box.log_base, x.clip(0), x), box.log_base) for x in linear]
+        points = box.clip(np.vstack([np.empty((0, len(box))), *scaled, *self.known]))
+        return np.unique(points[np.isfinite(points).all(axis=1)], axis=0)
 
     @property
     def provenance(self) -> Provenance:
@@ -205,7 +226,9 @@ def _unmetered(found: Any) -> Any:
     return found if isinstance(found, TaskFailure) else found[0]
 
 
-def _analyses(pool: object) -> list[Analysis]:
+def analyses_in(pool: object) -> list[Analysis]:
+    if isinstance(pool, list | tuple):
+        return [analysis for each in pool for analysis in analyses_in(each)]
     if not isinstance(pool, Analysis | ReportRecord | None):
         raise InputError(f"pool must be an earlier result or a report, not {type(pool).__name__}.")
     return pool.analyses if isinstance(pool, ReportRecord) else [pool] if pool else []

@@ -9,7 +9,7 @@ import numpy as np
 
 from ..core.errors import InputError
 from ..core.inference import Inference
-from ..core.likelihood.box import Vector, to_scaled
+from ..core.likelihood.box import Vector
 from ..core.likelihood.likelihood import Functions
 from ..core.notes import Code
 from ..core.optimize.constrained import Corrector, Holds, refit
@@ -25,7 +25,6 @@ from ..core.thresholds.statistic import (
 )
 from ..records.base import Note
 from ..records.context import Calibration, Fit, SearchInfo, ThresholdInfo
-from ..records.report import known_points
 from .series import fitted_series
 from .session import Session
 
@@ -78,18 +77,12 @@ class Study(Inference):
         runner = session.runner(likelihood, functions)
         super().__init__(runner, ids, statistic, list(points), threshold, noise)
         self._ended = [row for row in self.search.starts if row is not None]
-        if session.earlier:
-            known = np.vstack(
-                [known_points(each, ids, self._fit_values) for each in session.earlier]
-            )
-            scaled = np.pad(to_scaled(known, self.estimation.box.log_base), padding)
-            done = max(each.search.proposals if each.search else 0 for each in session.earlier)
-            usable = self.box.clip(scaled)[~np.isnan(scaled).any(axis=1)]
-            self.search.continue_from(np.unique(usable, axis=0), done)
-
-    @property
-    def _fit_values(self) -> dict[str, float]:
-        return self.estimation.by_id(self.fit.x)
+        if session.earlier or session.known:
+            known = np.pad(session.earlier_points(self.fit.x[: len(ids)]), padding)
+            # A relative's proposals are no evidence on this problem.
+            own = [each for each in session.earlier if each.problem.hash == session.info.hash]
+            done = max((each.search.proposals for each in own if each.search), default=0)
+            self.search.continue_from(np.unique(self.box.clip(known), axis=0), done)
 
     @cached_property
     def is_unreliable(self) -> bool:

@@ -44,6 +44,23 @@ Formats = Annotated[
 ]
 Parameters = Annotated[str | None, Option(metavar="ID,ID", help="By default all estimated ones.")]
 
+Fix = Annotated[
+    list[str] | None, _in("Changes", "Fix a parameter. Repeatable.", metavar="ID=VALUE")
+]
+Free = Annotated[
+    list[str] | None, _in("Changes", "Estimate a fixed one. Repeatable.", metavar="ID=LOW:HIGH")
+]
+Bounds = Annotated[
+    list[str] | None, _in("Changes", "Move its bounds. Repeatable.", metavar="ID=LOW:HIGH")
+]
+Drop = Annotated[
+    list[str] | None,
+    _in("Changes", "Leave out a data set, observable or condition. Repeatable.", metavar="ID"),
+]
+Add = Annotated[
+    list[Path] | None, _in("Changes", "Add measurement rows. Repeatable.", metavar="ROWS.tsv")
+]
+
 Threshold = Annotated[ThresholdName, _in("Threshold", "What you assume about the noise.")]
 Level = Annotated[float, _in("Threshold", "The confidence level.")]
 Bootstrap = Annotated[
@@ -53,7 +70,10 @@ Replicates = Annotated[int | None, _in("Threshold", "The bootstrap's size, 199 u
 BlockLength = Annotated[int | None, _in("Threshold", "For the residual bootstrap: rows per block.")]
 
 Starts = Annotated[int, _in("Fit", "The multistart's size. 0 only polishes the nominal values.")]
-FromResult = Annotated[Path | None, _in("Fit", "Use this fit, and make none.", metavar="FIT.h5")]
+FromResult = Annotated[
+    Path | None,
+    _in("Fit", "Start from this fit or report, also a related problem's.", metavar="FIT.h5|DIR"),
+]
 Challenges = Annotated[
     int, _in("Fit", "Refit each closed end from at least so many random starts.")
 ]

@@ -16,10 +16,12 @@ import pypesto_identifiability as pid
 from ..core.errors import InputError, TimeLimitReached
 from ..core.paths import user_path
 from . import flags
-from .parsing import parse_duration
+from .parsing import parse_assignments, parse_dropped, parse_duration
 
 if TYPE_CHECKING:
     import pypesto
+
+    from ..records.context import ProblemInfo
 
 # The flags that say where and how a command runs, and not what it computes.
 _INCIDENTAL = {"problem", "out", "formats", "from_result", "n_procs", "scheduler", "mpi", "fresh"}
@@ -32,6 +34,11 @@ class Job:
     out: flags.Out
     formats: flags.Formats = None
     from_result: flags.FromResult = None
+    fix: flags.Fix = None
+    free: flags.Free = None
+    bounds: flags.Bounds = None
+    drop: flags.Drop = None
+    add: flags.Add = None
     seed: flags.Seed = 0
     n_procs: flags.NProcs = None
     scheduler: flags.Scheduler = None
@@ -46,39 +53,35 @@ class Job:
 
     def run(self, function: Callable[..., Any], **arguments: Any) -> None:
         """Call a function of the API, and add its result to the report in `out`."""
-        from rich.console import Console
-
         from ..adapters.engines.checkpoint import clear_checkpoint
-        from ..adapters.pypesto.fits import load_fit
+        from ..adapters.pypesto.problem import read_problem
+        from .given import Given, read_given
 
         arguments = self._arguments() | arguments
         deadline = time.monotonic() + parse_duration(self.time_limit)
         out, engine = writable_folder(self.out), self._engine()
-        with Console(stderr=True).status(
-            "Loading the problem; a new model takes a minute to compile"
-        ):
-            problem = pid.load_petab(
-                self.problem, rtol=self.rtol, atol=self.atol, solver_steps=self.solver_steps
-            )
-        problem.remarks += tuple(self.remarks)
-        fit = load_fit(problem, self.from_result) if self.from_result else self._planned_fit()
-        saved_work = out / ".resume" / self._name(function, problem, fit, arguments)
+        problem = self._load()
+        info, given = read_problem(problem).describe(), Given(self._planned_fit(), [])
+        if self.from_result:
+            given = read_given(self.from_result, problem, info)
+        fit = given.fit if given.is_own else None
+        saved_work = out / ".resume" / self._name(function, problem, info, given.fit, arguments)
         if self.fresh:
             clear_checkpoint(saved_work)
         try:
             result = function(
                 problem,
-                fit,
+                given.fit,
                 engine=engine,
                 seed=self.seed,
                 progress_bar=True,
                 checkpoint=saved_work,
-                pool=None if self.fresh else _earlier_report(out, problem),
+                pool=given.pool + ([] if self.fresh else self._earlier(out, info)),
                 time_limit=max(deadline - time.monotonic(), 0.0),
                 on_provisional=lambda part: _save(part, out, self.formats, fit),
                 **arguments,
             )
-            show_and_save(result, out, self.formats, fit)
+            self._finish(result, out, fit)
         except TimeLimitReached as stop:
             if stop.result is not None:
                 print(f"{stop.result}\n\nThe provisional report is {out / 'report.html'}")
@@ -92,15 +95,56 @@ class Job:
         with suppress(OSError):
             saved_work.parent.rmdir()
 
+    def _load(self) -> "pypesto.Problem":
+        from rich.console import Console
+
+        changes: dict[str, Any] = {
+            "fix": parse_assignments(self.fix, "--fix", 1),
+            "free": parse_assignments(self.free, "--free", 2),
+            "bounds": parse_assignments(self.bounds, "--bounds", 2),
+            "drop": parse_dropped(self.drop),
+            "add": self.add,
+        }
+        with Console(stderr=True).status(
+            "Loading the problem; a new model takes a minute to compile"
+        ):
+            problem = pid.load_petab(
+                self.problem, rtol=self.rtol, atol=self.atol, solver_steps=self.solver_steps
+            )
+            problem = pid.variant(problem, **changes) if any(changes.values()) else problem
+        problem.remarks += tuple(self.remarks)
+        return problem
+
+    def _earlier(self, out: Path, info: "ProblemInfo") -> list[Any]:
+        """The folder's finished results, if their search was on this problem.
+
+        A run that resumes must start from the pool that it had, not from its own provisional one.
+        """
+        with suppress(InputError):  # saving deals with a report that is missing or damaged
+            earlier = pid.Report.load(out)
+            if earlier.problem.hash == info.hash:
+                return [each for each in earlier.analyses if not each.provisional]
+        return []
+
+    def _finish(self, result: Any, out: Path, fit: Any) -> None:
+        show_and_save(result, out, self.formats, fit)
+
     def _name(
-        self, function: Callable[..., Any], problem: "pypesto.Problem", fit: Any, arguments: object
+        self,
+        function: Callable[..., Any],
+        problem: "pypesto.Problem",
+        info: "ProblemInfo",
+        fit: Any,
+        arguments: object,
     ) -> str:
         """The same for the same work, wherever it runs, so that each command resumes its own."""
-        from ..adapters.pypesto.problem import read_problem
+        from ..adapters.pypesto.fits import read_starts
 
         chosen = {name: value for name, value in vars(self).items() if name not in _INCIDENTAL}
-        given = [start.fval for start in fit.optimize_result.list] if self.from_result else None
-        what = read_problem(problem).describe().hash, problem.x_guesses.tolist()
+        given = (
+            [start.x.tolist() for start in read_starts(problem, fit)] if self.from_result else None
+        )
+        what = info.hash, problem.x_guesses.tolist()
         text = repr((what, chosen, given, arguments))
         return f"{function.__name__}-{sha256(text.encode()).hexdigest()[:12]}"
 
@@ -173,21 +217,6 @@ class Analysis(Job):
         kinds = {"residual": pid.ResidualBootstrap, "wild": pid.WildBootstrap}
         bootstrap = kinds.get(self.bootstrap or "", pid.ParametricBootstrap)(**settings)
         return pid.Threshold.bootstrap_calibrated(bootstrap, self.level)
-
-
-def _earlier_report(out: Path, problem: "pypesto.Problem") -> "pid.Report | None":
-    """The folder's finished results, if their search was on this problem.
-
-    A run that resumes must start from the pool that it had, and not from its own provisional one.
-    """
-    from ..adapters.pypesto.problem import read_problem
-
-    with suppress(InputError):  # saving deals with a report that is missing or damaged
-        earlier = pid.Report.load(out)
-        if earlier.problem.hash == read_problem(problem).describe().hash:
-            finished = [each for each in earlier.profiles if not each.provisional]
-            return earlier.model_copy(update={"profiles": finished})
-    return None
 
 
 def _save(result: Any, out: Path, formats: Sequence[str] | None, fit: Any) -> None:

@@ -1,7 +1,9 @@
 """Lists, times and assignments as they are typed after a flag."""
 
 import math
+import re
 from collections.abc import Iterable
+from typing import Any
 
 from ..core.errors import InputError
 
@@ -45,6 +47,27 @@ def parse_placeholders(assignments: Iterable[str] | None) -> dict[str, float | s
             raise InputError(f"--placeholder takes NAME=VALUE, not {assignment!r}.")
         placeholders[name.strip()] = number_or_id(value)
     return placeholders
+
+
+def parse_assignments(words: Iterable[str] | None, flag: str, count: int) -> dict[str, Any]:
+    """By id, a number from `ID=VALUE`, or with a `count` of 2 a pair from `ID=LOW:HIGH`."""
+    found: dict[str, Any] = {}
+    for assignment in (part for word in words or () for part in re.split(r",(?=[^,]*=)", word)):
+        name, _, text = (part.strip() for part in assignment.partition("="))
+        numbers = [number_or_id(part) for part in text.split(":")]
+        if not name or [type(each) for each in numbers] != [float] * count:
+            form = "ID=VALUE, such as k=0.5" if count == 1 else "ID=LOW:HIGH, such as k=0.1:10"
+            raise InputError(f"{flag} takes {form}, not {assignment!r}.")
+        if name in found:
+            raise InputError(f"{flag} names {name} twice.")
+        found[name] = numbers[0] if count == 1 else tuple(numbers)
+    return found
+
+
+def parse_dropped(words: Iterable[str] | None) -> list[str]:
+    """Commas part the ids, except in a data set's that is marked as one."""
+    lists = ([word] if word.startswith("dataset:") else word.split(",") for word in words or ())
+    return [name.strip() for names in lists for name in names]
 
 
 def parse_duration(text: str | None) -> float:

@@ -1,7 +1,8 @@
-"""Between pyPESTO's results and our starts."""
+"""Between pyPESTO's results and our starts. The fit of a related problem is matched by id."""
 
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
+from itertools import compress
 from typing import TypeAlias
 
 import numpy as np
@@ -9,78 +10,112 @@ import pypesto
 from pypesto.store import read_result
 
 from ...core.errors import InputError, unknown_id
-from ...core.likelihood.box import LOG_BASES, Vector, to_linear
+from ...core.likelihood.box import Box, Vector
 from ...core.optimize.fit import Start
 from ...core.paths import user_path
-from ..model import scaled_point
-from .problem import read_space
+from ...records.context import Analysis
+from ...records.report import ReportRecord
+from ..model import numbers, scaled_point
+from ..variants.lineage import lineage_of
+from ..variants.plain import plain_problem
+from .ends import Value, ends_of, inner_ids
+from .problem import guesses, middle, read_space
 
-Given: TypeAlias = pypesto.Result | Mapping[str, float]
+Given: TypeAlias = pypesto.Result | Mapping[str, float] | Analysis | ReportRecord
 
 
 def read_starts(problem: pypesto.Problem, result: Given) -> list[Start]:
-    """Where the starts of a fit ended, best first, with the objectives that the fit claims."""
+    """Where the starts of a fit ended, best first, with the objectives that the fit claims.
+
+    The problem's guess stands in for a value that the fit lacks.
+    """
+    problem = plain_problem(problem)
     box, layout, scales = read_space(problem)
-    ids = [problem.x_names[index] for index in layout.free]
+    ids, guess = _free_ids(problem), [*guesses(problem, box), middle(box)][0]
+
+    def start(end: Mapping[str, Value] | None, objective: float) -> Start:
+        if end is None:
+            return Start(np.full(len(box), np.nan), np.inf, "the start failed")
+        _require_common(end.keys(), problem)
+        x = box.clip(
+            np.array(
+                [
+                    end[name].on(scales[index]) if name in end else np.nan
+                    for name, index in zip(ids, layout.free, strict=True)
+                ]
+            )
+        )
+        return Start(np.where(np.isfinite(x), x, guess), objective)
+
     if isinstance(result, Mapping):
-        for name in result.keys() - set(problem.x_names):
-            raise unknown_id("parameter", name, ids)
-        fixed = to_linear(layout.template, np.array([LOG_BASES[scale] for scale in scales]))
-        for name, value in zip(problem.x_names, fixed, strict=True):
-            if name not in ids and not np.isclose(
-                result.get(name, value), value, rtol=1e-6, atol=0
-            ):
-                raise InputError(
-                    f"The fit has {name} = {result[name]}, but it is fixed at {value:g}."
-                )
-        return [Start(scaled_point(result, ids, box, "fit"), np.nan)]
+        return [start(_typed(result, problem, box), np.nan)]
+    if isinstance(result, Analysis | ReportRecord):
+        if result.fit is None:
+            raise InputError("The report holds no fit, only the structural rank.")
+        values = {**result.problem.fixed_values, **result.fit.parameters}
+        return [start({name: Value(value) for name, value in values.items()}, np.nan)]
     if not isinstance(result, pypesto.Result):
         raise InputError(
-            "result must be a pypesto.Result, or a mapping from each parameter's id to its value, "
-            f"not {type(result).__name__}."
+            "result must be a pypesto.Result, a report, or a mapping from each parameter's id to "
+            f"its value, not {type(result).__name__}."
         )
-    names = list(getattr(result.problem, "x_names", None) or problem.x_names)
-    if names != list(problem.x_names):
-        raise InputError(
-            f"The result is of another problem: its parameters are {', '.join(names)}, "
-            f"and this problem's are {', '.join(problem.x_names)}."
-        )
-    starts = []
-    for run in result.optimize_result.list:
-        x = None if run.x is None else np.array(run.x, float)
-        if x is not None and len(x) not in (problem.dim_full, len(box)):
-            raise InputError(
-                f"The result is of another problem: it has {len(x)} parameters, "
-                f"not {problem.dim_full}."
-            )
-        # A fixed parameter is −inf where it is 0 on a log scale.
-        x = x[layout.free] if x is not None and len(x) > len(box) else x
-        if x is None or not np.isfinite(x).all() or not np.isfinite(run.fval):
-            starts.append(Start(np.full(len(box), np.nan), np.inf, "the start failed"))
-        else:
-            starts.append(Start(box.clip(x), run.fval))
-    if all(start.failure for start in starts):
+    ends, runs = ends_of(result, result.problem or problem), result.optimize_result.list
+    starts = [start(end, run.fval) for end, run in zip(ends, runs, strict=True)]
+    if all(each.failure for each in starts):
         raise InputError("The result holds no successful start. Fit the problem first.")
-    return sorted(starts, key=lambda start: start.objective)
+    return sorted(starts, key=lambda each: each.objective)
 
 
-def load_fit(problem: pypesto.Problem, path: str | os.PathLike[str]) -> pypesto.Result:
-    """A fit from pyPESTO's HDF5 file, unless it is of another problem."""
+def _typed(values: Mapping[str, float], problem: pypesto.Problem, box: Box) -> dict[str, Value]:
+    """People type these. A misspelt id or a value out of bounds is more likely a slip."""
+    ids = _free_ids(problem)
+    _require_common(values.keys(), problem)
+    for name in sorted(values.keys() - set(problem.x_names), key=str):
+        if set(ids) - values.keys() or str(name).lower() in map(str.lower, ids):
+            raise unknown_id("parameter", name, ids)
+    moved = {change.name for change in lineage_of(problem).changes}
+    checked = np.array([name in values and name not in moved for name in ids])
+    part = Box(box.lower[checked], box.upper[checked], box.log_base[checked])
+    scaled_point(values, list(compress(ids, checked)), part, "fit")
+    linear = numbers(list(values.values()), "The fit").tolist()
+    return dict(zip(values, map(Value, linear), strict=True))
+
+
+def _require_common(names: Collection[str], problem: pypesto.Problem) -> None:
+    if set(problem.x_names).isdisjoint(names):
+        raise InputError(
+            "The result is of another problem, with no parameter in common: it has "
+            f"{', '.join(map(str, names)) or 'none'}, and this one {', '.join(problem.x_names)}."
+        )
+
+
+def _free_ids(problem: pypesto.Problem) -> list[str]:
+    return [problem.x_names[index] for index in problem.x_free_indices]
+
+
+def estimated_in(result: Given, problem: pypesto.Problem) -> set[str]:
+    """The ids of the parameters that a fit has estimated."""
+    if isinstance(result, Mapping):
+        return set(result)
+    if isinstance(result, Analysis | ReportRecord):
+        return set(result.problem.parameters)
+    return {*_free_ids(result.problem or problem), *inner_ids(result.problem)}
+
+
+def holds(claimed: float, value: float) -> bool:
+    """Whether a fit's objective is this problem's, but for the tolerances of its solver."""
+    return bool(np.isclose(value, claimed, rtol=1e-4, atol=0.01))
+
+
+def load_fit(path: str | os.PathLike[str]) -> pypesto.Result:
+    """A fit from pyPESTO's HDF5 file."""
     path = user_path(path)
     if not path.is_file():
         raise InputError(f"The result file {path} does not exist.")
     try:
-        result = read_result(os.fspath(path), problem=True, optimize=True)
+        return read_result(os.fspath(path), problem=True, optimize=True)
     except (OSError, KeyError, ValueError) as error:
         raise InputError(f"{path} is not a result file of pyPESTO with a fit: {error}") from error
-    best = read_starts(problem, result)[0]
-    value = float(problem.objective(best.x))
-    if not np.isclose(value, best.objective, rtol=1e-4, atol=0.01):
-        raise InputError(
-            f"{path} is a fit of another problem: its best objective is {best.objective:.6g}, "
-            f"and this problem has {value:.6g} there. Fit this problem again."
-        )
-    return result
 
 
 def make_result(

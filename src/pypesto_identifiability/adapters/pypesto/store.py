@@ -16,7 +16,9 @@ from ...core.errors import InputError
 from ...records.context import Fit, ProblemInfo, Scale
 from ...records.profiles import Profile, ProfileRecord
 from ...records.report import SAME_FIT
+from .ends import ends_of, inner_ids
 
+_SCALES: tuple[Scale, ...] = ("lin", "log10", "log")
 # One list of pyPESTO's profiles, with a place for each parameter.
 Slots = list[pypesto.ProfilerResult | None]
 
@@ -25,7 +27,7 @@ def _scaled(values: ArrayLike, scale: Scale) -> NDArray[np.float64]:
     linear = np.asarray(values, dtype=float)
     if scale == "lin":
         return linear
-    with np.errstate(divide="ignore"):
+    with np.errstate(divide="ignore", invalid="ignore"):
         return np.log(linear) if scale == "log" else np.log10(linear)
 
 
@@ -55,6 +57,16 @@ def _placeholder_problem(problem: ProblemInfo) -> pypesto.Problem:
     lower, upper = _bounds(problem)
     names = [f"(fixed {index})" for index in range(lower.size)]
     scales = ["lin"] * lower.size
+    # A report of release 0.1.0 has no ids for these.
+    for (index, scaled), (name, linear) in zip(
+        problem.fixed.items(), problem.fixed_values.items(), strict=False
+    ):
+        on = [
+            s
+            for s in _SCALES
+            if np.isclose(_scaled(linear, s), -np.inf if scaled is None else scaled)
+        ]
+        names[index], scales[index] = name, [*on, "lin"][0]
     for name, info in problem.parameters.items():
         names[info.index], scales[info.index] = name, info.scale
     return pypesto.Problem(
@@ -70,8 +82,29 @@ def _placeholder_problem(problem: ProblemInfo) -> pypesto.Problem:
 
 def check_problem(theirs: pypesto.Problem | None, ours: ProblemInfo) -> None:
     """Refuse a pyPESTO problem in whose vectors our profiles would be misread."""
-    if theirs is None:
-        return
+    if theirs is not None and not _is_hierarchical_form(theirs, ours):
+        _check_vectors(theirs, ours)
+
+
+def _is_hierarchical_form(theirs: pypesto.Problem | None, ours: ProblemInfo) -> bool:
+    if theirs is None or not (inner := inner_ids(theirs)):
+        return False
+    return {*inner, *(theirs.x_names[i] for i in theirs.x_free_indices)} == set(ours.parameters)
+
+
+def _plain_result(given: pypesto.Result, problem: ProblemInfo) -> pypesto.Result:
+    """The starts of a hierarchical fit, with their inner parameters in their places."""
+    result = pypesto.Result(_placeholder_problem(problem))
+    for run, end in zip(given.optimize_result.list, ends_of(given, given.problem), strict=True):
+        if end is not None and end.keys() >= problem.parameters.keys():
+            x = _full(problem, {name: end[name].on("lin") for name in problem.parameters})
+            start = pypesto.OptimizerResult(id=run.id, x=x, fval=run.fval, time=run.time)
+            start.free_indices = np.array(result.problem.x_free_indices)
+            result.optimize_result.append(start)
+    return result
+
+
+def _check_vectors(theirs: pypesto.Problem, ours: ProblemInfo) -> None:
     lower, upper = _bounds(ours)
     mismatch = f"The pyPESTO result is not of the problem {ours.name!r}"
     if theirs.dim_full != lower.size:
@@ -89,6 +122,8 @@ def _fit_result(
     problem: ProblemInfo, fit: Fit | None, given: pypesto.Result | None
 ) -> pypesto.Result:
     """A new result with the problem and the starts of `given`, or else with stand-ins."""
+    if given is not None and _is_hierarchical_form(given.problem, problem):
+        given = _plain_result(given, problem)
     theirs = None if given is None else given.problem
     check_problem(theirs, problem)
     result = pypesto.Result(problem=theirs or _placeholder_problem(problem))
@@ -153,7 +188,7 @@ def check_file(path: Path, problem: ProblemInfo) -> None:
     with h5py.File(path, "r") as file:
         has_problem = "problem" in file
     if has_problem:
-        check_problem(ProblemHDF5Reader(path).read(), problem)
+        _check_vectors(ProblemHDF5Reader(path).read(), problem)
 
 
 def _put(file: h5py.File, place: str, fields: Mapping[str, Any]) -> None:
@@ -199,7 +234,7 @@ def add_fit(
             ids = chain([str(start.id)], (f"{start.id}_{number}" for number in count(2)))
             name = next(each for each in ids if each not in runs)
             _put(file, f"{runs.name}/{name}", {**start, "id": name})
-    if given is not None:
+    if given is not None and not _is_hierarchical_form(given.problem, problem):
         _change_lists(file, given.profile_result.list, [])
         if isinstance(given.sample_result, pypesto.McmcPtResult):
             _put(file, "sampling/results", given.sample_result)

@@ -74,7 +74,7 @@ def with_rows(
 
 
 def _at(column: Any, rows: NDArray[np.int64]) -> Any:
-    return None if column is None else column[rows]
+    return column[rows] if isinstance(column, np.ndarray) else column
 
 
 def _read_rows(name: str, text: str, model: PythonModel) -> Vector:
