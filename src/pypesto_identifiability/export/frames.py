@@ -73,7 +73,9 @@ def _bands(result: BandRecord) -> pd.DataFrame:
                 "output": band.output,
                 "condition": band.condition,
                 # PEtab's way to write a steady state.
-                "time": np.where(np.isnan(band.times), np.inf, band.times),
+                "time": np.where(np.isnan(band.times), np.inf, band.times)
+                if band.over == "time"
+                else np.nan,
                 "estimate": band.estimate,
                 "lower": band.lower,
                 "upper": band.upper,
@@ -83,6 +85,9 @@ def _bands(result: BandRecord) -> pd.DataFrame:
                 "level": result.threshold_rule.level,
                 "threshold_kind": result.threshold_rule.kind,
                 "threshold": band.thresholds,
+                "over": band.over,
+                "value": np.where(np.isnan(band.times), np.inf, band.times),
+                "setting": band.setting,
             }
         )
         for band in result.bands

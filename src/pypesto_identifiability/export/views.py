@@ -14,7 +14,7 @@ from ..records.profiles import Profile, ProfileRecord, by_name, digits_of
 from ..records.rank import RankRecord
 from ..records.regions import RegionRecord
 from ..records.report import ReportRecord
-from ..records.words import counted, digits_between, listed, number, percent, place, spoken
+from ..records.words import counted, digits_between, listed, number, percent, spoken
 from .briefs import briefs
 from .remarks import profile_advice, profile_notes
 from .summary import cautions, headline, input_remarks, search_effort
@@ -33,9 +33,9 @@ MARKS = {
     Status.MAX_STEPS: ("stopped", "unknown, as the search ran out of steps here"),
 }
 BAND_KINDS = {
-    "pointwise": "It holds at each time on its own, not at all times at once.",
-    "simultaneous": "It holds at all times at once.",
-    "validation": "It holds one new measurement at each time, with its noise.",
+    "pointwise": "It holds at each {0} on its own, not at all {0}s at once.",
+    "simultaneous": "It holds at all {0}s at once.",
+    "validation": "It holds one new measurement at each {0}, with its noise.",
 }
 REGION_KINDS = {
     "joint": "It covers every estimated parameter at once.",
@@ -140,20 +140,17 @@ def _band_table(band: Band) -> Table:
             ]
         )
     key = _key([*band.lower_status, *band.upper_status])
-    columns = ["Time", "Estimate", "Lower", "Upper"]
-    return Table(place(band.output, band.condition), columns, rows, range(4), key)
+    columns = ["Time" if band.over == "time" else band.over, "Estimate", "Lower", "Upper"]
+    return Table(band.title, columns, rows, range(4), key)
 
 
 def _bands_view(result: BandRecord) -> View:
     return View(
         f"{result.kind.capitalize()} band ({rule_name(result.threshold_rule)})",
-        [BAND_KINDS[result.kind]],
+        [BAND_KINDS[result.kind].format("time" if result.bands[0].over == "time" else "value")],
         [_band_table(band) for band in result.bands],
         [str(note) for note in result.notes],
-        {
-            place(band.output, band.condition): list(dict.fromkeys(map(str, band.notes)))
-            for band in result.bands
-        },
+        {band.title: list(dict.fromkeys(map(str, band.notes))) for band in result.bands},
     )
 
 

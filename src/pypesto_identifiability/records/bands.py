@@ -1,19 +1,20 @@
-"""Confidence bands over time."""
+"""Confidence bands over time, or over a dose."""
 
 from typing import Literal
 
 from ..core.errors import InputError
 from ..core.vocabulary import Status
 from .base import Floats, Note, Record
-from .context import Analysis
+from .context import Analysis, Series
+from .words import place
 
 
 class Band(Record):
-    """The band of one observable, state or sum in one condition."""
+    """The band of one formula in one condition."""
 
     output: str
     condition: str
-    # A steady state is NaN.
+    # The values of `over`. A steady state is NaN.
     times: Floats
     estimate: Floats
     # The outermost values not rejected. The statuses say whether the data or a bound set them.
@@ -26,6 +27,21 @@ class Band(Record):
     upper_witnesses: Floats
     thresholds: Floats
     notes: list[Note] = []
+    over: str = "time"
+    # What is the same all along the band, in words: "at 24 with inhibitor = 1".
+    setting: str = ""
+    # The measurements along a band over a dose, with their doses as times.
+    data: list[Series] = []
+
+    @property
+    def values(self) -> Floats:
+        """The times or the doses."""
+        return self.times
+
+    @property
+    def title(self) -> str:
+        """What the band is of."""
+        return f"{place(self.output, self.condition)} {self.setting}".strip()
 
 
 class BandRecord(Analysis):
@@ -37,7 +53,7 @@ class BandRecord(Analysis):
     kind: Literal["pointwise", "simultaneous", "validation"]
     method: Literal["profiles", "region"]
     bands: list[Band]
-    # The σ and the placeholders that the user gave, in words.
+    # The σ, the placeholders and the changes to the condition that the user gave, in words.
     given: str = ""
 
     def __getitem__(self, key: str | tuple[str, str]) -> Band:
@@ -62,6 +78,11 @@ class BandRecord(Analysis):
     def times(self) -> Floats:
         """The times of the only band."""
         return self._only().times
+
+    @property
+    def values(self) -> Floats:
+        """The times or the doses of the only band."""
+        return self._only().values
 
     @property
     def lower(self) -> Floats:

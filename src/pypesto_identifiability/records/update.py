@@ -85,7 +85,7 @@ def _profiles_left(old: ProfileRecord, news: Sequence[ProfileRecord]) -> Iterato
 def _covers(new: Band, old: Band) -> bool:
     # A steady state is NaN, which equals nothing.
     times, wanted = (np.nan_to_num(band.times, nan=np.inf) for band in (new, old))
-    same = (new.output, new.condition) == (old.output, old.condition)
+    same = (new.title, new.over) == (old.title, old.over)
     return same and bool(np.isin(wanted, times).all())
 
 

@@ -1,4 +1,4 @@
-"""The fit against the data, and bands over time."""
+"""The fit against the data, and bands over time or a dose."""
 
 from collections.abc import Sequence
 
@@ -10,7 +10,7 @@ from ...core.vocabulary import Status
 from ...records.bands import Band, BandRecord
 from ...records.base import Floats
 from ...records.context import Series, method_name
-from ...records.words import number, percent, place
+from ...records.words import number, percent
 from .canvas import BLUE, GREY, INK, PALE, Cell, Target, add_legend, dress, end_mark, panels, short
 
 _CELL = Cell()
@@ -95,16 +95,32 @@ def plot_fit(groups: Sequence[Sequence[Series]], target: Target = None) -> Figur
     return figure
 
 
+def _dose_axis(band: Band) -> tuple[Band, float | None]:
+    """Doses that span decades go on a log axis, and a dose of 0 a decade below the smallest."""
+    doses = np.concatenate([band.values, *(series.times for series in band.data)])
+    above = doses[doses > 0]
+    if band.over == "time" or (doses < 0).any() or not above.size or above.max() < 50 * above.min():
+        return band, None
+    zero = float(above.min() / 10)
+    data = [each.model_copy(update={"times": np.maximum(each.times, zero)}) for each in band.data]
+    return band.model_copy(update={"times": np.maximum(band.times, zero), "data": data}), zero
+
+
 def _draw_band(ax: Axes, band: Band, result: BandRecord) -> None:
-    data = [
+    band, zero = _dose_axis(band)
+    data = band.data or [
         series
         for series in result.fit.series
         if (series.observable, series.condition) == (band.output, band.condition)
+        and (band.over, band.setting) == ("time", "")
     ]
     rule = result.threshold_rule
     kind = f"{percent(rule.level)} {result.kind}, {method_name(rule)}"
     log = any(series.transformation != "lin" for series in data) and not np.any(band.lower <= 0)
-    dress(ax, f"{short(place(band.output, band.condition))}\n{kind}", "time", "", log_y=log)
+    axis = band.over
+    if zero in np.concatenate([band.values, *(series.times for series in data)]).tolist():
+        axis += f" (0 drawn at {number(zero or 0)})"
+    dress(ax, f"{short(band.title)}\n{kind}", axis, "", log_x=zero is not None, log_y=log)
     steady = _steady_place(ax, band.times, *(series.times for series in data))
     x, order = np.nan_to_num(band.times, nan=steady), np.argsort(band.times)
     edges = band.lower[order], band.upper[order]
