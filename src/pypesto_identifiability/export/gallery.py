@@ -7,26 +7,32 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import partial
+from itertools import pairwise
 from pathlib import Path
 from typing import Any
 
 import matplotlib.style
-import numpy as np
 from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.figure import Figure
 from PIL import Image
 from PIL.PngImagePlugin import PngInfo
 
 from ..core.errors import InputError
+from ..records.context import rule_name
+from ..records.findings import Finding
 from ..records.report import ReportRecord
 from .plots import diagnostics, profiles, regions, series
 from .plots.canvas import Cell
 from .plots.intervals import plot_intervals
 from .plots.sketch import Sketch
+from .summary import outcome
 
-_DPI = 160
+# What journals ask of a pixel image.
+_DPI = 300
 # A report with more panels of one kind than this has them at a screen's resolution, for its size.
-_MANY, _SCREEN_DPI = 60, 100
+_MANY, _SCREEN_DPI = 60, 130
+# The page's pixels to an inch of a figure, at which its labels are as large as the page's text.
+_PAGE_DPI = 120
 # What fits one printed page.
 _PANELS, _ROWS = 12, 40
 FORMATS = ("png", "svg", "pdf")
@@ -94,24 +100,32 @@ def _pixels(figure: Figure) -> Image.Image:
     canvas = FigureCanvasAgg(figure)
     canvas.draw()
     # A palette makes the files small and quick to write, but averages the white to an off-white.
-    image = Image.fromarray(np.asarray(canvas.buffer_rgba())).convert("RGB")
-    image = image.quantize(256, Image.Quantize.FASTOCTREE)
+    image = Image.frombuffer("RGBA", canvas.get_width_height(), canvas.buffer_rgba())
+    image = image.convert("RGB").quantize(256, Image.Quantize.FASTOCTREE)
     image.putpalette([255 if level > 250 else level for level in image.getpalette() or []])
     image.info["dpi"] = figure.dpi, figure.dpi
     return image
 
 
-def _picture(image: Image.Image) -> Picture:
-    encoded = base64.b64encode(_png(image)).decode()
-    width, height = (round(side * 100 / image.info["dpi"][0]) for side in image.size)
-    return Picture(f"data:image/png;base64,{encoded}", width, height)
+def _picture(image: Image.Image, png: bytes) -> Picture:
+    width, height = (round(side * _PAGE_DPI / image.info["dpi"][0]) for side in image.size)
+    return Picture(f"data:image/png;base64,{base64.b64encode(png).decode()}", width, height)
 
 
-def _tiles(image: Image.Image, cell: Cell, count: int) -> Iterator[Image.Image]:
-    width, height = (round(side * image.info["dpi"][0]) for side in (cell.width, cell.height))
+def _tiles(image: Image.Image, cell: Cell, count: int) -> Iterator[Picture]:
+    width, height = image.width / min(count, cell.columns), cell.height * image.info["dpi"][0]
     for i in range(count):
         top, left = i // cell.columns * height, i % cell.columns * width
-        yield image.crop((left, top, left + width, top + height))
+        tile = image.crop((left, top, left + width, top + height))
+        yield _picture(tile, _png(tile))
+
+
+def _pages(items: Sequence[Any], size: int) -> list[Sequence[Any]]:
+    """So many items to a page. None is left alone on the last, where it would be drawn larger."""
+    starts = list(range(0, len(items), size))
+    if len(items) > size > 3 and len(items) % size == 1:
+        starts[-1] -= 3
+    return [items[start:stop] for start, stop in pairwise([*starts, len(items)])]
 
 
 @dataclass(frozen=True)
@@ -131,15 +145,29 @@ def _single(subject: str, plot: Callable[..., Figure], item: Any) -> _Sheet:
     return _Sheet(subject, lambda page, figure: plot(page[0], figure), [item])
 
 
+def _titles(findings: Sequence[Finding]) -> dict[int, str]:
+    """By its `id`, each profile's verdict as the table has it, and its threshold if they differ."""
+    items = [(item, outcome(finding).label) for finding in findings for item in finding.profiles]
+    several = len({rule_name(item.result.threshold_rule) for item, _ in items}) > 1
+    return {
+        id(item.profile): word
+        + f" ({rule_name(item.result.threshold_rule)})" * several
+        + ", provisional" * item.result.provisional
+        for item, word in items
+    }
+
+
 def _sheets(report: ReportRecord) -> Iterator[tuple[str, _Sheet]]:
     """The figures of a report, each with the stem of its files."""
     findings = [*report.parameters.values(), *report.predictions.values()]
     traced = [item for finding in findings for item in finding.profiles]
     parameters = [item for item in traced if item.is_parameter]
     yield "intervals", _Sheet("intervals", plot_intervals, parameters, _ROWS)
-    yield "profiles", _Sheet("profiles", profiles.plot_profiles, traced, cell=profiles.PROFILE_CELL)
+    titles = _titles(findings)
+    titled = partial(profiles.plot_profiles, verdict=lambda item: titles[id(item.profile)])
+    yield "profiles", _Sheet("profiles", titled, traced, cell=profiles.PROFILE_CELL)
     moving = [item for item in traced if profiles.others(item)]
-    yield "paths", _Sheet("paths", profiles.plot_paths, moving, cell=profiles.PATH_CELL)
+    yield "paths", _Sheet("paths", profiles.plot_paths, moving, 10, profiles.PATH_CELL)
     calibrated = diagnostics.calibrations(traced)
     calibrated += [c for region in report.regions for c in diagnostics.region_calibrations(region)]
     yield "calibration", _Sheet("calibration", diagnostics.plot_calibration, calibrated)
@@ -168,20 +196,20 @@ def draw_gallery(report: ReportRecord, formats: Sequence[str]) -> Gallery:
     with matplotlib.style.context(["default", {"svg.hashsalt": "report", "pdf.fonttype": 42}]):
         for stem, sheet in _sheets(report):
             dpi = _SCREEN_DPI if sheet.cell and len(sheet.items) > _MANY else _DPI
-            for start in range(0, len(sheet.items), sheet.size):
-                page = sheet.items[start : start + sheet.size]
+            for page in _pages(sheet.items, sheet.size):
                 figure = sheet.plot(page, Sketch(dpi=dpi))
                 image = _pixels(figure)
+                png = _png(image) if "png" in formats or not sheet.cell else b""
                 if sheet.cell:
                     for item, tile in zip(page, _tiles(image, sheet.cell, len(page)), strict=True):
-                        gallery.panels[id(item.profile)][sheet.subject] = _picture(tile)
+                        gallery.panels[id(item.profile)][sheet.subject] = tile
                 else:
-                    gallery.pictures[sheet.subject].append(_picture(image))
+                    gallery.pictures[sheet.subject].append(_picture(image, png))
                 if not figure.axes and set(formats) - {"png"}:
                     # A vector file gets real axes, whose text stays text.
                     figure = sheet.plot(page, Figure(dpi=_DPI))
                 for kind in formats:
-                    content = _png(image) if kind == "png" else _vector(figure, kind)
+                    content = png if kind == "png" else _vector(figure, kind)
                     gallery.files[f"{numbered(stem, counts[stem])}.{kind}"] = content
                 counts[stem] += 1
     return gallery

@@ -9,12 +9,27 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
-from numpy.typing import NDArray
+from matplotlib.markers import MarkerStyle
+from matplotlib.transforms import Affine2D
+from numpy.typing import ArrayLike, NDArray
 
 from ...core.errors import InputError
 from ...core.vocabulary import Status
 from ...records.words import one_line
+from ..markup import runs
 from .sketch import Panel, Sketch
+from .style import (
+    FRAME_WIDTH,
+    LABEL_PAD,
+    LABEL_SIZE,
+    PAGE,
+    SCRIPT_SIZE,
+    SMALL_SIZE,
+    TICK_LENGTH,
+    TICK_PAD,
+    TITLE_PAD,
+    WIDTHS,
+)
 from .ticks import style_axis
 
 # Where a plot goes: one axes for each panel, an empty figure to lay out, or a new pyplot figure.
@@ -28,6 +43,7 @@ INK, GREY, BLUE, PALE, ORANGE, RED = (
     "#b86200",
     "#b3261e",
 )
+LIGHT = "#86aedb"
 LINES: list[Any] = ["-", "--", "-.", (0, (1, 1))]
 COLOURS = [BLUE, ORANGE, "#00785a", "#8e4a9e"]
 # A user's text is never read as mathematics.
@@ -36,15 +52,22 @@ LITERAL: dict[str, Any] = {"parse_math": False, "usetex": False}
 
 @dataclass(frozen=True)
 class Cell:
-    """The size of one panel with its margins, in inches."""
+    """The size of one panel with its margins, in inches.
 
-    width: float = 3.3
-    height: float = 2.35
-    left: float = 0.75
-    right: float = 0.2
-    top: float = 0.45
-    bottom: float = 0.5
+    A row of cells is stretched or shrunk to the nearest of a journal's widths.
+    """
+
+    width: float = PAGE / 3
+    height: float = 1.8
+    left: float = 0.58
+    right: float = 0.15
+    top: float = 0.25
+    bottom: float = 0.42
     columns: int = 3
+
+
+# The height of a line of the legend, and the width of an entry, in inches.
+_LEGEND_LINE, _LEGEND_ENTRY = 0.135, 1.65
 
 
 def panels(
@@ -83,32 +106,58 @@ def _lay_out(
 ) -> list[tuple[float, float, float, float]]:
     columns = min(count, cell.columns)
     rows = math.ceil(count / columns)
-    strip = (0.35 if columns * cell.width > 9 else 0.55) if legend else 0
-    width, height = columns * cell.width, rows * cell.height + strip
+    width = min(WIDTHS, key=lambda each: abs(each - columns * cell.width))
+    # Room for eight entries.
+    strip = 0.06 + _LEGEND_LINE * math.ceil(8 / _legend_columns(width)) if legend else 0
+    height, across = rows * cell.height + strip, width / columns
     target.set_layout_engine("none")
     target.set_size_inches(width, height)
     return [
         (
-            (i % columns * cell.width + cell.left) / width,
+            (i % columns * across + cell.left) / width,
             1 - ((i // columns + 1) * cell.height - cell.bottom) / height,
-            (cell.width - cell.left - cell.right) / width,
+            (across - cell.left - cell.right) / width,
             (cell.height - cell.top - cell.bottom) / height,
         )
         for i in range(count)
     ]
 
 
-def short(text: str, most: int = 36) -> str:
+def _legend_columns(width: float) -> int:
+    return max(2, round(width / _LEGEND_ENTRY))
+
+
+def short(name: str, most: int = 32) -> str:
     """A name that fits a label. Long ids differ most at their two ends."""
-    text = one_line(text)
-    return text if len(text) <= most else f"{text[: most // 2]}…{text[-(most - 1) // 2 :]}"
+    if length(name) <= most:
+        return one_line(name)
+    text = "".join({0: "", -1: "_", 1: "^"}[run.level] + run.text for run in runs(name))
+    return f"{text[: most // 2]}…{text[-(most - 1) // 2 :]}"
+
+
+def length(name: str) -> float:
+    """The letters of a name as it is set, where those of a script count less."""
+    return sum(len(run.text) * (SCRIPT_SIZE if run.level else 1) for run in runs(name))
+
+
+def typeset(text: str) -> dict[str, Any]:
+    """The properties of matplotlib's text for lines of names. Only our own markup is parsed."""
+    lines = [runs(line) for line in text.split("\n")]
+    every = [run for line in lines for run in line]
+    # Mathtext has no way to escape these everywhere.
+    awkward = any(set(run.text) & set("$\\{}") for run in every)
+    scripted = any(run.level for run in every) and not awkward
+    forms = {0: "{}", -1: "$_{{\\text{{{}}}}}$", 1: "$^{{\\text{{{}}}}}$"}
+    forms = forms if scripted else {0: "{}", -1: "_{}", 1: "^{}"}
+    shown = "\n".join("".join(forms[run.level].format(run.text) for run in line) for line in lines)
+    return {"text": shown, "parse_math": scripted, "usetex": False}
 
 
 def dress(
     ax: Axes | Panel, title: str, x: str, y: str, *, log_x: bool = False, log_y: bool = False
 ) -> None:
     """Set the scales, ticks and labels of a panel."""
-    x, y = short(x), short(y, 28)
+    x, y = short(x), short(y, 26)
     if isinstance(ax, Panel):
         ax.title, ax.x.label, ax.y.label, ax.x.log, ax.y.log = title, x, y, log_x, log_y
         return
@@ -118,13 +167,50 @@ def dress(
         ax.set_yscale("log")
     style_axis(ax.xaxis, log_x)
     style_axis(ax.yaxis, log_y)
-    ax.tick_params(labelsize=8, length=3, color=GREY)
+    ticks: dict[str, Any] = {"length": TICK_LENGTH, "pad": TICK_PAD, "width": FRAME_WIDTH}
+    ax.tick_params(labelsize=SMALL_SIZE, color=GREY, **ticks)
     ax.spines[["top", "right"]].set_visible(False)
-    ax.spines[["left", "bottom"]].set_color(GREY)
+    ax.spines[["left", "bottom"]].set(color=GREY, linewidth=FRAME_WIDTH)
     # With `y` given, matplotlib skips a slow search for the title's place.
-    ax.set_title(title, fontsize=9, loc="left", y=1.0, **LITERAL)
-    ax.set_xlabel(x, fontsize=9, **LITERAL)
-    ax.set_ylabel(y, fontsize=9, **LITERAL)
+    ax.set_title("", fontsize=LABEL_SIZE, loc="left", y=1.0, pad=TITLE_PAD).set(**typeset(title))
+    ax.set_xlabel("", fontsize=LABEL_SIZE, labelpad=LABEL_PAD).set(**typeset(x))
+    ax.set_ylabel("", fontsize=LABEL_SIZE, labelpad=LABEL_PAD).set(**typeset(y))
+
+
+def name_rows(ax: Axes | Panel, names: Sequence[str]) -> None:
+    """Make the y axis a list, from the top down: row i is at height i."""
+    ax.set_ylim(len(names) - 0.5, -0.5)
+    ax.set_yticks(range(len(names)), names)
+    if isinstance(ax, Axes):
+        shown = [typeset(name) for name in names]
+        labels = ax.set_yticklabels([each["text"] for each in shown])
+        for label, properties in zip(labels, shown, strict=True):
+            label.set(**properties)
+
+
+def bars(
+    ax: Axes | Panel, rows: ArrayLike, left: ArrayLike, right: ArrayLike, **style: Any
+) -> None:
+    """Level bars as one line with gaps, which draws far faster than one for each."""
+    y, first, last, gap = np.broadcast_arrays(rows, left, right, np.nan)
+    ax.plot(np.c_[first, last, gap].ravel(), np.repeat(y, 3), solid_capstyle="butt", **style)
+
+
+def unframe(ax: Axes | Panel) -> None:
+    """Leave out the frame, the x axis and the marks of the ticks."""
+    ax.set_xticks([], [])
+    if isinstance(ax, Panel):
+        ax.framed = False
+    else:
+        ax.spines[:].set_visible(False)
+        ax.tick_params(color="none")
+
+
+# An open end's arrow starts at the bound, where it leaves a best fit on that bound in sight.
+_OUTWARD = {
+    shape: MarkerStyle(shape, transform=Affine2D().translate(*shift))
+    for shape, shift in {"<": (-1, 0), ">": (1, 0), "v": (0, 0), "^": (0, 0)}.items()
+}
 
 
 def end_mark(status: Status, outward: str) -> dict[str, Any]:
@@ -132,13 +218,13 @@ def end_mark(status: Status, outward: str) -> dict[str, Any]:
     marker, colour, fill, label = {
         Status.CROSSED: ("o", BLUE, BLUE, "end set by the data"),
         Status.BOX: ("s", ORANGE, "white", "end set by other bounds"),
-        Status.BOUND: (outward, ORANGE, "white", "open end"),
+        Status.BOUND: (_OUTWARD.get(outward), ORANGE, "white", "open end"),
         Status.UNREACHABLE: ("D", ORANGE, "white", "limit of the model"),
         Status.FAILED: ("X", RED, RED, "simulation failed"),
         Status.UNSETTLED: ("h", RED, "white", "still moving"),
         Status.MAX_STEPS: ("P", RED, "white", "out of steps"),
     }[status]
-    style = {"ls": "", "ms": 6, "mew": 1.2, "zorder": 5, "clip_on": False}
+    style = {"ls": "", "ms": 4.5, "mew": 1.0, "zorder": 5, "clip_on": False}
     return style | {"marker": marker, "mec": colour, "mfc": fill, "label": label}
 
 
@@ -150,10 +236,10 @@ def add_legend(target: Target, figure: Figure, axes: Sequence[Any]) -> None:
         entries |= dict(zip(labels, handles, strict=True))
     if not entries:
         return
-    style: dict[str, Any] = {"fontsize": 7.5, "frameon": False, "columnspacing": 1.2}
+    style: dict[str, Any] = {"fontsize": SMALL_SIZE, "frameon": False, "columnspacing": 1.2}
     if target is None or isinstance(target, Figure):
-        columns = max(2, int(figure.get_figwidth() / 1.5))
-        style |= {"loc": "lower center", "ncols": columns, "labelspacing": 0.25, "borderpad": 0}
+        style |= {"loc": "lower center", "ncols": _legend_columns(figure.get_figwidth())}
+        style |= {"labelspacing": 0.25, "borderpad": 0}
         figure.legend(list(entries.values()), list(entries), **style)
     else:
         axes[0].legend(list(entries.values()), list(entries), **style)
@@ -165,9 +251,9 @@ def add_key(ax: Axes | Panel, lines: Sequence[Line2D], names: Sequence[str]) -> 
         ax.key = list(zip(lines, names, strict=True))
     elif lines:
         blank = ["."] * len(lines)
-        legend = ax.legend(
-            lines, blank, loc="upper left", bbox_to_anchor=(1, 1), fontsize=7, frameon=False
-        )
+        place: dict[str, Any] = {"loc": "upper left", "bbox_to_anchor": (1, 1), "borderpad": 0}
+        spacing: dict[str, Any] = {"handlelength": 1.7, "handletextpad": 0.5, "labelspacing": 0.4}
+        legend = ax.legend(lines, blank, fontsize=SMALL_SIZE, frameon=False, **place, **spacing)
         # Set afterwards, since a legend drops a label that starts with an underscore.
         for text, name in zip(legend.get_texts(), names, strict=True):
-            text.set(text=name, **LITERAL)
+            text.set(**typeset(name))

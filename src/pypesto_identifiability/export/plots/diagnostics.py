@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
+from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 from scipy.special import chdtri
@@ -15,7 +16,25 @@ from ...records.profiles import Traced
 from ...records.rank import RankRecord
 from ...records.regions import RegionRecord
 from ...records.words import percent, spoken
-from .canvas import BLUE, GREY, INK, LITERAL, ORANGE, Cell, Target, add_legend, dress, panels, short
+from .canvas import (
+    BLUE,
+    GREY,
+    INK,
+    ORANGE,
+    Cell,
+    Target,
+    add_legend,
+    bars,
+    dress,
+    length,
+    line_panels,
+    name_rows,
+    panels,
+    short,
+)
+from .profiles import label
+from .sketch import Panel
+from .style import COLUMN, PAGE, SMALL_SIZE
 
 _RANK_ROWS = 25
 
@@ -31,7 +50,7 @@ class Calibrated(NamedTuple):
 def calibrations(items: Sequence[Traced]) -> list[Calibrated]:
     """The bootstraps behind these profiles."""
     return [
-        Calibrated(item.name, item.result.threshold_rule.level, item.profile.calibration)
+        Calibrated(label(item), item.result.threshold_rule.level, item.profile.calibration)
         for item in items
         if item.profile.calibration
     ]
@@ -39,8 +58,9 @@ def calibrations(items: Sequence[Traced]) -> list[Calibrated]:
 
 def region_calibrations(region: RegionRecord) -> list[Calibrated]:
     """The bootstraps behind a region's levels."""
+    names = [region.problem.names.parameters.get(name, name) for name in region.parameter_ids]
     return [
-        Calibrated(", ".join(region.parameter_ids), contour.level, contour.calibration)
+        Calibrated(", ".join(names), contour.level, contour.calibration)
         for contour in region.contours
         if contour.calibration
     ]
@@ -52,12 +72,12 @@ def plot_calibration(items: Sequence[Calibrated], target: Target = None) -> Figu
         raise InputError("There is no bootstrap to plot. Use Threshold.bootstrap_calibrated.")
     figure, axes = panels(target, len(items), Cell())
     for ax, (name, level, found) in zip(axes, items, strict=True):
-        dress(ax, f"{short(name)}\n{percent(level)}", "rise expected from χ²", "bootstrap rise")
+        dress(ax, f"{short(name, 22)}, {percent(level)}", "rise expected from χ²", "bootstrap rise")
         rises = np.sort(found.rises[np.isfinite(found.rises)])
         tails = 1 - np.arange(1, rises.size + 1) / (rises.size + 1)
         freedom = found.degrees_of_freedom
         expected = chdtri(freedom, tails) * found.asymptotic / chdtri(freedom, 1 - level)
-        ax.plot(expected, rises, ".", ms=3, color=BLUE, label="replicates")
+        ax.plot(expected, rises, ".", ms=2.5, color=BLUE, label="replicates")
         ax.axline((0, 0), slope=1, color=GREY, lw=0.8, label="agreement")
         ax.axhline(found.threshold, color=INK, ls="--", lw=0.9, label="calibrated threshold")
         ax.axvline(found.asymptotic, color=ORANGE, ls=":", label="asymptotic threshold")
@@ -65,16 +85,23 @@ def plot_calibration(items: Sequence[Calibrated], target: Target = None) -> Figu
     return figure
 
 
+def _count_along(ax: Axes | Panel, count: int) -> None:
+    """An x axis of the whole numbers from 1."""
+    ticks = [n for n in MaxNLocator(5, integer=True).tick_values(0, count + 1) if 1 <= n <= count]
+    ax.set_xlim(0.5 - 0.02 * count, 0.5 + 1.02 * count)
+    ax.set_xticks(ticks, [f"{n:.0f}" for n in ticks])
+
+
 def plot_waterfall(starts: Floats, target: Target = None) -> Figure:
     """The final objective of each start, above the best."""
-    figure, (ax,) = panels(target, 1, Cell(5.5, 2.5), legend=False)
+    figure, (ax,) = line_panels(target, 1, Cell(COLUMN, 2), legend=False)
     finished = np.sort(starts[np.isfinite(starts)])
     failed = f", of which {starts.size - finished.size} failed" * (finished.size < starts.size)
     gaps = finished - finished[:1]
     title = f"{starts.size} starts{failed}"
     dress(ax, title, "start, from best to worst", "1 + objective − best", log_y=True)
-    ax.plot(np.arange(1, gaps.size + 1), 1 + gaps, "o-", color=BLUE, ms=4, lw=0.8)
-    ax.xaxis.set_major_locator(MaxNLocator(integer=True))
+    ax.plot(np.arange(1, gaps.size + 1), 1 + gaps, marker="o", color=BLUE, ms=3, lw=0.7)
+    _count_along(ax, gaps.size)
     if gaps.max(initial=0) < 1:
         ax.set_ylim(0.95, 2.1)
     return figure
@@ -83,27 +110,34 @@ def plot_waterfall(starts: Floats, target: Target = None) -> Figure:
 def plot_rank(rank: RankRecord, target: Target = None) -> Figure:
     """The singular values against their cutoff, and the largest shares of the null space."""
     names = sorted(rank.verdicts, key=lambda name: -round(rank.null_shares[name], 3))[:_RANK_ROWS]
-    cell = Cell(4.6, max(2.5, 1 + 0.19 * len(names)), left=1.6)
-    figure, (left, right) = panels(target, 2, cell)
+    labels = [short(rank.problem.names.parameters.get(name, name), 22) for name in names]
+    margin = max(0.6, 0.15 + 0.062 * max(map(length, labels)))
+    cell = Cell(PAGE / 2, max(1.8, 0.7 + 0.15 * len(names)), left=margin)
+    figure, (left, right) = line_panels(target, 2, cell)
     title = f"rank {rank.rank} of {len(rank.verdicts)}"
     dress(left, title, "direction in parameter space", "singular value", log_y=True)
     values, index = rank.singular_values, np.arange(1, rank.singular_values.size + 1)
     clear = values > rank.cutoff
-    left.plot(index[clear], values[clear], "o", color=BLUE, ms=4, label="seen by the data")
+    left.plot(
+        index[clear], values[clear], marker="o", ls="", color=BLUE, ms=3, label="seen by the data"
+    )
     if not clear.all():
         # A zero has no place on a log axis.
         shown = np.maximum(values[~clear], 1e-6 * rank.cutoff or 1e-16)
-        left.plot(index[~clear], shown, "x", color=ORANGE, label="within numerical error")
+        unseen = "within numerical error"
+        left.plot(index[~clear], shown, marker="x", ls="", ms=4, color=ORANGE, label=unseen)
     if rank.cutoff > 0:
-        left.axhline(rank.cutoff, color=INK, ls="--", lw=0.9, label="cutoff")
-    left.xaxis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1))
+        left.axhline(rank.cutoff, color=INK, ls="--", lw=0.7, label="cutoff")
+    _count_along(left, values.size)
 
     title = f"the {len(names)} largest" if len(names) < len(rank.verdicts) else ""
     dress(right, title, "share of the null space", "")
-    right.barh(range(len(names)), [rank.null_shares[name] for name in names], 0.7, color="#f3d9b8")
+    shares = [rank.null_shares[name] for name in names]
+    bars(right, range(len(names)), 0, shares, color="#f3d9b8", lw=8)
     for row, name in enumerate(names):
-        right.text(0.02, row, spoken(rank.verdicts[name] or "undecided"), va="center", fontsize=7.5)
-    right.set_yticks(range(len(names)), [short(name, 22) for name in names], **LITERAL)
-    right.set(xlim=(0, 1), ylim=(len(names) - 0.4, -0.6))
+        verdict = spoken(rank.verdicts[name] or "undecided")
+        right.text(0.02, row, verdict, ha="left", va="center", color=INK, fontsize=SMALL_SIZE)
+    right.set_xlim(0, 1)
+    name_rows(right, labels)
     add_legend(target, figure, [left, right])
     return figure

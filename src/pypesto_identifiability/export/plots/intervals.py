@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Sequence
+from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -11,7 +12,26 @@ from ...core.vocabulary import Status
 from ...records.context import ParameterInfo, rule_name
 from ...records.profiles import Traced
 from ...records.words import number
-from .canvas import BLUE, GREY, INK, LITERAL, Cell, Target, add_legend, end_mark, panels, short
+from .canvas import (
+    BLUE,
+    GREY,
+    INK,
+    Cell,
+    Target,
+    add_legend,
+    bars,
+    dress,
+    end_mark,
+    length,
+    line_panels,
+    name_rows,
+    short,
+    unframe,
+)
+from .profiles import label
+from .sketch import Panel
+from .style import PAGE, SMALL_SIZE
+from .ticks import pretty
 
 
 def _position(item: Traced) -> Callable[[float], float]:
@@ -31,7 +51,7 @@ def _position(item: Traced) -> Callable[[float], float]:
     return lambda value: float((scaled(value) - low) / (high - low))
 
 
-def _draw_marks(ax: Axes, items: Sequence[Traced]) -> None:
+def _draw_marks(ax: Axes | Panel, items: Sequence[Traced]) -> None:
     """One line for each kind of mark, which draws far faster than one for each row."""
     pieces, fits = [], []
     ends: dict[tuple[Status, str], list[tuple[float, int]]] = defaultdict(list)
@@ -41,20 +61,20 @@ def _draw_marks(ax: Axes, items: Sequence[Traced]) -> None:
         fits.append(at(profile.estimate))
         for end, outward in ((profile.lower, "<"), (profile.upper, ">")):
             ends[end.status, outward].append((at(end.reached), row))
-    rows, lows, highs = np.reshape(pieces, (-1, 3)).T
-    ax.hlines(rows, lows, highs, color=BLUE, lw=3)
+    bars(ax, *np.reshape(pieces, (-1, 3)).T, color=BLUE, lw=2.2)
     for kind, places in ends.items():
         ax.plot(*np.transpose(places), **end_mark(*kind))
-    ax.plot(fits, range(len(items)), "|", color=INK, ms=12, mew=1.3, zorder=6, label="best fit")
+    mark: dict[str, Any] = {"marker": "|", "ls": "", "ms": 9, "mew": 1, "zorder": 6}
+    ax.plot(fits, range(len(items)), color=INK, label="best fit", **mark)
 
 
-def _write_bounds(ax: Axes, row: int, info: ParameterInfo) -> None:
+def _write_bounds(ax: Axes | Panel, row: int, info: ParameterInfo) -> None:
     floor = "−∞" if info.scale == "lin" else "0"
-    lower = floor if info.lower_bound is None else number(info.lower_bound, 3)
-    upper = "∞" if info.upper_bound is None else number(info.upper_bound, 3)
+    lower = floor if info.lower_bound is None else pretty(number(info.lower_bound, 3))
+    upper = "∞" if info.upper_bound is None else pretty(number(info.upper_bound, 3))
     upper += "" if info.scale == "lin" else " (log)"
-    ax.text(-0.025, row, lower, ha="right", va="center", fontsize=7.5, color=GREY)
-    ax.text(1.025, row, upper, ha="left", va="center", fontsize=7.5, color=GREY)
+    for x, text, side in ((-0.03, lower, "right"), (1.03, upper, "left")):
+        ax.text(x, row, text, ha=side, va="center", fontsize=SMALL_SIZE, color=GREY)
 
 
 def plot_intervals(items: Sequence[Traced], target: Target = None) -> Figure:
@@ -62,21 +82,20 @@ def plot_intervals(items: Sequence[Traced], target: Target = None) -> Figure:
     rules = [rule_name(item.result.threshold_rule) for item in items]
     several = len(set(rules)) > 1
     labels = [
-        short(item.name) + (f" ({rule})" if several else "")
+        short(label(item)) + (f" ({rule})" if several else "")
         for item, rule in zip(items, rules, strict=True)
     ]
-    left = 0.25 + 0.072 * max(map(len, labels))
-    cell = Cell(9.1, 0.45 + 0.26 * len(items), left, right=0.1, top=0.4, bottom=0.05)
-    figure, (ax,) = panels(target, 1, cell)
-    ax.hlines(range(len(items)), 0, 1, color="#e3e6ea", lw=7, label="between the bounds")
+    left = 0.15 + 0.062 * max(map(length, labels))
+    cell = Cell(PAGE, 0.25 + 0.19 * len(items), left, right=0.05, top=0.25, bottom=0)
+    figure, (ax,) = line_panels(target, 1, cell)
+    title = "Confidence intervals within their bounds" + ("" if several else f" ({rules[0]})")
+    dress(ax, title, "", "")
+    bars(ax, range(len(items)), 0, 1, color="#e3e6ea", lw=5, label="between the bounds")
     _draw_marks(ax, items)
     for row, item in enumerate(items):
         _write_bounds(ax, row, item.result.problem.parameters[item.name])
-    ax.set(xlim=(-0.12, 1.16), ylim=(len(items) - 0.5, -0.5), xticks=[])
-    ax.set_yticks(range(len(items)), labels, fontsize=8.5, **LITERAL)
-    ax.tick_params(length=0)
-    ax.spines[:].set_visible(False)
-    title = "Confidence intervals within their bounds" + ("" if several else f" ({rules[0]})")
-    ax.set_title(title, fontsize=10, y=1.0, **LITERAL)
+    ax.set_xlim(-0.14, 1.21)
+    name_rows(ax, labels)
+    unframe(ax)
     add_legend(target, figure, [ax])
     return figure

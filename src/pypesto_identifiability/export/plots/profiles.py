@@ -1,6 +1,6 @@
 """Profiles, and the paths of the other parameters along them."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from itertools import compress
 
 import numpy as np
@@ -18,8 +18,8 @@ from .canvas import (
     COLOURS,
     GREY,
     INK,
+    LIGHT,
     LINES,
-    ORANGE,
     PALE,
     Cell,
     Target,
@@ -30,10 +30,11 @@ from .canvas import (
     line_panels,
     short,
 )
+from .curve import smooth, tangents
 from .sketch import Panel
 
 PROFILE_CELL = Cell()
-PATH_CELL = Cell(width=4.6, right=1.55, columns=2)
+PATH_CELL = Cell(width=3.5, right=1.35, columns=2)
 # More lines than these merge into a blot.
 _GREY_PATHS = 12
 
@@ -47,34 +48,45 @@ def choose(result: ProfileRecord, names: Sequence[str] | None) -> list[Traced]:
     return [items[name] for name in wanted]
 
 
-def draw_profile(ax: Axes | Panel, item: Traced) -> None:
+def label(item: Traced) -> str:
+    """A parameter's name in PEtab, else its id; a prediction's label."""
+    names = item.result.problem.names.parameters if item.is_parameter else {}
+    return names.get(item.name, item.name)
+
+
+def draw_profile(ax: Axes | Panel, item: Traced, verdict: str | None = None) -> None:
     """One profile with its threshold, its confidence set and its ends."""
-    profile, path = item.profile, item.profile.path
-    title = f"{spoken(profile.verdict)}\n{rule_name(item.result.threshold_rule)}"
-    squares = item.result.threshold_rule.statistic == "sum_of_squares"
-    rise = "rise in sum of squares" if squares else "rise in objective"
-    dress(ax, title, item.name, rise, log_x=profile.scale != "lin")
+    profile, path, rule = item.profile, item.profile.path, item.result.threshold_rule
+    rise = "rise in sum of squares" if rule.statistic == "sum_of_squares" else "rise in objective"
+    dress(ax, verdict or spoken(profile.verdict), label(item), rise, log_x=profile.scale != "lin")
     for low, high in profile.pieces:
         ax.axvspan(low, high, color=PALE, lw=0, label="not rejected")
-    ax.axhline(profile.threshold, color=INK, ls="--", lw=0.9, label="threshold")
-    ax.plot(path.values, path.statistics, marker=".", color=BLUE, lw=1.3, ms=4, label="profile")
-    ax.plot(profile.estimate, 0, marker="*", ls="", color=INK, ms=8, zorder=6, label="best fit")
+    ax.axhline(
+        profile.threshold, color=INK, ls="--", lw=0.7, label=f"threshold ({rule_name(rule)})"
+    )
+    ax.plot(*smooth(profile), color=BLUE, lw=1.3, label="profile")
+    info = item.result.problem.parameters[item.name] if item.is_parameter else None
+    beyond = tangents(profile, (info.lower_bound, info.upper_bound) if info else (None, None))
+    if beyond.values.size:
+        ax.plot(*beyond, color=LIGHT, lw=1.3, label="its tangent, past an end")
+    ax.plot(path.values, path.statistics, marker=".", ls="", color=BLUE, ms=3.5)
+    ax.plot(profile.estimate, 0, marker="*", ls="", color=INK, ms=6, zorder=6, label="best fit")
     for end, outward in ((profile.lower, "<"), (profile.upper, ">")):
         ax.plot(end.reached, end.statistic, **end_mark(end.status, outward))
-        if end.status == Status.BOX:
-            ax.axvline(end.reached, color=ORANGE, ls=":", lw=1.2)
-    top = 1.6 * profile.threshold if profile.threshold > 0 else 1.0
+    top = 1.36 * profile.threshold if profile.threshold > 0 else 1.0
     if path.failed.size:
         heights = np.full(path.failed.size, 0.92 * top)
         ax.plot(path.failed, heights, **end_mark(Status.FAILED, ""))
     ax.set_ylim(np.nanmin(path.statistics, initial=0) - 0.06 * top, top)
 
 
-def plot_profiles(items: Sequence[Traced], target: Target = None) -> Figure:
-    """One panel for each profile."""
+def plot_profiles(
+    items: Sequence[Traced], target: Target = None, verdict: Callable[[Traced], str] | None = None
+) -> Figure:
+    """One panel for each profile. `verdict` gives its title, in the words of a report's table."""
     figure, axes = line_panels(target, len(items), PROFILE_CELL)
     for ax, item in zip(axes, items, strict=True):
-        draw_profile(ax, item)
+        draw_profile(ax, item, verdict(item) if verdict else None)
     add_legend(target, figure, axes)
     return figure
 
@@ -105,15 +117,16 @@ def _changes(item: Traced) -> tuple[list[str], Floats, bool]:
 def _draw_paths(ax: Axes | Panel, item: Traced) -> None:
     names, changes, factors = _changes(item)
     values = item.profile.path.values
-    label = "factor from the fit" if factors else "change ÷ largest size"
+    change = "factor from the fit" if factors else "change ÷ largest size"
     log_x = item.profile.scale != "lin"
-    dress(ax, "other parameters, refitted", item.name, label, log_x=log_x, log_y=factors)
+    dress(ax, "other parameters, refitted", label(item), change, log_x=log_x, log_y=factors)
     moved = np.nanmax(abs(np.log(changes) if factors else changes), axis=1, initial=0)
     order = np.argsort(-moved, kind="stable")
     named, rest = order[: len(LINES)], order[len(LINES) :]
-    labels = [short(names[row], 20) for row in named]
+    given = item.result.problem.names.parameters
+    labels = [short(given.get(names[row], names[row]), 18) for row in named]
     lines = [
-        ax.plot(values, changes[row], ls=style, color=colour, lw=1.4, zorder=3)[0]
+        ax.plot(values, changes[row], ls=style, color=colour, lw=1.1, zorder=3)[0]
         for row, style, colour in zip(named, LINES, COLOURS, strict=False)
     ]
     if rest.size:

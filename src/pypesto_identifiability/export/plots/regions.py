@@ -14,6 +14,7 @@ from ...records.context import method_name
 from ...records.regions import Contour, RegionRecord
 from ...records.report import ReportRecord
 from ...records.words import listed, percent
+from ..summary import outcome
 from .canvas import (
     BLUE,
     GREY,
@@ -27,8 +28,10 @@ from .canvas import (
     dress,
     panels,
     short,
+    typeset,
 )
 from .profiles import draw_profile
+from .style import COLUMN, LABEL_SIZE, PAGE, SMALL_SIZE, WIDE_COLUMN
 
 
 def fisher_ellipse(region: RegionRecord, contour: Contour, names: Sequence[str]) -> Floats:
@@ -66,7 +69,8 @@ def _level(contour: Contour) -> str:
 
 def _draw_plane(ax: Axes, region: RegionRecord, names: Sequence[str]) -> None:
     log_x, log_y = (region.problem.parameters[name].scale != "lin" for name in names)
-    dress(ax, _title(region), names[0], names[1], log_x=log_x, log_y=log_y)
+    x, y = (region.problem.names.parameters.get(name, name) for name in names)
+    dress(ax, _title(region), x, y, log_x=log_x, log_y=log_y)
     planar = len(region.parameter_ids) == 2
     for contour, style in zip(sorted(region.contours, key=lambda c: c.level), cycle(LINES[:3])):
         points, clipped = _curves(region, contour, names)
@@ -76,7 +80,7 @@ def _draw_plane(ax: Axes, region: RegionRecord, names: Sequence[str]) -> None:
         if contour.on_box.any():
             width = 3.5 if planar else 1
             ax.plot(*clipped, "s-", color=ORANGE, lw=width, ms=width, label="on a bound")
-    ax.plot(*(region.fit.parameters[n] for n in names), "*", color=INK, ms=8, label="best fit")
+    ax.plot(*(region.fit.parameters[n] for n in names), "*", color=INK, ms=6, label="best fit")
     # The region sets the view, which a poor ellipse may leave.
     ax.margins(0.12)
     ax.set(xlim=ax.get_xlim(), ylim=ax.get_ylim())
@@ -105,21 +109,24 @@ def _draw_solid(ax: Any, region: RegionRecord) -> None:
     fit = placed([[region.fit.parameters[name]] for name in names])
     ax.plot(*fit, "*", color=INK, ms=8, label="best fit")
     for axis, name, log in zip((ax.xaxis, ax.yaxis, ax.zaxis), names, logs, strict=True):
-        axis.set_label_text(("log₁₀ " if log else "") + short(name), fontsize=9, **LITERAL)
+        label = ("log₁₀ " if log else "") + short(region.problem.names.parameters.get(name, name))
+        axis.label.set(fontsize=LABEL_SIZE, **typeset(label))
         axis.get_major_locator().set_params(nbins=4)
-    ax.tick_params(labelsize=8, color=GREY)
-    ax.set_title(_title(region), fontsize=9, loc="left", **LITERAL)
+    ax.tick_params(labelsize=SMALL_SIZE, color=GREY)
+    ax.set_title(_title(region), fontsize=LABEL_SIZE, loc="left", **LITERAL)
 
 
 def plot_region(region: RegionRecord, target: Target = None) -> Figure:
     """Curves for two parameters, a mesh for three, and a view on each pair for more."""
     names = region.parameter_ids
     if len(names) == 3:
-        figure, axes = panels(target, 1, Cell(5.5, 4.6, 0.2, 0.6, bottom=0.3), projection="3d")
+        figure, axes = panels(
+            target, 1, Cell(WIDE_COLUMN, 4, 0.2, 0.6, bottom=0.3), projection="3d"
+        )
         _draw_solid(axes[0], region)
     else:
         pairs = list(combinations(names, 2))
-        cell = Cell(5.5, 4.2, left=0.9) if len(pairs) == 1 else Cell(height=2.7)
+        cell = Cell(COLUMN, 2.9, left=0.7) if len(pairs) == 1 else Cell(height=2.1)
         figure, axes = panels(target, len(pairs), cell)
         for ax, pair in zip(axes, pairs, strict=True):
             _draw_plane(ax, region, pair)
@@ -145,13 +152,18 @@ def plot_corner(
     if unknown := [name for name in names if name not in known]:
         raise InputError(f"Unknown parameter {unknown[0]!r}. Choose from {listed(known, 30)}.")
     size = len(names)
-    figure, axes = panels(target, size**2, Cell(2.9, 2.5, columns=size))
+    side = min(PAGE / 3, PAGE / size)
+    cell = Cell(side, 0.25 + 0.8 * side, right=0.06, columns=size)
+    figure, axes = panels(target, size**2, cell)
     for i, ax in enumerate(axes):
         y, x = names[i // size], names[i % size]
         if x == y and x in findings and findings[x].profiles:
-            draw_profile(ax, findings[x].profiles[0])
+            draw_profile(ax, findings[x].profiles[0], outcome(findings[x]).label)
         elif i % size < i // size and frozenset((x, y)) in regions:
             _draw_plane(ax, regions[frozenset((x, y))], (x, y))
+            if size > 3:
+                # A narrow panel has no room for it.
+                ax.set_title("", loc="left")
         else:
             ax.set_axis_off()
     # One range for each column, so that a profile stands above its regions.

@@ -4,7 +4,7 @@ Axes spend nearly all their time on tick and text objects. A panel has the few m
 plots of profiles call, and puts text on the canvas as outlines, which it keeps.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from functools import lru_cache
 from typing import Any
 
@@ -22,10 +22,26 @@ from matplotlib.transforms import Affine2D, Bbox, TransformedBbox
 from numpy.typing import ArrayLike
 
 from ...records.base import Floats
+from ..markup import Run, runs
+from .style import (
+    FRAME_WIDTH,
+    LABEL_PAD,
+    LABEL_SIZE,
+    SCRIPT_SIZE,
+    SMALL_SIZE,
+    TICK_LENGTH,
+    TICK_PAD,
+    TITLE_PAD,
+)
 from .ticks import tick_label, tick_values, within
 
-# As matplotlib's axes have them: the room beside the data, and lengths in points.
-_MARGIN, _TICK, _PAD = 0.05, 3.0, 3.5
+# As matplotlib has them: the room beside the data, and the height of each level of a name.
+_MARGIN = 0.05
+_HEIGHTS = {0: 0.0, -1: -0.165, 1: 0.38}
+# From the baseline of small text to its middle, in points.
+_MIDDLE = 0.36 * SMALL_SIZE
+# An outline at a size of 1, and its width.
+_Text = tuple[Path, float]
 
 
 class Sketch(Figure):
@@ -33,11 +49,18 @@ class Sketch(Figure):
 
 
 @lru_cache(maxsize=4096)
-def _outline(text: str) -> tuple[Path, float]:
-    """A line of text at a size of 1, and its width."""
-    vertices, codes = text_to_path.get_text_path(FontProperties(), text, ismath=False)
-    points = np.reshape(vertices, (-1, 2)) / text_to_path.FONT_SCALE
-    return Path(points, codes if len(points) else None), points[:, 0].max(initial=0)
+def _outline(text: str, is_name: bool = True) -> _Text:
+    """A line of text. A name gets its scripts."""
+    font, parts, width = FontProperties(size=text_to_path.FONT_SCALE), [], 0.0
+    for run in runs(text) if is_name else [Run(text)]:
+        vertices, codes = text_to_path.get_text_path(font, run.text, ismath=False)
+        scale = (SCRIPT_SIZE if run.level else 1) / text_to_path.FONT_SCALE
+        points = np.reshape(vertices, (-1, 2)) * scale
+        if len(points):
+            parts.append(Path(points + np.array([width, _HEIGHTS[run.level]]), codes))
+        # A space has a width and no outline.
+        width += points[:, 0].max(initial=0) + (0.36 if run.text.endswith(" ") else 0.04)
+    return Path.make_compound_path(*parts), width
 
 
 class _Range:
@@ -47,6 +70,8 @@ class _Range:
         self.label, self.log = "", False
         self.data: list[Floats] = []
         self.limits: tuple[float, float] | None = None
+        # Ticks with their names, in place of round numbers.
+        self.named: list[tuple[float, str]] | None = None
 
     def _scaled(self, values: ArrayLike) -> Floats:
         with np.errstate(divide="ignore", invalid="ignore"):
@@ -67,11 +92,15 @@ class _Range:
         """Where values lie, from 0 to 1."""
         return (self._scaled(values) - self._low) / (self._high - self._low)
 
-    def ticks(self) -> Iterator[tuple[float, str]]:
+    def ticks(self) -> Iterator[tuple[float, _Text]]:
         assert self.limits is not None
+        if self.named is not None:
+            yield from ((float(self.share(value)), _outline(name)) for value, name in self.named)
+            return
         for value in tick_values(*self.limits, self.log):
             if within(value, *self.limits):
-                yield float(self.share(value)), tick_label(value, *self.limits)
+                label = tick_label(value, *self.limits, self.log)
+                yield float(self.share(value)), _outline(label, is_name=False)
 
 
 class Panel(Artist):
@@ -84,6 +113,8 @@ class Panel(Artist):
         self._box = TransformedBbox(Bbox.from_bounds(*box), figure.transFigure).frozen()
         self._point, self._frame = figure.dpi / 72, frame
         self.title, self.x, self.y = "", _Range(), _Range()
+        self.framed = True
+        self._texts: list[tuple[float, float, str, float, str]] = []
         self.key: list[tuple[Line2D, str]] = []
         # Each with its x and y. None spans the frame.
         self._marks: list[tuple[Line2D | Rectangle, Floats | None, Floats | None]] = []
@@ -109,6 +140,19 @@ class Panel(Artist):
     def axvspan(self, low: float, high: float, **style: Any) -> None:
         self._add(Rectangle((0, 0), 1, 1, **style), [low, high], None)
 
+    def text(self, x: float, y: float, text: str, *, ha: str, color: str, **_: Any) -> None:
+        """Small text, centred on a height."""
+        self._texts.append((x, y, text, {"left": 0, "center": 0.5, "right": 1}[ha], color))
+
+    def set_xticks(self, values: Iterable[float], names: Iterable[str]) -> None:
+        self.x.named = list(zip(values, names, strict=True))
+
+    def set_yticks(self, values: Iterable[float], names: Iterable[str]) -> None:
+        self.y.named = list(zip(values, names, strict=True))
+
+    def set_xlim(self, low: float, high: float) -> None:
+        self.x.limits = low, high
+
     def set_ylim(self, low: float, high: float) -> None:
         self.y.limits = low, high
 
@@ -130,51 +174,64 @@ class Panel(Artist):
             mark.set_clip_box(box)
             mark.draw(renderer)
         self._draw_axes(renderer)
+        for at, height, text, anchor, colour in self._texts:
+            left, up = box.p0 + box.size * np.array([self.x.share(at), self.y.share(height)])
+            shape = _outline(text, is_name=False)
+            self._write(
+                renderer, shape, SMALL_SIZE, left, up - _MIDDLE * point, anchor, colour=colour
+            )
         for row, line in enumerate(reversed(self.title.splitlines())):
-            self._write(renderer, line, 9, box.x0, box.y1 + (6 + 10.8 * row) * point)
+            up = box.y1 + (TITLE_PAD + 1.2 * LABEL_SIZE * row) * point
+            self._write(renderer, _outline(line), LABEL_SIZE, box.x0, up)
         for row, (sample, name) in enumerate(self.key):
-            height = box.y1 - (10 + 10.5 * row) * point
-            sample.set_data(box.x1 + np.array([6, 20]) * point, [height, height])
+            height = box.y1 - (6.5 + 9.8 * row) * point
+            sample.set_data(box.x1 + np.array([3.5, 15.5]) * point, [height, height])
             sample.set_clip_on(False)
             sample.draw(renderer)
-            self._write(renderer, name, 7, box.x1 + 26 * point, height - 2.5 * point)
+            left = box.x1 + 19 * point
+            self._write(renderer, _outline(name), SMALL_SIZE, left, height - _MIDDLE * point)
 
     def _draw_axes(self, renderer: RendererBase) -> None:
         box, point, gap = self._box, self._point, (np.nan, np.nan)
-        tick, offset = _TICK * point, (_TICK + _PAD) * point
+        tick, offset = TICK_LENGTH * point, (TICK_LENGTH + TICK_PAD) * point
         strokes = [(box.x0, box.y1), (box.x0, box.y0), (box.x1, box.y0)]
+        under = box.y0 - offset - 0.77 * SMALL_SIZE * point
         for share, text in self.x.ticks():
             x = box.x0 + share * box.width
             strokes += [gap, (x, box.y0), (x, box.y0 - tick)]
-            self._write(renderer, text, 8, x, box.y0 - offset - 6 * point, 0.5)
+            self._write(renderer, text, SMALL_SIZE, x, under, 0.5)
         widest = 0.0
         for share, text in self.y.ticks():
             y = box.y0 + share * box.height
             strokes += [gap, (box.x0, y), (box.x0 - tick, y)]
-            self._write(renderer, text, 8, box.x0 - offset, y - 3 * point, 1)
-            widest = max(widest, 8 * point * _outline(text)[1])
-        xs, ys = np.transpose(strokes)
-        Line2D(xs, ys, color=self._frame, linewidth=0.8, figure=self._sheet).draw(renderer)
-        middle = box.x0 + box.width / 2, box.y0 + box.height / 2
-        self._write(renderer, self.x.label, 9, middle[0], box.y0 - offset - 19 * point, 0.5)
-        left = box.x0 - offset - widest - 6 * point
-        self._write(renderer, self.y.label, 9, left, middle[1], 0.5, angle=90)
+            self._write(renderer, text, SMALL_SIZE, box.x0 - offset, y - _MIDDLE * point, 1)
+            widest = max(widest, SMALL_SIZE * point * text[1])
+        if self.framed:
+            xs, ys = np.transpose(strokes)
+            Line2D(xs, ys, color=self._frame, lw=FRAME_WIDTH, figure=self._sheet).draw(renderer)
+        middle = (box.p0 + box.p1) / 2
+        under -= (LABEL_PAD + LABEL_SIZE) * point
+        self._write(renderer, _outline(self.x.label), LABEL_SIZE, middle[0], under, 0.5)
+        left = box.x0 - offset - widest - (LABEL_PAD + 2) * point
+        self._write(renderer, _outline(self.y.label), LABEL_SIZE, left, middle[1], 0.5, angle=90)
 
     def _write(
         self,
         renderer: RendererBase,
-        text: str,
+        text: _Text,
         size: float,
         x: float,
         y: float,
         anchor: float = 0,
+        *,
         angle: float = 0,
+        colour: str = "black",
     ) -> None:
         """Put the share `anchor` of the text's baseline at a place."""
-        path, width = _outline(text)
+        path, width = text
         place = Affine2D().translate(-anchor * width, 0).scale(size * self._point)
         pen = renderer.new_gc()
         pen.set_linewidth(0)
         pen.set_snap(False)
         place.rotate_deg(angle).translate(np.round(x), np.round(y))
-        renderer.draw_path(pen, path, place, to_rgba("black"))
+        renderer.draw_path(pen, path, place, to_rgba(colour))
