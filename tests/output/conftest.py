@@ -1,3 +1,6 @@
+import os
+import shutil
+
 import matplotlib
 import pytest
 from output import linear
@@ -17,3 +20,16 @@ def saved(tmp_path_factory, hostile_names):
     folder = tmp_path_factory.mktemp("a_b$% é")
     (folder / "notes.txt").write_text("mine")
     return report, folder, report.save(folder)
+
+
+@pytest.fixture(scope="session")
+def program():
+    """Finds a program by any of its names. A test skips without it, and fails in CI."""
+
+    def find(*names):
+        if found := next(filter(None, map(shutil.which, names)), None):
+            return found
+        stop = pytest.fail if os.environ.get("CI") == "true" else pytest.skip
+        return stop(f"{names[0]} is not on PATH")
+
+    return find

@@ -7,7 +7,7 @@ import pytest
 from output import linear
 
 from pypesto_identifiability.core.errors import InputError
-from pypesto_identifiability.export import document, files, tables, views
+from pypesto_identifiability.export import document, files, latex, views
 from pypesto_identifiability.export.text import print_result
 from pypesto_identifiability.results import Report
 
@@ -109,8 +109,8 @@ def test_names_stay_text(saved, hostile_names, capsys):
     frame = pd.read_csv(folder / "intervals.tsv", sep="\t")
     assert frame.id.tolist()[:3] == [hostile_names[0], "'=1+1", hostile_names[2]]
     assert frame.upper[1] == pytest.approx(2.391993)
-    latex = (folder / "intervals.tex").read_text("ascii")
-    assert r"\_a\_b\$\%\textbackslash{}x\${[}/b]\textbar{} & $2$" in latex
+    code = (folder / "intervals.tex").read_text("ascii")
+    assert r"\_a\_b\$\%\textbackslash{}x\${[}/b]\textbar{} & $2$" in code
     assert r"| \<script\>alert(1)\</script\> |" in (folder / "intervals.md").read_text("utf-8")
     for result in [report, *report.sections]:
         print_result(result)
@@ -127,4 +127,4 @@ def test_tables_show_a_narrow_interval_and_a_small_number(monkeypatch):
     cells = views.interval_cells(linear.profiles().parameters["a"])
     assert cells == ["2", "1.999998", "2.000002"]
     table = views.Table("", ["x"], [["≤ -1.5e-5 (bound)"]], range(1))
-    assert r"$\le$ $-1.5 \times 10^{-5}$ (bound)" in tables.to_latex(table)
+    assert r"$\le$ $-1.5 \times 10^{-5}$ (bound)" in latex.to_latex(table)

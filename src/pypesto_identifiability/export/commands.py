@@ -1,15 +1,19 @@
 """The command, or the Python call, that takes a report's problem a step further."""
 
+import math
 import shlex
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 
 from pydantic import JsonValue
 
 from ..core.options import TraceOptions
+from ..records.changes import PYTHON_TABLE, Change
 from ..records.context import ThresholdInfo
 from ..records.report import ReportRecord
 from .trust import current
+
+Bounds = Mapping[str, tuple[float, float]]
 
 # What each flag is unless given. A command repeats those that its report had otherwise.
 _SOLVER = {"rtol": 1e-8, "atol": 1e-16, "solver_steps": 10_000}
@@ -29,6 +33,25 @@ def _path(path: object) -> str:
     return f"./{path}" if str(path).startswith("-") else str(path)
 
 
+def _change_flags(changes: Sequence[Change], bounds: Bounds) -> Iterator[str]:
+    """The flags that make a variant of the problem in the files, with these further bounds."""
+    freed = {change.name for change in changes if change.kind == "free"}
+    for change in changes:
+        if change.kind == "fix":
+            yield from ("--fix", f"{change.name}={change.value!r}")
+        elif change.kind in ("drop", "add"):
+            yield from (
+                f"--{change.kind}",
+                _path(change.name) if change.kind == "add" else change.name,
+            )
+        elif change.kind != "unused" and change.name not in bounds:
+            low = -math.inf if change.lower is None else change.lower
+            high = math.inf if change.upper is None else change.upper
+            yield from (f"--{change.kind}", f"{change.name}={low!r}:{high!r}")
+    for name, (low, high) in bounds.items():
+        yield from ("--free" if name in freed else "--bounds", f"{name}={low:.6g}:{high:.6g}")
+
+
 class Commands:
     """Commands for the problem, threshold and settings of a report that is saved in `folder`."""
 
@@ -40,7 +63,9 @@ class Commands:
         self.seed, self.folder = leading.provenance.seed, folder
         self.source = next(filter(None, (part.problem.source for part in report.sections)), None)
         # A problem that AMICI does not simulate has no PEtab files to run a command on.
-        self.in_shell = self.source is not None or "rtol" in self.settings
+        has_files = self.source is not None or "rtol" in self.settings
+        self.changes = report.problem.changes
+        self.in_shell = has_files and all(each.name != PYTHON_TABLE for each in self.changes)
 
     def run(
         self,
@@ -48,14 +73,16 @@ class Commands:
         *flags: str,
         into: str = "",
         threshold: str | None = None,
+        bounds: Bounds | None = None,
         **settings: JsonValue,
     ) -> str:
         """A command on the problem. With `into` it writes beside the folder, and not in it.
 
         `threshold` is a kind in place of the report's, or "" for a command that takes none.
-        `settings` replace those of the report.
+        `bounds` and `settings` replace those of the report.
         """
         words = ["pypesto-ident", verb, _path(self.source or "PROBLEM.yaml")]
+        words += _change_flags(self.changes, bounds or {})
         defaults: Mapping[str, JsonValue] = _SOLVER | {"seed": 0}
         if threshold != "":
             words += self._threshold_flags(threshold or self.rule.kind)
@@ -78,7 +105,7 @@ class Commands:
     @property
     def from_fit(self) -> Sequence[str]:
         """The flags with which a command starts from the report's fit."""
-        return ["--from-result", _path(self.folder / "report.h5")]
+        return ["--from-result", _path(self.folder)]
 
     def render(self, *flags: str) -> str:
         """The command that draws the folder's report again."""

@@ -174,7 +174,10 @@ def _sheets(report: ReportRecord) -> Iterator[tuple[str, _Sheet]]:
 
     fits = [part.fit for part in report.analyses if not report.is_outdated(part)]
     data = next((fit.series for fit in fits if fit.series), [])
-    yield "fit", _Sheet("fit", series.plot_fit, series.fit_panels(data))
+    yield (
+        "fit",
+        _Sheet("fit", partial(series.plot_fit, report.problem.names), series.fit_panels(data)),
+    )
     if starts := [fit.starts for fit in fits if fit.starts is not None and fit.starts.size > 1]:
         yield "waterfall", _single("waterfall", diagnostics.plot_waterfall, max(starts, key=len))
     for i, rank in enumerate(report.ranks):

@@ -22,7 +22,7 @@ from .trust import current, search_doubt
 _MORE, _WIDER = 4, 100
 # More flags than these make a command too long to check by eye.
 _MOST_FLAGS = 6
-_FIT = "report.fit.parameters"
+_FIT = "report"
 
 
 @dataclass(frozen=True)
@@ -46,7 +46,9 @@ def _again(report: ReportRecord, to: Commands, setting: str) -> str:
     now = to.settings.get(setting)
     more = _MORE * now if isinstance(now, int | float) and now else 1
     if to.in_shell:
-        return to.run("analyze", *_subset(report), into="", threshold=None, **{setting: more})
+        return to.run(
+            "analyze", *_subset(report), into="", threshold=None, bounds=None, **{setting: more}
+        )
     return to.call(
         "analyze", "problem", "pool=report", f"options=pid.TraceOptions({setting}={more})"
     )
@@ -62,6 +64,14 @@ def _search_on(report: ReportRecord, to: Commands) -> Iterator[Step]:
         if report.predictions or report.bands or report.regions:
             reason += " Then repeat the other commands with the same budget."
         yield Step("Search longer", reason, _again(report, to, "budget"))
+
+
+def _misfit(report: ReportRecord, to: Commands) -> Iterator[Step]:
+    if not (report.check and report.check.misfits):
+        return
+    command = to.run("analyze", into="revised") if to.in_shell else to.call("analyze", "revised")
+    reason = "No interval holds until it fits. Change it as said above, then analyse it again."
+    yield Step("Revise the model or its noise", reason, command)
 
 
 def _finish(report: ReportRecord, to: Commands) -> Iterator[Step]:
@@ -121,13 +131,10 @@ def _widen(report: ReportRecord, to: Commands, codes: tuple[Code, ...]) -> Itera
     bounds = dict(islice(((name, wide) for name, wide in possible if wide), _MOST_FLAGS))
     if not bounds:
         return
-    flags = [("--bounds", f"{name}={low:.6g}:{high:.6g}") for name, (low, high) in bounds.items()]
     command = (
-        to.run(
-            "analyze", *_subset(report), *(word for flag in flags for word in flag), into="wider"
-        )
+        to.run("analyze", *_subset(report), *to.from_fit, into="wider", bounds=bounds)
         if to.in_shell
-        else to.call("analyze", f"pid.variant(problem, bounds={bounds!r})")
+        else to.call("analyze", f"pid.variant(problem, bounds={bounds!r})", "report")
     )
     reason = (
         f"The bounds of {listed(list(bounds), 4)} shape some intervals. Leave out any that is a "
@@ -209,6 +216,7 @@ def _widen_once(report: ReportRecord, to: Commands, *, urgent: bool) -> Iterator
 RULES: list[Callable[[ReportRecord, Commands], Iterator[Step]]] = [
     _profile,
     _search_on,
+    _misfit,
     _finish,
     partial(_widen_once, urgent=True),
     _reduce,

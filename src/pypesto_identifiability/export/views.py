@@ -54,6 +54,8 @@ class Table:
     # The columns to align to the right.
     numeric: range
     key: list[str] = field(default_factory=list)
+    # By the ids in the first column, the names for print.
+    names: dict[str, str] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)
@@ -245,6 +247,7 @@ def findings_table(report: ReportRecord, noun: str, findings: dict[str, Finding]
         [[row[i] for i in shown] for row in rows],
         range(1, 1 + sum(i in (1, 2, 3) for i in shown)),
         _interval_key([item.profile for item in items]),
+        report.problem.names.parameters if noun == "Parameter" else {},
     )
 
 

@@ -5,6 +5,9 @@ from typing import Literal
 from .base import Record
 from .words import counted, number
 
+# Where added rows are from, if from no file.
+PYTHON_TABLE = "a table in Python"
+
 
 class Change(Record):
     """One change, in linear units. `str` gives it in words."""

@@ -10,7 +10,7 @@ import pandas as pd
 from ...core.errors import InputError, unknown_id
 from ...core.likelihood.box import Mask
 from ...core.paths import user_path
-from ...records.changes import Change
+from ...records.changes import PYTHON_TABLE, Change
 from ..petab.files import read_text
 from ..petab.findings import FaultError
 from ..petab.tables import MAX_BYTES
@@ -76,4 +76,4 @@ def table_texts(rows: Rows | None) -> list[tuple[str, str]]:
             "add takes measurement rows: a table's path, a data frame, or a list of mappings from "
             f"column to value. {error}"
         ) from error
-    return [("a table in Python", frame.to_csv(sep="\t", index=False))]
+    return [(PYTHON_TABLE, frame.to_csv(sep="\t", index=False))]

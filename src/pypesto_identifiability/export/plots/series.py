@@ -9,14 +9,30 @@ from matplotlib.figure import Figure
 from ...core.vocabulary import Status
 from ...records.bands import Band, BandRecord
 from ...records.base import Floats
-from ...records.context import Series, method_name
+from ...records.context import Names, Series, method_name
 from ...records.words import number, percent
-from .canvas import BLUE, GREY, INK, PALE, Cell, Target, add_legend, dress, end_mark, panels, short
+from .canvas import (
+    BLUE,
+    GREY,
+    INK,
+    PALE,
+    Cell,
+    Target,
+    add_legend,
+    dress,
+    end_mark,
+    line_panels,
+    panels,
+    short,
+)
+from .sketch import Panel
+from .style import COLUMN
 
-_CELL = Cell()
+_CELL = Cell(left=0.64)
+_BAND_CELL = Cell(height=1.95, left=0.64, top=0.38)
 
 
-def _steady_place(ax: Axes, *all_times: Floats) -> float:
+def _steady_place(ax: Axes | Panel, *all_times: Floats) -> float:
     """Where steady states go: past the last time, under a tick of their own."""
     times = np.concatenate(all_times)
     finite = times[np.isfinite(times)]
@@ -27,7 +43,7 @@ def _steady_place(ax: Axes, *all_times: Floats) -> float:
     return where
 
 
-def _draw_data(ax: Axes, series: Series, steady: float) -> None:
+def _draw_data(ax: Axes | Panel, series: Series, steady: float) -> None:
     y, sigmas = series.measurements, np.nan_to_num(series.sigmas)
     if series.transformation == "lin":
         errors = np.array([sigmas, sigmas])
@@ -35,25 +51,32 @@ def _draw_data(ax: Axes, series: Series, steady: float) -> None:
         factor = np.exp(sigmas) if series.transformation == "log" else 10**sigmas
         errors = np.abs([y - y / factor, y * factor - y])
     x = np.nan_to_num(series.times, nan=steady)
-    label, size = "data ± σ" if sigmas.any() else "data", 3 if y.size < 100 else 1.5
-    ax.errorbar(x, y, errors, fmt="o", ms=size, color=INK, ecolor=GREY, lw=0.6, label=label)
+    label, size = "data ± σ" if sigmas.any() else "data", 2.5 if y.size < 100 else 1.2
+    ax.errorbar(x, y, errors, fmt="o", ms=size, color=INK, ecolor=GREY, lw=0.5, label=label)
 
 
-def _draw_model(ax: Axes, times: Floats, values: Floats, steady: float) -> None:
+def _draw_model(ax: Axes | Panel, times: Floats, values: Floats, steady: float) -> None:
     order = np.argsort(times)
-    ax.plot(times[order], values[order], color=BLUE, lw=1.4, zorder=3, label="best fit")
+    ax.plot(times[order], values[order], color=BLUE, lw=1.2, zorder=3, label="best fit")
     # What no line reaches: a steady state, or the only time.
     alone = np.isnan(times) | (np.unique(times[np.isfinite(times)]).size == 1)
     if alone.any():
         x = np.nan_to_num(times[alone], nan=steady)
-        ax.plot(x, values[alone], "_", color=BLUE, ms=14, mew=1.6, zorder=3)
+        ax.plot(x, values[alone], marker="_", ls="", color=BLUE, ms=14, mew=1.6, zorder=3)
 
 
-def _draw_series(ax: Axes, series: Series) -> None:
-    title = f"{short(series.observable)}\n{short(series.condition)}".strip()
-    dress(
-        ax, title, "time" if series.condition else "row", "", log_y=series.transformation != "lin"
+def _labels(names: Names, observable: str, condition: str) -> tuple[str, str]:
+    """A condition may have its pre-equilibration after a plus sign."""
+    parts = [names.conditions.get(part, part) for part in condition.split("+")]
+    return short(names.observables.get(observable, observable), 24), short(
+        " after ".join(parts), 28
     )
+
+
+def _draw_series(ax: Axes | Panel, series: Series, names: Names) -> None:
+    observable, condition = _labels(names, series.observable, series.condition)
+    axis = "time" if series.condition else "row"
+    dress(ax, condition, axis, observable, log_y=series.transformation != "lin")
     steady = _steady_place(ax, series.times)
     _draw_data(ax, series, steady)
     times, values = series.times, series.simulations
@@ -62,15 +85,15 @@ def _draw_series(ax: Axes, series: Series) -> None:
     _draw_model(ax, times, values, steady)
 
 
-def _draw_agreement(ax: Axes, group: Sequence[Series]) -> None:
+def _draw_agreement(ax: Axes | Panel, group: Sequence[Series], names: Names) -> None:
     log = all(series.transformation != "lin" for series in group)
-    title = f"{short(group[0].observable)}\n{len(group)} conditions"
-    dress(ax, title, "best fit", "data", log_x=log, log_y=log)
+    observable, _ = _labels(names, group[0].observable, "")
+    dress(ax, f"{len(group)} conditions", "best fit", observable, log_x=log, log_y=log)
     simulated = np.concatenate([series.simulations for series in group])
     measured = np.concatenate([series.measurements for series in group])
     ends = [np.nanmin([simulated, measured]), np.nanmax([simulated, measured])]
     ax.plot(ends, ends, color=BLUE, lw=1, label="best fit")
-    ax.plot(simulated, measured, "o", ms=2.5, color=INK, label="data")
+    ax.plot(simulated, measured, marker="o", ls="", ms=2, color=INK, label="data")
 
 
 def fit_panels(all_series: Sequence[Series]) -> list[list[Series]]:
@@ -83,14 +106,14 @@ def fit_panels(all_series: Sequence[Series]) -> list[list[Series]]:
     return list(groups.values())
 
 
-def plot_fit(groups: Sequence[Sequence[Series]], target: Target = None) -> Figure:
+def plot_fit(names: Names, groups: Sequence[Sequence[Series]], target: Target = None) -> Figure:
     """One series over time, or the data of several against the fitted values."""
-    figure, axes = panels(target, len(groups), _CELL)
+    figure, axes = line_panels(target, len(groups), _CELL)
     for ax, group in zip(axes, groups, strict=True):
         if len(group) == 1:
-            _draw_series(ax, group[0])
+            _draw_series(ax, group[0], names)
         else:
-            _draw_agreement(ax, group)
+            _draw_agreement(ax, group, names)
     add_legend(target, figure, axes)
     return figure
 
@@ -120,7 +143,9 @@ def _draw_band(ax: Axes, band: Band, result: BandRecord) -> None:
     axis = band.over
     if zero in np.concatenate([band.values, *(series.times for series in data)]).tolist():
         axis += f" (0 drawn at {number(zero or 0)})"
-    dress(ax, f"{short(band.title)}\n{kind}", axis, "", log_x=zero is not None, log_y=log)
+    output, condition = _labels(result.problem.names, band.output, band.condition)
+    title = short(f"{condition} {band.setting}".strip(), 28)
+    dress(ax, f"{title}\n{kind}".strip(), axis, output, log_x=zero is not None, log_y=log)
     steady = _steady_place(ax, band.times, *(series.times for series in data))
     x, order = np.nan_to_num(band.times, nan=steady), np.argsort(band.times)
     edges = band.lower[order], band.upper[order]
@@ -145,7 +170,8 @@ def _draw_band(ax: Axes, band: Band, result: BandRecord) -> None:
 
 def plot_bands(result: BandRecord, bands: Sequence[Band], target: Target = None) -> Figure:
     """One panel for each band."""
-    figure, axes = panels(target, len(bands), Cell(5.5, 3.4) if len(bands) == 1 else _CELL)
+    cell = Cell(COLUMN, 2.5, left=0.64, top=0.38) if len(bands) == 1 else _BAND_CELL
+    figure, axes = panels(target, len(bands), cell)
     for ax, band in zip(axes, bands, strict=True):
         _draw_band(ax, band, result)
     add_legend(target, figure, axes)

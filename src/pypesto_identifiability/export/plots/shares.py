@@ -9,22 +9,23 @@ from ...core.errors import InputError
 from ...records.profiles import Traced
 from ...records.shares import OTHERS
 from .canvas import COLOURS, GREY, INK, LINES, Cell, Target, add_key, dress, line_panels, short
+from .profiles import label
 from .sketch import Panel
 
-SHARE_CELL = Cell(width=4.6, right=1.75, columns=2)
+SHARE_CELL = Cell(width=3.5, right=1.35, columns=2)
 
 
 def _draw(ax: Axes | Panel, item: Traced) -> None:
     profile, values = item.profile, item.profile.path.values
-    dress(ax, "shares of the data sets", item.name, "rise", log_x=profile.scale != "lin")
+    dress(ax, "shares of the data sets", label(item), "rise", log_x=profile.scale != "lin")
     ax.axhline(0, color=GREY, lw=0.6)
     ax.axhline(profile.threshold, color=INK, ls="--", lw=0.6)
     lines = ax.plot(values, profile.path.statistics, color=INK, lw=2.2, alpha=0.35)
     # The largest come first.
     named = [name for name in profile.shares if name != OTHERS][: len(LINES)]
     for name, style, colour in zip(named, LINES, COLOURS, strict=False):
-        lines += ax.plot(values, profile.shares[name], ls=style, color=colour, lw=1.4, zorder=3)
-    labels = ["all together", *(short(name, 24) for name in named)]
+        lines += ax.plot(values, profile.shares[name], ls=style, color=colour, lw=1.1, zorder=3)
+    labels = ["all together", *(short(name, 19) for name in named)]
     if rest := [share for name, share in profile.shares.items() if name not in named]:
         lines += ax.plot(values, sum(rest), color=GREY, lw=0.8)
         labels.append("the others")

@@ -131,6 +131,21 @@ class Panel(Artist):
         self._add(line, x, y)
         return [line]
 
+    def errorbar(
+        self,
+        x: Floats,
+        y: Floats,
+        errors: Floats,
+        *,
+        fmt: str,
+        ecolor: str,
+        lw: float,
+        **style: Any,
+    ) -> None:
+        reach = np.c_[y - errors[0], y + errors[1], np.full(y.size, np.nan)]
+        self.plot(np.repeat(x, 3), reach.ravel(), color=ecolor, lw=lw)
+        self.plot(x, y, marker=fmt, ls="", **style)
+
     def axhline(self, y: float, **style: Any) -> None:
         self.plot(None, [y, y], **style)
 
@@ -146,6 +161,7 @@ class Panel(Artist):
 
     def set_xticks(self, values: Iterable[float], names: Iterable[str]) -> None:
         self.x.named = list(zip(values, names, strict=True))
+        self.x.data.append(np.array([value for value, _ in self.x.named]))
 
     def set_yticks(self, values: Iterable[float], names: Iterable[str]) -> None:
         self.y.named = list(zip(values, names, strict=True))
