@@ -33,12 +33,16 @@ def analyze(
     session, starts, noise = open_session(problem, given, threshold, settings)
     chosen = None if parameters is None else positions(session.estimation, parameters)
     with session.start(threshold=threshold, parameters=chosen, rank=rank):
-        study = Study(session, starts, threshold, noise)
-        profiles = checked(session, profile_parameters(study, chosen))
-        if not rank:
-            return Report.of(profiles)
-        try:
-            return Report.of(profiles, *both_ranks(session, study.fit.x))
-        except InputError as error:
-            notes = [*profiles.notes, note(Code.NO_RANK, reason=str(error))]
-            return Report.of(profiles.model_copy(update={"notes": notes}))
+        return report_on(Study(session, starts, threshold, noise), chosen, rank)
+
+
+def report_on(study: Study, chosen: Sequence[int] | None, rank: bool) -> Report:
+    session = study.session
+    profiles = checked(session, profile_parameters(study, chosen))
+    if not rank:
+        return Report.of(profiles)
+    try:
+        return Report.of(profiles, *both_ranks(session, study.fit.x))
+    except InputError as error:
+        notes = [*profiles.notes, note(Code.NO_RANK, reason=str(error))]
+        return Report.of(profiles.model_copy(update={"notes": notes}))

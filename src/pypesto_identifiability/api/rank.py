@@ -12,7 +12,7 @@ from ..core.errors import InputError
 from ..core.likelihood.box import Vector
 from ..core.likelihood.terms import Data, TermLikelihood
 from ..core.options import require_count
-from ..core.rank import Combination, Spectrum, read_rank, sample_points, spectrum
+from ..core.rank import Combination, Rank, Spectrum, read_rank, sample_points, spectrum
 from ..core.workspace import Workspace
 from ..records.rank import Group
 from ..results import RankResult
@@ -61,18 +61,10 @@ def both_ranks(session: Session, centre: Vector) -> list[RankResult]:
 def rank_around(
     session: Session, centre: Vector, design: Design = "observations", count: int = POINTS
 ) -> RankResult:
-    estimation = session.estimation
-    runner = session.runner(_design(session, design))
-    points = sample_points(estimation.box, centre, count, runner.workspace.rng(4))
-    task = partial(_spectrum, design == "dense")
-    spectra = [
-        each for each in runner.run("Rank", task, list(points)) if isinstance(each, Spectrum)
-    ]
+    spectra, ids = _spectra(session, centre, design, count), session.estimation.ids
     if not spectra:
-        raise InputError(
-            f"The sensitivities cannot be computed at any of the {len(points)} points."
-        )
-    found, ids = read_rank(spectra, estimation.box), estimation.ids
+        raise InputError(f"The sensitivities cannot be computed at any of the {count + 1} points.")
+    found = read_rank(spectra, session.estimation.box)
     return RankResult(
         problem=session.info,
         provenance=session.provenance,
@@ -80,20 +72,39 @@ def rank_around(
         rank=found.best.rank,
         points=len(spectra),
         points_with_rank=found.points_with_rank,
-        points_failed=len(points) - len(spectra),
+        points_failed=count + 1 - len(spectra),
         singular_values=found.best.singular_values,
         cutoff=found.best.cutoff,
         verdicts=dict(zip(ids, found.verdicts, strict=True)),
         null_shares=dict(zip(ids, np.minimum(found.shares, 1).tolist(), strict=True)),
-        groups=[
-            Group(
-                parameters=[ids[i] for i in members],
-                combinations=[_spell(each, ids) for each in named],
-            )
-            for members, named in found.groups
-        ],
+        groups=_groups(found, ids),
         cost=session.take_cost(),
     )
+
+
+def redundant_groups(session: Session, centre: Vector) -> list[Group]:
+    """Those that `rank_around` would give; none for an objective without single measurements."""
+    estimation = session.estimation
+    spectra = _spectra(session, centre, "observations", POINTS) if estimation.terms else []
+    return _groups(read_rank(spectra, estimation.box), estimation.ids) if spectra else []
+
+
+def _spectra(session: Session, centre: Vector, design: Design, count: int) -> list[Spectrum]:
+    runner = session.runner(_design(session, design))
+    points = sample_points(session.estimation.box, centre, count, runner.workspace.rng(4))
+    found = runner.run("Rank", partial(_spectrum, design == "dense"), list(points))
+    return [each for each in found if isinstance(each, Spectrum)]
+
+
+def _groups(found: Rank, ids: list[str]) -> list[Group]:
+    return [
+        Group(
+            parameters=[ids[i] for i in members],
+            combinations=[_spell(each, ids) for each in named],
+            to_fix=[ids[i] for i in to_fix],
+        )
+        for members, named, to_fix in found.groups
+    ]
 
 
 def _design(session: Session, design: str) -> TermLikelihood:

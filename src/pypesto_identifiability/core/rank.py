@@ -6,6 +6,7 @@ from fractions import Fraction
 from typing import NamedTuple
 
 import numpy as np
+from scipy.linalg import qr
 from scipy.sparse.csgraph import connected_components
 
 from .likelihood.box import Box, Matrix, Vector, linear_per_scaled
@@ -61,6 +62,8 @@ class Combination(NamedTuple):
 class Group(NamedTuple):
     members: list[int]
     combinations: list[Combination]
+    # As many members as must be fixed for the others to be determined, in a choice that works.
+    to_fix: list[int]
 
 
 @dataclass(frozen=True)
@@ -200,8 +203,18 @@ def _groups(spectra: Sequence[Spectrum], combined: list[int], box: Box) -> list[
     for label in range(count):
         members = [combined[i] for i in np.flatnonzero(labels == label)]
         named = [_combinations(spectra, members, box, product) for product in (True, False)]
-        groups.append(Group(members, max(named, key=len)))
+        groups.append(Group(members, max(named, key=len), _to_fix(spectra, members)))
     return groups
+
+
+def _to_fix(spectra: Sequence[Spectrum], members: list[int]) -> list[int]:
+    """The members that the null space moves most independently, at the point that shows it best."""
+    found = min(spectra, key=lambda each: each.share_error)
+    null = found.directions[found.rank :, members]
+    # The projector does not depend on the basis, and rounded it breaks ties the same way anywhere.
+    projector = np.round(null.T @ null, 6)
+    count = int(np.clip(round(np.trace(projector)), 1, max(len(members) - 1, 1)))
+    return sorted(members[i] for i in qr(projector, mode="r", pivoting=True)[1][:count])
 
 
 def _combinations(

@@ -5,6 +5,7 @@ from typing import Literal
 from ..core.vocabulary import Structural
 from .base import Floats, Record
 from .context import Cost, ProblemInfo, Provenance
+from .words import listed
 
 
 class Group(Record):
@@ -13,6 +14,17 @@ class Group(Record):
     parameters: list[str]
     # What the data can determine of them, such as "k1 * s"; empty where no simple form holds.
     combinations: list[str] = []
+    # As many members as must be fixed, in a choice that works; empty where that is not known.
+    to_fix: list[str] = []
+
+    @property
+    def remedy(self) -> str:
+        """How many members to fix, and which."""
+        if len(self.to_fix) > 1:
+            return f"Fix {len(self.to_fix)} of them, such as {listed(self.to_fix, 30)}"
+        if self.to_fix:
+            return f"Fix one of them, such as {self.to_fix[0]}"
+        return f"Fix {'one' if len(self.parameters) == 2 else 'at least one'} of them"
 
 
 class RankRecord(Record):

@@ -31,7 +31,7 @@ def _from_rank(name: str, rank: RankRecord) -> str:
     text = f"{opening} show that {listed(others) or 'other parameters'} can make up for it."
     if group and group.combinations:
         text += f" Data at these times can determine {listed(group.combinations)}."
-    return text
+    return f"{text} {group.remedy}." if group and group.to_fix else text
 
 
 def _from_resets(profile: Profile) -> str:

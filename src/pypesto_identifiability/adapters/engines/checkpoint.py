@@ -22,6 +22,7 @@ from .codec import decode, encode
 logger = logging.getLogger(__name__)
 
 _SUFFIX = ".pypesto-ident-tasks"
+_PART = ".pypesto-ident-part"
 _FINGERPRINT = "fingerprint"
 
 
@@ -65,9 +66,16 @@ class Checkpoint:
         )
 
 
+def part_of(folder: str | os.PathLike[str], name: str) -> Path:
+    """A folder within a checkpoint, for one of the analyses that a longer job is made of."""
+    return user_path(folder) / f"{name}{_PART}"
+
+
 def clear_checkpoint(folder: str | os.PathLike[str]) -> None:
     """Remove the saved tasks of any run, and the folder if nothing else is in it."""
     path = user_path(folder)
+    for part in path.glob(f"*{_PART}"):
+        clear_checkpoint(part)
     for log in _logs(path):
         log.unlink(missing_ok=True)
     with suppress(OSError):

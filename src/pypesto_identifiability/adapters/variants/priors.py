@@ -3,12 +3,14 @@
 from collections.abc import Collection, Mapping, Sequence
 from typing import Any
 
+import numpy as np
 import pypesto
 from pypesto.objective import NegLogParameterPriors, NegLogPriors
 
 from ..petab.findings import Findings
 from ..pypesto.problem import parts_of
-from .space import Parameter, Space
+from .lineage import lineage_of
+from .space import Parameter, Space, space_of
 
 # Entries of `NegLogParameterPriors`, by the id of their parameter.
 Terms = dict[str, Sequence[dict[str, Any]]]
@@ -33,6 +35,17 @@ def split_priors(problem: pypesto.Problem) -> tuple[list[pypesto.ObjectiveBase],
 def joined_priors(terms: Terms, space: Space) -> NegLogParameterPriors | None:
     acting = [term for name, own in terms.items() if space[name].value is None for term in own]
     return NegLogParameterPriors(acting) if acting else None
+
+
+@np.errstate(all="ignore")
+def resting_terms(problem: pypesto.Problem, full: pypesto.Problem) -> float:
+    """What the priors that act in `full` would add for the parameters that `problem` fixes."""
+    values, acting = space_of(problem), split_priors(full)[1]
+    return -sum(
+        float(term["density_fun"](np.float64(values[name].value)))
+        for name in acting.keys() & lineage_of(problem).resting_priors.keys()
+        for term in acting[name]
+    )
 
 
 def by_the_table(
