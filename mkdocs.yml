@@ -14,6 +14,7 @@ nav:
       - Predictions and bands: predictions.md
       - Joint regions: regions.md
       - Structural rank: rank.md
+      - Checking the fit: checks.md
       - The report: report.md
       - PEtab input: petab.md
       - With pyPESTO: pypesto.md

@@ -14,6 +14,7 @@ if TYPE_CHECKING:
     from .adapters.variants.variant import variant as variant
     from .api.analyze import analyze as analyze
     from .api.bands import confidence_band as confidence_band
+    from .api.check import check_fit as check_fit
     from .api.fit import fit as fit
     from .api.profiles import parameter_profile as parameter_profile
     from .api.profiles import prediction_profile as prediction_profile
@@ -47,6 +48,7 @@ _MODULES = {
     "Verdict": "core.vocabulary",
     "WildBootstrap": "core.thresholds.bootstrap",
     "analyze": "api.analyze",
+    "check_fit": "api.check",
     "check_petab": "adapters.petab.check",
     "confidence_band": "api.bands",
     "confidence_region": "api.regions",

@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from ..records.adequacy import CheckRecord
 from ..records.bands import BandRecord
 from ..records.base import Record
 from ..records.profiles import ProfileRecord, Traced, traced
@@ -120,6 +121,22 @@ def _rank(result: RankRecord) -> pd.DataFrame:
     )
 
 
+def _residuals(result: CheckRecord) -> pd.DataFrame:
+    frames = [
+        pd.DataFrame(
+            {
+                "observable": series.observable,
+                "condition": series.condition,
+                "time": np.where(np.isnan(series.times), np.inf, series.times),
+                "simulation": series.simulations,
+                "residual": series.residuals,
+            }
+        )
+        for series in result.series
+    ]
+    return pd.concat(frames, ignore_index=True)
+
+
 def to_dataframe(result: Record) -> pd.DataFrame:
     """One row for each profile, time of a band, point of a boundary or parameter of a rank."""
     match result:
@@ -131,6 +148,8 @@ def to_dataframe(result: Record) -> pd.DataFrame:
             return _region(result)
         case RankRecord():
             return _rank(result)
+        case CheckRecord():
+            return _residuals(result)
         case ReportRecord():
             return _report(result)
     raise TypeError(f"{type(result).__name__} is not a result")

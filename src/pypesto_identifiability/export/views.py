@@ -6,9 +6,11 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 
 from ..core.vocabulary import Status, Verdict
+from ..records.adequacy import CheckRecord
 from ..records.bands import Band, BandRecord
 from ..records.base import Record
 from ..records.context import Analysis, method_name, rule_name
+from ..records.diagnosis import check_sentences, subject
 from ..records.findings import Finding
 from ..records.profiles import Profile, ProfileRecord, by_name, digits_of
 from ..records.rank import RankRecord
@@ -207,6 +209,12 @@ def _rank_view(result: RankRecord) -> View:
     )
 
 
+def _check_view(result: CheckRecord) -> View:
+    rows = [[subject(m), spoken(m.fault), number(m.p_value, 2)] for m in result.misfits]
+    tables = [Table("Tests that failed", ["Data", "Fault", "p"], rows, range(2, 3))] if rows else []
+    return View(f"Check of the fit of {result.problem.name}", check_sentences(result), tables)
+
+
 def _practical(finding: Finding) -> str:
     if finding.practical is not None:
         return spoken(finding.practical)
@@ -285,6 +293,8 @@ def view(result: Record) -> View:
             shown = _region_view(result)
         case RankRecord():
             shown = _rank_view(result)
+        case CheckRecord():
+            shown = _check_view(result)
         case ReportRecord():
             return _report_view(result)
         case _:
@@ -307,6 +317,8 @@ def caption(result: Record) -> str:
             return f"{listed(result.parameter_ids, 4)} ({result.kind}, {levels})"
         case RankRecord():
             return f"rank {result.rank} of {len(result.verdicts)}"
+        case CheckRecord():
+            return {True: "adequate", False: "not adequate", None: "no test"}[result.adequate]
         case ReportRecord():
             return f"{result.problem.name}, {counted(len(result.sections), 'result')}"
     raise TypeError(f"{type(result).__name__} is not a result")
