@@ -63,3 +63,24 @@ def outlier(rng, sigma):
     data = curve() + 0.3 * rng.normal(size=24)
     data[rng.integers(1, 24)] += 2.4 * rng.choice([-1, 1])
     return decay(data, sigma=sigma)
+
+
+def laplace(rng, sigma):
+    return decay(curve() + 0.3 * rng.laplace(size=24), sigma=sigma, distribution="laplace")
+
+
+def poisson(rng, _=None):
+    """Expected counts from 10 down to 0.18."""
+    return decay(rng.poisson(curve()), distribution="poisson")
+
+
+def overdispersed(rng, distribution="negative_binomial"):
+    """Expected counts from 300 down to 5.5, of size 4."""
+    counts = rng.poisson(rng.gamma(4, 30 * curve() / 4))
+    return decay(counts, amount=300.0, distribution=distribution)
+
+
+def censored(rng, sigma):
+    """About a third of the values lie below the limit of 0.7."""
+    values = curve() * np.exp(0.3 * rng.normal(size=24))
+    return decay(np.maximum(values, 0.7), sigma=sigma, transformation="log", censored=values < 0.7)

@@ -168,8 +168,8 @@ def test_hierarchical_problems(school):
         "hierarchical parameters are estimated like the others: scale",
     )
     school.replace("measurements.tsv", "measurement\n", "measurement\tmeasurementType\n")
-    school.replace("measurements.tsv", "\t1\t3\n", "\t1\t3\tleft-censored\n")
-    assert "row 2: left-censored data need hierarchical optimization" in school.refusal()
+    school.replace("measurements.tsv", "\t1\t3\n", "\t1\t3\tordinal\n")
+    assert "row 2: ordinal data need hierarchical optimization" in school.refusal()
 
 
 def test_a_compartment_size_in_a_condition_becomes_a_parameter(school):

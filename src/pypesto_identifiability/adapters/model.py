@@ -7,11 +7,11 @@ from typing import Any, Literal
 import numpy as np
 import pypesto
 from numpy.typing import ArrayLike
-from pypesto.C import FVAL, GRAD, HESS, MODE_FUN
+from pypesto.C import FVAL, MODE_FUN
 
 from ..core.errors import InputError
+from ..core.likelihood import counts
 from ..core.likelihood.box import (
-    LOG_BASES,
     Box,
     Matrix,
     Vector,
@@ -22,28 +22,32 @@ from ..core.likelihood.box import (
 from ..core.likelihood.differences import differentiate
 from ..core.likelihood.likelihood import Accuracy, Meter, SimulationError
 from ..core.likelihood.terms import Data, Simulation, TermLikelihood
+from .arrays import floats, log_base_of, numbers, require_layout
 from .derivatives import check_derivatives
-from .pypesto.objective import Layout, user_code
+from .model_data import SIGMA as SIGMA
+from .model_data import Censored, Distribution, distribution_named, read_data, read_noise
+from .pypesto.objective import Layout, pypesto_answer, user_code
 
 ModelFunction = Callable[[Vector], ArrayLike]
 ScaleName = Literal["lin", "log", "log10"]
-SIGMA = "sigma"
 
 
 @dataclass(frozen=True)
 class PythonModel:
-    """The user's function with its data. An estimated σ is the last parameter."""
+    """The user's function with its data. An estimated σ or size is the last parameter."""
 
     function: ModelFunction
     jacobian: ModelFunction | None
     data: Data
-    # None where σ is estimated; ones for a plain sum of squares.
+    # None where σ or the size is estimated; ones for a plain sum of squares, and for counts.
     sigma: Vector | None
     is_plain: bool
     log_base: Vector
     series_names: list[str]
     # Of the data as they were given.
     shape: tuple[int, ...]
+    # Of counts, unless it is estimated.
+    size: float = np.inf
 
     def likelihood(self, layout: Layout, box: Box) -> TermLikelihood:
         weights = self.sigma if self.is_plain else None
@@ -65,9 +69,13 @@ class FunctionSimulator:
         analytic = derivatives and model.jacobian is not None and accuracy is not Accuracy.TIGHT
         linear = to_linear(self.layout.full(x), model.log_base)
         mean = self._mean(linear, analytic)
-        sigma = np.full(len(mean), linear[-1]) if model.sigma is None else model.sigma
+        size = linear[-1] if model.data.counts and model.sigma is None else model.size
+        if model.data.counts:
+            sigma = counts.deviation(mean, size)
+        else:
+            sigma = np.full(len(mean), linear[-1]) if model.sigma is None else model.sigma
         if not derivatives:
-            return Simulation(mean, sigma)
+            return Simulation(mean, sigma, size=size)
         chain = linear_per_scaled(linear, model.log_base)[self.layout.free]
         if analytic:
             d_mean = self._jacobian(linear, mean) * chain
@@ -81,8 +89,12 @@ class FunctionSimulator:
                 stretch=1.7 if accuracy is Accuracy.TIGHT else 1,
             )
         if self.is_input.all():
-            return Simulation(mean, sigma, d_mean)
-        return Simulation(mean, sigma, d_mean, np.outer(1 / sigma, chain * ~self.is_input))
+            return Simulation(mean, sigma, d_mean, size=size)
+        # What stands for σ in counts is 1/√size.
+        power = np.full(len(mean), -0.5 if model.data.counts else 1.0)
+        return Simulation(
+            mean, sigma, d_mean, np.outer(power / linear[-1], chain * ~self.is_input), size
+        )
 
     def check_jacobian(self, ids: Sequence[str], near: Sequence[Vector]) -> None:
         if self.model.jacobian is None:
@@ -157,7 +169,7 @@ class ModelObjective(pypesto.ObjectiveBase):
         return_dict: bool = False,
         **_: Any,
     ) -> dict[str, Any]:
-        x, size = np.asarray(x, float), len(x)
+        x = np.asarray(x, float)
         # Nothing changes with a parameter that is fixed at 0 on a log scale.
         free = np.flatnonzero(x != -np.inf)
         # pyPESTO's users may call it outside the bounds, or have changed them.
@@ -165,12 +177,7 @@ class ModelObjective(pypesto.ObjectiveBase):
         box = Box(lower[free], upper[free], self.box.log_base[free])
         simulator = FunctionSimulator(self.model, Layout(x, free.tolist()), box)
         point = TermLikelihood(simulator, self.model.data, box).evaluate(x[free], any(sensi_orders))
-        found: dict[str, Any] = {FVAL: point.value}
-        if point.failure:
-            found.update({GRAD: np.full(size, np.nan), HESS: np.full((size, size), np.nan)})
-        elif point.gradient is not None:
-            found.update({GRAD: np.zeros(size), HESS: np.zeros((size, size))})
-            found[GRAD][free], found[HESS][np.ix_(free, free)] = point.gradient, point.fisher
+        found = pypesto_answer(point, free, len(x))
         if self.model.is_plain and not point.failure:
             found = {key: 2 * part for key, part in found.items()}
             found[FVAL] = float(point.source.residuals @ point.source.residuals)
@@ -188,8 +195,11 @@ def model_problem(
     start: Mapping[str, float] | None = None,
     transformation: ScaleName = "lin",
     series: Sequence[str] | None = None,
+    distribution: Distribution = "normal",
+    size: float | Literal["estimate"] | None = None,
+    censored: Censored | None = None,
 ) -> pypesto.Problem:
-    """A pyPESTO problem from a Python function, with normal noise.
+    """A pyPESTO problem from a Python function and its data.
 
     model: maps the parameter vector, in linear units and the order of `bounds`, to one value
         per datum. `jacobian` maps it to their derivatives, one row per datum.
@@ -199,27 +209,27 @@ def model_problem(
     start: the values from which `fit` makes its first start.
     transformation: the scale on which the noise is normal, and on which σ is given.
     series: a name per datum; a residual bootstrap resamples within each series.
+    distribution: "normal"; "laplace", whose scale is `sigma`; or, for counts whose expected
+        values the model gives, "poisson" or "negative_binomial".
+    size: of the negative binomial, whose variance is μ + μ²/size. Unless it is a number, it is
+        the added parameter `size`, whose bounds may be in `bounds`.
+    censored: for each datum None or False; "left" or True, if the value lies below the datum;
+        "right", if above; or a pair of numbers that it lies between.
     """
     if not callable(model) or not (jacobian is None or callable(jacobian)):
         raise InputError("The model and its Jacobian must be functions of a parameter vector.")
-    data = numbers(data, "The data")
-    (rows, names), shape = _data(data, transformation, series), data.shape
+    family = distribution_named(distribution)
+    rows, names, shape = read_data(data, transformation, series, family, censored)
+    noise = read_noise(rows, shape, sigma, size)
     bounds, scales, start = dict(bounds), dict(scales or {}), dict(start or {})
-    estimated = isinstance(sigma, str)
-    if estimated:
-        if sigma != "estimate":
-            raise InputError(
-                f'sigma must be a number, one per datum, "estimate" or None, not {sigma!r}.'
-            )
-        size = float(np.std(rows.values) or abs(rows.values).max() or 1)
-        bounds[SIGMA] = bounds.pop(SIGMA, (1e-9 * size, 1e3 * size))
-        scales.setdefault(SIGMA, "log10" if bounds[SIGMA][0] > 0 else "lin")
+    if added := noise.parameter:
+        bounds[added.name] = bounds.pop(added.name, added.bounds)
+        scales.setdefault(added.name, "log10" if bounds[added.name][0] > 0 else "lin")
         if start:
-            start.setdefault(SIGMA, float(np.clip(size, *bounds[SIGMA])))
+            start.setdefault(added.name, float(np.clip(added.guess, *bounds[added.name])))
     box = _box(bounds, scales)
-    known = None if estimated else _sigma(1.0 if sigma is None else sigma, shape)
     python_model = PythonModel(
-        model, jacobian, rows, known, sigma is None, box.log_base, names, shape
+        model, jacobian, rows, noise.sigma, noise.is_plain, box.log_base, names, shape, noise.size
     )
     return pypesto.Problem(
         ModelObjective(python_model, box, list(bounds)),
@@ -245,76 +255,13 @@ def scaled_point(values: Mapping[str, float], ids: Sequence[str], box: Box, role
     return box.clip(x)
 
 
-def floats(values: Any) -> Vector:
-    """NaN in place of what a mask hides, and of a complex number."""
-    array = np.asarray(values)
-    if array.dtype.kind == "c":
-        array = np.where(array.imag == 0, array.real, np.nan)
-    array = np.array(array, float)
-    # A masked array is slow to make, and this runs for every evaluation.
-    rows = values if array.ndim > 1 and isinstance(values, list | tuple) else [values]
-    if any(isinstance(row, np.ma.MaskedArray) for row in rows):
-        array[np.ma.getmaskarray(np.ma.array(values))] = np.nan
-    return array
-
-
-def require_layout(values: Vector, shape: tuple[int, ...], what: str) -> None:
-    """Two tables of one size but of different shapes would be paired wrongly."""
-    if values.ndim > 1 and values.shape != shape:
-        sides = [[side for side in each if side > 1] for each in (values.shape, shape)]
-        if min(map(len, sides)) > 1 and sides[0] != sides[1]:
-            raise InputError(f"{what} have the shape {values.shape}, and the data {shape}.")
-
-
-def numbers(values: Any, what: str) -> Vector:
-    try:
-        return floats(values)
-    except (TypeError, ValueError) as error:
-        raise InputError(f"{what} must hold numbers only: {error}.") from error
-
-
-def _log_base(scale: str, what: str) -> float:
-    if scale not in LOG_BASES:
-        raise InputError(f'{what} must be "lin", "log" or "log10", not {scale!r}.')
-    return LOG_BASES[scale]
-
-
-def _data(
-    data: Vector, transformation: str, series: Sequence[str] | None
-) -> tuple[Data, list[str]]:
-    linear = data.ravel()
-    if not len(linear):
-        raise InputError("There are no data.")
-    bases = np.full(len(linear), _log_base(transformation, "The transformation"))
-    values = to_scaled(linear, bases)
-    if not np.isfinite(values).all():
-        row = int(np.flatnonzero(~np.isfinite(values))[0])
-        need = "above 0" if bases.any() else "finite"
-        value = "masked or NaN" if np.isnan(linear[row]) else linear[row]
-        raise InputError(f"Datum {row} is {value}, but must be {need}. Leave it out.")
-    if series is not None and len(series) != len(values):
-        raise InputError(f"There are {len(series)} series names for {len(values)} data.")
-    labels = ["data"] * len(values) if series is None else [str(name) for name in series]
-    names, indices = np.unique(labels, return_inverse=True)
-    return Data(values, np.zeros(len(values), bool), bases, indices), names.tolist()
-
-
-def _sigma(sigma: ArrayLike, shape: tuple[int, ...]) -> Vector:
-    given, count = numbers(sigma, "sigma"), int(np.prod(shape))
-    require_layout(given, shape, "The sigmas")
-    values = given.ravel()
-    if len(values) not in (1, count) or not (np.isfinite(values) & (values > 0)).all():
-        raise InputError(f"sigma must be one number above 0, or one for each of the {count} data.")
-    return np.broadcast_to(values, count).copy()
-
-
 def _box(bounds: Mapping[str, tuple[float, float]], scales: Mapping[str, str]) -> Box:
     if not bounds:
         raise InputError("There is nothing to estimate: bounds is empty.")
     if unknown := sorted(scales.keys() - bounds.keys()):
         raise InputError(f"scales names {', '.join(unknown)}, but bounds does not.")
     bases = np.array(
-        [_log_base(scales.get(name, "lin"), f"The scale of {name}") for name in bounds]
+        [log_base_of(scales.get(name, "lin"), f"The scale of {name}") for name in bounds]
     )
     for (name, pair), base in zip(bounds.items(), bases, strict=True):
         limits = numbers(pair, f"The bounds of {name}")

@@ -1,6 +1,7 @@
 """From a pyPESTO `AmiciObjective` to measurement rows that we simulate ourselves."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 import amici.sim.sundials as asd
 import numpy as np
@@ -9,6 +10,8 @@ from ...core.errors import InputError
 from ...core.likelihood.box import Box, Vector, to_scaled
 from ...core.likelihood.likelihood import SimulationError
 from ...core.likelihood.terms import Data, TermLikelihood
+from ..petab.censored_rows import has_censored_rows
+from ..petab.measured_rows import censoring_of
 from ..pypesto.objective import Layout
 from .portable import PortableAmici
 from .runner import AMICI_LOG_BASES, AmiciRunner, Experiment
@@ -17,9 +20,9 @@ from .tables import BlackBoxError, Tables
 
 
 def read_amici(
-    tables: Tables, layout: Layout, box: Box, near: Sequence[Vector], seconds: float
+    tables: Tables, layout: Layout, box: Box, near: Sequence[Vector] | None, seconds: float
 ) -> tuple[AmiciSimulator, Data]:
-    """Raises `BlackBoxError` unless our rows give the objective's own value."""
+    """Raises `BlackBoxError` unless our rows give AMICI's own value. `near=None` skips that."""
     objective = tables.objective
     no_sensitivities = objective.amici_solver.get_sensitivity_method() == asd.SensitivityMethod.none
     if objective.max_sensi_order == 0 or no_sensitivities:
@@ -59,7 +62,12 @@ def read_amici(
     data = Data(
         to_scaled(np.concatenate(values), simulator.log_base), laplace, simulator.log_base, series
     )
-    _check_agreement(TermLikelihood(simulator, data, box), runner, tables, originals, layout, near)
+    if near is not None:
+        ours = TermLikelihood(simulator, data, box)
+        _check_agreement(ours, runner, tables, originals, layout, near)
+    # AMICI knows no censoring, so its value was that of the rows' stand-ins.
+    if has_censored_rows(tables.petab):
+        data = replace(data, censoring=censoring_of(tables.petab, simulator.labels, data))
     return simulator, data
 
 

@@ -213,7 +213,7 @@ class TablesV2(Tables):
 
 def tables_of(objective: AmiciObjective) -> Tables:
     own, calculator = type(objective).__name__, type(objective.calculator).__name__
-    if own not in ("AmiciObjective", "AmiciPetabV2Objective"):
+    if own not in ("AmiciObjective", "AmiciPetabV2Objective", "CensoredV1", "CensoredV2"):
         raise BlackBoxError(f"its class {own} may compute its value in a way of its own")
     kind = {"AmiciCalculator": Tables, "AmiciCalculatorPetabV2": TablesV2}.get(calculator)
     if kind is None:

@@ -66,6 +66,7 @@ _MEASUREMENT = {
     "observableParameters": _VALUES,
     "noiseParameters": _VALUES,
     "measurementType": TEXT,
+    "censoringBounds": _VALUES,
     "datasetId": TEXT,
     "replicateId": TEXT,
 }

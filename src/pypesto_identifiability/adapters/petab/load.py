@@ -15,11 +15,13 @@ from pypesto.petab import PetabImporter
 
 from ...core.errors import InputError
 from ...core.likelihood.box import LOG_BASES, to_scaled
+from ..amici.censored import with_censoring
 from ..amici.portable import portable_objective
 from ..amici.tables import tables_of
 from ..pypesto.problem import middle, read_space
 from ..pypesto.starts import PriorStartpoints, start_priors
 from .build import build_warnings, compiled_model
+from .censored_rows import has_censored_rows
 from .check import Source, read_petab
 from .formulas import long_formulas
 from .frames import frame_of, version_of
@@ -96,7 +98,7 @@ def amici_objective(
     if is_v1:
         observables = objective.amici_model.get_observable_ids()
         set_measurements(objective.edatas, petab_problem.measurement_df, observables)
-    return objective
+    return with_censoring(objective) if has_censored_rows(petab_problem) else objective
 
 
 def set_solver(

@@ -2,10 +2,14 @@
 
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
+from ...core.likelihood.censoring import Censoring, scaled_limits
+from ...core.likelihood.data import Data
 from ...records.words import place
 from ..rows import RowLabels
+from .censored_rows import limits_of, side_of
 from .frames import frame_of, version_of
 from .overrides import ORIGINAL_ID
 
@@ -29,6 +33,16 @@ def data_sets(problem: Any, labels: RowLabels) -> list[str]:
             given, written_ids(problem, labels), labels.conditions, strict=True
         )
     ]
+
+
+def censoring_of(problem: Any, labels: RowLabels, data: Data) -> Censoring:
+    """The rows of one observable are taken to come from one assay."""
+    table, limits = measured_rows(problem, labels), np.array([data.values, data.values])
+    for row, (kind, bounds) in enumerate(table[["measurementType", "censoringBounds"]].to_numpy()):
+        if side := side_of(kind):
+            limits[:, row] = scaled_limits(limits_of(side, bounds), data.log_base[row])
+    assays = np.unique(written_ids(problem, labels), return_inverse=True)[1]
+    return Censoring.seen_in(limits[0], limits[1], assays)
 
 
 def written_ids(problem: Any, labels: RowLabels) -> list[str]:

@@ -7,6 +7,7 @@ import numpy as np
 
 from ...core.errors import InputError
 from ...core.likelihood.box import Vector
+from .censored_rows import has_censored_rows
 from .findings import FaultError, Findings, Misreading
 from .frames import frames_of, version_of
 from .initial_values import assigned_once, overridden_assignments, overridden_in_conditions
@@ -40,6 +41,7 @@ def refuse_misread(problem: Any, bounds: Mapping[str, Vector], known: list[str])
         *known,
         *misread_overrides(tables, version_of(problem)),
         *_misread_priors(tables, bounds),
+        *["some rows are censored"] * has_censored_rows(problem),
     ]
     if hasattr(problem.model, "sbml_model"):
         check_against_model(tables, problem.model.sbml_model, findings)

@@ -15,7 +15,7 @@ from .sbml_math import event_targets, names_in_model, rule_targets, valueless_id
 from .tables import Tables, values_in
 
 _CONSTANTS = {"time", "true", "false", "inf", "pi"}
-_NOT_QUANTITATIVE = re.compile("ordinal|censored|semiquantitative", re.IGNORECASE)
+_NOT_QUANTITATIVE = re.compile("ordinal|semiquantitative", re.IGNORECASE)
 
 Row = dict[str, Any]
 

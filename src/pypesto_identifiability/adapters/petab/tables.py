@@ -9,6 +9,7 @@ from typing import Any, NoReturn
 import pandas as pd
 
 from ...core.errors import quoted, suggestion
+from .censored_rows import side_of, with_stand_ins
 from .columns import COLUMNS, FOREIGN, TEXT, VALUE, Cell, Column
 from .files import MEGABYTE
 from .findings import FaultError, Findings
@@ -44,10 +45,11 @@ def read_tables(
                 grids[kind][name] = grid
     declared = {kind: _declared_ids(files, manifest.version, kind) for kind, files in grids.items()}
     declared["value"] = declared["parameter"] | set(model_ids)
-    return {
+    tables = {
         kind: _frame(files, manifest.version, kind, declared, findings)
         for kind, files in grids.items()
     }
+    return tables | {"measurement": with_stand_ins(tables["measurement"], findings)}
 
 
 def values_in(cell: Any) -> list[float | str]:
@@ -105,9 +107,12 @@ def _frame(
     for name, grid in files.items():
         reader = _CellReader(name, _marks(grid, columns), declared, findings)
         for number, cells in grid.rows.items():
-            place = f"{name}, row {number}"
+            place, texts = f"{name}, row {number}", dict(cells)
+            if kind == "measurement" and side_of(cells.get("measurementType")):
+                # Its bounds say all. The cell may be empty, or hold a word such as BLQ.
+                texts["measurement"] = "1"
             rows[place] = [
-                reader.read(cells.get(title, ""), title, column, place)
+                reader.read(texts.get(title, ""), title, column, place)
                 for title, column in columns.items()
             ]
     frame = pd.DataFrame(list(rows.values()), list(rows), list(columns), dtype=object)

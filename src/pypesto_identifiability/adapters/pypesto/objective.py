@@ -5,8 +5,10 @@ import time
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 from pypesto import ObjectiveBase
 from pypesto.C import FVAL, GRAD, HESS, MODE_FUN, MODE_RES, RES, SRES
 from pypesto.history import NoHistory
@@ -29,6 +31,17 @@ class Layout:
         full = self.template.copy()
         full[self.free] = x
         return full
+
+
+def pypesto_answer(point: Evaluation, free: NDArray[np.int64], size: int) -> dict[str, Any]:
+    """An evaluation in the `free` parameters, as an objective of the full vector returns it."""
+    found: dict[str, Any] = {FVAL: point.value}
+    if point.failure:
+        found.update({GRAD: np.full(size, np.nan), HESS: np.full((size, size), np.nan)})
+    elif point.gradient is not None:
+        found.update({GRAD: np.zeros(size), HESS: np.zeros((size, size))})
+        found[GRAD][free], found[HESS][np.ix_(free, free)] = point.gradient, point.fisher
+    return found
 
 
 @contextmanager

@@ -114,6 +114,7 @@ class EstimationProblem:
             box.upper,
             self.layout.template,
             terms.data.values if terms else [],
+            *(terms.data.censoring[:2] if terms and terms.data.censoring else []),
         ]
         text = [*self.ids, *self.scales, *(f"{value:.13g}" for part in numbers for value in part)]
         # Code cannot be compared, so it is known by its values at points that the box decides.

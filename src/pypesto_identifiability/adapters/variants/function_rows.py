@@ -1,8 +1,7 @@
 """Variants of a `model_problem` with other rows. Its function knows only the rows that it had."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, fields, replace
-from typing import Any
+from dataclasses import dataclass, replace
 
 import numpy as np
 from numpy.typing import NDArray
@@ -10,7 +9,8 @@ from numpy.typing import NDArray
 from ...core.errors import InputError, quoted
 from ...core.likelihood.box import Vector, to_scaled
 from ...records.changes import Change
-from ..model import ModelFunction, ModelObjective, PythonModel, floats, require_layout
+from ..arrays import floats, require_layout
+from ..model import ModelFunction, ModelObjective, PythonModel
 from ..petab.columns import Cell, Column
 from ..petab.findings import FaultError, Findings
 from ..petab.grid import read_grid
@@ -55,11 +55,8 @@ def with_rows(
     numbers, values, sigmas = np.vstack([np.empty((0, 3)), *tables]).T
     rows, first = np.r_[np.flatnonzero(kept), numbers.astype(np.int64)], int(kept.sum())
     require_rows(rows >= 0, drop)
-    data = replace(
-        data, **{each.name: _at(getattr(data, each.name), rows) for each in fields(data)}
-    )
-    data.values[first:] = to_scaled(values, data.log_base[first:])
-    sigma = _at(model.sigma, rows)
+    data = data.at(rows, to_scaled(values, data.log_base[rows[first:]]))
+    sigma = None if model.sigma is None else model.sigma[rows]
     if sigma is not None:
         sigma[first:] = np.where(np.isnan(sigmas), sigma[first:], sigmas)
     changed = replace(
@@ -71,10 +68,6 @@ def with_rows(
         shape=rows.shape,
     )
     return ModelObjective(changed, objective.box, objective._x_names), changes
-
-
-def _at(column: Any, rows: NDArray[np.int64]) -> Any:
-    return column[rows] if isinstance(column, np.ndarray) else column
 
 
 def _read_rows(name: str, text: str, model: PythonModel) -> Vector:
@@ -111,7 +104,9 @@ def _check_row(model: PythonModel, row: float, value: float, sigma: float) -> No
         raise FaultError(f"row must be a datum's number, 0 to {len(model.data) - 1}, not {row:g}.")
     if model.data.log_base[int(row)] and value <= 0:
         raise FaultError(f"the measurement must be above 0, not {value:g}.")
-    if not np.isnan(sigma) and (model.sigma is None or model.is_plain):
+    if model.data.counts and (value < 0 or value % 1):
+        raise FaultError(f"a count must be a whole number from 0 on, not {value:g}.")
+    if not np.isnan(sigma) and (model.sigma is None or model.is_plain or model.data.counts):
         raise FaultError("a row can have a sigma of its own only where all σ are known.")
     if sigma <= 0:
         raise FaultError(f"sigma must be above 0, not {sigma:g}.")

@@ -45,9 +45,14 @@ class Censoring(NamedTuple):
 
     @property
     def stand_ins(self) -> Vector:
-        """One number for each row: its value, its limit, or the middle of its range."""
-        lower = np.where(np.isinf(self.lower), self.upper, self.lower)
-        return lower + (np.where(np.isinf(self.upper), lower, self.upper) - lower) / 2
+        """One number for each row: its value, or the upper limit of its range if it has one."""
+        return np.where(np.isinf(self.upper), self.lower, self.upper)
+
+
+@np.errstate(divide="ignore")
+def scaled_limits(limits: tuple[float, float], log_base: float) -> Vector:
+    """A range on the scale of a transformation. On a log scale, one from 0 down is open."""
+    return np.log(np.maximum(limits, 0)) / log_base if log_base else np.array(limits, float)
 
 
 @np.errstate(all="ignore")

@@ -31,7 +31,7 @@ class RowTerms(NamedTuple):
 class Data:
     """The measurements, on the scales of their transformations, each series in time order."""
 
-    # A censored row has its limit here, or the middle of its range.
+    # A censored row has a limit of its range here.
     values: Vector
     laplace: Mask
     log_base: Vector
@@ -87,6 +87,17 @@ class Data:
             return replace(self, values=values)
         censored = self.censoring.of(values)
         return replace(self, values=censored.stand_ins, censoring=censored)
+
+    def at(self, rows: NDArray[np.int64], exact: Vector) -> "Data":
+        """Some rows, of which the last ones have the `exact` values in place of their own."""
+        first = len(rows) - len(exact)
+        values, lower, upper = (
+            np.r_[column[rows[:first]], exact]
+            for column in (self.values, *(self.censoring or [self.values] * 2)[:2])
+        )
+        series = self.series[rows]
+        limits = Censoring.seen_in(lower, upper, series) if (lower < upper).any() else None
+        return Data(values, self.laplace[rows], self.log_base[rows], series, self.counts, limits)
 
     def with_new_row(self) -> "Data":
         """With a last row for a measurement not yet made."""

@@ -154,7 +154,8 @@ class TermLikelihood(Likelihood):
         return gradient
 
     def find_factors(self, near: Vector) -> None:
-        if self.factors is not None or self.prior is not None or self.data.laplace.any():
+        no_closed_form = self.prior is not None or self.data.laplace.any() or self.data.counts
+        if self.factors is not None or no_closed_form:
             return
         middle = self.box.finite(near).at_shares(np.random.default_rng(0).random(len(near)))
         # The second probe lies part of the way to a random point: far, but seldom saturated.

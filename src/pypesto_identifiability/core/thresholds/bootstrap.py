@@ -33,7 +33,10 @@ class Fitted(NamedTuple):
 
     @property
     def residuals(self) -> Vector:
-        return (self.data.values - self.mean) / self.sigma
+        """Of a censored row, the distance to its range."""
+        limits = self.data.censoring
+        nearest = self.mean.clip(limits.lower, limits.upper) if limits else self.data.values
+        return (nearest - self.mean) / self.sigma
 
 
 @dataclass(frozen=True)
