@@ -6,6 +6,7 @@ from math import inf, isfinite, isnan
 from numbers import Real
 
 from ..core.errors import InputError
+from .formulas.syntax import parse_formula
 
 ParameterFunction = Callable[[Mapping[str, float]], float]
 
@@ -14,10 +15,14 @@ ParameterFunction = Callable[[Mapping[str, float]], float]
 class Prediction:
     """A quantity that follows from the parameters.
 
-    output: the id of an observable or a state, a sum of them ("S + I" or ["S", "I"]), or a
-        function of a mapping from each parameter's id to its value in linear units.
-    time: when to read the output; `math.inf` is the steady state.
-    condition: a condition (PEtab v1) or experiment (v2); needed if there are several.
+    output: a formula in PEtab's math, such as "A / (A + B)" or "log(2) / k", of parameters,
+        states, observables, assignment rules and reactions. It may use at(f, t), auc(f, t0, t1),
+        peak(f, t0, t1), trough(f, t0, t1), peak_time(f, t0, t1), time_to(f, level, t0, t1) and
+        ec50(f, dose, low, high, t), each with a condition as an optional last argument. Or a list
+        of ids to add up, or a function of a mapping from each parameter's id to its linear value.
+    time: when to read the output, if that matters; `math.inf` is the steady state.
+    condition: a condition (PEtab v1) or experiment (v2); needed if they differ in the output.
+    set: changes that condition, as in {"dose": 10}: parameters and initial values, by id.
     window: subtracts the output's value that much earlier.
     factor: a number, or the id of a parameter, that multiplies the result.
     placeholders: numbers or parameter ids, for an observable not measured in the condition.
@@ -30,6 +35,7 @@ class Prediction:
     _: KW_ONLY
     label: str | None = None
     condition: str | None = None
+    set: Mapping[str, float | str] = field(default_factory=dict)
     window: float | None = None
     factor: float | str = 1.0
     placeholders: Mapping[str, float | str] = field(default_factory=dict)
@@ -37,17 +43,22 @@ class Prediction:
     sigma: float | None = None
 
     def __post_init__(self) -> None:
+        check_changes(self.set)
         if callable(self.output):
-            given = (self.time, self.condition, self.window, self.placeholders or None)
+            given = (self.time, self.condition, self.window, self.set or self.placeholders or None)
             if any(each is not None for each in given):
                 raise InputError(
-                    "A function of the parameters takes no time, condition, window or placeholders."
+                    "A function of the parameters takes no time, condition, set, window or "
+                    "placeholders."
                 )
-        elif not all(self.ids):
-            raise InputError(f"A prediction needs an id or a sum of ids, not {self.output!r}.")
-        elif not isinstance(self.time, Real) or isnan(self.time):
+        elif not (isinstance(self.output, Sequence) and self.formula):
+            raise InputError(f"A prediction needs a formula or a function, not {self.output!r}.")
+        else:
+            parse_formula(self.formula)
+        is_untimed = self.time is None and self.window is None
+        if not is_untimed and (not isinstance(self.time, Real) or isnan(self.time)):
             raise InputError(
-                f"The prediction of {' + '.join(self.ids)} needs a time (inf for the steady "
+                f"The prediction of {self.formula} needs a time (inf for the steady "
                 f"state), not {self.time!r}."
             )
         for name in ("window", "sigma"):
@@ -67,29 +78,26 @@ class Prediction:
             )
 
     @property
-    def ids(self) -> list[str]:
-        """The observables and states that are added up."""
+    def formula(self) -> str:
+        """The output as text; empty for a function."""
         if callable(self.output):
-            return []
-        parts = self.output.split("+") if isinstance(self.output, str) else self.output
-        return (
-            [str(part).strip() for part in parts] if isinstance(parts, Sequence) and parts else [""]
-        )
+            return ""
+        text = self.output if isinstance(self.output, str) else " + ".join(map(str, self.output))
+        parts = [part.strip() for part in text.split("+")]
+        return " + ".join(parts) if all(map(str.isidentifier, parts)) else " ".join(text.split())
 
     @property
     def name(self) -> str:
         """The label, or one that says what is predicted."""
         if self.label is not None:
             return str(self.label)
-        text = (
-            " + ".join(self.ids) or getattr(self.output, "__name__", "").strip("<>") or "function"
-        )
+        text = self.formula or getattr(self.output, "__name__", "").strip("<>") or "function"
         if self.factor != 1:
             text = f"{self.factor} × ({text})"
-        if self.time is not None:
-            text += " at steady state" if self.time == inf else f" at {self.time:.12g}"
+        text += "" if self.time is None else f" {time_in_words(self.time)}"
         text += f" over {self.window:g}" if self.window else ""
         text += f" in {self.condition}" if self.condition else ""
+        text += f" {changes_in_words(self.set)}" if self.set else ""
         return f"new measurement of {text}" if self.validation else text
 
     @property
@@ -102,3 +110,22 @@ class Prediction:
     def definition(self) -> str:
         """All that says what is predicted, whatever the label."""
         return ", ".join(filter(None, [replace(self, label=None).name, self.given]))
+
+
+def time_in_words(time: float) -> str:
+    return "at steady state" if time == inf else f"at {time:.12g}"
+
+
+def changes_in_words(changes: Mapping[str, float | str]) -> str:
+    values = {name: v if isinstance(v, str) else f"{v:.12g}" for name, v in changes.items()}
+    return "with " + ", ".join(f"{name} = {value}" for name, value in sorted(values.items()))
+
+
+def check_changes(changes: object) -> None:
+    if not isinstance(changes, Mapping):
+        raise InputError(f'set takes values by id, as in {{"dose": 10}}, not {changes!r}.')
+    for name, value in changes.items():
+        if not (isinstance(name, str) and name.isidentifier() and name != "time"):
+            raise InputError(f"{name!r} is not the id of anything that can be set.")
+        if not (isinstance(value, str) or (isinstance(value, Real) and isfinite(value))):
+            raise InputError(f"{name} must be set to a number or a parameter's id, not {value!r}.")

@@ -2,67 +2,49 @@
 
 from collections.abc import Sequence
 from contextlib import suppress
-from typing import TYPE_CHECKING, NamedTuple
+from dataclasses import replace
 
 import numpy as np
 
-from ..core.errors import InputError, unknown_id
+from ..core.errors import InputError
+from ..core.functionals.dual import Dual
+from ..core.functionals.in_time import MovingBreakError
+from ..core.functionals.pending import Pending, finish, together
 from ..core.likelihood.box import Matrix, Vector, linear_per_scaled, to_linear, to_scaled
 from ..core.likelihood.differences import differentiate
 from ..core.likelihood.likelihood import Accuracy, SimulationError
 from ..core.profile.predictions import standard_noise
+from .formulas.nodes import ROUNDING, Constant, Functional, Node, Output, Point
+from .formulas.reading import FormulaReader, Noise, Reading
 from .model import SIGMA, FunctionSimulator
 from .prediction import ParameterFunction, Prediction
 from .pypesto.objective import user_code
 from .pypesto.problem import EstimationProblem
 
-if TYPE_CHECKING:
-    from .amici.outputs import AmiciOutputs
-
-# The relative error of a function that is evaluated exactly.
-ROUNDING = 1e-13
-
-
-class Dual(NamedTuple):
-    """A number and its gradient, which is 0 where none was asked for."""
-
-    value: float
-    gradient: Vector | float = 0.0
-
-    def times(self, other: "Dual") -> "Dual":
-        return Dual(
-            self.value * other.value, self.gradient * other.value + self.value * other.gradient
-        )
-
-
-class Noise(NamedTuple):
-    """How a new measurement scatters. `sigma` is a number, a parameter's id, or the model's."""
-
-    sigma: float | str | None
-    log_base: float = 0.0
-    laplace: bool = False
+# A functional reads many values, or a slope, and may be off by so many of the solver's tolerances.
+FUNCTIONAL_ERROR = 30
+# Differences of simulated values need steps so many times longer than those of an exact function.
+SIMULATED_STRETCH = 100
 
 
 class Predictor:
     """Predictions. With a validation among them, x ends in the new measurement's noise."""
 
-    def __init__(
-        self,
-        estimation: EstimationProblem,
-        predictions: Sequence[Prediction],
-        outputs: "AmiciOutputs | None",
-    ) -> None:
-        self.predictions, self.outputs = predictions, outputs
+    def __init__(self, reader: FormulaReader, predictions: Sequence[Prediction]) -> None:
+        estimation, self.predictions = reader.estimation, predictions
         self.ids, self.fixed, self.box = estimation.ids, estimation.fixed, estimation.box
         self.meter = estimation.likelihood.meter
-        for prediction in predictions:
-            if isinstance(prediction.factor, str) and prediction.factor not in (
-                *self.ids,
-                *self.fixed,
-            ):
-                raise unknown_id("parameter", prediction.factor, [*self.ids, *self.fixed])
+        self.readings = {
+            index: reader.read(each) for index, each in enumerate(predictions) if each.formula
+        }
+        self.runner = estimation.amici.runner if estimation.amici and self.readings else None
+        self.factors = {
+            index: _number_or_parameter(reader, each.factor)
+            for index, each in enumerate(predictions)
+            if each.factor != 1
+        }
         self.noises = {
-            index: self._noise(estimation, index)
+            index: _noise(reader, each, self.readings.get(index))
             for index, each in enumerate(predictions)
             if each.validation
         }
@@ -77,47 +59,86 @@ class Predictor:
         ahead: bool = False,
     ) -> tuple[Vector, Matrix | None]:
         estimated = x[: len(self.ids)]
-        simulated = (
-            self.outputs.simulate(estimated, which, derivatives, accuracy, ahead)
-            if self.outputs
-            else {}
-        )
+        point = Point(estimated, self.box, self.meter, accuracy, derivatives if ahead else None)
+        rows = [self._parts(index, point, derivatives) for index in which]
+        found = finish(together(rows), point.answer)
         values, gradients = np.zeros(len(which)), np.zeros((len(which), len(x)))
-        for row, index in enumerate(which):
-            prediction = self.predictions[index]
-            if callable(prediction.output):
-                value, sigma = self._call(prediction.output, estimated, derivatives), Dual(np.nan)
-            else:
-                value, sigma = (Dual(*pair) for pair in simulated[index])
-            value = value.times(self._parameter(prediction.factor, estimated))
-            if noise := self.noises.get(index):
-                sigma = sigma if noise.sigma is None else self._parameter(noise.sigma, estimated)
-                value, gradients[row, -1] = _measured(value, sigma, noise, x[-1])
+        for row, (index, (value, sigma)) in enumerate(zip(which, found, strict=True)):
+            if sigma:
+                value, gradients[row, -1] = _measured(value, sigma, self.noises[index], x[-1])
             values[row], gradients[row, : len(estimated)] = value
-        if not np.isfinite(values).all() or (derivatives and not np.isfinite(gradients).all()):
+        if not np.isfinite(values).all():
             raise SimulationError("the prediction is not finite")
+        if derivatives and not np.isfinite(gradients).all():
+            raise SimulationError("the prediction's derivative is not finite")
         return values, gradients if derivatives else None
 
+    @np.errstate(all="ignore")
+    def course(self, index: int, x: Vector, times: Vector) -> Vector:
+        """A formula's values at other times than its own. Raises `SimulationError`."""
+        reading = self.readings[index]
+        point = Point(x, self.box, self.meter, Accuracy.OWN, settings=reading.settings)
+        found = finish(reading.node.read(point, times, False), point.answer)
+        return np.broadcast_to(found.value, times.shape)
+
     def errors(self, index: int) -> tuple[float, float]:
-        prediction = self.predictions[index]
-        if callable(prediction.output) or self.outputs is None:
+        if index not in self.readings:
             return ROUNDING, 0.0
-        relative, absolute = self.outputs.runner.tolerances
+        node, factor = self.readings[index].node, self.predictions[index].factor
+        kinds = set(map(type, node.walk()))
+        relative, absolute = ROUNDING, 0.0
+        if self.runner and Output in kinds:
+            relative, absolute = self.runner.tolerances
         # A parameter as the factor may be of any size, and makes no prediction constant.
-        return relative, 0.0 if isinstance(prediction.factor, str) else absolute * abs(
-            prediction.factor
-        )
+        gain = 0.0 if isinstance(factor, str) else node.gain * abs(factor)
+        return relative * (FUNCTIONAL_ERROR if Functional in kinds else 1), absolute * gain
 
     def identity(self, x: Vector) -> str:
         """What tells these predictions from others; a function is known by its value at x."""
         parts = []
         for each in self.predictions:
-            output: object = each.ids
+            output: object = each.formula
             if callable(each.output):
                 with suppress(SimulationError):
                     output = self._call(each.output, x, derivatives=False).value
             parts.append(vars(each) | {"output": output})
         return repr(parts)
+
+    def _parts(
+        self, index: int, point: Point, derivatives: bool
+    ) -> Pending[tuple[Dual, Dual | None]]:
+        """A prediction, and the σ of its new measurement if it has one."""
+        prediction, sigma = self.predictions[index], None
+        point = point.having(self.readings[index].settings) if index in self.readings else point
+        value = self._value(index, point, derivatives)
+        if index in self.noises:
+            noisy = _read(self.noises[index].sigma, point, prediction.time, None, derivatives)
+            found, sigma = yield from together([value, noisy])
+        else:
+            found = yield from value
+        if index in self.factors:
+            found = found.times(
+                (yield from _read(self.factors[index], point, None, None, derivatives))
+            )
+        return found, sigma
+
+    def _value(self, index: int, point: Point, derivatives: bool) -> Pending[Dual]:
+        prediction = self.predictions[index]
+        if callable(prediction.output):
+            return self._call(prediction.output, point.x, derivatives)
+        node, when = self.readings[index].node, (prediction.time, prediction.window)
+        try:
+            return (yield from _read(node, point, *when, derivatives))
+        except MovingBreakError:
+            pass
+
+        def call(x: Vector) -> Vector:
+            moved = replace(point, x=x, accuracy=Accuracy.OWN, ahead=None, known={})
+            return np.array([finish(_read(node, moved, *when, False), moved.answer).value])
+
+        centre = call(point.x)
+        slopes = differentiate(call, point.x, centre, self.box, abs(centre[0]), SIMULATED_STRETCH)
+        return Dual(centre[0], slopes[0][0])
 
     def _call(self, function: ParameterFunction, x: Vector, derivatives: bool) -> Dual:
         def call(x: Vector) -> Vector:
@@ -134,36 +155,45 @@ class Predictor:
             return Dual(centre[0])
         return Dual(centre[0], differentiate(call, x, centre, self.box, abs(centre[0]))[0][0])
 
-    def _parameter(self, name: float | str, x: Vector) -> Dual:
-        if not isinstance(name, str):
-            return Dual(name)
-        if name in self.fixed:
-            return Dual(self.fixed[name])
-        index, linear = self.ids.index(name), self.box.linear(x)
-        chain = linear_per_scaled(linear, self.box.log_base)
-        return Dual(linear[index], chain * (np.arange(len(x)) == index))
 
-    def _noise(self, estimation: EstimationProblem, index: int) -> Noise:
-        prediction, noise = self.predictions[index], None
-        simulator = estimation.terms.simulator if estimation.terms else None
-        if isinstance(simulator, FunctionSimulator):
-            if simulator.model.is_plain and prediction.sigma:
-                raise InputError(
-                    "A plain sum of squares takes a new measurement's noise from its residuals. "
-                    "Leave out the prediction's sigma, or give the problem one."
-                )
-            known, log_base = simulator.model.sigma, simulator.model.data.log_base[0]
-            if prediction.sigma or known is None or np.ptp(known) == 0:
-                noise = Noise(prediction.sigma or (SIGMA if known is None else known[0]), log_base)
-        elif self.outputs and (found := self.outputs.noise(index)):
-            noise = Noise(*found)
-        elif prediction.sigma:
-            noise = Noise(prediction.sigma)
-        if noise is None:
+def _read(
+    node: Node, point: Point, time: float | None, window: float | None, derivatives: bool
+) -> Pending[Dual]:
+    """At one time, less the value a window earlier."""
+    times = np.array([time] if time is None or window is None else [time, time - window], float)
+    value, gradient = yield from node.read(point, times, derivatives)
+    if not node.is_timed:
+        return Dual(0.0) if window else Dual(value, gradient)
+    if np.ndim(gradient) == 2:
+        gradient = gradient[0] - gradient[-1] if window else gradient[0]
+    elif window:
+        gradient = 0.0
+    return Dual(value[0] - value[-1] if window else value[0], gradient)
+
+
+def _number_or_parameter(reader: FormulaReader, given: float | str) -> Node:
+    return reader.plain.parameter(given) if isinstance(given, str) else Constant(float(given))
+
+
+def _noise(reader: FormulaReader, prediction: Prediction, reading: Reading | None) -> Noise:
+    terms = reader.estimation.terms
+    if terms and isinstance(terms.simulator, FunctionSimulator):
+        model = terms.simulator.model
+        if model.is_plain and prediction.sigma:
             raise InputError(
-                f"The problem does not say how noisy a {prediction.name} would be. Give its sigma."
+                "A plain sum of squares takes a new measurement's noise from its residuals. "
+                "Leave out the prediction's sigma, or give the problem one."
             )
-        return noise
+        if prediction.sigma or model.sigma is None or np.ptp(model.sigma) == 0:
+            sigma = prediction.sigma or (SIGMA if model.sigma is None else model.sigma[0])
+            return Noise(_number_or_parameter(reader, sigma), model.data.log_base[0])
+    elif reading and reading.noise and not prediction.window and prediction.factor == 1:
+        return reading.noise
+    elif prediction.sigma:
+        return Noise(Constant(prediction.sigma))
+    raise InputError(
+        f"The problem does not say how noisy a {prediction.name} would be. Give its sigma."
+    )
 
 
 def _measured(value: Dual, sigma: Dual, noise: Noise, normal: float) -> tuple[Dual, float]:
@@ -177,15 +207,4 @@ def _measured(value: Dual, sigma: Dual, noise: Noise, normal: float) -> tuple[Du
 
 
 def make_predictor(estimation: EstimationProblem, predictions: Sequence[Prediction]) -> Predictor:
-    by_id = {index: each for index, each in enumerate(predictions) if not callable(each.output)}
-    if not by_id:
-        return Predictor(estimation, predictions, None)
-    if estimation.amici is None or estimation.tables is None:
-        raise InputError(
-            f"This problem has no outputs that can be asked for by id, such as "
-            f"{next(iter(by_id.values())).ids[0]!r}: those need an AMICI model. Give a function of "
-            f"the parameters, as in Prediction(lambda p: 2 * p[{estimation.ids[0]!r}])."
-        )
-    from .amici.outputs import AmiciOutputs
-
-    return Predictor(estimation, predictions, AmiciOutputs(estimation, by_id))
+    return Predictor(FormulaReader(estimation), predictions)

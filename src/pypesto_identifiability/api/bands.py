@@ -1,21 +1,23 @@
-"""`confidence_band`: prediction profiles along time."""
+"""`confidence_band`: prediction profiles along time, or along a dose."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from functools import partial
-from typing import Any, Literal, NamedTuple, Unpack
+from typing import Any, Literal, Unpack
 
 import numpy as np
 import pypesto
 from numpy.typing import ArrayLike
 
+from ..adapters.band_curves import Axis, BandCurve, CurveFunction, band_curves, data_along, followed
+from ..adapters.formulas.reading import FormulaReader
 from ..adapters.prediction import Prediction
-from ..adapters.predictor import make_predictor
+from ..adapters.predictor import Predictor
 from ..adapters.pypesto.fits import Given
-from ..adapters.pypesto.problem import EstimationProblem
 from ..core.errors import InputError
 from ..core.evidence import Evidence, continue_in_time, gather
-from ..core.likelihood.box import Vector
 from ..core.notes import Code
+from ..core.optimize.constrained import Corrector, Holds, refit
+from ..core.optimize.fit import unevaluated
 from ..core.profile.intervals import Quantity
 from ..core.regions.bands import gather_on_region
 from ..core.thresholds.asymptotic import Threshold
@@ -26,43 +28,42 @@ from .profiles import open_session
 from .session import Settings
 from .study import Study
 
-TimeFunction = Callable[[Mapping[str, float], float], float]
 # These say no more than the statuses do, once for every time.
 _PLAIN_CODES = (Code.CONSTANT, Code.UNREACHABLE)
-
-
-class Curve(NamedTuple):
-    """One band to be: an output in a condition, at ascending times."""
-
-    output: str | TimeFunction
-    condition: str | None
-    times: Vector
 
 
 def confidence_band(
     problem: pypesto.Problem,
     result: Given,
-    output: str | TimeFunction | Sequence[str] | None = None,
+    output: str | CurveFunction | Sequence[str] | None = None,
     *,
     threshold: Threshold,
     times: ArrayLike | None = None,
+    over: str | None = None,
+    values: ArrayLike | None = None,
+    time: float | None = None,
     simultaneous: bool = False,
     method: Literal["auto", "profiles", "region"] = "auto",
     condition: str | Sequence[str] | None = None,
+    set: Mapping[str, float | str] | None = None,
     validation: bool = False,
     sigma: float | None = None,
     placeholders: Mapping[str, float | str] | None = None,
     **settings: Unpack[Settings],
 ) -> BandResult:
-    """The values of an output that the data do not reject, over time.
+    """The values of an output that the data do not reject, over time or over a dose.
 
-    output: an observable, a state or a sum such as "S + I"; a list of those, for one band each;
-        a function of the parameters by id and the time; or None for all observables.
-    times: by default 21, from the start to the last measurement.
+    output: a formula as in `Prediction`; a list of those, for one band each; a function of the
+        parameters by id and of the time or dose; or None for all observables.
+    times: by default the measured ones, and more in long gaps and where the curve bends.
+    over, values, time: for a band over something that `set` can change, such as a dose: its id,
+        its values, and the time at which the output is read.
     simultaneous: whether the band holds at all times at once, or at each on its own.
     method: a simultaneous band comes from prediction "profiles", or from the model on the
         boundary of the "region" of all parameters. "auto" takes that where it is cheaper.
-    condition: by default each in which the output is measured.
+    condition: by default each in which the output is measured. Those that give the same band
+        of a formula, as the doses of a series do in a band over the dose, count as one.
+    set: changes the condition; see `Prediction`.
     validation: gives the range of one new measurement at each time; see `Prediction`.
     """
     if simultaneous and validation:
@@ -73,18 +74,25 @@ def confidence_band(
         raise InputError(f'method must be "auto", "profiles" or "region", not {method!r}.')
     if method == "region" and not simultaneous:
         raise InputError('The method "region" gives only simultaneous bands.')
-    session, starts, noise = open_session(problem, result, threshold, settings)
-    curves = _curves(session.estimation, output, condition, times)
     extras = {"validation": validation, "sigma": sigma, "placeholders": placeholders or {}}
-    predictions: list[Prediction] = []
-    chains: list[dict[float, Quantity]] = []
-    for curve in curves:
-        distinct = np.unique(curve.times).tolist()
-        chains.append({t: Quantity(len(predictions) + i, True) for i, t in enumerate(distinct)})
-        predictions += [_prediction(curve, time, extras) for time in distinct]
-    predictor = make_predictor(session.estimation, predictions)
+    axis = Axis.of(over, values, times, time, set=set or {}, **extras)
+    session, starts, noise = open_session(problem, result, threshold, settings)
+    reader = FormulaReader(session.estimation)
+    curves = band_curves(reader, axis, output, condition)
+    predictions, chains = _predictions(axis, curves)
+    predictor = Predictor(reader, predictions)
     job = {"predictions": predictor.identity(starts[0].x), "simultaneous": simultaneous}
+    job |= {"times": "default"} if axis.values is None else {}
     with session.start(threshold=threshold, fit=starts[0].x.tolist(), method=method, **job):
+        if axis.values is None:
+            if session.pending_fit:
+                starts, session.pending_fit = session.pending_fit(), None
+            # What is given as the fit may be only near it.
+            start, likelihood = unevaluated(starts[0].x), session.estimation.likelihood
+            near = refit(likelihood, Holds(), start, Corrector(50), 0.01).local.point.x
+            curves = [followed(reader, axis, curve, near) for curve in curves]
+            predictions, chains = _predictions(axis, curves)
+            predictor = Predictor(reader, predictions)
         study = Study(session, starts, threshold, noise, predictor, validation)
         names = {Quantity(index, True): each.name for index, each in enumerate(predictions)}
         degrees = study.region_degrees if simultaneous else 1
@@ -96,86 +104,45 @@ def confidence_band(
             shared = sum(not callable(each.output) for each in predictions)
             from_region = gather_on_region(study, names, shared, insist=method == "region")
         evidence = from_region or gather(study, names, degrees, simultaneous, head_start)
-        bands = []
-        for curve, chain in zip(curves, chains, strict=True):
-            first = next(iter(chain.values())).position
-            where = predictor.outputs.condition(first) if predictor.outputs else ""
-            name = " + ".join(predictions[first].ids) or _function_name(curve.output)
-            bands.append(_band(study, evidence, name, where, curve.times, chain, degrees))
+        bands = [
+            _band(study, evidence, axis, curve, chain, degrees)
+            for curve, chain in zip(curves, chains, strict=True)
+        ]
+        common, x = study.common_fields(), study.fit.x[: len(study.ids)]
+        for number, curve in enumerate(curves):
+            data = data_along(reader, axis, curve, common["fit"].series, x)
+            bands[number] = bands[number].model_copy(update={"data": data})
         return BandResult(
             kind="simultaneous" if simultaneous else "validation" if validation else "pointwise",
             method="region" if from_region else "profiles",
             bands=bands,
             given=predictions[0].given,
-            **study.common_fields(),
+            **common,
         )
 
 
-def _curves(
-    estimation: EstimationProblem, output: Any, condition: Any, times: ArrayLike | None
-) -> list[Curve]:
-    try:
-        given = None if times is None else np.array(times, float).ravel()
-    except (TypeError, ValueError) as error:
-        raise InputError(f"times must be numbers: {error}.") from error
-    if given is not None and (not len(given) or np.isnan(given).any()):
-        raise InputError("times must hold at least one number, and no NaN.")
-    if callable(output):
-        if given is None:
-            raise InputError("The band of a function needs times.")
-        return [Curve(output, condition, given)]
-    if estimation.amici is None:
-        raise InputError(
-            "This problem has no outputs that can be asked for by id: those need an AMICI model. "
-            "Give a function of the parameters and the time, as in lambda p, t: p['a'] * t."
-        )
-    measured = list(estimation.amici.labels.series())
-    outputs = (
-        [output] if isinstance(output, str) else output or dict.fromkeys(o for o, _ in measured)
-    )
-    grids = estimation.amici.at_times(_default_times).labels
-    by_condition = {where: grids.times[rows] for (_, where), rows in grids.series().items()}
-    curves = []
-    for each in outputs:
-        own = [where for observable, where in measured if observable == each] or list(by_condition)
-        for where in [condition] if isinstance(condition, str) else condition or own:
-            usual = by_condition.get(where, next(iter(by_condition.values())))
-            curves.append(Curve(each, where, usual if given is None else given))
-    return curves
-
-
-def _default_times(start: float, measured: Vector) -> Vector:
-    last = measured[np.isfinite(measured)].max(initial=start)
-    grid = np.linspace(start, last, 21) if last > start else measured[np.isfinite(measured)]
-    return np.concatenate([grid, measured[np.isinf(measured)]])
-
-
-def _prediction(curve: Curve, time: float, extras: Mapping[str, Any]) -> Prediction:
-    if callable(curve.output):
-        label = f"{_function_name(curve.output)} at {time:g}"
-        function = partial(_at_time, curve.output, time)
-        return Prediction(function, label=label, condition=curve.condition, **extras)
-    return Prediction(curve.output, time, condition=curve.condition, **extras)
-
-
-def _at_time(function: TimeFunction, time: float, parameters: Mapping[str, float]) -> float:
-    return function(parameters, time)
-
-
-def _function_name(function: object) -> str:
-    return getattr(function, "__name__", "<lambda>").replace("<lambda>", "prediction")
+def _predictions(
+    axis: Axis, curves: Sequence[BandCurve]
+) -> tuple[list[Prediction], list[dict[float, Quantity]]]:
+    """Those of all curves, and for each curve the quantity at each of its values, ascending."""
+    predictions: list[Prediction] = []
+    chains = []
+    for curve in curves:
+        distinct = np.unique(curve.values).tolist()
+        chains.append({v: Quantity(len(predictions) + i, True) for i, v in enumerate(distinct)})
+        predictions += [axis.prediction(curve, value) for value in distinct]
+    return predictions, chains
 
 
 def _band(
     study: Study,
     evidence: Evidence,
-    output: str,
-    condition: str,
-    times: Vector,
+    axis: Axis,
+    curve: BandCurve,
     chain: Mapping[float, Quantity],
     degrees: int,
 ) -> Band:
-    readers = [Reader(study, evidence, chain[time]) for time in times.tolist()]
+    readers = [Reader(study, evidence, chain[value]) for value in curve.values.tolist()]
     notes = [each for reader in readers for each in reader.notes() if each.code not in _PLAIN_CODES]
     for reader in readers:
         notes += study.calibration(reader.calibrated, degrees)[1] if reader.calibrated else []
@@ -188,9 +155,11 @@ def _band(
     traced = [reader.rise for reader in readers if reader.constant is None]
     usual = max(traced, default=study.asymptotic(degrees))
     return Band(
-        output=output,
-        condition=condition,
-        times=np.where(np.isinf(times), np.nan, times),
+        output=curve.name,
+        condition=curve.shown,
+        over=axis.over,
+        setting=axis.setting,
+        times=np.where(np.isinf(curve.values), np.nan, curve.values),
         estimate=np.array([reader.estimate for reader in readers]),
         thresholds=np.array(
             [study.reported(r.rise if r.constant is None else usual) for r in readers]

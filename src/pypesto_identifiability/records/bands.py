@@ -53,7 +53,7 @@ class BandRecord(Analysis):
     kind: Literal["pointwise", "simultaneous", "validation"]
     method: Literal["profiles", "region"]
     bands: list[Band]
-    # The σ, the placeholders and the changes to the condition that the user gave, in words.
+    # The σ and the placeholders that the user gave, in words.
     given: str = ""
 
     def __getitem__(self, key: str | tuple[str, str]) -> Band:

@@ -1,121 +1,58 @@
-"""Observables and states of an AMICI model, in any condition and at any time."""
+"""What a formula's names stand for in a condition of an AMICI model.
 
-from collections.abc import Mapping, Sequence
-from dataclasses import replace
-from typing import NamedTuple
+Asking for any of them never changes the likelihood.
+"""
+
+from collections.abc import Hashable, Mapping
+from dataclasses import dataclass, field
+from functools import cached_property
 
 import numpy as np
 
 from ...core.errors import InputError, unknown_id
-from ...core.likelihood.box import Vector
-from ...core.likelihood.likelihood import Accuracy
-from ..prediction import Prediction
+from ...core.likelihood.box import to_linear
+from ..formulas.nodes import Constant, Estimated, Functional, Node, Output, Setting
+from ..formulas.scope import Scope
+from ..formulas.syntax import Call, Term
+from ..petab.sbml_math import TIME, names_behind, names_in
+from ..petab.sbml_terms import flat_document, term_of
 from ..pypesto.problem import EstimationProblem
-from .measurements import add_experiment, markers
+from .changes import Changed, Changer, new_experiment, with_parameters
+from .conditions import AmiciCondition
+from .measurements import markers
 from .runner import Experiment
-
-Pair = tuple[float, Vector | float]
-
-
-class _Request(NamedTuple):
-    # Its position among the distinct experiments; requests of one share a simulation.
-    experiment: int
-    # Positions among the observables, and after them the states.
-    outputs: list[int]
-    # The time, and the start of the window if there is one.
-    times: list[float]
 
 
 class AmiciOutputs:
-    """Predictions by id. Asking for one never changes the likelihood."""
+    """The conditions of a problem. Predictions in the same one share its simulation."""
 
-    def __init__(
-        self, estimation: EstimationProblem, predictions: Mapping[int, Prediction]
-    ) -> None:
+    def __init__(self, estimation: EstimationProblem) -> None:
         assert estimation.amici is not None
-        self.measured, self.runner = estimation.amici, estimation.amici.runner
-        self.predictions = predictions
-        self.experiments: list[Experiment] = []
-        self.requests: dict[int, _Request] = {}
-        keys: list[object] = []
-        for index, prediction in predictions.items():
-            experiment = self._experiment(estimation, prediction.condition)
-            outputs = [self._output(name, experiment) for name in prediction.ids]
-            experiment = self._with_placeholders(estimation, experiment, outputs, prediction)
-            key = (experiment.position, sorted(prediction.placeholders.items(), key=str))
-            if key not in keys:
-                keys.append(key)
-                self.experiments.append(experiment)
-            self.requests[index] = _Request(
-                keys.index(key), outputs, self._times(prediction, experiment)
+        self.estimation, self.measured = estimation, estimation.amici
+        self.runner, self.series = self.measured.runner, self.measured.labels.series()
+        self.changer = Changer(estimation)
+        self._scopes: dict[Hashable, ConditionScope] = {}
+
+    @property
+    def conditions(self) -> list[str]:
+        """The measured ones."""
+        return [block.experiment.name for block in self.measured.blocks]
+
+    def scope(
+        self, name: str, changes: Mapping[str, str | None], placeholders: Mapping[str, float | str]
+    ) -> "ConditionScope":
+        base = self.experiment(name)
+        key = (base.name, *(tuple(sorted(each.items())) for each in (changes, placeholders)))
+        if key not in self._scopes:
+            ids, fixed = self.estimation.ids, self.estimation.fixed
+            self._scopes[key] = ConditionScope(
+                ids, fixed, changes, outputs=self, base=base, placeholders=placeholders
             )
+        return self._scopes[key]
 
-    def condition(self, index: int) -> str:
-        return self.experiments[self.requests[index].experiment].name
-
-    def simulate(
-        self, x: Vector, which: Sequence[int], derivatives: bool, accuracy: Accuracy, ahead: bool
-    ) -> dict[int, tuple[Pair, Pair]]:
-        """Each output's value and gradient, and those of the σ of its first observable."""
-        requests = {index: self.requests[index] for index in which if index in self.requests}
-        if requests:
-            self.runner.meter.count(derivatives)
-        observables, found = len(self.runner.observable_ids), {}
-        for number in sorted({request.experiment for request in requests.values()}):
-            group = {i: request for i, request in requests.items() if request.experiment == number}
-            times = np.unique([time for request in group.values() for time in request.times])
-            states = any(max(request.outputs) >= observables for request in group.values())
-            # At the problem's own tolerances, more output times could change the likelihood.
-            shares = ahead and accuracy in (Accuracy.ROUGH, Accuracy.QUICK)
-            run_with = self.measured.run_ahead if shares else self.runner.run
-            run = run_with(self.experiments[number], times, x, derivatives, accuracy, states)
-            for index, request in group.items():
-                rows = np.searchsorted(times, request.times)
-                cells, signs = (
-                    np.ix_(rows, np.array(request.outputs)),
-                    np.array([1.0, -1.0])[: len(rows)],
-                )
-                first = (rows[0], min(request.outputs[0], observables - 1))
-                found[index] = (
-                    (
-                        signs @ run.values[cells].sum(axis=1),
-                        0.0 if run.d_values is None else signs @ run.d_values[cells].sum(axis=1),
-                    ),
-                    (run.sigma[first], 0.0 if run.d_sigma is None else run.d_sigma[first]),
-                )
-        return found
-
-    def noise(self, index: int) -> tuple[float | None, float, bool] | None:
-        """The σ (None for the model's), scale and distribution of a new measurement, if known."""
-        prediction, request = self.predictions.get(index), self.requests.get(index)
-        if prediction is None or request is None or len(request.outputs) > 1:
-            return None
-        if (
-            prediction.window
-            or prediction.factor != 1
-            or request.outputs[0] >= len(self.runner.observable_ids)
-        ):
-            return None
-        name = self.runner.observable_ids[request.outputs[0]]
-        observable, sigma = self.runner.observables[name], prediction.sigma
-        rows = self.measured.labels.series().get((name, self.condition(index)), [])
-        known = self.measured.known_sigma[rows]
-        if sigma is None and not np.isnan(known).all():
-            if np.ptp(known) != 0:
-                return None
-            sigma = float(known[0])
-        return sigma, observable.log_base, observable.laplace
-
-    def _experiment(self, estimation: EstimationProblem, condition: str | None) -> Experiment:
-        assert estimation.tables is not None
+    def experiment(self, condition: str) -> Experiment:
+        assert self.estimation.tables is not None
         known = {experiment.name: experiment for experiment in self.runner.experiments}
-        measured = [block.experiment.name for block in self.measured.blocks]
-        if condition is None:
-            if len(measured) > 1:
-                raise InputError(
-                    f"A prediction needs a condition. The choices: {', '.join(known)}."
-                )
-            return known[measured[0]]
         if condition in known:
             return known[condition]
         # AMICI names a simulation after a pre-equilibration "simulation+pre-equilibration".
@@ -127,90 +64,195 @@ class AmiciOutputs:
             )
         if matches:
             return known[matches[0]]
-        table = estimation.tables.condition_ids()
+        table = self.estimation.tables.condition_ids()
         if not all(part in table for part in str(condition).split("+", 1)):
             raise unknown_id("condition", condition, dict.fromkeys([*known, *table]))
-        filled = estimation.tables.unmeasured(condition, markers(estimation.layout))
-        experiment = add_experiment(self.runner, estimation.layout, filled)
-        if experiment is None:
-            raise InputError(
-                f"In {condition!r} an estimated parameter sets a constant of the model."
-            )
-        return experiment
+        filled = self.estimation.tables.unmeasured(condition, markers(self.estimation.layout))
+        return new_experiment(self.runner, self.estimation, condition, filled)
 
-    def _output(self, name: str, experiment: Experiment) -> int:
-        ids = [*self.runner.observable_ids, *self.runner.state_ids]
-        if name in self.runner.observable_ids:
-            return ids.index(name)
-        # Overrides that vary by time split an observable into one for each set of them.
-        split = [each for each in self.runner.observable_ids if each.startswith(f"{name}__")]
-        here = [each for each in split if (each, experiment.name) in self.measured.labels.series()]
-        if len(here) == 1:
-            return ids.index(here[0])
-        if split:
-            raise InputError(
-                f"The placeholders of {name!r} have no single value in {experiment.name!r}. "
-                f"The choices, one for each set of values: {', '.join(here or split)}."
-            )
-        if name not in ids:
-            raise unknown_id("observable or state", name, ids)
-        return ids.index(name)
+    def placeholders(self, observable: str, of_noise: bool) -> set[str]:
+        row = self.runner.observables[observable]
+        symbols = row.own_noise_symbols if of_noise else row.own_symbols
+        # A formula may name another observable.
+        others = symbols & self.runner.observables.keys()
+        own = set(symbols) & set(self.runner.parameter_ids)
+        own -= {*self.estimation.ids, *self.estimation.fixed}
+        return own.union(*(self.placeholders(other, False) for other in others))
 
-    def _with_placeholders(
-        self,
-        estimation: EstimationProblem,
-        experiment: Experiment,
-        outputs: list[int],
-        prediction: Prediction,
-    ) -> Experiment:
-        """AMICI silently takes 0 for the placeholders of an observable that is not measured."""
-        runner = self.runner
-        symbols: set[str] = set()
-        needed: set[str] = set()
-        for name in (runner.observable_ids[i] for i in outputs if i < len(runner.observable_ids)):
-            observable = runner.observables[name]
-            symbols |= observable.own_symbols | observable.own_noise_symbols
-            if (name, experiment.name) not in self.measured.labels.series():
-                needed |= observable.own_symbols
-                if prediction.validation and prediction.sigma is None:
-                    needed |= observable.own_noise_symbols
-        parameters = [*estimation.ids, *estimation.fixed]
-        placeholders = sorted((symbols & set(runner.parameter_ids)) - set(parameters))
-        for name in prediction.placeholders.keys() - set(placeholders):
-            raise unknown_id("placeholder", name, placeholders)
-        if missing := sorted(needed & set(placeholders) - prediction.placeholders.keys()):
-            raise InputError(
-                f"{' + '.join(prediction.ids)} is not measured in {experiment.name!r}, so "
-                f"{', '.join(missing)} has no value there. Give one in `placeholders`: a number, "
-                f"or one of {', '.join(parameters)}."
-            )
-        if not prediction.placeholders:
-            return experiment
-        values, log_base = experiment.values.copy(), experiment.log_base.copy()
-        mapping = dict(zip(experiment.slots.tolist(), experiment.sources.tolist(), strict=True))
-        for name, given in prediction.placeholders.items():
-            slot = runner.parameter_ids.index(name)
-            mapping.pop(slot, None)
-            if given in estimation.ids:
-                mapping[slot] = estimation.ids.index(given)
-                log_base[slot] = estimation.box.log_base[mapping[slot]]
-            elif isinstance(given, str) and given not in estimation.fixed:
-                raise unknown_id("parameter", given, parameters)
-            else:
-                values[slot], log_base[slot] = (
-                    estimation.fixed[given] if isinstance(given, str) else given,
-                    0.0,
+
+@dataclass(frozen=True, kw_only=True)
+class ConditionScope(Scope):
+    outputs: AmiciOutputs
+    base: Experiment
+    placeholders: Mapping[str, float | str] = field(default_factory=dict)
+
+    @cached_property
+    def condition(self) -> AmiciCondition:
+        outputs = self.outputs
+        names = sorted(filter(outputs.changer.can_set, self.changes))
+        found = outputs.changer.changed(self.base, names) if names else None
+        runner, experiment, targets = found or Changed(outputs.runner, self.base, {})
+        slots = {name: slot for slot, name in enumerate(runner.parameter_ids)}
+        given = {slots[name]: value for name, value in self.placeholders.items() if name in slots}
+        for name, (kind, place) in list(targets.items()):
+            if (source := self.changes[name]) and kind != "parameter":
+                raise InputError(
+                    f"{name} can be set to a number only. AMICI has no derivative by it, which "
+                    f"the estimated {source} would need."
                 )
-        slots, sources = np.array(sorted(mapping.items()), np.int64).reshape(-1, 2).T
-        return replace(experiment, values=values, log_base=log_base, slots=slots, sources=sources)
+            if kind == "parameter":
+                given[place] = source or 0.0
+            if source:
+                del targets[name]
+        experiment = with_parameters(experiment, given, outputs.estimation)
+        times = outputs.measured.labels.times
+        start = runner.amici.edatas[experiment.position].t_start
+        duration = times[np.isfinite(times)].max(initial=start) - start
+        return AmiciCondition(outputs.measured, runner, experiment, duration or 1.0, targets)
 
-    def _times(self, prediction: Prediction, experiment: Experiment) -> list[float]:
-        assert prediction.time is not None
-        times = [float(prediction.time)]
-        times += [times[0] - prediction.window] if prediction.window else []
-        start = self.runner.amici.edatas[experiment.position].t_start
-        if times[-1] < start:
+    def varying(self, name: str) -> Scope:
+        return self.outputs.scope(self.base.name, {**self.changes, name: None}, self.placeholders)
+
+    def named(self, condition: str) -> Scope:
+        can_set = self.outputs.changer.can_set
+        variables = {name: value for name, value in self.changes.items() if not can_set(name)}
+        return self.outputs.scope(condition, variables, self.placeholders)
+
+    def check_effect(self, name: str, node: Node) -> None:
+        choices, nodes = self.outputs.changer.settable(), list(node.walk())
+        if name not in choices:
+            if name in self.names or super().meaning(name) not in nodes:
+                raise unknown_id("parameter or initial value", name, choices)
+            return
+        places = {each.condition for each in nodes if isinstance(each, Output | Functional)}
+        if places and not any(each and name in each.changed for each in places):
+            is_read = Setting(name) in nodes or (self.changes[name] and self.condition in places)
+            if not is_read:
+                raise InputError(
+                    f"Setting {name} would change nothing: a condition that the formula names "
+                    "stays as the tables have it. Name the one to change in `condition`."
+                )
+
+    @cached_property
+    def names(self) -> list[str]:
+        """All that a formula can read."""
+        runner, model = (
+            self.outputs.runner,
+            flat_document(self.outputs.runner.switches.sbml).getModel(),
+        )
+        ruled = [rule.getVariable() for rule in model.getListOfRules() if rule.isAssignment()]
+        reactions = [each.getId() for each in model.getListOfReactions() if each.isSetId()]
+        known = (*runner.observable_ids, *runner.state_ids, *self.ids, *self.fixed)
+        return list(dict.fromkeys([*known, *ruled, *reactions, *self.outputs.changer.settable()]))
+
+    def meaning(self, name: str) -> Node | Term:
+        runner = self.condition.runner
+        if observable := self._observable(name):
+            return self.observed(observable, is_sigma=False)
+        if name in runner.state_ids:
+            column = len(runner.observable_ids) + runner.state_ids.index(name)
+            return Output(self.condition, column, self._design)
+        if name in self.changes:
+            return super().meaning(name)
+        if name in self._parameters:
+            return self._parameters[name]
+        if name in self.ids or name in self.fixed:
+            return self.parameter(name)
+        return self._definition(name)
+
+    def observed(self, name: str, is_sigma: bool) -> Output:
+        """An observable or its σ. AMICI silently takes 0 for a placeholder that has no value."""
+        outputs = self.outputs
+        needed = outputs.placeholders(name, False) | outputs.placeholders(name, is_sigma)
+        missing = sorted(needed - {*self.placeholders, *self.changes})
+        if missing and (name, self.base.name) not in outputs.series:
             raise InputError(
-                f"{prediction.name} needs the time {times[-1]:g}, before the start at {start:g}."
+                f"{name} is not measured in {self.base.name!r}, so {', '.join(missing)} has no "
+                "value there. Give one in `placeholders`: a number, or one of "
+                f"{', '.join([*self.ids, *self.fixed])}."
             )
-        return times
+        row, runner = outputs.runner.observables[name], self.condition.runner
+        read = needed | row.own_symbols | (row.own_noise_symbols if is_sigma else set())
+        own = tuple(self._parameters.get(each) for each in sorted(read))
+        column = runner.observable_ids.index(name)
+        return Output(self.condition, column, (self._design, own), is_sigma)
+
+    def _observable(self, name: str) -> str | None:
+        ids = self.outputs.runner.observable_ids
+        if name in ids:
+            return name
+        # Overrides that vary by time split an observable into one for each set of them.
+        split = [each for each in ids if each.startswith(f"{name}__")]
+        here = [each for each in split if (each, self.base.name) in self.outputs.series]
+        if len(here) == 1 or not split:
+            return next(iter(here), None)
+        raise InputError(
+            f"The placeholders of {name!r} have no single value in {self.base.name!r}. "
+            f"The choices, one for each set of values: {', '.join(here or split)}."
+        )
+
+    @cached_property
+    def _parameters(self) -> dict[str, Node]:
+        """AMICI's parameters and constants, as they are in this condition."""
+        condition = self.condition
+        model, experiment = condition.runner.amici.model, condition.experiment
+        ids = {
+            "parameter": condition.runner.parameter_ids,
+            "constant": model.get_fixed_parameter_ids(),
+        }
+        values = [
+            *to_linear(experiment.values, experiment.log_base).tolist(),
+            *(condition.edata.fixed_parameters or model.get_fixed_parameters()),
+        ]
+        names = [*ids["parameter"], *ids["constant"]]
+        found: dict[str, Node] = dict(zip(names, map(Constant, values), strict=True))
+        for slot, source in zip(
+            experiment.slots.tolist(), experiment.sources.tolist(), strict=True
+        ):
+            found[names[slot]] = Estimated(source)
+        for name, (kind, place) in condition.targets.items():
+            found |= {ids[kind][place]: Setting(name)} if kind in ids else {}
+        return found
+
+    @cached_property
+    def _design(self) -> Hashable:
+        """All that decides the states."""
+        edata, rows = self.condition.edata, self.outputs.runner.observables.values()
+        of_outputs = {name for row in rows for name in row.own_symbols | row.own_noise_symbols}
+        constants = self.condition.runner.amici.model.get_fixed_parameter_ids()
+        before = zip(constants, edata.fixed_parameters_pre_equilibration, strict=False)
+        return (
+            tuple(
+                (name, value)
+                for name, value in (*self._parameters.items(), *before)
+                # v2 has one switch for each experiment, whose periods say what it does.
+                if name not in of_outputs and not name.startswith("_petab_experiment")
+            ),
+            self.outputs.changer.periods(self.base, list(self.changes)),
+            (edata.t_start, *edata.x0),
+            tuple(sorted(edata.reinitialization_state_idxs_sim)),
+        )
+
+    def _definition(self, name: str) -> Term:
+        runner = self.condition.runner
+        model = flat_document(runner.switches.sbml).getModel()
+        reaction = model.getReaction(name) or model.getReaction(name.removeprefix("flux_"))
+        rule = reaction.getKineticLaw() if reaction else model.getAssignmentRuleByVariable(name)
+        if rule:
+            return term_of(rule.getMath())
+        if assignment := model.getInitialAssignment(name):
+            read = names_behind(model, names_in(assignment.getMath()))
+            if not read & {TIME, *runner.state_ids}:
+                return term_of(assignment.getMath())
+            if self.condition.edata.fixed_parameters_pre_equilibration or model.getNumEvents():
+                raise InputError(
+                    f"A formula cannot read {name}, which follows from initial values."
+                )
+            return Call(
+                "at", (term_of(assignment.getMath()), self.condition.edata.t_start), (name,)
+            )
+        if compartment := model.getCompartment(name):
+            return float(compartment.getSize()) if compartment.isSetSize() else 1.0
+        if parameter := model.getParameter(name):
+            return float(parameter.getValue())
+        raise unknown_id("observable, state, parameter, rule or reaction", name, self.names)

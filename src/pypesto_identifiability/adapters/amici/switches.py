@@ -15,6 +15,7 @@ import numpy as np
 
 from ...core.likelihood.box import Vector
 from ..petab.sbml_math import TIME, event_targets, maths_of, names_behind, names_in, nodes_of
+from ..petab.sbml_terms import flat_document
 
 
 @dataclass(frozen=True)
@@ -26,12 +27,20 @@ class Switches:
 
         `values` are linear, by id. The model's own serve for the rest. `more` are known switches.
         """
+        times = np.append(self.times(values), more)
+        last = times[np.isfinite(times)].max(initial=start)
+        return float(start + 2 * (last - start))
+
+    def times(self, values: Mapping[str, float]) -> Vector:
+        """Of the switches, in the same order for all `values`. Some may not be finite."""
         defaults, function = _switch_times(self.sbml)
         with np.errstate(all="ignore"):
             known = [np.float64(values.get(name, value)) for name, value in defaults.items()]
-            times = np.array([*function(*known), *more], float)
-        last = times[np.isfinite(times)].max(initial=start)
-        return float(start + 2 * (last - start))
+            return np.array(function(*known), float)
+
+    @property
+    def exist(self) -> bool:
+        return len(self.times({})) > 0
 
     def reads_any(self, ids: Iterable[str]) -> bool:
         return not _switch_times(self.sbml)[0].keys().isdisjoint(ids)
@@ -74,12 +83,7 @@ def _switch_times(sbml: str) -> tuple[dict[str, float], Callable[..., list[float
     import sympy
     from sbmlmath import TimeSymbol, sbml_math_to_sympy
 
-    document = libsbml.readSBMLFromString(sbml)
-    for conversion in ("expandFunctionDefinitions", "promoteLocalParameters"):
-        properties = libsbml.ConversionProperties()
-        properties.addOption(conversion, True)
-        document.convert(properties)
-    model, time = document.getModel(), sympy.Dummy()
+    model, time = flat_document(sbml).getModel(), sympy.Dummy()
     changing = event_targets(model) | {rule.getVariable() for rule in model.getListOfRules()}
 
     @cache

@@ -173,11 +173,11 @@ def _set_by_parameter(problem: petab.v1.Problem, name: str, role: str, switched:
     own, column = _initial_value(model, name), conditions.pop(name)
     number = number_of(own, model)
     default = 1.0 if number is None else number
-    value, switch = _new_parameter(model, f"{name}_{role}", default), ""
+    value, switch = new_parameter(model, f"{name}_{role}", default), ""
     conditions[value] = column.fillna(default)
     math = libsbml.parseL3Formula(value)
     if switched:
-        switch = _new_parameter(model, f"{name}_is_given", 0.0)
+        switch = new_parameter(model, f"{name}_is_given", 0.0)
         conditions[switch] = column.notna().astype(float)
         math = libsbml.parseL3Formula(f"piecewise({value}, {switch} > 0.5, 0)")
         math.removeChild(2)
@@ -188,7 +188,7 @@ def _set_by_parameter(problem: petab.v1.Problem, name: str, role: str, switched:
     return switch
 
 
-def _new_parameter(model: libsbml.Model, name: str, value: float) -> str:
+def new_parameter(model: libsbml.Model, name: str, value: float) -> str:
     while model.getElementBySId(name):
         name += "_"
     parameter = model.createParameter()

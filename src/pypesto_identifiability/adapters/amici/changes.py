@@ -1,0 +1,224 @@
+"""`set`: where in AMICI a change to a condition goes, so that it acts as in a condition table."""
+
+from collections.abc import Hashable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any, NamedTuple
+
+import amici.sim.sundials as asd
+import libsbml
+import numpy as np
+
+from ...core.errors import InputError, unknown_id
+from ..petab.build import compiled_model
+from ..petab.sbml_math import names_behind, names_in
+from ..petab.sbml_terms import flat_document
+from ..petab.settable import first_period, with_settable
+from ..pypesto.problem import EstimationProblem
+from .conditions import SideRunner, Target
+from .measurements import add_experiment, markers
+from .runner import AmiciRunner, Experiment
+from .tables import Tables, TablesV2, tables_of
+
+
+class Changed(NamedTuple):
+    runner: AmiciRunner
+    experiment: Experiment
+    targets: dict[str, Target]
+
+
+@dataclass
+class _Build:
+    tables: Tables
+    runner: SideRunner
+    # The constants that stand for what could not be set in the problem's own build.
+    aliases: Mapping[str, str] = field(default_factory=dict)
+
+
+class Changer:
+    """Makes the changed conditions of one problem."""
+
+    def __init__(self, estimation: EstimationProblem) -> None:
+        assert estimation.amici is not None
+        assert estimation.tables is not None
+        self.estimation, self.runner = estimation, estimation.amici.runner
+        self.tables = estimation.tables
+        self.petab: Any = getattr(self.tables.objective.amici_object_builder, "petab_problem", None)
+        self._builds: dict[Hashable, _Build] = {}
+
+    def can_set(self, name: str) -> bool:
+        return name in self.settable()
+
+    def settable(self) -> list[str]:
+        runner, model = self.runner, flat_document(self.runner.switches.sbml).getModel()
+        lists = (
+            model.getListOfParameters(),
+            model.getListOfSpecies(),
+            model.getListOfCompartments(),
+        )
+        own = [each.getId() for part in lists for each in part] or [
+            *runner.parameter_ids,
+            *runner.amici.model.get_fixed_parameter_ids(),
+            *runner.state_ids,
+        ]
+        in_formulas = {name for each in runner.observables.values() for name in each.own_symbols}
+        known = {*runner.parameter_ids, *runner.amici.model.get_fixed_parameter_ids()}
+        return [
+            name
+            for name in (*own, *sorted(in_formulas & known))
+            if not name.startswith("_petab") and not model.getAssignmentRuleByVariable(name)
+        ]
+
+    def periods(self, experiment: Experiment, without: Sequence[str]) -> Hashable:
+        """What a v2 experiment does, but for some changes at its start."""
+        if (found := self._in_v2(experiment)) is None:
+            return ()
+        return tuple(
+            (period.time, each.target_id, str(each.target_value))
+            for period in found.sorted_periods
+            for each in self.petab.get_changes_for_period(period)
+            if not (period is first_period(found) and each.target_id in without)
+        )
+
+    def changed(self, experiment: Experiment, names: Sequence[str]) -> Changed:
+        """A copy of an experiment in which some things can be set."""
+        if () not in self._builds:
+            runner = SideRunner(self.runner, self.runner.amici.model, self.runner.switches)
+            self._builds[()] = _Build(self.tables, runner)
+        build, edata = self._builds[()], asd.ExpData(self.runner.amici.edatas[experiment.position])
+        targets = {name: self._target(build, edata, name) for name in names}
+        if compiled := sorted(name for name, target in targets.items() if target is None):
+            build = self._rebuilt(experiment, compiled, edata)
+            experiment = self._again(build, experiment.name)
+            edata = asd.ExpData(build.runner.amici.edatas[experiment.position])
+            targets = {
+                name: self._target(build, edata, build.aliases.get(name, name)) for name in names
+            }
+        if None in targets.values():
+            # One of them has come to be read by another's assignment.
+            raise InputError(f"{', '.join(names)} cannot be set together.")
+        build.runner.amici.edatas.append(edata)
+        position = len(build.runner.amici.edatas) - 1
+        found = {name: target for name, target in targets.items() if target}
+        return Changed(build.runner, replace(experiment, position=position), found)
+
+    def _target(self, build: _Build, edata: asd.ExpData, name: str) -> Target | None:
+        """None if the value is compiled in. It may switch things on in `edata`."""
+        runner, model = build.runner, flat_document(build.runner.switches.sbml).getModel()
+        constants = list(runner.amici.model.get_fixed_parameter_ids())
+        is_late = bool(edata.fixed_parameters_pre_equilibration)
+        petab = None if isinstance(build.tables, TablesV2) else build.tables.petab
+        columns = [] if petab is None else list(petab.condition_df)
+        # AMICI and our importer move some of v1's columns to parameters.
+        moved = {f"initial_{name}_sim": name} | {
+            f"{name}_{role}": f"{name}_{role}" for role in _ROLES
+        }
+        for stand_in, column in moved.items():
+            if stand_in in (*runner.parameter_ids, *constants) and column in columns:
+                if (switch := f"{name}_is_given") in columns:
+                    values = list(edata.fixed_parameters)
+                    values[constants.index(switch)] = 1.0
+                    edata.fixed_parameters = values
+                if is_late and name in runner.state_ids:
+                    anew = {*edata.reinitialization_state_idxs_sim, runner.state_ids.index(name)}
+                    edata.reinitialization_state_idxs_sim = sorted(anew)
+                return self._parameter(runner, stand_in, name, edata)
+        readers = _initial_readers(model, name)
+        if name in runner.parameter_ids:
+            return self._parameter(runner, name, name, edata)
+        if name in constants:
+            # AMICI would compute these again, where an initial assignment holds only once.
+            follows = is_late and name not in columns and readers - set(runner.state_ids)
+            return None if follows else Target("constant", constants.index(name))
+        is_plain = not (is_late or readers or model.getNumEvents() or model.getCompartment(name))
+        if name in runner.state_ids and is_plain:
+            return Target("state", runner.state_ids.index(name))
+        return None
+
+    def _parameter(self, runner: AmiciRunner, own: str, name: str, edata: asd.ExpData) -> Target:
+        if own not in runner.parameter_ids:
+            return Target("constant", runner.amici.model.get_fixed_parameter_ids().index(own))
+        is_output = any(own in each.own_symbols for each in runner.observables.values())
+        if edata.fixed_parameters_pre_equilibration and not is_output:
+            raise InputError(
+                f"{name} cannot be set in {edata.id!r}: it is estimated, or takes an estimated "
+                "value, and AMICI cannot change that after a pre-equilibration."
+            )
+        return Target("parameter", runner.parameter_ids.index(own))
+
+    def _in_v2(self, experiment: Experiment) -> Any:
+        experiments = getattr(self.petab, "experiments", ())
+        return next((each for each in experiments if each.id == experiment.name), None)
+
+    def _rebuilt(self, experiment: Experiment, names: list[str], edata: asd.ExpData) -> _Build:
+        from ..petab.load import amici_objective, importing
+
+        by_period = bool((found := self._in_v2(experiment)) and first_period(found))
+        if not self.runner.switches.sbml or (
+            edata.fixed_parameters_pre_equilibration and not by_period
+        ):
+            raise InputError(
+                f"{', '.join(names)} cannot be set in {experiment.name!r}, as AMICI has no way to "
+                "change that there. Give the condition table a column for it."
+            )
+        if (key := (by_period, *names)) not in self._builds:
+            with importing():
+                problem, constants = with_settable(self.petab, names, by_period)
+                folder = compiled_model(problem, f"{self.estimation.name}, for {', '.join(names)}")
+                tables = tables_of(amici_objective(problem, folder, folder.name))
+            runner = SideRunner(self.runner, tables.model, tables.switches())
+            self._builds[key] = _Build(tables, runner, dict(zip(names, constants, strict=True)))
+        return self._builds[key]
+
+    def _again(self, build: _Build, name: str) -> Experiment:
+        """An experiment in another build."""
+        fulls = markers(self.estimation.layout)
+        filled = [each for _ in fulls for each in build.tables.edatas() if each.id == name]
+        for edata, full in zip(filled, fulls, strict=False):
+            build.tables.fill([edata], full)
+        return new_experiment(
+            build.runner, self.estimation, name, filled or build.tables.unmeasured(name, fulls)
+        )
+
+
+_ROLES = ("initial", "size")
+
+
+def new_experiment(
+    runner: AmiciRunner, estimation: EstimationProblem, name: str, filled: Sequence[asd.ExpData]
+) -> Experiment:
+    experiment = add_experiment(runner, estimation.layout, filled)
+    if experiment is None:
+        raise InputError(f"In {name!r} an estimated parameter sets a constant of the model.")
+    return experiment
+
+
+def with_parameters(
+    experiment: Experiment, given: Mapping[int, float | str], estimation: EstimationProblem
+) -> Experiment:
+    """With a number, or one of the problem's parameters, for some of the model's."""
+    if not given:
+        return experiment
+    values, log_base = experiment.values.copy(), experiment.log_base.copy()
+    mapping = dict(zip(experiment.slots.tolist(), experiment.sources.tolist(), strict=True))
+    for slot, value in given.items():
+        mapping.pop(slot, None)
+        if value in estimation.ids:
+            mapping[slot] = estimation.ids.index(value)
+            log_base[slot] = estimation.box.log_base[mapping[slot]]
+        elif isinstance(value, str) and value not in estimation.fixed:
+            raise unknown_id("parameter", value, [*estimation.ids, *estimation.fixed])
+        else:
+            values[slot] = estimation.fixed[value] if isinstance(value, str) else value
+            log_base[slot] = 0.0
+    slots, sources = np.array(sorted(mapping.items()), np.int64).reshape(-1, 2).T
+    return replace(experiment, values=values, log_base=log_base, slots=slots, sources=sources)
+
+
+def _initial_readers(model: libsbml.Model, name: str) -> set[str]:
+    """The other quantities whose initial values follow from this one's."""
+    readers = {
+        each.getSymbol()
+        for each in model.getListOfInitialAssignments()
+        if name in names_behind(model, names_in(each.getMath()), at_start=True)
+    }
+    return readers - {name}

@@ -1,0 +1,149 @@
+"""Simulating a condition for predictions, as the tables have it or with some things set anew."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any, Literal, NamedTuple
+
+import amici.sim.sundials as asd
+import numpy as np
+
+from ...core.functionals.dual import Dual
+from ...core.functionals.panels import Timeline
+from ...core.likelihood.box import Vector, to_linear
+from ...core.likelihood.likelihood import Accuracy, SimulationError
+from ..formulas.nodes import Point, Request
+from .portable import PortableAmici
+from .runner import AmiciRunner, Experiment
+from .simulator import AmiciSimulator
+from .switches import constants_of
+from .vectors import as_array
+
+
+class Target(NamedTuple):
+    """Where in AMICI a value is set."""
+
+    kind: Literal["parameter", "constant", "state"]
+    place: int
+
+
+class SideRunner(AmiciRunner):
+    """For changed conditions. It has a model of its own, so nothing reaches the likelihood's."""
+
+    def __init__(self, leader: AmiciRunner, model: asd.Model, switches: Any) -> None:
+        amici = PortableAmici(model, leader.amici.solver, [])
+        super().__init__(amici, leader.observables, leader.size, leader.seconds, switches)
+        self.leader, self.meter = leader, leader.meter
+        # The initial values of the next run, by state.
+        self.initial: Mapping[int, float] = {}
+
+    def follow(self) -> None:
+        """Take over the leader's tolerances, which an analysis may have tightened."""
+        if self.tolerances != self.leader.tolerances:
+            self.amici.solver, self._solvers = self.leader.amici.solver.clone(), {}
+
+    def _solve(
+        self, edata: asd.ExpData, accuracy: Accuracy, sensitivities: bool, full: bool
+    ) -> Any:
+        if not self.initial:
+            return super()._solve(edata, accuracy, sensitivities, full)
+        # AMICI takes all initial values or none, so the others come from a run of no length.
+        own = asd.ExpData(edata)
+        own.set_timepoints([edata.t_start])
+        start = super()._solve(own, accuracy, sensitivities, True)
+        states, chosen = as_array(start.x0), list(self.initial)
+        states[chosen] = list(self.initial.values())
+        own.x0 = states.tolist()
+        if sensitivities:
+            slopes = as_array(start.sx0).reshape(-1, len(states))
+            slopes[:, chosen] = 0.0
+            own.sx0 = slopes.ravel().tolist()
+        own.set_timepoints(edata.get_timepoints())
+        try:
+            return super()._solve(own, accuracy, sensitivities, full)
+        finally:
+            # AMICI leaves them in the model.
+            self.amici.model.set_initial_state([])
+            self.amici.model.set_initial_state_sensitivities([])
+
+
+@dataclass(frozen=True, eq=False)
+class AmiciCondition:
+    measured: AmiciSimulator
+    runner: AmiciRunner
+    experiment: Experiment
+    # To the last measurement.
+    duration: float
+    targets: Mapping[str, Target] = field(default_factory=dict)
+
+    @property
+    def changed(self) -> Sequence[str]:
+        return list(self.targets)
+
+    @property
+    def edata(self) -> asd.ExpData:
+        return self.runner.amici.edatas[self.experiment.position]
+
+    @property
+    def start(self) -> float:
+        return self.edata.t_start
+
+    def error(self, accuracy: Accuracy) -> float:
+        return self.measured.runner.tolerances[0] * (100 if accuracy is Accuracy.ROUGH else 1)
+
+    def answer(self, requests: Sequence[Request], point: Point) -> list[Dual]:
+        times = np.unique(np.concatenate([request.times for request in requests]))
+        if times[0] < (start := self.start):
+            raise SimulationError(f"it needs the time {times[0]:g}, before the start at {start:g}")
+        derivatives, observables = requests[0].derivatives, len(self.runner.observable_ids)
+        states = any(request.output.column >= observables for request in requests)
+        # At the problem's own tolerances, more output times could change the likelihood.
+        shares = point.ahead == derivatives and point.accuracy in (Accuracy.ROUGH, Accuracy.QUICK)
+        shares &= self.runner is self.measured.runner
+        run = (self.measured.run_ahead if shares else self.runner.run)(
+            self._having(requests[0].values), times, point.x, derivatives, point.accuracy, states
+        )
+        answers = []
+        for output, _, asked, _ in requests:
+            values, slopes = (
+                (run.sigma, run.d_sigma) if output.is_sigma else (run.values, run.d_values)
+            )
+            cells = times.searchsorted(asked), output.column
+            answers.append(Dual(values[cells], 0.0 if slopes is None else slopes[cells]))
+        return answers
+
+    def timeline(self, point: Point) -> Timeline:
+        experiment = self._having([point.settings[name] for name in self.targets])
+
+        def switch_times(x: Vector) -> Vector:
+            linear = to_linear(experiment.at(x), experiment.log_base)
+            known = constants_of(self.runner.amici.model, self.edata, linear)
+            return self.runner.switches.times(known)
+
+        if not self.runner.switches.exist:
+            return Timeline(self.start, self.duration)
+        # Each parameter moves by another amount, so that no sum or ratio of them stays.
+        shifts = 1e-3 * (1 + abs(point.x)) * np.sqrt(np.arange(2, len(point.x) + 2))
+        here, there = switch_times(point.x), switch_times(point.x + shifts)
+        counts = np.isfinite(here) & (here > self.start)
+        fixed, moving = (here[counts & chosen] for chosen in (here == there, here != there))
+        return Timeline(self.start, self.duration, fixed, moving)
+
+    def _having(self, values: Sequence[float]) -> Experiment:
+        """Make the runner ready for these values of the targets."""
+        if not isinstance(self.runner, SideRunner):
+            return self.experiment
+        given: dict[str, dict[int, float]] = {"parameter": {}, "constant": {}, "state": {}}
+        for (kind, place), value in zip(self.targets.values(), values, strict=True):
+            given[kind][place] = value
+        self.runner.follow()
+        self.runner.initial = given["state"]
+        if given["constant"]:
+            known = self.edata.fixed_parameters or self.runner.amici.model.get_fixed_parameters()
+            self.edata.fixed_parameters = [
+                given["constant"].get(*each) for each in enumerate(known)
+            ]
+        if not given["parameter"]:
+            return self.experiment
+        parameters = self.experiment.values.copy()
+        parameters[list(given["parameter"])] = list(given["parameter"].values())
+        return replace(self.experiment, values=parameters)
