@@ -15,6 +15,7 @@ from .core.paths import user_path
 from .records.adequacy import CheckRecord
 from .records.bands import BandRecord
 from .records.base import Flags, Record
+from .records.plan import PlanRecord
 from .records.profiles import ProfileRecord
 from .records.rank import RankRecord
 from .records.regions import RegionRecord
@@ -161,6 +162,16 @@ class RegionResult(Result, RegionRecord):
         return plot_calibration(region_calibrations(self), axes)
 
 
+class PlanResult(Result, PlanRecord):
+    """The forecasts of one call of `plan_experiments`."""
+
+    def plot(self, *, axes: "Target" = None) -> "Figure":
+        """Draw what the best candidates, and the best set, are expected to do to each target."""
+        from .export.plots.plan import plot_plan
+
+        return plot_plan(self, axes)
+
+
 class Report(Result, ReportRecord):
     """Results of one problem, each kept whole. Build one with `Report.of` or `Report.load`."""
 
@@ -168,6 +179,7 @@ class Report(Result, ReportRecord):
     ranks: list[RankResult] = []  # type: ignore[assignment]
     bands: list[BandResult] = []  # type: ignore[assignment]
     regions: list[RegionResult] = []  # type: ignore[assignment]
+    plans: list[PlanResult] = []  # type: ignore[assignment]
 
     def to_dict(self) -> dict[str, Any]:
         """The content of report.json."""
@@ -180,7 +192,7 @@ class Report(Result, ReportRecord):
         from .export.plots.intervals import plot_intervals
 
         items = [item for found in self.parameters.values() for item in found.profiles]
-        first, *_ = self.profiles or self.ranks or self.bands or self.regions
+        first, *_ = self.profiles or self.ranks or self.bands or self.regions or self.plans
         return plot_intervals(items, axes) if items else first.plot(axes=axes)
 
     def plot_corner(

@@ -98,12 +98,12 @@ class Inference:
         solvers = (Corrector(), self.runner.workspace.solver())
         return Precision(max(s.tolerance(self.fit.objective) for s in solvers), self.fit.noise)
 
-    def asymptotic(self, degrees: int = 1, level: float | None = None) -> float:
-        """The χ² rise, or Beale's for a sum of squares."""
+    def asymptotic(self, degrees: int = 1, level: float | None = None, added: int = 0) -> float:
+        """The χ² rise, or Beale's for a sum of squares, which depends on any `added` data."""
         level, squares = level or self.threshold.level, self.statistic.squares
         if squares is None:
             return chi_square_rise(level, degrees)
-        return beale_rise(level, degrees, len(squares.data), self.rank)
+        return beale_rise(level, degrees, len(squares.data) + added, self.rank)
 
     def calibrated_rise(
         self, found: Calibrated, degrees: int = 1, level: float | None = None

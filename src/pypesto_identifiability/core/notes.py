@@ -51,6 +51,14 @@ class Code(StrEnum):
     REGION_CLIPPED = "region_clipped"  # parameters (ids)
     REGION_INCOMPLETE = "region_incomplete"  # reason
 
+    # Planning experiments.
+    NO_CANDIDATE_HELPS = "no_candidate_helps"  # targets, percent (the least gain that counts)
+    STATE_NOISE = "state_noise"  # percent
+    TARGET_CONSTANT = "target_constant"  # names
+    TARGET_LOST = "target_lost"  # names
+    TARGET_UNSURE = "target_unsure"  # names
+    CANDIDATE_PATCHED = "candidate_patched"  # names
+
     # Advice.
     MOVES_WITH = "moves_with"  # together (ids), opposite (ids)
     WIDEN_BOUNDS = "widen_bounds"  # side, parameters (ids)

@@ -8,6 +8,7 @@ import numpy as np
 
 from .likelihood.box import Matrix
 from .likelihood.likelihood import Functions, Likelihood
+from .likelihood.terms import Simulator
 from .optimize.constrained import Corrector, Solver
 from .options import TraceOptions
 from .tasks import TaskFailure
@@ -29,6 +30,8 @@ class Workspace:
     rescues: Sequence[Solver] = ()
     options: TraceOptions = TraceOptions()  # noqa: RUF009
     seed: int = 0
+    # Measurements that are not made yet, while experiments are planned.
+    candidates: Simulator | None = None
 
     @property
     def fast_path(self) -> bool:

@@ -9,6 +9,7 @@ from ..records.bands import BandRecord
 from ..records.base import Record
 from ..records.context import Cost, Fit, ProblemInfo, ThresholdInfo
 from ..records.findings import Cause, Finding, Reason
+from ..records.plan import PlanRecord
 from ..records.profiles import End, ProfileRecord
 from ..records.rank import RankRecord
 from ..records.regions import RegionRecord
@@ -56,6 +57,7 @@ class Sections(Record):
     ranks: list[RankRecord]
     bands: list[BandRecord]
     regions: list[RegionRecord]
+    plans: list[PlanRecord] = []
 
 
 class Document(Record):
@@ -114,7 +116,11 @@ def to_document(report: ReportRecord) -> Document:
         notes=cautions(report),
         cost=report.cost,
         sections=Sections(
-            profiles=report.profiles, ranks=report.ranks, bands=report.bands, regions=report.regions
+            profiles=report.profiles,
+            ranks=report.ranks,
+            bands=report.bands,
+            regions=report.regions,
+            plans=report.plans,
         ),
     )
 

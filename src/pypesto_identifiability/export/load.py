@@ -12,6 +12,7 @@ from pydantic import ValidationError
 
 from ..core.errors import InputError
 from ..records.bands import BandRecord
+from ..records.plan import PlanRecord
 from ..records.profiles import ProfileRecord
 from ..records.rank import RankRecord
 from ..records.regions import RegionRecord
@@ -63,6 +64,14 @@ def _checks(section: Section) -> Iterator[tuple[bool, str]]:
                 _alike(band.times, band.estimate, band.thresholds, *edges),
                 f"the band of {band.output!r}",
             )
+    elif isinstance(section, PlanRecord):
+        names, forecasts = (
+            section.candidates,
+            [section.expected_together, *section.expected.values()],
+        )
+        complete = section.targets and all(f.keys() == section.targets.keys() for f in forecasts)
+        ranked = sorted(section.ranking) == sorted(section.expected) == sorted(names)
+        yield bool(complete and ranked and names and set(section.best_set) <= set(names)), "a plan"
     elif isinstance(section, RegionRecord):
         size = len(section.parameter_ids)
         yield (
@@ -95,7 +104,7 @@ def _parse(text: bytes, path: Path) -> ReportRecord:
     try:
         sections = Document.model_validate(content).sections
         report = ReportRecord.of(
-            *sections.profiles, *sections.ranks, *sections.bands, *sections.regions
+            *sections.profiles, *sections.ranks, *sections.bands, *sections.regions, *sections.plans
         )
     except ValidationError as error:
         first = error.errors()[0]

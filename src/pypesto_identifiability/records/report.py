@@ -13,11 +13,12 @@ from .bands import BandRecord
 from .base import Floats, Record
 from .context import Analysis, Cost, Fit, ProblemInfo
 from .findings import Finding, find
+from .plan import PlanRecord
 from .profiles import Interval, Profile, ProfileRecord, Traced, by_name, traced
 from .rank import RankRecord
 from .regions import RegionRecord
 
-Section = ProfileRecord | RankRecord | BandRecord | RegionRecord
+Section = ProfileRecord | RankRecord | BandRecord | RegionRecord | PlanRecord
 
 
 # In log-likelihood. Two runs polish one optimum to values that differ by less.
@@ -42,6 +43,7 @@ class ReportRecord(Record):
     ranks: list[RankRecord] = []
     bands: list[BandRecord] = []
     regions: list[RegionRecord] = []
+    plans: list[PlanRecord] = []
 
     @classmethod
     def of(cls, *results: "Section | ReportRecord") -> Self:
@@ -50,7 +52,7 @@ class ReportRecord(Record):
         for result in results:
             if not isinstance(result, Section | ReportRecord):
                 raise InputError(
-                    "A report takes profiles, ranks, bands, regions and other reports, "
+                    "A report takes profiles, ranks, bands, regions, plans and other reports, "
                     f"not a {type(result).__module__}.{type(result).__name__}."
                 )
             parts = result.sections if isinstance(result, ReportRecord) else [result]
@@ -71,6 +73,7 @@ class ReportRecord(Record):
             ranks=[part for part in sections if isinstance(part, RankRecord)],
             bands=[part for part in sections if isinstance(part, BandRecord)],
             regions=[part for part in sections if isinstance(part, RegionRecord)],
+            plans=[part for part in sections if isinstance(part, PlanRecord)],
         )
 
     def merge(self, other: "Section | ReportRecord") -> Self:
@@ -80,12 +83,12 @@ class ReportRecord(Record):
     @property
     def sections(self) -> list[Section]:
         """Every result in the report."""
-        return [*self.profiles, *self.ranks, *self.bands, *self.regions]
+        return [*self.profiles, *self.ranks, *self.bands, *self.regions, *self.plans]
 
     @property
     def analyses(self) -> list[Analysis]:
         """The results that stand on a fit and a threshold."""
-        return [*self.profiles, *self.bands, *self.regions]
+        return [*self.profiles, *self.bands, *self.regions, *self.plans]
 
     @property
     def provisional(self) -> bool:

@@ -154,6 +154,28 @@ TEMPLATES = {
         "The boundary is incomplete ({reason}), so the region may be larger than drawn and has no "
         "size. Use the profiles of its parameters."
     ),
+    Code.NO_CANDIDATE_HELPS: (
+        "None of the candidates helps: none is expected to narrow the interval of {targets} by "
+        "{percent} %, or has a fair chance to close an open side. Try replicates, a more precise "
+        "measurement, another observable or another condition."
+    ),
+    Code.STATE_NOISE: (
+        "A state that was never measured is assumed to have a σ of {percent} % of its largest "
+        "value, with no unknown scale or offset. Give candidates with the real noise before you "
+        "choose one of these."
+    ),
+    Code.TARGET_CONSTANT: "No parameter changes {names}, so no measurement can narrow it.",
+    Code.TARGET_LOST: (
+        "There is no forecast for {names}: the candidates could not be simulated along the profile."
+    ),
+    Code.TARGET_UNSURE: (
+        "The profile of {names} was not followed to its end, so the forecast covers only the part "
+        "that was. Look at the profile first."
+    ),
+    Code.CANDIDATE_PATCHED: (
+        "For some parameters that the data allow, there is no value of {names}. The nearest value "
+        "that exists stands in there, which makes that forecast less certain."
+    ),
     Code.MOVES_WITH: "As it rises along its profile, {movements}.",
     Code.WIDEN_BOUNDS: (
         "To learn whether the data limit its {side} side, widen the bounds of {parameters} and run "

@@ -1,0 +1,175 @@
+"""Measurements that are not made yet, as simulators of rows: the user's, and the default ones."""
+
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+
+from ..core.errors import InputError
+from ..core.likelihood.box import Matrix, Vector, linear_per_scaled, to_scaled
+from ..core.likelihood.likelihood import Accuracy, SimulationError
+from ..core.likelihood.terms import Simulation, Simulator
+from ..core.profile.predictions import standard_noise
+from .prediction import Prediction
+from .predictor import make_predictor
+from .pypesto.problem import EstimationProblem
+from .rows import RowLabels
+
+# New times run from this share of a series' first time to this multiple of its last.
+EARLIEST, LATEST = 0.1, 1.5
+# The times of a default series: as many as keep the candidates to about `MOST_DEFAULTS`.
+FEWEST_TIMES, MOST_TIMES, MOST_DEFAULTS = 4, 12, 300
+# The noise assumed for a state that was never measured, as a share of its largest value.
+STATE_NOISE = 0.1
+
+
+class Offer(NamedTuple):
+    """Rows that could be measured."""
+
+    simulator: Simulator
+    labels: RowLabels
+    log_base: Vector
+
+    def noise_slopes(self, x: Vector) -> Matrix:
+        """The derivatives of each row's log σ."""
+        if isinstance(self.simulator, PredictedRows):
+            return self.simulator.noise_slopes(x)
+        found = self.simulator.simulate(x, True, Accuracy.OWN)
+        zeros = np.zeros((len(found.mean), len(x)))
+        return zeros if found.d_log_sigma is None else found.d_log_sigma
+
+
+class _Exact:
+    """A simulator of candidates leaves the tolerances to the likelihood."""
+
+    tolerances: tuple[float, float] | None = None
+
+    def tighten(self, points: Sequence[Vector]) -> bool:
+        return False
+
+
+class PredictedRows(_Exact):
+    """Predictions as new measurements. One that cannot be computed is NaN, and spares the rest."""
+
+    def __init__(self, estimation: EstimationProblem, predictions: Sequence[Prediction]) -> None:
+        measured = [replace(each, validation=True) for each in predictions]
+        self.predictor, self.meter = (
+            make_predictor(estimation, measured),
+            estimation.likelihood.meter,
+        )
+        self.noises = [self.predictor.noises[row] for row in range(len(measured))]
+        self.log_base = np.array([noise.log_base for noise in self.noises])
+
+    @np.errstate(all="ignore")
+    def simulate(self, x: Vector, derivatives: bool, accuracy: Accuracy) -> Simulation:
+        # The predictor's last argument is the noise, so σ is the slope by that.
+        mean, slopes = self._scaled(np.append(x, 0.0), accuracy, range(len(self.noises)))
+        sigma = slopes[:, -1] / [standard_noise(0.0, noise.laplace)[1] for noise in self.noises]
+        return Simulation(mean, sigma, slopes[:, :-1])
+
+    @np.errstate(all="ignore")
+    def noise_slopes(self, x: Vector) -> Matrix:
+        rows = range(len(self.noises))
+        plain, noisy = (self._scaled(np.append(x, z), Accuracy.OWN, rows) for z in (0.0, 1.0))
+        return (noisy[1] - plain[1])[:, :-1] / (noisy[0] - plain[0])[:, None]
+
+    def _scaled(self, x: Vector, accuracy: Accuracy, rows: range) -> tuple[Vector, Matrix]:
+        try:
+            values, slopes = self.predictor.evaluate(x, rows, True, accuracy)
+        except SimulationError:
+            if len(rows) == 1:
+                return np.full(1, np.nan), np.full((1, len(x)), np.nan)
+            half = len(rows) // 2
+            first, second = (self._scaled(x, accuracy, part) for part in (rows[:half], rows[half:]))
+            return np.append(first[0], second[0]), np.vstack([first[1], second[1]])
+        bases = self.log_base[rows]
+        return to_scaled(values, bases), np.asarray(slopes) / linear_per_scaled(values, bases)[
+            :, None
+        ]
+
+
+class Joined(_Exact):
+    """The rows of several simulators, one after the other."""
+
+    def __init__(self, parts: Sequence[Simulator]) -> None:
+        self.parts, self.meter = parts, parts[0].meter
+
+    def simulate(self, x: Vector, derivatives: bool, accuracy: Accuracy) -> Simulation:
+        found = [part.simulate(x, True, accuracy)[:3] for part in self.parts]
+        return Simulation(*(np.concatenate(arrays) for arrays in zip(*found, strict=True)))
+
+
+def predicted(estimation: EstimationProblem, predictions: Sequence[Prediction]) -> Offer:
+    rows = PredictedRows(estimation, predictions)
+    labels = RowLabels(
+        [replace(each, label=None, validation=False, sigma=None).name for each in predictions],
+        [each.condition or "" for each in predictions],
+        np.array([each.time for each in predictions], float),
+    )
+    return Offer(rows, labels, rows.log_base)
+
+
+def measured_series(estimation: EstimationProblem, count: int) -> Offer | None:
+    """The measured series at `count` new times each; a model without time gets its own rows."""
+    if estimation.amici:
+        rows = estimation.amici.at_times(lambda start, times: _new_times(start, times, count))
+        return Offer(rows, rows.labels, rows.log_base)
+    if estimation.terms and estimation.labels:
+        return Offer(estimation.terms.simulator, estimation.labels, estimation.terms.data.log_base)
+    return None
+
+
+def default_offers(estimation: EstimationProblem, points: Matrix) -> list[Offer]:
+    """The measured series at new times, and after them any states that no observable is.
+
+    A state's noise follows from its largest value at `points`, since at the fit it may be near 0.
+    """
+    amici, count, states = estimation.amici, 0, []
+    if amici:
+        formulas = {str(each.formula) for each in amici.runner.observables.values()}
+        states = [name for name in amici.runner.state_ids if name not in formulas]
+        series = len(amici.labels.series()) + len(states) * len(amici.blocks)
+        count = int(np.clip(MOST_DEFAULTS // series, FEWEST_TIMES, MOST_TIMES))
+    if (measured := measured_series(estimation, count)) is None:
+        raise InputError(
+            "This objective does not give its single measurements, so none can be offered. Give "
+            "candidates, as in Prediction(lambda p: ..., validation=True, sigma=0.1)."
+        )
+    unmeasured = _unmeasured(estimation, measured.labels, states, points) if states else None
+    return [measured, unmeasured] if unmeasured else [measured]
+
+
+def _unmeasured(
+    estimation: EstimationProblem, labels: RowLabels, states: Sequence[str], points: Matrix
+) -> Offer | None:
+    places = dict.fromkeys(zip(labels.conditions, labels.times.tolist(), strict=True))
+    wanted = [Prediction(name, time, condition=where) for name in states for where, time in places]
+    predictor = make_predictor(estimation, wanted)
+    values = np.zeros(len(wanted))
+    for x in points:
+        with suppress(SimulationError):
+            found = predictor.evaluate(x, range(len(wanted)), False, Accuracy.OWN)[0]
+            values = np.maximum(values, abs(found))
+    # One method of measuring serves all conditions. A state that stays at 0 offers nothing.
+    sizes = np.repeat(values.reshape(len(states), -1).max(axis=1), len(places))
+    kept = [
+        replace(each, validation=True, sigma=float(f"{STATE_NOISE * size:.2g}"))
+        for each, size in zip(wanted, sizes, strict=True)
+        if size > 1e4 * predictor.errors(0)[1]
+    ]
+    if not kept:
+        return None
+    offer = predicted(estimation, kept)
+    return offer._replace(labels=offer.labels._replace(observables=[str(p.output) for p in kept]))
+
+
+def _new_times(start: float, measured: Vector, count: int) -> Vector:
+    """Evenly on a log scale, where fast and slow processes both show. A steady state is kept."""
+    delays = measured[np.isfinite(measured) & (measured > start)] - start
+    if not delays.size:
+        return measured
+    grid = np.geomspace(EARLIEST * delays[0], LATEST * delays[-1], count - 1)
+    rounded = [float(f"{start + float(f'{delay:.2g}'):.12g}") for delay in grid]
+    return np.union1d([start, *rounded], measured[np.isinf(measured)])

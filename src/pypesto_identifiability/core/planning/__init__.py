@@ -1,0 +1,1 @@
+"""What new measurements would do to confidence intervals, after Litwin et al. (2022)."""

@@ -1,0 +1,92 @@
+"""A point of a target's profile, and what the candidates would measure around it."""
+
+from contextlib import suppress
+from typing import NamedTuple
+
+import numpy as np
+
+from ..likelihood.box import Matrix, Vector
+from ..likelihood.likelihood import SimulationError
+from ..likelihood.terms import TermLikelihood
+from ..optimize.quadratic_model import QuadraticModel
+from ..profile.bounds import on_bound
+from ..profile.continuation import State
+from ..profile.intervals import Point
+from ..profile.side import Side
+from ..workspace import Workspace
+
+# Curvatures are known to about this share of their diagonal, and anything less is flat.
+FLAT = 1e-12
+# A parameter that the data do not see at all is free over so many natural units.
+UNSEEN = 1e8
+# The bounds hold a parameter within this many standard deviations.
+CONFINED = 2.0
+
+
+class Knot(NamedTuple):
+    """A refit with the target held. Each array has a row per candidate measurement."""
+
+    point: Point
+    # On the scale of the row's transformation; NaN where the row cannot be computed.
+    mean: Vector
+    sigma: Vector
+    # Its product with its transpose is the covariance of `mean` that the other parameters leave.
+    slack: Matrix
+
+
+def measure(workspace: Workspace, side: Side, state: State) -> Knot | None:
+    """Simulate the candidates at a state with derivatives. None where that fails."""
+    likelihood, candidates, point = workspace.likelihood, workspace.candidates, state.local.point
+    assert candidates is not None
+    with suppress(SimulationError), np.errstate(all="ignore"):
+        mean, sigma, d_mean, _ = candidates.simulate(point.x, True, side.fit.accuracy)
+        if isinstance(likelihood, TermLikelihood) and likelihood.weights is not None:
+            # A sum of squares gives all σ one factor, the new ones included.
+            sigma = sigma * point.source.sigma[0] / likelihood.weights[0]
+        slack = np.asarray(d_mean) @ freedom(workspace, side, state)
+        usable = np.isfinite(mean + np.log(sigma) + slack.sum(axis=1))
+        return Knot(state.point, np.where(usable, mean, np.nan), sigma, slack)
+    return None
+
+
+def freedom(workspace: Workspace, side: Side, state: State) -> Matrix:
+    """A square root of the parameters' covariance at a state, given the target's value."""
+    point = state.local.point
+    model = QuadraticModel(state.local, workspace.likelihood.box, fisher_only=True)
+    slope = point.reading.gradient if point.reading else None
+    held = np.eye(len(point.x))[side.quantity.position] if slope is None else slope
+    information = model.information + np.diag((UNSEEN * model.units) ** -2.0)
+    variances = (_held_root(information, model, held) ** 2).sum(axis=1)
+    with np.errstate(all="ignore"):
+        missing = (CONFINED / _reach(model, variances)) ** 2 - 1 / variances
+    # The bounds act as further information where they, and not the data, confine a parameter.
+    return _held_root(information + np.diag(np.where(missing > 0, missing, 0.0)), model, held)
+
+
+def _held_root(information: Matrix, model: QuadraticModel, held: Vector) -> Matrix:
+    free = model.movable
+    # Scaled by the diagonal, a parameter on a plateau keeps its tiny but exact curvature.
+    scale = abs(information.diagonal()[free]) ** -0.5
+    values, vectors = np.linalg.eigh(information[np.ix_(free, free)] * np.outer(scale, scale))
+    root = np.zeros((len(free), len(values)))
+    # The symmetric root changes smoothly from knot to knot, so it can be interpolated.
+    root[free] = scale[:, None] * (vectors / np.sqrt(np.maximum(abs(values), FLAT))) @ vectors.T
+    along = held @ root
+    return root - np.outer(root @ along, along) / max(along @ along, 1e-300)
+
+
+def _reach(model: QuadraticModel, variances: Vector) -> Vector:
+    """How far each parameter can act, as a move along the model's tangent.
+
+    On a plateau a model is linear in a parameter or in its inverse, and its tangent is so flat
+    that the way to the far bound counts for much more than its length.
+    """
+    box, x = model.box, model.point.x
+    value, low, high = box.linear(np.array([x, box.lower, box.upper]))
+    relative = np.maximum(high / value, value / low) - 1
+    stretched = relative * np.where(box.log_base > 0, 1 / box.log_base, value)
+    reach = np.where(low > 0, stretched, np.maximum(-model.low, model.high))
+    # A parameter that presses on its bound leaves it only against its slope.
+    slope = abs(model.gradient) * on_bound(model, x)
+    pressed = CONFINED**2 / (slope + np.sqrt(slope**2 + CONFINED**2 / variances))
+    return np.where(model.movable, np.minimum(reach, pressed), np.inf)

@@ -1,0 +1,210 @@
+"""A target's profile as a path through parameter space, with the candidates simulated along it."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import NamedTuple
+
+import numpy as np
+from scipy.interpolate import PchipInterpolator
+
+from ..likelihood.box import Mask, Matrix, Vector
+from ..likelihood.terms import TermLikelihood
+from ..optimize.constrained import Corrector
+from ..optimize.fit import unevaluated
+from ..optimize.quadratic_model import QuadraticModel
+from ..profile.bounds import costly_bounds
+from ..profile.continuation import State, constraint_of
+from ..profile.intervals import Point, Trace
+from ..profile.side import Side
+from ..vocabulary import Status
+from ..workspace import Workspace
+from .branches import TOLERANCE, Run, branches, goes_on, thinned
+from .knots import Knot, freedom, measure
+
+# The steps that the refit of a new knot may take, from half way between two others.
+ITERATIONS = 8
+# A knot is added where a curve bends from its chord by this many σ, and by this share of the chord.
+BEND, BEND_SHARE = 0.05, 0.02
+
+
+class Effort(NamedTuple):
+    """How closely a path is followed."""
+
+    # The most traced points of a branch that become knots, and the most new ones.
+    kept: int
+    added: int
+    # The most optima beside the fit that get a branch.
+    optima: int
+    # How far above the threshold the profile is traced on; past that it is extrapolated.
+    further: float
+
+
+# An outcome z standard deviations from the forecast can move an end out to a rise of T + z²/2.
+THOROUGH = Effort(kept=20, added=10, optima=4, further=3.0)
+QUICK = Effort(kept=8, added=2, optima=2, further=0.0)
+
+
+class Route(NamedTuple):
+    """One task: what the search has found of a target."""
+
+    side: Side
+    traces: tuple[Trace, ...]
+    optima: tuple[Point, ...]
+    margin: float
+    effort: Effort
+    # The slopes of the candidates' log σ at the fit, by the parameters that change nothing else.
+    noise_slopes: Matrix
+
+
+@dataclass(frozen=True)
+class Branch:
+    """Knots by ascending value, with a column for each candidate measurement."""
+
+    values: Vector
+    # The statistic is bottom + root²/2, so the roots of a parabola lie on a straight line.
+    bottom: float
+    roots: Vector
+    means: Matrix
+    log_sigmas: Matrix
+    slacks: Matrix
+    # Whether only the bounds of other parameters have made the rise at a knot.
+    limited: Mask
+    # Below and above: how far it may be extrapolated, and whether the profile jumps up there.
+    limits: tuple[float, float]
+    jumps: tuple[bool, bool]
+    # The rows that could not be computed at every knot. Their neighbours' values stand in.
+    patched: Mask
+
+
+class Path(NamedTuple):
+    branches: tuple[Branch, ...]
+    # As a knot's `slack`, for log σ.
+    noise_slack: Matrix
+
+
+def follow(workspace: Workspace, route: Route) -> Path | None:
+    """The path of one target. None if the candidates cannot be simulated along it."""
+    follower = _Follower(workspace, route)
+    if follower.at_fit.failure:
+        return None
+    runs = branches(workspace, route.side, route.traces, route.optima, route.effort.further)
+    thin = [(run, thinned(run, route.side, route.effort.kept, route.margin)) for run in runs]
+    found = [follower.branch(run, points) for run, points in thin if len(points) > 1]
+    # Without one of its branches a path would promise too much.
+    if not found or not all(found):
+        return None
+    return Path(tuple(filter(None, found)), follower.noise_slack())
+
+
+class _Follower:
+    def __init__(self, workspace: Workspace, route: Route) -> None:
+        self.workspace, self.route, self.side = workspace, route, route.side
+        self.constraint = constraint_of(
+            workspace.likelihood, workspace.functions, self.side.quantity, self.side.fit.accuracy
+        )
+        self.at_fit = self.constraint.differentiated(self.constraint.begin(self.side.fit.local))
+        self.boxed = {t.direction for t in route.traces if t.stop and t.stop.status is Status.BOX}
+        self.limited: set[float] = set()
+
+    def branch(self, run: Run, points: Sequence[Point]) -> Branch | None:
+        span = points[-1].value - points[0].value
+        knots = [knot for point in points if (knot := self._knot(self._state(point, span)))]
+        if len(knots) < max(2, len(points) / 2):
+            return None
+        tried: set[tuple[float, float]] = set()
+        for _ in range(self.route.effort.added):
+            branch = self._assembled(run, knots)
+            stretches = list(zip(branch.values[:-1], branch.values[1:], strict=True))
+            bends = _bends(branch) * [stretch not in tried for stretch in stretches]
+            if not bends[place := int(bends.argmax())] > 1:
+                break
+            tried.add(stretches[place])
+            state = self._between(knots[place].point, knots[place + 1].point)
+            inside = stretches[place][0] < state.value < stretches[place][1]
+            if inside and state.local.converged and (knot := self._knot(state)):
+                knots.insert(place + 1, knot)
+        return self._assembled(run, knots)
+
+    def noise_slack(self) -> Matrix:
+        likelihood, slopes = self.workspace.likelihood, self.route.noise_slopes
+        if isinstance(likelihood, TermLikelihood) and likelihood.weights is not None:
+            return np.full((len(slopes), 1), (2 * len(likelihood.data)) ** -0.5)
+        return slopes @ freedom(self.workspace, self.side, self.at_fit)
+
+    def _state(self, point: Point, span: float) -> State:
+        is_fit = np.array_equal(point.x, self.side.fit.x)
+        state = self.at_fit if is_fit else self.constraint.begin(unevaluated(point.x))
+        state = state if state.failure else self.constraint.differentiated(state)
+        # The traced value stays, so that looser tolerances move no knot past its neighbour.
+        holds = self.constraint.holds_beside(point, point.value, span)
+        return replace(state, value=point.value, holds=holds)
+
+    def _between(self, first: Point, second: Point) -> State:
+        constraint, gap = self.constraint, second.value - first.value
+        beside = first._replace(slope=(second.objective - first.objective) / gap)
+        holds = constraint.holds_beside(beside, first.value + gap / 2, gap)
+        start = unevaluated(constraint.placed((first.x + second.x) / 2, first.value + gap / 2))
+        tolerance = TOLERANCE * self.side.threshold
+        return constraint.refit(start, holds, Corrector(ITERATIONS), tolerance)
+
+    def _knot(self, state: State) -> Knot | None:
+        state = self.constraint.differentiated(state)
+        if state.failure:
+            return None
+        if np.sign(state.value - self.side.origin) in self.boxed:
+            at_fit = QuadraticModel(self.side.fit.local, self.workspace.likelihood.box)
+            here = self.constraint.subproblem(state).model()
+            if costly_bounds(here, at_fit, self.side.threshold)[0]:
+                self.limited.add(state.value)
+        return measure(self.workspace, self.side, state)
+
+    def _assembled(self, run: Run, knots: Sequence[Knot]) -> Branch:
+        values, objectives = np.array([knot.point[:2] for knot in knots]).T
+        lowest = objectives.argmin()
+        means, sigmas, slacks = (np.array([knot[part] for knot in knots]) for part in (1, 2, 3))
+        missing = np.isnan(means)
+        for row in np.flatnonzero(missing.any(axis=0)):
+            known = np.flatnonzero(~missing[:, row])
+            if not known.size:
+                means[:, row], sigmas[:, row], slacks[:, row] = 0.0, 1.0, 0.0
+                continue
+            nearest = known[abs(values[:, None] - values[known]).argmin(axis=1)]
+            for array in (means, sigmas, slacks):
+                array[:, row] = array[nearest, row]
+        lower, upper = (
+            float(self.constraint.limits[end] if goes_on(run.stops[end]) else run.points[end].value)
+            for end in (0, -1)
+        )
+        jumps = [bool(stop and stop.jumped and stop.status is Status.CROSSED) for stop in run.stops]
+        return Branch(
+            values,
+            float(objectives[lowest] - self.at_fit.objective),
+            np.sign(values - values[lowest]) * np.sqrt(2 * (objectives - objectives[lowest])),
+            means,
+            np.log(sigmas),
+            slacks.astype(np.float32),
+            np.isin(values, list(self.limited)),
+            (lower, upper),
+            (jumps[0], jumps[1]),
+            missing.any(axis=0),
+        )
+
+
+def _bends(branch: Branch) -> Vector:
+    """For each stretch between two knots, how badly it needs another: above 1 it does."""
+    values, curves = branch.values, np.column_stack([branch.roots, branch.means])
+    spreads = np.hypot(
+        np.exp(branch.log_sigmas), np.linalg.norm(branch.slacks.astype(float), axis=2)
+    )
+    units = np.column_stack([np.ones(len(values) - 1), np.minimum(spreads[:-1], spreads[1:])])
+    middles = curve_through(values, curves)((values[:-1] + values[1:]) / 2)
+    allowed = np.maximum(BEND * units, BEND_SHARE * abs(np.diff(curves, axis=0)))
+    worst = (abs(middles - (curves[:-1] + curves[1:]) / 2) / allowed).max(axis=1)
+    # However straight it looks, a long stretch may hide a bend.
+    return np.maximum(worst, 3 * np.diff(values) / np.ptp(values))
+
+
+@np.errstate(over="ignore")
+def curve_through(values: Vector, columns: Matrix) -> PchipInterpolator:
+    """Monotone cubics, which follow a plateau without swinging about it."""
+    return PchipInterpolator(values, columns)

@@ -1,0 +1,124 @@
+"""The expected intervals of some targets after new measurements, and the best set of them."""
+
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from functools import cache
+from itertools import combinations
+from math import comb
+from typing import NamedTuple
+
+import numpy as np
+
+from ..inference import Inference
+from ..likelihood.box import Matrix, Vector
+from ..likelihood.terms import Simulator
+from ..profile.intervals import Quantity
+from ..search.confidence_set import ConfidenceSet
+from .grid import Grid
+from .paths import Effort, Path, Route, follow
+from .surface import Surface
+
+# A candidate helps a target if it takes this share off its width, or closes a side this often.
+LEAST_GAIN, LEAST_CHANCE = 0.05, 0.1
+# Up to so many sets are all tried. Beyond that a set is built up, and then improved by exchanges.
+MOST_SETS = 300
+# Exchanges draw on so many of the candidates that came next at each step of building the set.
+RUNNERS_UP = 4
+
+
+class Forecast(NamedTuple):
+    """A target's interval after new measurements, averaged over their outcomes. On its scale."""
+
+    ends: Vector
+    width_ratio: float
+    # The width ratios that a tenth of the outcomes stay below, and a tenth exceed.
+    spread: Vector
+    # The chances that the lower side is closed, the upper, and both.
+    closes: Vector
+    # The chance for each side that is open today, and 0 for a closed one.
+    gained: Vector
+
+    @property
+    def helps(self) -> bool:
+        return bool(self.width_ratio <= 1 - LEAST_GAIN or self.gained.max() >= LEAST_CHANCE)
+
+
+class Planner:
+    """Follows the profiles in `sets` once. After that a forecast needs no simulation.
+
+    `noise_slopes` are those of the candidates' log σ at the fit, where any σ is estimated.
+    """
+
+    def __init__(
+        self,
+        inference: Inference,
+        sets: Mapping[Quantity, ConfidenceSet],
+        candidates: Simulator,
+        noise_slopes: Matrix,
+        effort: Effort,
+    ) -> None:
+        self.inference = inference
+        self.rises = {quantity: each.threshold for quantity, each in sets.items()}
+        slopes = np.nan_to_num(noise_slopes) * inference.noise_parameters
+        search, routes = inference.search, []
+        optima = search.pool.other_optima(search.basin)
+        for each in sets.values():
+            rows = [
+                search.pool.add(basin.x, basin.objective)
+                for basin in optima[: effort.optima]
+                if basin.objective < each.ceiling + effort.further
+            ]
+            points = [each.point(search.pool, row) for row in rows]
+            known = tuple(point for point in points if np.isfinite(point.value))
+            routes.append(Route(each.side, tuple(each.traces), known, each.margin, effort, slopes))
+        paths = inference.runner.renewed(candidates=candidates).run("Candidates", follow, routes)
+        # By target, for those whose path could be followed.
+        self.grids = {q: Grid(p) for q, p in zip(sets, paths, strict=True) if isinstance(p, Path)}
+        self._today = {
+            q: Surface(grid, []).intervals(self.rises[q]) for q, grid in self.grids.items()
+        }
+
+    def forecast(self, target: Quantity, rows: Sequence[int]) -> Forecast:
+        """What measuring these rows together would do to a target."""
+        factor = self.inference.asymptotic(added=len(rows)) / self.inference.asymptotic()
+        ends, closed, weights = Surface(self.grids[target], rows).intervals(
+            factor * self.rises[target]
+        )
+        today = self._today[target]
+        ratios = (ends[1] - ends[0]) / np.ptp(today.ends)
+        closes = np.clip(np.vstack([closed, closed.all(axis=0)]) @ weights, 0, 1)
+        order = np.argsort(ratios)
+        return Forecast(
+            ends @ weights,
+            float(ratios @ weights),
+            ratios[order[np.searchsorted(np.cumsum(weights[order]), [0.1, 0.9])]],
+            closes,
+            closes[:2] * ~today.closed[:, 0],
+        )
+
+
+def mean_ratio(forecasts: Mapping[Quantity, Forecast]) -> float:
+    """What candidates are ranked by: the mean over the targets of the expected width ratio."""
+    return float(np.mean([each.width_ratio for each in forecasts.values()]))
+
+
+def best_set(count: int, size: int, score: Callable[[tuple[int, ...]], float]) -> tuple[int, ...]:
+    """The `size` of `count` candidates whose `score` together is the lowest found."""
+    scored = cache(score)
+
+    def together(chosen: Iterable[int]) -> float:
+        return scored(tuple(sorted(chosen)))
+
+    if comb(count, size) <= MOST_SETS:
+        return min(combinations(range(count), size), key=together)
+    chosen: list[int] = []
+    reserve: set[int] = set()
+    for _ in range(size):
+        others = sorted(set(range(count)) - set(chosen))
+        best, *others = sorted(others, key=lambda each: together([*chosen, each]))
+        chosen.append(best)
+        reserve.update(others[:RUNNERS_UP])
+    for place in range(size - 1):
+        rest = chosen[:place] + chosen[place + 1 :]
+        rivals = [chosen[place], *sorted(reserve - set(chosen))]
+        chosen[place] = min(rivals, key=lambda each: together([*rest, each]))
+    return tuple(sorted(chosen))

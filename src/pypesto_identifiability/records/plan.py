@@ -1,0 +1,109 @@
+"""What new measurements are expected to do to confidence intervals."""
+
+from statistics import fmean
+
+from ..core.vocabulary import Status
+from .base import Record
+from .context import Analysis, Scale
+from .words import number, place
+
+
+class NewMeasurement(Record):
+    """One measurement of a candidate."""
+
+    # What is measured, where and when, in words.
+    name: str
+    # The model's value at the fit, and σ there on the scale of the transformation.
+    value: float
+    sigma: float
+    transformation: Scale = "lin"
+
+
+class Target(Record):
+    """A parameter or prediction whose interval is to be narrowed, as it is today."""
+
+    is_parameter: bool
+    # The scale on which its widths are measured.
+    scale: Scale
+    estimate: float
+    # The outermost values not rejected. The statuses say whether the data set them.
+    lower: float
+    upper: float
+    lower_status: Status
+    upper_status: Status
+    # For a prediction: what it is, whatever its label says.
+    definition: str = ""
+
+    @property
+    def open_sides(self) -> list[str]:
+        """The sides that the data do not close."""
+        statuses = {"lower": self.lower_status, "upper": self.upper_status}
+        return [side for side, status in statuses.items() if status != Status.CROSSED]
+
+
+class Expected(Record):
+    """A target's interval with new data, averaged over what they may turn out to be."""
+
+    # The expected width over today's, on the target's scale. An open side counts up to its bound.
+    width_ratio: float
+    # A tenth of the outcomes give a ratio below the first, and a tenth above the second.
+    ratio_range: tuple[float, float]
+    # The expected width on that scale, and the expected ends in linear units.
+    width: float
+    lower: float
+    upper: float
+    # The chance that both sides are closed, and that each is.
+    closes: float
+    lower_closes: float
+    upper_closes: float
+    # Whether it narrows the interval noticeably, or has a fair chance to close an open side.
+    helps: bool
+
+
+class PlanRecord(Analysis):
+    """The forecasts of one call of `plan_experiments`."""
+
+    noun = "plan"
+
+    targets: dict[str, Target]
+    candidates: dict[str, list[NewMeasurement]]
+    # By candidate, then target.
+    expected: dict[str, dict[str, Expected]]
+    # The candidates' names, by ascending `scores`.
+    ranking: list[str]
+    # The candidates that do most together, and what they do to each target.
+    best_set: list[str]
+    expected_together: dict[str, Expected]
+
+    @property
+    def scores(self) -> dict[str, float]:
+        """Each candidate's mean width ratio over the targets: the lower, the better."""
+        return {name: mean_ratio(by_target) for name, by_target in self.expected.items()}
+
+    @property
+    def helpful(self) -> list[str]:
+        """The candidates that help any target, best first."""
+        return [name for name in self.ranking if any(e.helps for e in self.expected[name].values())]
+
+    def best_for(self, target: str) -> str | None:
+        """The candidate that does most for one target. None if none helps it."""
+        helping = [name for name, each in self.expected.items() if each[target].helps]
+        return min(helping, key=lambda name: self.expected[name][target].width_ratio, default=None)
+
+    def leading(self, count: int) -> list[str]:
+        """So many of the best candidates, with room for the best set and each target's best."""
+        bests = [name for target in self.targets if (name := self.best_for(target))]
+        wanted = [*self.ranking[: count // 3], *self.best_set, *bests, *self.ranking]
+        shown = list(dict.fromkeys(wanted))[:count]
+        return [name for name in self.ranking if name in shown]
+
+
+def mean_ratio(by_target: dict[str, Expected]) -> float:
+    return fmean(each.width_ratio for each in by_target.values())
+
+
+def measurement_name(output: str, condition: str, time: float | None, digits: int = 4) -> str:
+    """A row of a series in words. A model without conditions has no time, and numbers its rows."""
+    axis = "time" if condition else "row"
+    when = "steady state" if time is None else f"{axis} {number(time, digits)}"
+    return f"{place(output, condition)} at {when}"
