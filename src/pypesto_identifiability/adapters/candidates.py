@@ -98,7 +98,8 @@ class Joined(_Exact):
 
     def simulate(self, x: Vector, derivatives: bool, accuracy: Accuracy) -> Simulation:
         found = [part.simulate(x, True, accuracy)[:3] for part in self.parts]
-        return Simulation(*(np.concatenate(arrays) for arrays in zip(*found, strict=True)))
+        mean, sigma, d_mean = (np.concatenate(arrays) for arrays in zip(*found, strict=True))
+        return Simulation(mean, sigma, d_mean)
 
 
 def predicted(estimation: EstimationProblem, predictions: Sequence[Prediction]) -> Offer:

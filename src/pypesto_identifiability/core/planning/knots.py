@@ -21,6 +21,8 @@ FLAT = 1e-12
 UNSEEN = 1e8
 # The bounds hold a parameter within this many standard deviations.
 CONFINED = 2.0
+# Counts are forecast as normal. Their σ vanishes with the mean, but whole numbers tell no finer.
+COUNT_RESOLUTION = 0.5
 
 
 class Knot(NamedTuple):
@@ -39,7 +41,9 @@ def measure(workspace: Workspace, side: Side, state: State) -> Knot | None:
     likelihood, candidates, point = workspace.likelihood, workspace.candidates, state.local.point
     assert candidates is not None
     with suppress(SimulationError), np.errstate(all="ignore"):
-        mean, sigma, d_mean, _ = candidates.simulate(point.x, True, side.fit.accuracy)
+        mean, sigma, d_mean = candidates.simulate(point.x, True, side.fit.accuracy)[:3]
+        if isinstance(likelihood, TermLikelihood) and likelihood.data.counts:
+            sigma = np.hypot(sigma, COUNT_RESOLUTION)
         if isinstance(likelihood, TermLikelihood) and likelihood.weights is not None:
             # A sum of squares gives all σ one factor, the new ones included.
             sigma = sigma * point.source.sigma[0] / likelihood.weights[0]
@@ -82,7 +86,7 @@ def _reach(model: QuadraticModel, variances: Vector) -> Vector:
     that the way to the far bound counts for much more than its length.
     """
     box, x = model.box, model.point.x
-    value, low, high = box.linear(np.array([x, box.lower, box.upper]))
+    value, low, high = box.linear(x), box.linear(box.lower), box.linear(box.upper)
     relative = np.maximum(high / value, value / low) - 1
     stretched = relative * np.where(box.log_base > 0, 1 / box.log_base, value)
     reach = np.where(low > 0, stretched, np.maximum(-model.low, model.high))
