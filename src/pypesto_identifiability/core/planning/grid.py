@@ -1,74 +1,107 @@
 """A target's path, cut into cells so short that all is linear in each."""
 
-from typing import NamedTuple
+from collections.abc import Sequence
 
 import numpy as np
-from scipy.linalg import block_diag
+from scipy.spatial.distance import cdist
 
-from ..likelihood.box import Mask, Matrix, Vector
+from ..likelihood.box import Matrix, Vector
 from .paths import Branch, Path, curve_through
 
 # The cells between two knots.
 CELLS = 3
 # A branch is extrapolated by this much of its root, far past where a likely outcome puts an end.
 EXTRAPOLATION = 4.0
-
-
-class _Nodes(NamedTuple):
-    values: Vector
-    bottoms: Vector
-    # The root, the means and the log σ.
-    columns: Matrix
-    # Whether a cell leads on from each node.
-    joined: Mask
-    # 1 at a node that ends a branch with the profile still open.
-    loose_ends: Vector
+# The share of the slack's change between two knots that is taken as the error of a linearisation.
+MODEL_ERROR = 0.1
 
 
 class Grid:
     """The nodes of all branches, one after the other."""
 
     def __init__(self, path: Path) -> None:
-        branches, self.noise_slack = path
-        parts, shares = zip(*map(_nodes, branches), strict=True)
-        nodes = _Nodes(*(np.concatenate(arrays) for arrays in zip(*parts, strict=True)))
-        self.values, self.bottoms, self.loose_ends = nodes.values, nodes.bottoms, nodes.loose_ends
-        self.roots, self.joined = nodes.columns[:, 0].copy(), nodes.joined[:-1]
-        self.means, self.log_sigmas = np.hsplit(nodes.columns[:, 1:], 2)
-        # The share of each knot in each node, for what is only interpolated linearly.
-        self.shares = block_diag(*shares)
-        self.slacks = np.concatenate([branch.slacks for branch in branches])
-        self.limited = self.shares @ np.concatenate([branch.limited for branch in branches])
+        self.branches, self.noise_slack = branches, _ = path
+        self._cuts = [_Cut(branch) for branch in branches]
+        self._firsts = np.cumsum([0, *(len(branch.values) for branch in branches)])
+        self.means, self.sigmas, self.slacks, self.log_scales, roots, limited = (
+            np.concatenate([getattr(branch, name) for branch in branches])
+            for name in ("means", "sigmas", "slacks", "log_scales", "roots", "limited")
+        )
+        self.values = np.concatenate([cut.values for cut in self._cuts])
+        self.roots, self.limited = self.at_nodes(np.column_stack([roots, limited])).T.copy()
+        counts = [len(cut.values) for cut in self._cuts]
+        self.bottoms = np.repeat([branch.bottom for branch in branches], counts)
+        lasts = np.cumsum(counts) - 1
+        # Whether a cell leads from each node to the next.
+        self.joined = ~np.isin(np.arange(lasts[-1]), lasts)
+        # 1 at a node that ends a branch with the profile still open.
+        self.loose_ends = np.zeros(len(self.values))
+        ends = np.column_stack([lasts + 1 - counts, lasts])
+        self.loose_ends[ends] = np.logical_not([branch.jumps for branch in branches])
         self.patched = np.any([branch.patched for branch in branches], axis=0)
+        self._links = self._linked()
+        knots = np.eye(len(roots))
+        self._summed = np.linalg.pinv(knots[self._links[1]] - knots[self._links[0]])
+
+    def at_nodes(self, columns: Matrix) -> Matrix:
+        """From columns at the knots."""
+        parts = np.split(columns, self._firsts[1:-1])
+        return np.vstack([cut.at_nodes(part) for cut, part in zip(self._cuts, parts, strict=True)])
+
+    def standardised(self, rows: Sequence[int]) -> tuple[Matrix, Matrix]:
+        """At each node: where some rows lie in standard deviations, and the log of their scale.
+
+        A step from knot to knot is measured against the noise and the slack *there*, and the steps
+        are summed. Comparing distant knots at once would take the bend of a loose parameter's
+        effect for information on the target.
+        """
+        first, second = self._links
+        sigmas, log_scales = self.sigmas[:, rows], self.log_scales[:, rows]
+        # With an estimated σ taken out, which leaves a linear model's slack the same everywhere.
+        units, slacks = sigmas / np.exp(log_scales), self.slacks[:, rows] / sigmas[..., None]
+        unit = np.sqrt(units[first] * units[second])
+        steps = (self.means[second][:, rows] - self.means[first][:, rows]) / unit
+        covariances = slacks @ slacks.transpose(0, 2, 1)
+        covariances = (covariances[first] + covariances[second]) / 2
+        errors = MODEL_ERROR**2 * ((slacks[second] - slacks[first]) ** 2).sum(axis=2)
+        values, vectors = np.linalg.eigh(covariances + errors[..., None] * np.eye(len(rows)))
+        along = np.einsum("ijk,ij->ik", vectors, steps) / np.sqrt(1 + np.maximum(values, 0))
+        places = self._summed @ np.einsum("ijk,ik->ij", vectors, along)
+        nodes = self.at_nodes(np.hstack([places, log_scales]))
+        return nodes[:, : len(rows)], nodes[:, len(rows) :]
+
+    def _linked(self) -> Matrix:
+        """Pairs of knots: the neighbours in a branch, and each branch with its nearest before it."""
+        places = np.vstack([branch.places for branch in self.branches])
+        links = [(knot - 1, knot) for knot in range(len(places)) if knot not in self._firsts]
+        for first, last in zip(self._firsts[1:-1], self._firsts[2:], strict=True):
+            distances = cdist(places[:first], places[first:last])
+            earlier, own = np.unravel_index(distances.argmin(), distances.shape)
+            links.append((int(earlier), int(first + own)))
+        return np.transpose(links)
 
 
-def _nodes(branch: Branch) -> tuple[_Nodes, Matrix]:
-    knots = np.arange(len(branch.values))
-    places = np.arange(knots[-1] * CELLS + 1) / CELLS
-    values = np.interp(places, knots, branch.values)
-    known = np.column_stack([branch.roots, branch.means, branch.log_sigmas])
-    first, last = (_extrapolated(branch, known, end) for end in (0, -1))
-    columns = np.vstack([first[1], curve_through(branch.values, known)(values), last[1]])
-    count = len(columns)
-    loose_ends = np.zeros(count)
-    loose_ends[[0, -1]] = np.logical_not(branch.jumps)
-    nodes = _Nodes(
-        np.concatenate([[first[0]], values, [last[0]]]),
-        np.full(count, branch.bottom),
-        columns,
-        np.arange(count) < count - 1,
-        loose_ends,
-    )
-    return nodes, np.maximum(1 - abs(np.pad(places, 1, mode="edge")[:, None] - knots), 0)
+class _Cut:
+    """The nodes of one branch. The outermost lie on the straight line through its last knots."""
+
+    def __init__(self, branch: Branch) -> None:
+        self.knots, count = branch.values, len(branch.values)
+        places = np.arange((count - 1) * CELLS + 1) / CELLS
+        self.inner = np.interp(places, np.arange(count), self.knots)
+        steps, rises = _outward(branch.values), _outward(branch.roots)
+        with np.errstate(divide="ignore"):
+            lengths = np.minimum(EXTRAPOLATION / abs(rises), np.ptp(self.knots) / abs(steps))
+        lengths = np.minimum(lengths, (branch.limits - self.knots[[0, -1]]) / steps)
+        # Nothing is known out there, so a profile that falls is not continued.
+        self.lengths = np.maximum(lengths, 0) * (rises * branch.roots[[0, -1]] >= 0)
+        outer = self.knots[[0, -1]] + self.lengths * steps
+        self.values = np.concatenate([outer[:1], self.inner, outer[1:]])
+
+    def at_nodes(self, columns: Matrix) -> Matrix:
+        outer = columns[[0, -1]] + self.lengths[:, None] * _outward(columns)
+        return np.vstack([outer[0], curve_through(self.knots, columns)(self.inner), outer[1]])
 
 
-def _extrapolated(branch: Branch, columns: Matrix, end: int) -> tuple[float, Vector]:
-    """A last node on the straight line through the outermost knots, within the branch's limits."""
-    inner, values = 1 if end == 0 else -2, branch.values
-    step, change = values[end] - values[inner], columns[end] - columns[inner]
-    with np.errstate(divide="ignore"):
-        lengths = (EXTRAPOLATION / abs(change[0]), np.ptp(values) / abs(step))
-    times = max(min(*lengths, (branch.limits[end] - values[end]) / step), 0.0)
-    # Nothing is known out there, so the profile must not fall.
-    change[0] *= change[0] * columns[end, 0] >= 0
-    return values[end] + times * step, columns[end] + times * change
+def _outward(columns: Matrix) -> Vector:
+    """The last step below, and the last above."""
+    return columns[[0, -1]] - columns[[1, -2]]

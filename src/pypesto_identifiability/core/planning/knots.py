@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..likelihood.box import Matrix, Vector
+from ..likelihood.box import Box, Matrix, Vector
 from ..likelihood.likelihood import SimulationError
 from ..likelihood.terms import TermLikelihood
 from ..optimize.quadratic_model import QuadraticModel
@@ -32,25 +32,36 @@ class Knot(NamedTuple):
     # On the scale of the row's transformation; NaN where the row cannot be computed.
     mean: Vector
     sigma: Vector
+    # The part of log σ, less its value at the fit, that comes from estimating the noise.
+    log_scale: Vector
     # Its product with its transpose is the covariance of `mean` that the other parameters leave.
     slack: Matrix
 
 
-def measure(workspace: Workspace, side: Side, state: State) -> Knot | None:
+def measure(workspace: Workspace, side: Side, state: State, noise_slopes: Matrix) -> Knot | None:
     """Simulate the candidates at a state with derivatives. None where that fails."""
     likelihood, candidates, point = workspace.likelihood, workspace.candidates, state.local.point
     assert candidates is not None
     with suppress(SimulationError), np.errstate(all="ignore"):
         mean, sigma, d_mean = candidates.simulate(point.x, True, side.fit.accuracy)[:3]
+        log_scale = noise_slopes @ _relative_move(likelihood.box, side.fit.x, point.x)
         if isinstance(likelihood, TermLikelihood) and likelihood.data.counts:
-            sigma = np.hypot(sigma, COUNT_RESOLUTION)
+            sigma, log_scale = np.hypot(sigma, COUNT_RESOLUTION), 0 * log_scale
         if isinstance(likelihood, TermLikelihood) and likelihood.weights is not None:
             # A sum of squares gives all σ one factor, the new ones included.
-            sigma = sigma * point.source.sigma[0] / likelihood.weights[0]
+            here, at_fit = (each.source.sigma[0] for each in (point, side.fit.local.point))
+            sigma = sigma * here / likelihood.weights[0]
+            log_scale = np.full(len(mean), np.log(here / at_fit))
         slack = np.asarray(d_mean) @ freedom(workspace, side, state)
         usable = np.isfinite(mean + np.log(sigma) + slack.sum(axis=1))
-        return Knot(state.point, np.where(usable, mean, np.nan), sigma, slack)
+        return Knot(state.point, np.where(usable, mean, np.nan), sigma, log_scale, slack)
     return None
+
+
+def _relative_move(box: Box, start: Vector, x: Vector) -> Vector:
+    """The move in which log σ is linear if σ is a power of the parameters, whatever their scale."""
+    by_ratio = (box.log_base == 0) & (start * x > 0)
+    return np.where(by_ratio, start * np.log(x / start), x - start)
 
 
 def freedom(workspace: Workspace, side: Side, state: State) -> Matrix:

@@ -61,11 +61,14 @@ class Branch:
     """Knots by ascending value, with a column for each candidate measurement."""
 
     values: Vector
+    # The parameters, in natural units.
+    places: Matrix
     # The statistic is bottom + root²/2, so the roots of a parabola lie on a straight line.
     bottom: float
     roots: Vector
     means: Matrix
-    log_sigmas: Matrix
+    sigmas: Matrix
+    log_scales: Matrix
     slacks: Matrix
     # Whether only the bounds of other parameters have made the rise at a knot.
     limited: Mask
@@ -103,6 +106,7 @@ class _Follower:
             workspace.likelihood, workspace.functions, self.side.quantity, self.side.fit.accuracy
         )
         self.at_fit = self.constraint.differentiated(self.constraint.begin(self.side.fit.local))
+        self.fit_model = QuadraticModel(self.side.fit.local, workspace.likelihood.box)
         self.boxed = {t.direction for t in route.traces if t.stop and t.stop.status is Status.BOX}
         self.limited: set[float] = set()
 
@@ -152,16 +156,15 @@ class _Follower:
         if state.failure:
             return None
         if np.sign(state.value - self.side.origin) in self.boxed:
-            at_fit = QuadraticModel(self.side.fit.local, self.workspace.likelihood.box)
             here = self.constraint.subproblem(state).model()
-            if costly_bounds(here, at_fit, self.side.threshold)[0]:
+            if costly_bounds(here, self.fit_model, self.side.threshold)[0]:
                 self.limited.add(state.value)
-        return measure(self.workspace, self.side, state)
+        return measure(self.workspace, self.side, state, self.route.noise_slopes)
 
     def _assembled(self, run: Run, knots: Sequence[Knot]) -> Branch:
         values, objectives = np.array([knot.point[:2] for knot in knots]).T
         lowest = objectives.argmin()
-        means, sigmas, slacks = (np.array([knot[part] for knot in knots]) for part in (1, 2, 3))
+        means, sigmas, log_scales, slacks = map(np.array, list(zip(*knots, strict=True))[1:])
         missing = np.isnan(means)
         for row in np.flatnonzero(missing.any(axis=0)):
             known = np.flatnonzero(~missing[:, row])
@@ -178,10 +181,12 @@ class _Follower:
         jumps = [bool(stop and stop.jumped and stop.status is Status.CROSSED) for stop in run.stops]
         return Branch(
             values,
+            np.array([knot.point.x for knot in knots]) / self.fit_model.units,
             float(objectives[lowest] - self.at_fit.objective),
             np.sign(values - values[lowest]) * np.sqrt(2 * (objectives - objectives[lowest])),
             means,
-            np.log(sigmas),
+            sigmas,
+            log_scales,
             slacks.astype(np.float32),
             np.isin(values, list(self.limited)),
             (lower, upper),
@@ -193,9 +198,7 @@ class _Follower:
 def _bends(branch: Branch) -> Vector:
     """For each stretch between two knots, how badly it needs another: above 1 it does."""
     values, curves = branch.values, np.column_stack([branch.roots, branch.means])
-    spreads = np.hypot(
-        np.exp(branch.log_sigmas), np.linalg.norm(branch.slacks.astype(float), axis=2)
-    )
+    spreads = np.hypot(branch.sigmas, np.linalg.norm(branch.slacks.astype(float), axis=2))
     units = np.column_stack([np.ones(len(values) - 1), np.minimum(spreads[:-1], spreads[1:])])
     middles = curve_through(values, curves)((values[:-1] + values[1:]) / 2)
     allowed = np.maximum(BEND * units, BEND_SHARE * abs(np.diff(curves, axis=0)))

@@ -34,15 +34,10 @@ class Surface:
 
     def __init__(self, grid: Grid, rows: Sequence[int]) -> None:
         self.grid, self.count, chosen = grid, len(rows), list(rows)
-        self.means, log_sigmas = grid.means[:, chosen], grid.log_sigmas[:, chosen]
-        slacks = np.tensordot(grid.shares, grid.slacks[:, chosen], 1)
-        covariances = slacks @ slacks.transpose(0, 2, 1)
-        diagonal = np.einsum("ijj->ij", covariances)
-        # Replicates of a very precise measurement would make the matrix singular in rounding.
-        diagonal += np.maximum(np.exp(2 * log_sigmas), 1e-13 * diagonal)
-        self.factors = np.linalg.cholesky(covariances)
-        self.whiteners = np.linalg.inv(self.factors)
-        self.offsets = grid.bottoms + log_sigmas.sum(axis=1)
+        idle = np.empty((len(grid.values), 0))
+        self.means, log_scales = grid.standardised(chosen) if chosen else (idle, idle)
+        self.scales, self.log_volumes = np.exp(log_scales), log_scales.sum(axis=1)
+        self.offsets = grid.bottoms + self.log_volumes
         noise = grid.noise_slack[chosen].sum(axis=0) / max(self.count, 1)
         # The log of a σ from n data has the variance 1/2n. Under one datum it is simply unknown.
         self.inverse_degrees = min(2 * float(noise @ noise), 1.0)
@@ -55,7 +50,7 @@ class Surface:
         grid = self.grid
         tube = _Tube(self) if self.count else None
         outcomes = tube.draw() if tube else np.empty((0, 1))
-        residuals = self.whiteners @ (outcomes - self.means[..., None])
+        residuals = (outcomes - self.means[..., None]) / self.scales[..., None]
         scan = new_ends(
             grid.values,
             grid.roots,
@@ -81,15 +76,15 @@ class _Tube:
         self.surface, grid = surface, surface.grid
         self.degrees = 1 / max(surface.inverse_degrees, 1e-9)
         # The move of the simulations across each cell, standardised, and its squared length.
-        self.steps = (surface.whiteners[:-1] @ np.diff(surface.means, axis=0)[..., None])[..., 0]
+        self.steps = np.diff(surface.means, axis=0) / surface.scales[:-1]
         self.lengths = (self.steps**2).sum(axis=1)
-        self.log_volumes = np.log(np.einsum("ijj->ij", surface.factors[:-1])).sum(axis=1)
+        self.log_volumes = surface.log_volumes[:-1]
         # The volume of a tube (Hotelling 1939): its length, and a cap at either end.
         caps = np.pad(~grid.joined, 1, constant_values=True)
         masses = np.sqrt((self.lengths + np.diff(grid.roots) ** 2) / (2 * np.pi)) + 1e-12
         masses += 0.5 * (caps[:-2] | caps[2:])
-        heights = (grid.roots[:-1] + grid.roots[1:]) ** 2 / 8 + surface.offsets[:-1]
-        heights = np.where(grid.joined, heights - self.log_volumes, np.inf)
+        heights = (grid.roots[:-1] + grid.roots[1:]) ** 2 / 8 + grid.bottoms[:-1]
+        heights = np.where(grid.joined, heights, np.inf)
         masses *= np.exp(heights.min() - heights)
         self.masses = masses / masses.sum()
 
@@ -100,7 +95,7 @@ class _Tube:
         cells = np.searchsorted(np.cumsum(self.masses)[:-1], uniform[:, 0])
         normal = normal / _chi(round(self.degrees, 2), count)[:, None]
         moves = normal[:, 1:] + self.steps[cells] * (1 + normal[:, :1]) / 2
-        return (surface.means[cells] + (surface.factors[cells] @ moves[..., None])[..., 0]).T
+        return (surface.means[cells] + surface.scales[cells] * moves).T
 
     def log_density(self, residuals: Matrix) -> Vector:
         """Up to a constant, from the outcomes' standardised residuals at each node."""
