@@ -12,6 +12,7 @@ nav:
       - Reading a verdict: verdicts.md
       - Choosing a threshold: thresholds.md
       - Predictions and bands: predictions.md
+      - Planning experiments: planning.md
       - Joint regions: regions.md
       - Structural rank: rank.md
       - Checking the fit: checks.md

@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     from .api.bands import confidence_band as confidence_band
     from .api.check import check_fit as check_fit
     from .api.fit import fit as fit
+    from .api.plan import plan_experiments as plan_experiments
     from .api.profiles import parameter_profile as parameter_profile
     from .api.profiles import prediction_profile as prediction_profile
     from .api.rank import structural_rank as structural_rank
@@ -56,6 +57,7 @@ _MODULES = {
     "load_petab": "adapters.petab.load",
     "model_problem": "adapters.model",
     "parameter_profile": "api.profiles",
+    "plan_experiments": "api.plan",
     "prediction_profile": "api.profiles",
     "structural_rank": "api.rank",
     "variant": "adapters.variants.variant",

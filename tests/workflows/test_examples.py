@@ -181,15 +181,10 @@ def test_a_prediction_in_an_experiment(doses):
     assert_ends(found.predictions["model"], *found.intervals["formula"])
 
 
-def test_the_suggested_measurement_helps_more_than_the_median_one(doses, examples, tmp_path):
+def test_the_suggested_measurement_helps_more_than_a_usual_one(doses, examples, tmp_path):
 
     problem, report = doses
     profile, fit = report.profiles[0].parameters["k_abs"], report.fit.parameters
-    candidates = read_problem(problem).amici.dense(25, beyond=1.5)
-    path = np.column_stack(list(profile.path.parameters.values()))
-    median = np.argsort(disagreement(candidates, path, np.array(list(fit.values()))))[
-        len(candidates.labels.times) // 2
-    ]
 
     def width_with(folder, condition, time):
         value = plasma(fit, {"low": 10, "high": 20}[condition], time)
@@ -201,9 +196,9 @@ def test_the_suggested_measurement_helps_more_than_the_median_one(doses, example
         return found.upper.reached - found.lower.reached
 
     top = profile.measure_next[0]
-    usual = width_with(
-        "median", candidates.labels.conditions[median], candidates.labels.times[median]
-    )
+    assert (top.side, top.closes > 0.5, top.width_ratio < 0.3) == ("upper", True, True)
+    assert "closes the upper side" in report.to_dict()["parameters"]["k_abs"]["advice"][-1]
+    usual = width_with("usual", "high", 3)
     assert width_with("top", top.condition, top.time) < usual / 5
 
 

@@ -1,12 +1,16 @@
 """Advice on the parameters that the data do not determine."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Literal
 
 import numpy as np
 
-from ..adapters.rows import RowLabels
-from ..core.advice import companions, disagreement, representatives
-from ..core.likelihood.box import Vector
+from ..adapters.candidates import measured_series
+from ..core.advice import companions, measure_next
+from ..core.likelihood.likelihood import SimulationError
+from ..core.planning.paths import QUICK
+from ..core.planning.planner import Planner
+from ..core.profile.intervals import Quantity
 from ..core.notes import Code
 from ..core.optimize.quadratic_model import QuadraticModel
 from ..core.vocabulary import Status, Structural, Verdict
@@ -16,8 +20,9 @@ from .profile_record import Reader
 from .study import Study, note
 
 _UNDETERMINED = (Verdict.PRACTICALLY_NON_IDENTIFIABLE, Verdict.STRUCTURALLY_NON_IDENTIFIABLE)
-# A measurement whose simulations differ by less, in σ, tells next to nothing.
-USEFUL_SCORE = 0.05
+_SIDES: dict[int, Literal["lower", "both", "upper"]] = {-1: "lower", 0: "both", 1: "upper"}
+# The new times at which each measured series is considered.
+TIMES = 20
 
 
 def advised(study: Study, readers: Mapping[str, Reader]) -> dict[str, Profile]:
@@ -28,12 +33,9 @@ def advised(study: Study, readers: Mapping[str, Reader]) -> dict[str, Profile]:
         return profiles
     estimation = study.estimation
     model = QuadraticModel(study.fit.local, study.runner.workspace.likelihood.box, fisher_only=True)
-    candidates, labels = estimation.terms and estimation.terms.simulator, estimation.labels
-    if estimation.amici:
-        candidates = estimation.amici.dense(25, beyond=1.5)
-        labels = candidates.labels
+    suggested = _suggestions(study, [readers[name].quantity for name in needy])
     for name in needy:
-        # Past the box a ridge rises, and simulations differ, for reasons that no data can mend.
+        # Past the box a ridge rises, and the others move, for reasons that no data can mend.
         flatness = readers[name].flatness
         points = list(flatness.points) if flatness else readers[name].points()
         advice = list(_options(name, profiles[name]))
@@ -44,14 +46,11 @@ def advised(study: Study, readers: Mapping[str, Reader]) -> dict[str, Profile]:
                 "opposite": [estimation.ids[i] for i in opposite],
             }
             advice.insert(0, note(Code.MOVES_WITH, **ids))
-        suggestions = []
-        if candidates and labels:
-            scores = disagreement(candidates, representatives(points), study.fit.x)
-            suggestions = [] if scores is None else _best(scores, labels)
-            if scores is not None and not suggestions:
-                advice.append(note(Code.NO_MEASUREMENT_HELPS))
+        suggestions = suggested.get(readers[name].quantity)
+        if suggestions == []:
+            advice.append(note(Code.NO_MEASUREMENT_HELPS))
         profiles[name] = profiles[name].model_copy(
-            update={"advice": advice, "measure_next": suggestions}
+            update={"advice": advice, "measure_next": suggestions or []}
         )
     return profiles
 
@@ -82,20 +81,28 @@ def _options(name: str, profile: Profile) -> Iterator[Note]:
             yield note(Code.WIDEN_BOUNDS, side=side, parameters=[name])
 
 
-def _best(scores: Vector, labels: RowLabels, count: int = 5) -> list[Suggestion]:
-    """The best rows, at most two of one series, since its neighbouring times say the same."""
-    useful = [
-        row
-        for rows in labels.series().values()
-        for row in sorted(rows, key=lambda row: -scores[row])[:2]
-        if scores[row] > USEFUL_SCORE
-    ]
-    return [
-        Suggestion(
-            observable=labels.observables[row],
-            condition=labels.conditions[row],
-            time=float(labels.times[row]) if np.isfinite(labels.times[row]) else None,
-            score=float(scores[row]),
-        )
-        for row in sorted(useful, key=lambda row: -scores[row])[:count]
-    ]
+def _suggestions(study: Study, targets: Sequence[Quantity]) -> dict[Quantity, list[Suggestion]]:
+    """For each target along whose profile the measured series could be simulated."""
+    if (offer := measured_series(study.estimation, TIMES)) is None:
+        return {}
+    try:
+        slopes = offer.noise_slopes(study.fit.x)
+    except SimulationError:
+        return {}
+    sets = {target: study.search.sets[target] for target in targets}
+    planner, labels = Planner(study, sets, offer.simulator, slopes, QUICK), offer.labels
+    return {
+        target: [
+            Suggestion(
+                observable=labels.observables[row],
+                condition=labels.conditions[row],
+                time=float(labels.times[row]) if np.isfinite(labels.times[row]) else None,
+                score=spread,
+                side=_SIDES[forecast.side],
+                closes=forecast.closing,
+                width_ratio=forecast.width_ratio,
+            )
+            for row, spread, forecast in measure_next(planner, target, labels.series().values())
+        ]
+        for target in planner.grids
+    }

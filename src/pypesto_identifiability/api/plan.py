@@ -88,6 +88,8 @@ def plan_experiments(
         measurements = _at_fit(study, offers)
         if groups:
             _require_all(measurements, offers[0])
+            defined = zip(measurements, distinct.values(), strict=True)
+            measurements = [m and m.model_copy(update={"definition": p.definition}) for m, p in defined]
             places = {key: row for row, key in enumerate(distinct)}
             rows = {name: [places[repr(each)] for each in group] for name, group in groups.items()}
         else:
@@ -142,7 +144,7 @@ def _groups(candidates: Candidates | None) -> tuple[dict[str, list[Prediction]],
     if candidates is None:
         return {}, []
     if isinstance(candidates, str | os.PathLike):
-        from ..adapters.petab.candidates import read_candidates
+        from ..adapters.petab.predictions import read_candidates
 
         return read_candidates(Path(candidates))
     if isinstance(candidates, Mapping):

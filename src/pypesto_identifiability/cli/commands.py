@@ -160,6 +160,33 @@ def region(
     )
 
 
+@_command(Analysis)
+def plan(
+    job: Analysis,
+    candidates: Annotated[
+        Path | None,
+        typer.Option(
+            metavar="TABLE.tsv",
+            help="One new measurement a row. By default new times and unmeasured states.",
+        ),
+    ] = None,
+    targets: flags.Parameters = None,
+    target_table: Annotated[
+        Path | None, typer.Option(metavar="FILE.tsv", help="Predictions as targets, one a row.")
+    ] = None,
+    n: Annotated[int, typer.Option("--n", "-n", help="The size of the best set.")] = 3,
+) -> None:
+    """Rank new measurements by how much they would narrow the intervals, and add the plan."""
+    from ..adapters.petab.predictions import read_candidates, read_predictions
+
+    groups, remarks = read_candidates(candidates) if candidates else (None, [])
+    predictions, more = read_predictions(target_table) if target_table else ([], [])
+    job.remarks = remarks + more
+    ids = parse_ids(targets)
+    chosen = None if ids is None and not predictions else [*(ids or ()), *predictions]
+    job.run(pid.plan_experiments, candidates=groups, targets=chosen, n=n)
+
+
 @_command(Job)
 def rank(
     job: Job,

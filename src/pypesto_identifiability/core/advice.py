@@ -1,14 +1,19 @@
 """What the points of a profile say about the way forward."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Mapping, Sequence
 
 import numpy as np
 
-from .likelihood.box import Matrix, Vector
-from .likelihood.likelihood import Accuracy, SimulationError
-from .likelihood.terms import Simulator
+from .likelihood.box import Vector
 from .optimize.quadratic_model import QuadraticModel
-from .profile.intervals import Point
+from .planning.grid import Grid
+from .planning.planner import Forecast, Planner
+from .profile.intervals import Point, Quantity
+
+# Suggestions in all, and of one series, whose neighbouring times say the same.
+SUGGESTIONS, PER_SERIES = 5, 2
+# Only so many rows get a forecast, and none whose simulations move by less, in standard deviations.
+SHORTLIST, IDLE = 16, 0.05
 
 
 def companions(
@@ -27,22 +32,27 @@ def companions(
     return [k for k in ranked if correlation[k] > 0.6], [k for k in ranked if correlation[k] < -0.6]
 
 
-def representatives(path: Sequence[Point], count: int = 5) -> Matrix:
-    """A few parameter sets spread along a profile, with both its ends."""
-    positions = np.unique(np.linspace(0, len(path) - 1, count).round().astype(int))
-    return np.array([path[position].x for position in positions])
+def disagreement(grid: Grid, rise: float) -> tuple[Vector, Vector]:
+    """Per candidate, how far its simulations spread along a profile: in σ, and with the slack."""
+    statistics = np.concatenate([each.bottom + each.roots**2 / 2 for each in grid.branches])
+    inside, fit = statistics <= 1.05 * rise, statistics.argmin()
+    spreads = np.hypot(grid.sigmas, np.linalg.norm(grid.slacks.astype(float), axis=2))
+    changes = abs(grid.means - grid.means[fit]) / spreads + abs(grid.log_scales)
+    return np.ptp(grid.means[inside], axis=0) / grid.sigmas[fit], changes[inside].max(axis=0)
 
 
-def disagreement(candidates: Simulator, points: Matrix, fit: Vector) -> Vector | None:
-    """Per candidate measurement, how far the points' simulations spread, in σ at the fit."""
-    simulations = []
-    for x in (fit, *points):
-        try:
-            simulations.append(candidates.simulate(x, False, Accuracy.OWN))
-        except SimulationError:
-            if not simulations:
-                return None
-    means = np.array([simulation.mean for simulation in simulations])
-    with np.errstate(all="ignore"):
-        scores = np.ptp(means, axis=0) / simulations[0].sigma
-    return np.where(np.isfinite(scores), scores, 0.0)
+def measure_next(
+    planner: Planner, target: Quantity, series: Iterable[Sequence[int]]
+) -> list[tuple[int, float, Forecast]]:
+    """The rows that help a target most, each with its spread in σ and its forecast."""
+    spreads, promise = disagreement(planner.grids[target], planner.rises[target])
+    groups = [_best(rows, -promise, 2 * PER_SERIES) for rows in series]
+    shortlist = _best([row for rows in groups for row in rows], -promise, SHORTLIST)
+    forecasts = {row: planner.forecast(target, [row]) for row in shortlist if promise[row] > IDLE}
+    ratios = {row: each.width_ratio for row, each in forecasts.items() if each.helps}
+    kept = [row for rows in groups for row in _best(ratios.keys() & set(rows), ratios, PER_SERIES)]
+    return [(row, float(spreads[row]), forecasts[row]) for row in _best(kept, ratios, SUGGESTIONS)]
+
+
+def _best(rows: Iterable[int], costs: Vector | Mapping[int, float], count: int) -> list[int]:
+    return sorted(rows, key=lambda row: (costs[row], row))[:count]

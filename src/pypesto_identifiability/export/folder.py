@@ -28,7 +28,7 @@ logger = logging.getLogger(__name__)
 
 JSON, HDF5, PAGE = "report.json", "report.h5", "report.html"
 _FIGURE = re.compile(rf"({'|'.join(STEMS)})(_\d+)?\.({'|'.join(FORMATS)})")
-_TABLE = re.compile(r"intervals\.(tsv|md|tex)|bands\.tsv|(region|rank)(_\d+)?\.tsv")
+_TABLE = re.compile(r"intervals\.(tsv|md|tex)|bands\.tsv|(region|rank|plan)(_\d+)?\.tsv")
 
 
 @contextmanager
@@ -83,7 +83,7 @@ def _set_aside(folder: Path, paths: Sequence[Path], reason: str) -> None:
 
 
 def _numbered_tables(report: ReportRecord) -> dict[str, Record]:
-    kinds = (("region", report.regions), ("rank", report.ranks))
+    kinds = (("region", report.regions), ("rank", report.ranks), ("plan", report.plans))
     return {
         f"{numbered(stem, i)}.tsv": result
         for stem, results in kinds

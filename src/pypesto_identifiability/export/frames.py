@@ -8,10 +8,12 @@ import pandas as pd
 from ..records.adequacy import CheckRecord
 from ..records.bands import BandRecord
 from ..records.base import Record
+from ..records.plan import PlanRecord
 from ..records.profiles import ProfileRecord, Traced, traced
 from ..records.rank import RankRecord
 from ..records.regions import RegionRecord
 from ..records.report import ReportRecord
+from .plan import plan_frame
 
 _INTERVAL_COLUMNS = [
     *("id", "kind", "estimate", "lower", "upper", "verdict", "structural", "practical"),
@@ -146,6 +148,8 @@ def to_dataframe(result: Record) -> pd.DataFrame:
             return _bands(result)
         case RegionRecord():
             return _region(result)
+        case PlanRecord():
+            return plan_frame(result)
         case RankRecord():
             return _rank(result)
         case CheckRecord():

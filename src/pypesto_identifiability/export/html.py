@@ -33,6 +33,7 @@ SECTIONS = {
     "fit": "The fit",
     "bands": "Confidence bands",
     "regions": "Joint regions",
+    "plans": "Next experiments",
     "rank": "Structure",
     "calibration": "Bootstrap calibration",
     "methods": "Methods",

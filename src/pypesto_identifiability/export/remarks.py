@@ -3,18 +3,21 @@
 from ..core.notes import Code
 from ..records.context import rule_name
 from ..records.findings import Finding
+from ..records.plan import measurement_name
 from ..records.profiles import Profile, Suggestion, digits_of
 from ..records.sentences import sentence
-from ..records.words import listed, number, place
+from ..records.words import chance, listed, number
 
 
 def measurement(suggestion: Suggestion) -> str:
-    """A suggested measurement, with how far the simulations differ there."""
-    # A model without conditions has no time either, and its rows are numbered.
-    axis = "time" if suggestion.condition else "row"
-    when = "steady state" if suggestion.time is None else f"{axis} {number(suggestion.time)}"
-    where = place(suggestion.observable, suggestion.condition)
-    return f"{where} at {when} ({number(suggestion.score, 2)} σ)"
+    """A suggested measurement, with the side that it helps and by how much."""
+    name = measurement_name(suggestion.observable, suggestion.condition, suggestion.time)
+    if suggestion.width_ratio is None:
+        return f"{name} (the simulations differ by {number(suggestion.score, 2)} σ)"
+    side = "both sides" if suggestion.side == "both" else f"the {suggestion.side} side"
+    closes = round(suggestion.closes or 0, 2)
+    effect = f"closes {side} with a chance of {chance(closes)}" if closes else f"helps {side}"
+    return f"{name} ({effect}, expected width {chance(suggestion.width_ratio)} of today's)"
 
 
 def profile_notes(profile: Profile) -> list[str]:
@@ -33,10 +36,7 @@ def profile_advice(profile: Profile) -> list[str]:
     advice = [sentence(note.code, note.values, digits_of(profile)) for note in profile.advice]
     if profile.measure_next:
         best = "; ".join(measurement(suggestion) for suggestion in profile.measure_next[:3])
-        advice.append(
-            f"Measure next where the simulations along its profile differ most, in standard "
-            f"deviations σ of the noise: {best}."
-        )
+        advice.append(f"Measure next: {best}.")
     return advice
 
 

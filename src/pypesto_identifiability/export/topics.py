@@ -95,8 +95,8 @@ SHARED = {
     ),
     Code.NO_MEASUREMENT_HELPS: (
         "More of the same will not help",
-        "Along the profile of {names}, the simulations differ too little for one more "
-        "measurement to help. Try later times, a new observable or a new condition.",
+        "One more measurement of a measured series is not expected to help {names}. Plan an "
+        "experiment with replicates, a new observable or a new condition.",
     ),
 }
 # What more times would do, by the cause.

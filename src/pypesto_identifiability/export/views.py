@@ -12,11 +12,13 @@ from ..records.base import Record
 from ..records.context import Analysis, method_name, rule_name
 from ..records.diagnosis import check_sentences, subject
 from ..records.findings import Finding
+from ..records.plan import PlanRecord
 from ..records.profiles import Profile, ProfileRecord, by_name, digits_of
 from ..records.rank import RankRecord
 from ..records.regions import RegionRecord
 from ..records.report import ReportRecord
 from ..records.words import counted, digits_between, listed, number, percent, spoken
+from . import plan
 from .briefs import briefs
 from .remarks import profile_advice, profile_notes
 from .summary import cautions, headline, input_remarks, search_effort
@@ -215,6 +217,21 @@ def _check_view(result: CheckRecord) -> View:
     return View(f"Check of the fit of {result.problem.name}", check_sentences(result), tables)
 
 
+def _plan_view(result: PlanRecord) -> View:
+    title = f"Candidates ({len(result.ranking):,} in all)"
+    ranking = ["Rank", "Candidate", "Mean ratio", "What it narrows (ratio)"]
+    targets = ["Target", "Today", "Best candidate", "Ratio (8 in 10 outcomes)", "Closes"]
+    return View(
+        f"Next experiments for {listed(list(result.targets), 4)} ({rule_name(result.threshold_rule)})",
+        plan.lead(result),
+        [
+            Table(title, ranking, plan.ranking_rows(result), range(0, 3, 2)),
+            Table("Targets", targets, plan.target_rows(result), range(3, 5), [plan.KEY]),
+        ],
+        [str(note) for note in result.notes],
+    )
+
+
 def _practical(finding: Finding) -> str:
     if finding.practical is not None:
         return spoken(finding.practical)
@@ -273,7 +290,7 @@ def _report_view(report: ReportRecord) -> View:
         remarks.setdefault(topic.title, []).append(topic.text)
     for name, finding in findings.items():
         remarks.setdefault(name, []).extend(briefs(finding, in_topics=False))
-    for part in [*map(_bands_view, report.bands), *map(_region_view, report.regions)]:
+    for part in [*map(_bands_view, report.bands), *map(_region_view, report.regions), *map(_plan_view, report.plans)]:
         for table in part.tables:
             title = ": ".join(filter(None, [part.title, table.title]))
             tables.append(Table(title, table.columns, table.rows, table.numeric, table.key))
@@ -291,6 +308,8 @@ def view(result: Record) -> View:
             shown = _bands_view(result)
         case RegionRecord():
             shown = _region_view(result)
+        case PlanRecord():
+            shown = _plan_view(result)
         case RankRecord():
             shown = _rank_view(result)
         case CheckRecord():
@@ -315,6 +334,8 @@ def caption(result: Record) -> str:
         case RegionRecord():
             levels = listed([percent(contour.level) for contour in result.contours])
             return f"{listed(result.parameter_ids, 4)} ({result.kind}, {levels})"
+        case PlanRecord():
+            return f"{counted(len(result.ranking), 'candidate')} for {listed(list(result.targets), 4)}"
         case RankRecord():
             return f"rank {result.rank} of {len(result.verdicts)}"
         case CheckRecord():

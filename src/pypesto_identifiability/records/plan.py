@@ -17,6 +17,8 @@ class NewMeasurement(Record):
     value: float
     sigma: float
     transformation: Scale = "lin"
+    # All that the user has said of it, a σ included. Empty for a default candidate.
+    definition: str = ""
 
 
 class Target(Record):

@@ -1,6 +1,6 @@
 """Profiles of parameters and predictions."""
 
-from typing import NamedTuple, TypeVar
+from typing import Literal, NamedTuple, TypeVar
 
 from ..core.vocabulary import Status, Structural, Verdict
 from .adequacy import FitCheck
@@ -54,7 +54,7 @@ class Path(Record):
 
 
 class Suggestion(Record):
-    """A measurement that would tell the values along a profile apart."""
+    """One more measurement, and what it is expected to do to a parameter's interval."""
 
     observable: str
     condition: str
@@ -62,6 +62,11 @@ class Suggestion(Record):
     time: float | None
     # The spread of the simulations along the profile, in standard deviations of the noise.
     score: float
+    # The side that it helps, the chance that it closes that side if open, and the expected width
+    # over today's. None in a result of release 0.1.0.
+    side: Literal["lower", "upper", "both"] | None = None
+    closes: float | None = None
+    width_ratio: float | None = None
 
 
 class Profile(Record):

@@ -197,8 +197,8 @@ TEMPLATES = {
         "Fix it or remove it from the model, or measure something that depends on it."
     ),
     Code.NO_MEASUREMENT_HELPS: (
-        "Wherever they were compared, the simulations along its profile differ too little for one "
-        "more measurement to help. Try times beyond those, a new observable or a new condition."
+        "One more measurement of a measured series is not expected to narrow it or to close it. "
+        "Plan an experiment with replicates, a new observable or a new condition."
     ),
 }
 

@@ -7,6 +7,7 @@ import numpy as np
 
 from .bands import Band, BandRecord
 from .context import Analysis
+from .plan import PlanRecord
 from .profiles import ProfileRecord
 from .regions import RegionRecord
 from .report import ReportRecord, Section, is_better
@@ -37,6 +38,7 @@ def _left(earlier: ReportRecord, new: ReportRecord) -> Iterator[Section]:
         yield from _bands_left(bands, new.bands)
     for region in earlier.regions:
         yield from _region_left(region, new.regions)
+    yield from (plan for plan in earlier.plans if not _is_replanned(plan, new.plans))
 
 
 def _rivals(old: A, news: Sequence[A], ignored: set[str] | None = None) -> list[A]:
@@ -94,6 +96,17 @@ def _bands_left(old: BandRecord, news: Sequence[BandRecord]) -> Iterator[BandRec
     newer = [band for new in rivals for band in new.bands]
     if bands := [band for band in old.bands if not any(_covers(new, band) for new in newer)]:
         yield old.model_copy(update={"bands": bands})
+
+
+def _is_replanned(old: PlanRecord, news: Sequence[PlanRecord]) -> bool:
+    """Whether a new plan answers the same question: the same targets, candidates and set size."""
+
+    def question(plan: PlanRecord) -> tuple[object, ...]:
+        targets = {name: target.definition for name, target in plan.targets.items()}
+        offered = {name: [each.definition for each in rows] for name, rows in plan.candidates.items()}
+        return targets, offered, len(plan.best_set)
+
+    return any(question(new) == question(old) for new in _rivals(old, news))
 
 
 def _region_left(old: RegionRecord, news: Sequence[RegionRecord]) -> Iterator[RegionRecord]:

@@ -25,6 +25,11 @@ def percent(level: float) -> str:
     return f"{100 * level:.6g}\N{NO-BREAK SPACE}%"
 
 
+def chance(share: float) -> str:
+    """A share in whole percent, as exact as a forecast is."""
+    return percent(round(share, 2))
+
+
 def listed(items: Sequence[str], most: int = 12) -> str:
     """'a, b and c', cut short where the list is long."""
     if len(items) > most:

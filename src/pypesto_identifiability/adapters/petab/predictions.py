@@ -29,15 +29,32 @@ _FLAGS = {"1": True, "true": True, "yes": True, "0": False, "false": False, "no"
 
 def read_predictions(path: Path) -> tuple[list[Prediction], list[str]]:
     """The predictions, and remarks on what was tidied."""
+    rows, remarks = _read(path, _COLUMNS, {})
+    return [prediction for _, prediction in rows], remarks
+
+
+def read_candidates(path: Path) -> tuple[dict[str, list[Prediction]], list[str]]:
+    """New measurements by their candidate's name, and remarks. A row without one stands alone."""
+    rows, remarks = _read(path, _COLUMNS | {"candidate": TEXT}, {"validation": "true"})
+    groups: dict[str, list[Prediction]] = {}
+    for name, prediction in rows:
+        alone = prediction.label or prediction.definition.removeprefix("new measurement of ")
+        groups.setdefault(name or alone, []).append(prediction)
+    return groups, remarks
+
+
+def _read(
+    path: Path, columns: dict[str, Column], preset: dict[str, str]
+) -> tuple[list[tuple[str, Prediction]], list[str]]:
     place, findings = str(path), Findings(path)
     try:
-        grid = read_grid(read_text(user_path(path), MEGABYTE), _COLUMNS, path.name, findings)
+        grid = read_grid(read_text(user_path(path), MEGABYTE), columns, path.name, findings)
         if findings.faults:
             raise FaultError(findings.faults[0].removeprefix(f"{path.name}, "))
-        for title in (title for title in grid.header if title not in _COLUMNS):
+        for title in (title for title in grid.header if title not in columns):
             raise FaultError(
-                f"the column {quoted(title)} is none of {', '.join(_COLUMNS)}."
-                f"{suggestion(title, _COLUMNS)}"
+                f"the column {quoted(title)} is none of {', '.join(columns)}."
+                f"{suggestion(title, columns)}"
             )
         marks = decimal_marks(
             row.get(title, "") for row in grid.rows.values() for title in (*_NUMBERS, "factor")
@@ -45,9 +62,8 @@ def read_predictions(path: Path) -> tuple[list[Prediction], list[str]]:
         predictions = []
         for number, row in grid.rows.items():
             place = f"{path}, row {number}"
-            predictions.append(
-                _prediction({title: cell for title, cell in row.items() if cell}, marks)
-            )
+            cells = {title: cell for title, cell in row.items() if cell} | preset
+            predictions.append((cells.pop("candidate", ""), _prediction(cells, marks)))
     except (FaultError, InputError) as error:
         raise InputError(f"{place}: {error}") from error
     if not predictions:

@@ -71,7 +71,7 @@ class Grid:
         return nodes[:, : len(rows)], nodes[:, len(rows) :]
 
     def _linked(self) -> Matrix:
-        """Pairs of knots: the neighbours in a branch, and each branch with its nearest before it."""
+        """Pairs of knots: the neighbours in a branch, and the nearest two between branches."""
         places = np.vstack([branch.places for branch in self.branches])
         links = [(knot - 1, knot) for knot in range(len(places)) if knot not in self._firsts]
         for first, last in zip(self._firsts[1:-1], self._firsts[2:], strict=True):

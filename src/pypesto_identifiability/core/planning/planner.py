@@ -36,6 +36,19 @@ class Forecast(NamedTuple):
     closes: Vector
     # The chance for each side that is open today, and 0 for a closed one.
     gained: Vector
+    # How far each end moves in, as a share of today's width.
+    inward: Vector
+
+    @property
+    def side(self) -> int:
+        """The side that gains most, by closing or else by moving in: −1, 1, or 0 for both alike."""
+        lower, upper = self.gained if self.gained.max() >= LEAST_CHANCE else self.inward
+        return int(upper > lower / 2) - int(lower > upper / 2)
+
+    @property
+    def closing(self) -> float:
+        """The chance that `side` is newly closed."""
+        return float(self.gained[int(self.side > 0)] if self.side else self.gained.min())
 
     @property
     def helps(self) -> bool:
@@ -93,6 +106,7 @@ class Planner:
             ratios[order[np.searchsorted(np.cumsum(weights[order]), [0.1, 0.9])]],
             closes,
             closes[:2] * ~today.closed[:, 0],
+            (ends @ weights - today.ends[:, 0]) * [1, -1] / np.ptp(today.ends),
         )
 
 
