@@ -10,8 +10,6 @@ from scipy.integrate import solve_ivp
 from small_problems import CHI2, T, assert_ends, rise_by_pypesto, worked_example
 
 import pypesto_identifiability as pid
-from pypesto_identifiability.adapters.pypesto.problem import read_problem
-from pypesto_identifiability.core.advice import disagreement
 
 
 def edited(examples, name, folder, **changes):
@@ -183,7 +181,7 @@ def test_a_prediction_in_an_experiment(doses):
 
 def test_the_suggested_measurement_helps_more_than_a_usual_one(doses, examples, tmp_path):
 
-    problem, report = doses
+    _, report = doses
     profile, fit = report.profiles[0].parameters["k_abs"], report.fit.parameters
 
     def width_with(folder, condition, time):

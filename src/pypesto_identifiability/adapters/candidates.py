@@ -105,7 +105,10 @@ class Joined(_Exact):
 def predicted(estimation: EstimationProblem, predictions: Sequence[Prediction]) -> Offer:
     rows = PredictedRows(estimation, predictions)
     labels = RowLabels(
-        [replace(each, label=None).name.removeprefix("new measurement of ") for each in predictions],
+        [
+            replace(each, label=None).name.removeprefix("new measurement of ")
+            for each in predictions
+        ],
         [each.condition or "" for each in predictions],
         np.array([each.time for each in predictions], float),
     )

@@ -8,11 +8,11 @@ import numpy as np
 from ..adapters.candidates import measured_series
 from ..core.advice import companions, measure_next
 from ..core.likelihood.likelihood import SimulationError
+from ..core.notes import Code
+from ..core.optimize.quadratic_model import QuadraticModel
 from ..core.planning.paths import QUICK
 from ..core.planning.planner import Planner
 from ..core.profile.intervals import Quantity
-from ..core.notes import Code
-from ..core.optimize.quadratic_model import QuadraticModel
 from ..core.vocabulary import Status, Structural, Verdict
 from ..records.base import Note
 from ..records.profiles import Profile, Suggestion

@@ -89,7 +89,9 @@ def plan_experiments(
         if groups:
             _require_all(measurements, offers[0])
             defined = zip(measurements, distinct.values(), strict=True)
-            measurements = [m and m.model_copy(update={"definition": p.definition}) for m, p in defined]
+            measurements = [
+                m and m.model_copy(update={"definition": p.definition}) for m, p in defined
+            ]
             places = {key: row for row, key in enumerate(distinct)}
             rows = {name: [places[repr(each)] for each in group] for name, group in groups.items()}
         else:

@@ -24,6 +24,7 @@ from ..records.report import ReportRecord
 from .plots import diagnostics, profiles, regions, series
 from .plots.canvas import Cell
 from .plots.intervals import plot_intervals
+from .plots.plan import plot_plan
 from .plots.sketch import Sketch
 from .summary import outcome
 
@@ -38,7 +39,7 @@ _PANELS, _ROWS = 12, 40
 FORMATS = ("png", "svg", "pdf")
 STEMS = (
     *("intervals", "profiles", "paths", "calibration", "fit"),
-    *("waterfall", "rank", "bands", "region", "corner"),
+    *("waterfall", "rank", "bands", "region", "corner", "plan"),
 )
 # Tells our figures from those that a user saved under the same names.
 _SIGNATURE = "pypesto-identifiability report"
@@ -186,6 +187,8 @@ def _sheets(report: ReportRecord) -> Iterator[tuple[str, _Sheet]]:
         yield "bands", _Sheet(f"bands {i}", partial(series.plot_bands, result), result.bands)
     for i, region in enumerate(report.regions):
         yield "region", _single(f"region {i}", regions.plot_region, region)
+    for i, plan in enumerate(report.plans):
+        yield "plan", _single(f"plan {i}", plot_plan, plan)
     pairs = regions.planar_regions(report)
     # Past six parameters the panels are too small for a page.
     if (len(pairs) > 1 or (pairs and parameters)) and len(frozenset().union(*pairs)) <= 6:

@@ -31,7 +31,9 @@ def lead(plan: PlanRecord) -> list[str]:
     count, together = counted(len(plan.ranking), "candidate"), plan.expected_together
     if plan.helpful:
         best = plan.helpful[0]
-        texts = [f"Of {count}, the best is {best}. It narrows {_effects(plan, plan.expected[best])}."]
+        texts = [
+            f"Of {count}, the best is {best}. It narrows {_effects(plan, plan.expected[best])}."
+        ]
     else:
         texts = [f"Of {count}, none helps on its own."]
     if len(plan.best_set) > 1:

@@ -222,6 +222,12 @@ def methods(report: ReportRecord) -> str:
             "region": "the model on the boundary of the joint confidence region",
         }[band.method]
         texts.append(f"{band.kind.capitalize()} bands were computed from {source}.")
+    if report.plans:
+        texts.append(
+            "The intervals expected after new measurements were averaged over their validation "
+            "profiles (after Litwin et al. 2022), with the other parameters linearised along each "
+            "profile."
+        )
     for region in report.regions:
         others = {"joint": "", "projection": "profiled", "slice": "fixed at the fit"}[region.kind]
         texts.append(

@@ -218,11 +218,12 @@ def _check_view(result: CheckRecord) -> View:
 
 
 def _plan_view(result: PlanRecord) -> View:
+    names = listed(list(result.targets), 4)
     title = f"Candidates ({len(result.ranking):,} in all)"
     ranking = ["Rank", "Candidate", "Mean ratio", "What it narrows (ratio)"]
     targets = ["Target", "Today", "Best candidate", "Ratio (8 in 10 outcomes)", "Closes"]
     return View(
-        f"Next experiments for {listed(list(result.targets), 4)} ({rule_name(result.threshold_rule)})",
+        f"Next experiments for {names} ({rule_name(result.threshold_rule)})",
         plan.lead(result),
         [
             Table(title, ranking, plan.ranking_rows(result), range(0, 3, 2)),
@@ -290,7 +291,11 @@ def _report_view(report: ReportRecord) -> View:
         remarks.setdefault(topic.title, []).append(topic.text)
     for name, finding in findings.items():
         remarks.setdefault(name, []).extend(briefs(finding, in_topics=False))
-    for part in [*map(_bands_view, report.bands), *map(_region_view, report.regions), *map(_plan_view, report.plans)]:
+    for part in [
+        *map(_bands_view, report.bands),
+        *map(_region_view, report.regions),
+        *map(_plan_view, report.plans),
+    ]:
         for table in part.tables:
             title = ": ".join(filter(None, [part.title, table.title]))
             tables.append(Table(title, table.columns, table.rows, table.numeric, table.key))
@@ -335,7 +340,9 @@ def caption(result: Record) -> str:
             levels = listed([percent(contour.level) for contour in result.contours])
             return f"{listed(result.parameter_ids, 4)} ({result.kind}, {levels})"
         case PlanRecord():
-            return f"{counted(len(result.ranking), 'candidate')} for {listed(list(result.targets), 4)}"
+            return (
+                f"{counted(len(result.ranking), 'candidate')} for {listed(list(result.targets), 4)}"
+            )
         case RankRecord():
             return f"rank {result.rank} of {len(result.verdicts)}"
         case CheckRecord():

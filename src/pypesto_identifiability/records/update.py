@@ -103,7 +103,9 @@ def _is_replanned(old: PlanRecord, news: Sequence[PlanRecord]) -> bool:
 
     def question(plan: PlanRecord) -> tuple[object, ...]:
         targets = {name: target.definition for name, target in plan.targets.items()}
-        offered = {name: [each.definition for each in rows] for name, rows in plan.candidates.items()}
+        offered = {
+            name: [each.definition for each in rows] for name, rows in plan.candidates.items()
+        }
         return targets, offered, len(plan.best_set)
 
     return any(question(new) == question(old) for new in _rivals(old, news))

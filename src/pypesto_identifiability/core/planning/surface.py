@@ -79,7 +79,7 @@ class _Tube:
         self.steps = np.diff(surface.means, axis=0) / surface.scales[:-1]
         self.lengths = (self.steps**2).sum(axis=1)
         self.log_volumes = surface.log_volumes[:-1]
-        # The volume of a tube (Hotelling 1939): its length, and a cap at either end.
+        # The volume of a tube: its length, and a cap at either end.
         caps = np.pad(~grid.joined, 1, constant_values=True)
         masses = np.sqrt((self.lengths + np.diff(grid.roots) ** 2) / (2 * np.pi)) + 1e-12
         masses += 0.5 * (caps[:-2] | caps[2:])

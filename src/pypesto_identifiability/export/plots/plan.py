@@ -8,7 +8,9 @@ from matplotlib.figure import Figure
 
 from ...records.plan import Expected, PlanRecord
 from ...records.plan import Target as PlanTarget
+from ...records.words import chance
 from .canvas import INK, LITERAL, Cell, Target, panels, short
+from .style import LABEL_SIZE, PAGE, SMALL_SIZE
 
 # What fits a page.
 MOST_CANDIDATES, MOST_TARGETS = 15, 12
@@ -16,7 +18,7 @@ MOST_CANDIDATES, MOST_TARGETS = 15, 12
 
 def _label(expected: Expected, target: PlanTarget) -> str:
     ratio = f"{expected.width_ratio:.2f}"
-    return f"{ratio}\n({expected.closes:.0%})" if target.open_sides else ratio
+    return f"{ratio}\n({chance(expected.closes)})" if target.open_sides else ratio
 
 
 def plot_plan(plan: PlanRecord, target: Target = None) -> Figure:
@@ -30,25 +32,26 @@ def plot_plan(plan: PlanRecord, target: Target = None) -> Figure:
     columns = [name for name in plan.targets if name in kept]
     labels = [short(name, 28) for name in columns]
 
-    left = 0.25 + 0.07 * max(len(label) for label, _ in rows)
-    bottom = 0.35 + 0.042 * max(map(len, labels))
-    width = max(left + 0.1 + 0.6 * max(len(columns), 3), 6.2)
-    cell = Cell(width, 0.6 + bottom + 0.33 * len(rows), left, right=0.1, top=0.6, bottom=bottom)
+    left = 0.15 + 0.056 * max(len(label) for label, _ in rows)
+    bottom = 0.2 + 0.036 * max(map(len, labels))
+    cell = Cell(PAGE, 0.4 + bottom + 0.26 * len(rows), left, right=0.05, top=0.4, bottom=bottom)
     figure, (ax,) = panels(target, 1, cell, legend=False)
     ratios = np.array([[row[name].width_ratio for name in columns] for _, row in rows])
     ax.pcolormesh(1 - ratios, cmap=colormaps["Blues"], vmin=0, vmax=1, edgecolors="white", lw=1)
     for (i, j), ratio in np.ndenumerate(ratios):
         text = _label(rows[i][1][columns[j]], plan.targets[columns[j]])
         colour = "white" if ratio < 0.4 else INK
-        ax.text(j + 0.5, i + 0.5, text, ha="center", va="center", fontsize=7.5, color=colour)
+        ax.text(j + 0.5, i + 0.5, text, ha="center", va="center", fontsize=SMALL_SIZE, color=colour)
     ax.set_ylim(len(rows), 0)
-    ax.set_yticks(np.arange(len(rows)) + 0.5, [label for label, _ in rows], fontsize=8, **LITERAL)
+    ax.set_yticks(
+        np.arange(len(rows)) + 0.5, [label for label, _ in rows], fontsize=SMALL_SIZE, **LITERAL
+    )
     slanted: dict[str, Any] = {"rotation": 35, "ha": "right", "rotation_mode": "anchor"}
-    ax.set_xticks(np.arange(len(columns)) + 0.5, labels, fontsize=8, **slanted, **LITERAL)
+    ax.set_xticks(np.arange(len(columns)) + 0.5, labels, fontsize=SMALL_SIZE, **slanted, **LITERAL)
     ax.tick_params(length=0)
     ax.spines[:].set_visible(False)
     title = "Expected width of each interval, against today's"
     if any(plan.targets[name].open_sides for name in columns):
         title += "\nIn brackets: the chance that an open interval closes"
-    ax.set_title(title, fontsize=9, y=1.0, loc="right", **LITERAL)
+    ax.set_title(title, fontsize=LABEL_SIZE, y=1.0, loc="right", **LITERAL)
     return figure
