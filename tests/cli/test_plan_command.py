@@ -2,7 +2,9 @@ from pathlib import Path
 
 import pypesto_identifiability as pid
 
-COMMAND = "plan petab_examples/two_doses/problem.yaml --threshold chi2 --starts 0 --n-procs 1 -o out"
+COMMAND = (
+    "plan petab_examples/two_doses/problem.yaml --threshold chi2 --starts 0 --n-procs 1 -o out"
+)
 
 
 def test_a_plan_from_tables(run):

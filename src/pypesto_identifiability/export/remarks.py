@@ -16,7 +16,8 @@ def measurement(suggestion: Suggestion) -> str:
         return f"{name} (the simulations differ by {number(suggestion.score, 2)} σ)"
     side = "both sides" if suggestion.side == "both" else f"the {suggestion.side} side"
     closes = round(suggestion.closes or 0, 2)
-    effect = f"closes {side} with a chance of {chance(closes)}" if closes else f"helps {side}"
+    narrows = f"narrows {side}" if suggestion.side == "both" else f"narrows only {side}"
+    effect = f"closes {side} with a chance of {chance(closes)}" if closes else narrows
     return f"{name} ({effect}, expected width {chance(suggestion.width_ratio)} of today's)"
 
 

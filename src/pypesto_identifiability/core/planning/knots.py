@@ -84,10 +84,10 @@ def _held_root(information: Matrix, model: QuadraticModel, held: Vector) -> Matr
     scale = abs(information.diagonal()[free]) ** -0.5
     values, vectors = np.linalg.eigh(information[np.ix_(free, free)] * np.outer(scale, scale))
     root = np.zeros((len(free), len(values)))
-    # The symmetric root changes smoothly from knot to knot, so it can be interpolated.
+    # The symmetric root changes smoothly along a path, so those of two knots can be compared.
     root[free] = scale[:, None] * (vectors / np.sqrt(np.maximum(abs(values), FLAT))) @ vectors.T
     along = held @ root
-    return root - np.outer(root @ along, along) / max(along @ along, 1e-300)
+    return root - np.outer(root @ along, along) / (along @ along + 1e-300)
 
 
 def _reach(model: QuadraticModel, variances: Vector) -> Vector:

@@ -19,6 +19,9 @@ from .surface import Surface
 
 # A candidate helps a target if it takes this share off its width, or closes a side this often.
 LEAST_GAIN, LEAST_CHANCE = 0.05, 0.1
+# The width of an open interval is its bound's doing. Moving its closed end in by this share of
+# that end's value helps as well, unless next to nothing comes off the width.
+LEAST_SHIFT, NEGLIGIBLE = 0.1, 0.01
 # Up to so many sets are all tried. Beyond that a set is built up, and then improved by exchanges.
 MOST_SETS = 300
 # Exchanges draw on so many of the candidates that came next at each step of building the set.
@@ -38,6 +41,7 @@ class Forecast(NamedTuple):
     gained: Vector
     # How far each end moves in, as a share of today's width.
     inward: Vector
+    helps: bool
 
     @property
     def side(self) -> int:
@@ -49,10 +53,6 @@ class Forecast(NamedTuple):
     def closing(self) -> float:
         """The chance that `side` is newly closed."""
         return float(self.gained[int(self.side > 0)] if self.side else self.gained.min())
-
-    @property
-    def helps(self) -> bool:
-        return bool(self.width_ratio <= 1 - LEAST_GAIN or self.gained.max() >= LEAST_CHANCE)
 
 
 class Planner:
@@ -71,6 +71,7 @@ class Planner:
     ) -> None:
         self.inference = inference
         self.rises = {quantity: each.threshold for quantity, each in sets.items()}
+        self._log_bases = {quantity: each.log_base for quantity, each in sets.items()}
         slopes = np.nan_to_num(noise_slopes) * inference.noise_parameters
         search, routes = inference.search, []
         optima = search.pool.other_optima(search.basin)
@@ -99,14 +100,19 @@ class Planner:
         today = self._today[target]
         ratios = (ends[1] - ends[0]) / np.ptp(today.ends)
         closes = np.clip(np.vstack([closed, closed.all(axis=0)]) @ weights, 0, 1)
-        order = np.argsort(ratios)
+        order, was_closed = np.argsort(ratios), today.closed[:, 0]
+        gained, moves = closes[:2] * ~was_closed, (ends @ weights - today.ends[:, 0]) * [1, -1]
+        log_base, gain = self._log_bases[target], 1 - float(ratios @ weights)
+        shifted = moves >= LEAST_SHIFT * (1 / log_base if log_base else abs(today.ends[:, 0]))
+        tightens = not was_closed.all() and (shifted & was_closed).any() and gain > NEGLIGIBLE
         return Forecast(
             ends @ weights,
-            float(ratios @ weights),
+            1 - gain,
             ratios[order[np.searchsorted(np.cumsum(weights[order]), [0.1, 0.9])]],
             closes,
-            closes[:2] * ~today.closed[:, 0],
-            (ends @ weights - today.ends[:, 0]) * [1, -1] / np.ptp(today.ends),
+            gained,
+            moves / np.ptp(today.ends),
+            bool(gain >= LEAST_GAIN or gained.max() >= LEAST_CHANCE or tightens),
         )
 
 
