@@ -204,6 +204,18 @@ def test_an_objective_without_data_terms_takes_candidates_with_a_sigma():
         pid.plan_experiments(problem, fit, threshold=CHI2)
 
 
+def test_counts_are_forecast_by_their_information():
+    problem = pid.model_problem(
+        lambda p: p[0] * np.array([1, 3, 1e-9]),
+        [98, 305, 0],
+        {"rate": (1, 1e3)},
+        distribution="poisson",
+    )
+    plan = pid.plan_experiments(problem, {"rate": 100}, threshold=CHI2)
+    ratios = [plan.expected[name]["rate"].width_ratio for name in plan.candidates]
+    assert ratios == pytest.approx(np.sqrt([4 / 5, 4 / 7, 1]), rel=0.01)
+
+
 def test_a_large_set_is_improved_by_exchanges():
     # The best single covers most, but the best pair does without it.
     covers = [{1, 2, 3, 4}, {0, 1, 2}, {3, 4, 5}, *[set()] * 40]
