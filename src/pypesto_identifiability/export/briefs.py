@@ -5,13 +5,14 @@ from collections.abc import Iterator
 from ..core.notes import Code
 from ..records.base import Note
 from ..records.findings import Finding
-from ..records.profiles import Profile, digits_of
+from ..records.profiles import Profile, by_name, digits_of
+from ..records.report import ReportRecord
 from ..records.sentences import sentence
 from ..records.shares import share_sentence
 from ..records.words import listed, number
 from .remarks import labelled, measurement
 from .summary import Outcome, outcome
-from .topics import SHARED, named_in
+from .topics import SHARED, named_in, topics
 
 # One line for all notes of a code. `ends` is "its lower end", "its upper end" or "both ends".
 _BRIEFS = {
@@ -31,6 +32,8 @@ _SAID_ELSEWHERE = {
     *(Code.OPEN_AT_BOUND, Code.BOX_EXIT, Code.WIDEN_BOUNDS),
     *(Code.NO_EFFECT, Code.FIX_ONE_OF, Code.FIX_OR_REMOVE, Code.COMPENSATION_INCOMPLETE),
 }
+# With hints on more quantities than these, a terminal would scroll the table out of sight.
+_MOST_HINTED = 6
 # More names than these make a line too long for a card.
 _NAMES = 5
 
@@ -44,7 +47,7 @@ def _brief(code: Code, notes: list[Note], profile: Profile) -> str:
     return _BRIEFS[code].format_map(values | {"parameters": listed(names, _NAMES), "ends": ends})
 
 
-def _lines(profile: Profile, in_topics: bool) -> Iterator[str]:
+def _lines(profile: Profile, in_topics: bool, hints: bool) -> Iterator[str]:
     digits = digits_of(profile)
     if len(profile.pieces) > 1:
         pieces = [" to ".join(number(end, digits) for end in piece) for piece in profile.pieces]
@@ -52,7 +55,7 @@ def _lines(profile: Profile, in_topics: bool) -> Iterator[str]:
     by_code: dict[Code, list[Note]] = {}
     for note in [*profile.notes, *profile.advice]:
         by_code.setdefault(note.code, []).append(note)
-    if Code.COMPENSATED in by_code:
+    if Code.COMPENSATED in by_code or not hints:
         by_code.pop(Code.MOVES_WITH, None)
     for code, notes in by_code.items():
         if code in _BRIEFS:
@@ -63,16 +66,36 @@ def _lines(profile: Profile, in_topics: bool) -> Iterator[str]:
     # In a terminal, a line on every parameter would bury the table.
     if in_topics and (rests := share_sentence(profile)):
         yield rests
-    if profile.measure_next:
+    if hints and profile.measure_next:
         yield f"Measure next: {measurement(profile.measure_next[0])}."
 
 
-def briefs(finding: Finding, *, in_topics: bool = True) -> list[str]:
+def briefs(finding: Finding, *, in_topics: bool = True, hints: bool = True) -> list[str]:
     """What is worth knowing of one quantity, beside its interval.
 
-    Without `in_topics`, for a reader who has the topics right above.
+    Without `in_topics`, for a reader who has the topics right above. `hints` are what moves with
+    it and what to measure.
     """
     conflict = outcome(finding) == Outcome.CONFLICTING
     reasons = [*finding.structural_reasons, *finding.practical_reasons] if conflict else []
-    own = labelled(finding, [list(_lines(item.profile, in_topics)) for item in finding.profiles])
+    own = labelled(
+        finding, [list(_lines(item.profile, in_topics, hints)) for item in finding.profiles]
+    )
     return [*dict.fromkeys(map(str, reasons)), *own]
+
+
+def remarks_on(report: ReportRecord) -> dict[str, list[str]]:
+    """For a terminal or a notebook: the topics, and then what is left to say of each quantity."""
+    findings = by_name(report.parameters, report.predictions)
+    remarks: dict[str, list[str]] = {}
+    for topic in topics(report):
+        remarks.setdefault(topic.title, []).append(topic.text)
+    advised = [each for each in findings.values() if each.profile and each.profile.advice]
+    hints = len(advised) <= _MOST_HINTED
+    for name, finding in findings.items():
+        remarks.setdefault(name, []).extend(briefs(finding, in_topics=False, hints=hints))
+    if not hints:
+        remarks["One by one"] = [
+            "The saved report says for each parameter what moves with it, and what to measure."
+        ]
+    return remarks

@@ -197,8 +197,8 @@ def _bounds(findings: Findings) -> Iterator[Topic]:
     templates = {
         Code.OPEN_AT_BOUND: "The interval of {names} is open, as the data do not reject a bound.",
         Code.BOX_CROSSING: (
-            "An end of {names} is set by the bounds of {parameters} and not by the data, so that "
-            "side counts as open."
+            "The bounds of {parameters}, and not the data, set an end of {names}. Such a side "
+            "counts as open."
         ),
         Code.WITHIN_BOX: "An end of {names} is valid only within the bounds of {parameters}.",
     }
@@ -211,7 +211,8 @@ def _bounds(findings: Findings) -> Iterator[Topic]:
 
 
 def _filled(template: str, notes: dict[str, list[Note]]) -> str:
-    return template.format(names=listed(list(notes)), parameters=listed(named_in(*notes.values())))
+    names = "each of " * (len(notes) > 1) + listed(list(notes), 8)
+    return template.format(names=names, parameters=listed(named_in(*notes.values()), 8))
 
 
 def topics(report: ReportRecord) -> list[Topic]:

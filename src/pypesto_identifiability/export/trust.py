@@ -60,13 +60,14 @@ def search_doubt(analysis: Analysis) -> str | None:
     if moving:
         return f"It ended with {counted(moving, 'end')} still moving."
     if Code.BEST_FOUND_ONCE in codes:
-        return "The best fit was reached only once, so a better one may exist."
+        return "Too few starts agree, so a better fit may exist."
     if analysis.search and analysis.search.budget_spent:
         return "Its budget ran out, so a better fit or a wider interval may exist."
     return None
 
 
-def _search(report: ReportRecord) -> Iterator[Assurance]:
+def search_assurance(report: ReportRecord) -> Iterator[Assurance]:
+    """Whether the search has settled. Nothing for a report without a fit."""
     parts = current(report)
     if not parts:
         return
@@ -107,4 +108,4 @@ def _fit(report: ReportRecord) -> Iterator[Assurance]:
 
 def assurances(report: ReportRecord) -> list[Assurance]:
     """One line on each thing that the intervals rest on."""
-    return [*_fit(report), *_search(report)]
+    return [*_fit(report), *search_assurance(report)]

@@ -13,16 +13,15 @@ from ..records.context import Analysis, method_name, rule_name
 from ..records.diagnosis import check_sentences, subject
 from ..records.findings import Finding
 from ..records.plan import PlanRecord
-from ..records.profiles import Profile, ProfileRecord, by_name, digits_of
+from ..records.profiles import Profile, ProfileRecord, digits_of
 from ..records.rank import RankRecord
 from ..records.regions import RegionRecord
 from ..records.report import ReportRecord
 from ..records.words import counted, digits_between, listed, number, percent, spoken
 from . import plan
-from .briefs import briefs
-from .remarks import profile_advice, profile_notes
+from .briefs import remarks_on
 from .summary import cautions, headline, input_remarks, search_effort
-from .topics import topics
+from .trust import search_assurance
 
 # The word beside an end that the data did not set, and its meaning.
 MARKS = {
@@ -126,10 +125,7 @@ def _profiles_view(result: ProfileRecord) -> View:
         [],
         tables,
         [str(note) for note in result.notes],
-        {
-            name: profile_notes(item) + profile_advice(item)
-            for name, item in result.profiles.items()
-        },
+        remarks_on(ReportRecord.of(result)),
     )
 
 
@@ -285,12 +281,7 @@ def report_tables(report: ReportRecord) -> list[Table]:
 
 def _report_view(report: ReportRecord) -> View:
     tables = report_tables(report)
-    findings = by_name(report.parameters, report.predictions)
-    remarks: dict[str, list[str]] = {}
-    for topic in topics(report):
-        remarks.setdefault(topic.title, []).append(topic.text)
-    for name, finding in findings.items():
-        remarks.setdefault(name, []).extend(briefs(finding, in_topics=False))
+    remarks = remarks_on(report)
     for part in [
         *map(_bands_view, report.bands),
         *map(_region_view, report.regions),
@@ -301,7 +292,11 @@ def _report_view(report: ReportRecord) -> View:
             tables.append(Table(title, table.columns, table.rows, table.numeric, table.key))
         remarks |= {f"{part.title}: {subject}": texts for subject, texts in part.remarks.items()}
     title = f"Identifiability of {report.problem.name}"
-    return View(title, headline(report), tables, cautions(report), remarks)
+    lead = headline(report)
+    lead += [
+        f"The search is {each.verdict.lower()} {each.text}" for each in search_assurance(report)
+    ]
+    return View(title, lead, tables, cautions(report), remarks)
 
 
 def view(result: Record) -> View:

@@ -238,7 +238,9 @@ def add_legend(target: Target, figure: Figure, axes: Sequence[Any]) -> None:
         return
     style: dict[str, Any] = {"fontsize": SMALL_SIZE, "frameon": False, "columnspacing": 1.2}
     if target is None or isinstance(target, Figure):
-        style |= {"loc": "lower center", "ncols": _legend_columns(figure.get_figwidth())}
+        in_a_row = sum(0.45 + 0.056 * len(label) for label in entries) < figure.get_figwidth()
+        columns = len(entries) if in_a_row else _legend_columns(figure.get_figwidth())
+        style |= {"loc": "lower center", "ncols": columns}
         style |= {"labelspacing": 0.25, "borderpad": 0}
         figure.legend(list(entries.values()), list(entries), **style)
     else:
