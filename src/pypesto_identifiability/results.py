@@ -113,7 +113,7 @@ class CheckResult(Result, CheckRecord):
         """Draw each observable's residuals over time, against the fit, and as a QQ plot."""
         from .export.plots.residuals import observed, plot_residuals
 
-        return plot_residuals(observed(self, observables), axes)
+        return plot_residuals(self.problem.names, observed(self, observables), axes)
 
 
 class RankResult(Result, RankRecord):

@@ -21,7 +21,7 @@ from ..core.errors import InputError
 from ..records.context import rule_name
 from ..records.findings import Finding
 from ..records.report import ReportRecord
-from .plots import diagnostics, profiles, regions, series
+from .plots import diagnostics, profiles, regions, residuals, series, shares
 from .plots.canvas import Cell
 from .plots.intervals import plot_intervals
 from .plots.plan import plot_plan
@@ -38,7 +38,7 @@ _PAGE_DPI = 120
 _PANELS, _ROWS = 12, 40
 FORMATS = ("png", "svg", "pdf")
 STEMS = (
-    *("intervals", "profiles", "paths", "calibration", "fit"),
+    *("intervals", "profiles", "paths", "shares", "calibration", "fit", "residuals"),
     *("waterfall", "rank", "bands", "region", "corner", "plan"),
 )
 # Tells our figures from those that a user saved under the same names.
@@ -124,7 +124,7 @@ def _tiles(image: Image.Image, cell: Cell, count: int) -> Iterator[Picture]:
 def _pages(items: Sequence[Any], size: int) -> list[Sequence[Any]]:
     """So many items to a page. None is left alone on the last, where it would be drawn larger."""
     starts = list(range(0, len(items), size))
-    if len(items) > size > 3 and len(items) % size == 1:
+    if len(items) > size > 4 and len(items) % size == 1:
         starts[-1] -= 3
     return [items[start:stop] for start, stop in pairwise([*starts, len(items)])]
 
@@ -169,16 +169,18 @@ def _sheets(report: ReportRecord) -> Iterator[tuple[str, _Sheet]]:
     yield "profiles", _Sheet("profiles", titled, traced, cell=profiles.PROFILE_CELL)
     moving = [item for item in traced if profiles.others(item)]
     yield "paths", _Sheet("paths", profiles.plot_paths, moving, 10, profiles.PATH_CELL)
+    shared = [item for item in traced if len(item.profile.shares) > 1]
+    yield "shares", _Sheet("shares", shares.plot_shares, shared, 10, shares.SHARE_CELL)
     calibrated = diagnostics.calibrations(traced)
     calibrated += [c for region in report.regions for c in diagnostics.region_calibrations(region)]
     yield "calibration", _Sheet("calibration", diagnostics.plot_calibration, calibrated)
 
     fits = [part.fit for part in report.analyses if not report.is_outdated(part)]
     data = next((fit.series for fit in fits if fit.series), [])
-    yield (
-        "fit",
-        _Sheet("fit", partial(series.plot_fit, report.problem.names), series.fit_panels(data)),
-    )
+    names = report.problem.names
+    yield "fit", _Sheet("fit", partial(series.plot_fit, names), series.fit_panels(data))
+    checked = residuals.observed(report.check)[:_PANELS] if report.check else []
+    yield "residuals", _Sheet("residuals", partial(residuals.plot_residuals, names), checked, 4)
     if starts := [fit.starts for fit in fits if fit.starts is not None and fit.starts.size > 1]:
         yield "waterfall", _single("waterfall", diagnostics.plot_waterfall, max(starts, key=len))
     for i, rank in enumerate(report.ranks):

@@ -163,7 +163,16 @@ def _reduce(report: ReportRecord, to: Commands) -> Iterator[Step]:
 
 
 def _plan(report: ReportRecord, to: Commands) -> Iterator[Step]:
-    if to.in_shell and (names := _with_outcome(report, Outcome.POORLY_DETERMINED)):
+    names = _with_outcome(report, Outcome.POORLY_DETERMINED)
+    if helpful := [name for plan in report.plans for name in plan.helpful]:
+        command = (
+            to.run("analyze", "--add", "ROWS.tsv", *to.from_fit, into="extended")
+            if to.in_shell
+            else to.call("analyze", "pid.variant(problem, add=rows)", _FIT)
+        )
+        reason = f"The plan's best candidate is {helpful[0]}. Add its rows once they are measured."
+        yield Step("Make the next experiment", reason, command)
+    elif names and to.in_shell and not report.plans:
         reason = f"It ranks new measurements by what they would tell about {listed(names, 4)}."
         yield Step("Plan the next experiment", reason, to.run("plan", *to.from_fit))
 

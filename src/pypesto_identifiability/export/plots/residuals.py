@@ -11,6 +11,7 @@ from scipy import special
 from ...core.errors import InputError
 from ...records.adequacy import FitCheck, SeriesResiduals
 from ...records.base import Floats
+from ...records.context import Names
 from ...records.diagnosis import concerns, leading_misfits
 from ...records.words import listed
 from .canvas import BLUE, GREY, INK, RED, Cell, Target, add_legend, dress, line_panels, short
@@ -48,16 +49,16 @@ def observed(check: FitCheck, names: Sequence[str] | None = None) -> list[Observ
     return [groups[name] for name in names]
 
 
-def plot_residuals(groups: Sequence[Observed], target: Target = None) -> Figure:
+def plot_residuals(names: Names, groups: Sequence[Observed], target: Target = None) -> Figure:
     """A row of three panels for each observable."""
     figure, axes = line_panels(target, 3 * len(groups), Cell(columns=3))
     for row, group in enumerate(groups):
-        _draw(axes[3 * row : 3 * row + 3], group)
+        _draw(axes[3 * row : 3 * row + 3], group, names.observables.get(group.name, group.name))
     add_legend(target, figure, axes)
     return figure
 
 
-def _draw(axes: Sequence[Axes | Panel], group: Observed) -> None:
+def _draw(axes: Sequence[Axes | Panel], group: Observed, name: str) -> None:
     times, values, residuals = (
         np.concatenate([getattr(series, field) for series in group.series])
         for field in ("times", "simulations", "residuals")
@@ -68,7 +69,7 @@ def _draw(axes: Sequence[Axes | Panel], group: Observed) -> None:
     axis = "time" if group.series[0].condition else "row"
     axis += "" if finite.size == times.size else " (steady states last)"
     steady = finite.max() + (0.3 * np.ptp(finite) or 1) if finite.size else 0.0
-    title, label = short(group.name), "residual (σ)"
+    title, label = short(name, 26), "residual (σ)"
     dress(by_time, title, axis, label)
     dress(by_value, "", "fitted value", label, log_x=values.max() > _WIDE * values.min() > 0)
     for ax, x in ((by_time, np.nan_to_num(times, nan=steady)), (by_value, values)):
@@ -92,4 +93,4 @@ def _draw(axes: Sequence[Axes | Panel], group: Observed) -> None:
 def _scatter(ax: Axes | Panel, x: Floats, y: Floats, failed: Any) -> None:
     for kind, mark in _MARKS.items():
         if (chosen := failed == kind).any():
-            ax.plot(x[chosen], y[chosen], ls="", ms=3.5 if x.size < 200 else 1.5, zorder=3, **mark)
+            ax.plot(x[chosen], y[chosen], ls="", ms=2.5 if x.size < 200 else 1.5, zorder=3, **mark)
