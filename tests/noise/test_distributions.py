@@ -223,3 +223,21 @@ def test_bad_input_names_its_cause(arguments, message):
     arguments = {"data": [1, 2], "bounds": {"a": (0, 9)}} | arguments
     with pytest.raises(pid.InputError, match=message):
         pid.model_problem(lambda x: [x[0]] * 2, **arguments)
+
+
+def test_a_report_keeps_and_draws_the_limits(tmp_path):
+    report = pid.analyze(*cases.decay(**CLIPPED), threshold=CHI2, parameters=["k"], rank=False)
+    report.save(tmp_path)
+    [series] = pid.Report.load(tmp_path).fit.series
+    ranges = {"left": (None, 0.8), "right": (7, None), (2, 3): (2, 3)}
+    assert series.censored == {row: ranges[mark] for row, mark in enumerate(MARKS) if mark}
+    assert (tmp_path / "residuals.png").is_file()
+
+
+def test_a_validation_interval_has_the_problems_own_noise():
+    new = pid.Prediction(lambda p: 0 * p["a"], label="noise", validation=True)
+    problem, guess = cases.decay(LEVELS, sigma=0.5, distribution="laplace")
+    found = pid.prediction_profile(problem, guess, new, threshold=CHI2).intervals["noise"]
+    assert found == pytest.approx(stats.laplace(0, 0.5).interval(0.95), rel=2e-3)
+    with pytest.raises(pid.InputError, match="these data are counts"):
+        pid.prediction_profile(*cases.decay(**KINDS["poisson"][0]), new, threshold=CHI2)

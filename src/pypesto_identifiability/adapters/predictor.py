@@ -184,9 +184,15 @@ def _noise(reader: FormulaReader, prediction: Prediction, reading: Reading | Non
                 "A plain sum of squares takes a new measurement's noise from its residuals. "
                 "Leave out the prediction's sigma, or give the problem one."
             )
+        if model.data.counts and not prediction.sigma:
+            raise InputError(
+                "A validation interval adds continuous noise, and these data are counts. Leave "
+                "validation out for the expected count, or give a sigma for normal noise."
+            )
         if prediction.sigma or model.sigma is None or np.ptp(model.sigma) == 0:
             sigma = prediction.sigma or (SIGMA if model.sigma is None else model.sigma[0])
-            return Noise(_number_or_parameter(reader, sigma), model.data.log_base[0])
+            laplace = bool(model.data.laplace[0])
+            return Noise(_number_or_parameter(reader, sigma), model.data.log_base[0], laplace)
     elif reading and reading.noise and not prediction.window and prediction.factor == 1:
         return reading.noise
     elif prediction.sigma:

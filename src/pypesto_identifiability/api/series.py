@@ -4,6 +4,7 @@ import numpy as np
 
 from ..adapters.pypesto.problem import EstimationProblem
 from ..core.likelihood.box import LOG_BASES, Vector, to_linear
+from ..core.likelihood.data import Data
 from ..core.likelihood.likelihood import Accuracy, SimulationError
 from ..records.context import Series
 
@@ -26,11 +27,20 @@ def fitted_series(estimation: EstimationProblem, x: Vector) -> list[Series]:
                 "simulations": to_linear(rows.simulation.mean[chosen], data.log_base[chosen]),
                 "sigmas": rows.sigma[chosen],
                 "transformation": _SCALES[data.log_base[chosen[0]]],
+                "censored": _ranges(data, chosen),
                 **curves.get((observable, condition), {}),
             }
         )
         for (observable, condition), chosen in labels.series().items()
     ]
+
+
+def _ranges(data: Data, rows: list[int]) -> dict[int, list[float | None]]:
+    if data.censoring is None:
+        return {}
+    scaled = np.array(data.censoring[:2])[:, rows]
+    limits = np.where(np.isinf(scaled), np.array(None), to_linear(scaled, data.log_base[rows]))
+    return {int(place): limits[:, place].tolist() for place in np.flatnonzero(data.discrete[rows])}
 
 
 def _curves(estimation: EstimationProblem, x: Vector) -> dict[tuple[str, str], dict[str, Vector]]:

@@ -71,6 +71,8 @@ class Series(Record):
     # The model between the data, where it can be simulated.
     curve_times: Floats | None = None
     curve: Floats | None = None
+    # By position, what each censored measurement lies between. None is an open side.
+    censored: dict[int, tuple[float | None, float | None]] = {}
 
 
 class Fit(Record):

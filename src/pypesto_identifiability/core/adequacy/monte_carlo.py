@@ -80,10 +80,19 @@ def run_tests(
     """Every outcome, and the failures, the strongest first, less those that outliers explain."""
     reference = Reference(residuals, layout, rng)
     outcomes = reference.outcomes(residuals.observed())
-    outliers = [each for each in outcomes if each.fails and each.fault is Fault.OUTLIER]
-    # An outlier drags the fit, and so leaves a pattern in all other rows.
-    rows = [worst_row(residuals, each.rows) for each in outliers]
-    again = reference.outcomes(residuals.observed(without=rows)) if rows else outcomes
+    suspects = {
+        worst_row(residuals, each.rows): place
+        for place, each in enumerate(outcomes)
+        if each.fails and each.fault is Fault.OUTLIER
+    }
+    # An outlier drags the fit, and so leaves patterns and lesser outliers in the other rows.
+    sizes, again = studentized(residuals.observed(), residuals.freedom)[:, 0], outcomes
+    rows: list[int] = []
+    for row in sorted(suspects, key=lambda row: -sizes[row]):
+        if again[suspects[row]].fails:
+            rows.append(row)
+            again = reference.outcomes(residuals.observed(without=rows))
+    outliers = [outcomes[suspects[row]] for row in rows]
     others = [
         first._replace(score=second.score)
         for first, second in zip(outcomes, again, strict=True)

@@ -1,6 +1,7 @@
 """The fit against the data, and bands over time or a dose."""
 
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -8,7 +9,7 @@ from matplotlib.figure import Figure
 
 from ...core.vocabulary import Status
 from ...records.bands import Band, BandRecord
-from ...records.base import Floats
+from ...records.base import Flags, Floats
 from ...records.context import Names, Series, method_name
 from ...records.words import number, percent
 from .canvas import (
@@ -52,7 +53,19 @@ def _draw_data(ax: Axes | Panel, series: Series, steady: float) -> None:
         errors = np.abs([y - y / factor, y * factor - y])
     x = np.nan_to_num(series.times, nan=steady)
     label, size = "data ± σ" if sigmas.any() else "data", 2.5 if y.size < 100 else 1.2
-    ax.errorbar(x, y, errors, fmt="o", ms=size, color=INK, ecolor=GREY, lw=0.5, label=label)
+    exact = _draw_censored(ax, x, series)
+    style: dict[str, Any] = {"fmt": "o", "ms": size, "color": INK, "ecolor": GREY, "lw": 0.5}
+    ax.errorbar(x[exact], y[exact], errors[:, exact], label=label, **style)
+
+
+def _draw_censored(ax: Axes | Panel, x: Floats, series: Series) -> Flags:
+    """Each limit of a censored value, pointing to where that lies. Returns the other rows."""
+    rows = list(series.censored)
+    limits = np.array(list(series.censored.values()), float).reshape(-1, 2)
+    for side, marker, label in zip(limits.T, "^v", ("above a limit", "below a limit"), strict=True):
+        if not np.isnan(side).all():
+            ax.plot(x[rows], side, marker=marker, ls="", ms=3.5, mec=INK, mfc="white", label=label)
+    return ~np.isin(np.arange(x.size), rows)
 
 
 def _draw_model(ax: Axes | Panel, times: Floats, values: Floats, steady: float) -> None:
@@ -93,7 +106,8 @@ def _draw_agreement(ax: Axes | Panel, group: Sequence[Series], names: Names) -> 
     measured = np.concatenate([series.measurements for series in group])
     ends = [np.nanmin([simulated, measured]), np.nanmax([simulated, measured])]
     ax.plot(ends, ends, color=BLUE, lw=1, label="best fit")
-    ax.plot(simulated, measured, marker="o", ls="", ms=2, color=INK, label="data")
+    exact = np.concatenate([_draw_censored(ax, series.simulations, series) for series in group])
+    ax.plot(simulated[exact], measured[exact], marker="o", ls="", ms=2, color=INK, label="data")
 
 
 def fit_panels(all_series: Sequence[Series]) -> list[list[Series]]:
