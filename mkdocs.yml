@@ -16,6 +16,7 @@ nav:
       - Joint regions: regions.md
       - Structural rank: rank.md
       - Checking the fit: checks.md
+      - Counts and detection limits: noise.md
       - The report: report.md
       - PEtab input: petab.md
       - With pyPESTO: pypesto.md
