@@ -18,8 +18,6 @@ from PIL import Image
 from PIL.PngImagePlugin import PngInfo
 
 from ..core.errors import InputError
-from ..records.context import rule_name
-from ..records.findings import Finding
 from ..records.report import ReportRecord
 from .plots import diagnostics, profiles, regions, residuals, series, shares
 from .plots.canvas import Cell
@@ -146,25 +144,13 @@ def _single(subject: str, plot: Callable[..., Figure], item: Any) -> _Sheet:
     return _Sheet(subject, lambda page, figure: plot(page[0], figure), [item])
 
 
-def _titles(findings: Sequence[Finding]) -> dict[int, str]:
-    """By its `id`, each profile's verdict as the table has it, and its threshold if they differ."""
-    items = [(item, outcome(finding).label) for finding in findings for item in finding.profiles]
-    several = len({rule_name(item.result.threshold_rule) for item, _ in items}) > 1
-    return {
-        id(item.profile): word
-        + f" ({rule_name(item.result.threshold_rule)})" * several
-        + ", provisional" * item.result.provisional
-        for item, word in items
-    }
-
-
 def _sheets(report: ReportRecord) -> Iterator[tuple[str, _Sheet]]:
     """The figures of a report, each with the stem of its files."""
     findings = [*report.parameters.values(), *report.predictions.values()]
     traced = [item for finding in findings for item in finding.profiles]
     parameters = [item for item in traced if item.is_parameter]
     yield "intervals", _Sheet("intervals", plot_intervals, parameters, _ROWS)
-    titles = _titles(findings)
+    titles = {id(item.profile): outcome(each).label for each in findings for item in each.profiles}
     titled = partial(profiles.plot_profiles, verdict=lambda item: titles[id(item.profile)])
     yield "profiles", _Sheet("profiles", titled, traced, cell=profiles.PROFILE_CELL)
     moving = [item for item in traced if profiles.others(item)]

@@ -93,7 +93,7 @@ def _script() -> tuple[Markup, str]:
 
 def report_html(report: ReportRecord, gallery: "Gallery", folder: Path) -> str:
     """The whole report as one page, which fetches nothing and is whole without its script."""
-    found = topics(report)
+    found, alarms, asides = topics(report), trust.alarms(report), trust.asides(report)
     every = list(cards(report, gallery, found))
     context = {
         "report": report,
@@ -103,6 +103,7 @@ def report_html(report: ReportRecord, gallery: "Gallery", folder: Path) -> str:
         "outcomes": [kind for kind in summary.Outcome if any(c.outcome == kind for c in every)],
         "tables": views.report_tables(report),
         "topics": found,
+        "said": [*alarms, *asides],
         "methods": summary.methods(report),
         "runs": [(views.view(section).title, _facts(section)) for section in report.sections],
     }
@@ -114,9 +115,9 @@ def report_html(report: ReportRecord, gallery: "Gallery", folder: Path) -> str:
             context,
             scope=summary.scope(report),
             tally=summary.tally(report),
-            alarms=trust.alarms(report),
+            alarms=alarms,
             assurances=trust.assurances(report),
-            asides=trust.asides(report),
+            asides=asides,
             steps=next_steps(report, folder),
             sections=list(_sections(context)),
             script=script,

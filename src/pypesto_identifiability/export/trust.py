@@ -37,9 +37,12 @@ def alarms(report: ReportRecord) -> list[str]:
 
 
 def asides(report: ReportRecord) -> list[str]:
-    """The cautions that are neither an alarm nor in an assurance."""
+    """The cautions that are said nowhere else on the page."""
     said = {str(note) for part in report.analyses for note in part.notes if note.code in _ASSURED}
     said |= set(alarms(report))
+    # A plan's own notes stand beside it.
+    others = {str(n) for part in report.analyses if part.noun != "plan" for n in part.notes}
+    said |= {str(note) for plan in report.plans for note in plan.notes} - others
     return [text for text in cautions(report) if text not in said]
 
 

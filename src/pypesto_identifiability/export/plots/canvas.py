@@ -1,8 +1,10 @@
 """Panels, axes and marks that all figures share."""
 
 import math
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import takewhile
 from typing import Any, TypeAlias, cast
 
 import numpy as np
@@ -16,14 +18,13 @@ from numpy.typing import ArrayLike, NDArray
 from ...core.errors import InputError
 from ...core.vocabulary import Status
 from ...records.words import one_line
-from ..markup import runs
-from .sketch import Panel, Sketch
+from ..markup import Run, runs
+from .sketch import Panel, Sketch, outline
 from .style import (
     FRAME_WIDTH,
     LABEL_PAD,
     LABEL_SIZE,
     PAGE,
-    SCRIPT_SIZE,
     SMALL_SIZE,
     TICK_LENGTH,
     TICK_PAD,
@@ -66,8 +67,10 @@ class Cell:
     columns: int = 3
 
 
-# The height of a line of the legend, and the width of an entry, in inches.
-_LEGEND_LINE, _LEGEND_ENTRY = 0.135, 1.65
+# The width of an average letter, in ems.
+_LETTER = 0.57
+# In inches: the height of a line of the legend, and the width of an entry and of its mark.
+_LEGEND_LINE, _LEGEND_ENTRY, _LEGEND_MARK = 0.135, 1.65, 0.39
 
 
 def panels(
@@ -75,10 +78,10 @@ def panels(
     count: int,
     cell: Cell,
     *,
-    legend: bool = True,
+    legend: int = 4,
     projection: str | None = None,
 ) -> tuple[Figure, list[Axes]]:
-    """So many axes: the user's, or a grid of cells above a strip for the legend."""
+    """So many axes: the user's, or a grid of cells above room for a `legend` of so many entries."""
     if target is not None and not isinstance(target, Figure):
         given = list(np.ravel(np.array(target, dtype=object)))
         if len(given) < count:
@@ -93,7 +96,7 @@ def panels(
 
 
 def line_panels(
-    target: Target, count: int, cell: Cell, *, legend: bool = True
+    target: Target, count: int, cell: Cell, *, legend: int = 4
 ) -> tuple[Figure, Sequence[Axes | Panel]]:
     """Like `panels`, for plots that need no more than a sketch can give."""
     if not isinstance(target, Sketch):
@@ -102,13 +105,12 @@ def line_panels(
 
 
 def _lay_out(
-    target: Figure, count: int, cell: Cell, legend: bool
+    target: Figure, count: int, cell: Cell, legend: int
 ) -> list[tuple[float, float, float, float]]:
     columns = min(count, cell.columns)
     rows = math.ceil(count / columns)
     width = min(WIDTHS, key=lambda each: abs(each - columns * cell.width))
-    # Room for eight entries.
-    strip = 0.06 + _LEGEND_LINE * math.ceil(8 / _legend_columns(width)) if legend else 0
+    strip = 0.06 + _LEGEND_LINE * math.ceil(legend / int(width / _LEGEND_ENTRY)) if legend else 0
     height, across = rows * cell.height + strip, width / columns
     target.set_layout_engine("none")
     target.set_size_inches(width, height)
@@ -123,21 +125,43 @@ def _lay_out(
     ]
 
 
-def _legend_columns(width: float) -> int:
-    return max(2, round(width / _LEGEND_ENTRY))
+def _legend_columns(labels: Sequence[str], width: float) -> int:
+    """The most that fit side by side."""
+    inches = np.array(
+        [_LEGEND_MARK + length(label) * _LETTER * SMALL_SIZE / 72 for label in labels]
+    )
+    for columns in range(len(labels), 1, -1):
+        if sum(column.max() for column in np.array_split(inches, columns)) < width:
+            return columns
+    return 1
 
 
 def short(name: str, most: int = 32) -> str:
-    """A name that fits a label. Long ids differ most at their two ends."""
+    """A name that is no wider than so many average letters. Long ids differ most at their ends."""
     if length(name) <= most:
         return one_line(name)
     text = "".join({0: "", -1: "_", 1: "^"}[run.level] + run.text for run in runs(name))
-    return f"{text[: most // 2]}…{text[-(most - 1) // 2 :]}"
+    half = min(most, len(text)) // 2
+    while half > 1 and length(f"{text[:half]}…{text[-half:]}") > most:
+        half -= 1
+    return f"{text[:half]}…{text[-half:]}"
 
 
 def length(name: str) -> float:
-    """The letters of a name as it is set, where those of a script count less."""
-    return sum(len(run.text) * (SCRIPT_SIZE if run.level else 1) for run in runs(name))
+    """The width of a name as it is set, in average letters."""
+    # No label has room for more, and measuring takes time.
+    return outline(name[:200])[1] / _LETTER
+
+
+def distinct(names: Sequence[str], most: int) -> list[str]:
+    """Names that fit. If some do not, what they all start with goes first."""
+    plain = all(runs(name) == (Run(name),) for name in names)
+    if len(names) > 1 and plain and max(map(length, names)) > most:
+        words = [re.split(r"(?<=[_ ])", name) for name in names]
+        places = zip(*(each[:-1] for each in words), strict=False)
+        shared = len(list(takewhile(lambda place: len(set(place)) == 1, places)))
+        names = ["…" * bool(shared) + "".join(each[shared:]) for each in words]
+    return [short(name, most) for name in names]
 
 
 def typeset(text: str) -> dict[str, Any]:
@@ -238,8 +262,7 @@ def add_legend(target: Target, figure: Figure, axes: Sequence[Any]) -> None:
         return
     style: dict[str, Any] = {"fontsize": SMALL_SIZE, "frameon": False, "columnspacing": 1.2}
     if target is None or isinstance(target, Figure):
-        in_a_row = sum(0.45 + 0.056 * len(label) for label in entries) < figure.get_figwidth()
-        columns = len(entries) if in_a_row else _legend_columns(figure.get_figwidth())
+        columns = _legend_columns(list(entries), figure.get_figwidth())
         style |= {"loc": "lower center", "ncols": columns}
         style |= {"labelspacing": 0.25, "borderpad": 0}
         figure.legend(list(entries.values()), list(entries), **style)

@@ -94,7 +94,7 @@ def _count_along(ax: Axes | Panel, count: int) -> None:
 
 def plot_waterfall(starts: Floats, target: Target = None) -> Figure:
     """The final objective of each start, above the best."""
-    figure, (ax,) = line_panels(target, 1, Cell(COLUMN, 2), legend=False)
+    figure, (ax,) = line_panels(target, 1, Cell(COLUMN, 2), legend=0)
     finished = np.sort(starts[np.isfinite(starts)])
     failed = f", of which {starts.size - finished.size} failed" * (finished.size < starts.size)
     gaps = finished - finished[:1]
@@ -111,7 +111,7 @@ def plot_rank(rank: RankRecord, target: Target = None) -> Figure:
     """The singular values against their cutoff, and the largest shares of the null space."""
     names = sorted(rank.verdicts, key=lambda name: -round(rank.null_shares[name], 3))[:_RANK_ROWS]
     labels = [short(rank.problem.names.parameters.get(name, name), 22) for name in names]
-    margin = max(0.6, 0.15 + 0.062 * max(map(length, labels)))
+    margin = max(0.6, 0.15 + 0.056 * max(map(length, labels)))
     cell = Cell(PAGE / 2, max(1.8, 0.7 + 0.15 * len(names)), left=margin)
     figure, (left, right) = line_panels(target, 2, cell)
     title = f"rank {rank.rank} of {len(rank.verdicts)}"

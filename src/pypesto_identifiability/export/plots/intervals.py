@@ -28,7 +28,7 @@ from .canvas import (
     short,
     unframe,
 )
-from .profiles import label
+from .profiles import kinds_of_end, label
 from .sketch import Panel
 from .style import PAGE, SMALL_SIZE
 from .ticks import pretty
@@ -85,9 +85,9 @@ def plot_intervals(items: Sequence[Traced], target: Target = None) -> Figure:
         short(label(item)) + (f" ({rule})" if several else "")
         for item, rule in zip(items, rules, strict=True)
     ]
-    left = 0.15 + 0.062 * max(map(length, labels))
+    left = 0.15 + 0.056 * max(map(length, labels))
     cell = Cell(PAGE, 0.25 + 0.19 * len(items), left, right=0.05, top=0.25, bottom=0)
-    figure, (ax,) = line_panels(target, 1, cell)
+    figure, (ax,) = line_panels(target, 1, cell, legend=2 + kinds_of_end(items))
     title = "Confidence intervals within their bounds" + ("" if several else f" ({rules[0]})")
     dress(ax, title, "", "")
     bars(ax, range(len(items)), 0, 1, color="#e3e6ea", lw=5, label="between the bounds")

@@ -9,7 +9,7 @@ from matplotlib.figure import Figure
 from ...records.plan import Expected, PlanRecord
 from ...records.plan import Target as PlanTarget
 from ...records.words import chance
-from .canvas import INK, LITERAL, Cell, Target, panels, short
+from .canvas import INK, LITERAL, Cell, Target, length, panels, short, typeset
 from .style import LABEL_SIZE, PAGE, SMALL_SIZE
 
 # What fits a page.
@@ -30,12 +30,12 @@ def plot_plan(plan: PlanRecord, target: Target = None) -> Figure:
     gains = {name: min(row[name].width_ratio for _, row in rows) for name in plan.targets}
     kept = sorted(gains, key=gains.__getitem__)[:MOST_TARGETS]
     columns = [name for name in plan.targets if name in kept]
-    labels = [short(name, 28) for name in columns]
+    labels = [short(plan.problem.names.parameters.get(name, name), 28) for name in columns]
 
-    left = 0.15 + 0.056 * max(len(label) for label, _ in rows)
-    bottom = 0.2 + 0.036 * max(map(len, labels))
+    left = 0.15 + 0.056 * max(length(label) for label, _ in rows)
+    bottom = 0.2 + 0.036 * max(map(length, labels))
     cell = Cell(PAGE, 0.4 + bottom + 0.26 * len(rows), left, right=0.05, top=0.4, bottom=bottom)
-    figure, (ax,) = panels(target, 1, cell, legend=False)
+    figure, (ax,) = panels(target, 1, cell, legend=0)
     ratios = np.array([[row[name].width_ratio for name in columns] for _, row in rows])
     ax.pcolormesh(1 - ratios, cmap=colormaps["Blues"], vmin=0, vmax=1, edgecolors="white", lw=1)
     for (i, j), ratio in np.ndenumerate(ratios):
@@ -47,7 +47,9 @@ def plot_plan(plan: PlanRecord, target: Target = None) -> Figure:
         np.arange(len(rows)) + 0.5, [label for label, _ in rows], fontsize=SMALL_SIZE, **LITERAL
     )
     slanted: dict[str, Any] = {"rotation": 35, "ha": "right", "rotation_mode": "anchor"}
-    ax.set_xticks(np.arange(len(columns)) + 0.5, labels, fontsize=SMALL_SIZE, **slanted, **LITERAL)
+    ax.set_xticks(np.arange(len(columns)) + 0.5, labels, fontsize=SMALL_SIZE, **slanted)
+    for tick, label in zip(ax.get_xticklabels(), labels, strict=True):
+        tick.set(**typeset(label))
     ax.tick_params(length=0)
     ax.spines[:].set_visible(False)
     title = "Expected width of each interval, against today's"

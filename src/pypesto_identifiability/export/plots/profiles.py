@@ -1,6 +1,7 @@
 """Profiles, and the paths of the other parameters along them."""
 
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from itertools import compress
 
 import numpy as np
@@ -25,16 +26,18 @@ from .canvas import (
     Target,
     add_key,
     add_legend,
+    distinct,
     dress,
     end_mark,
     line_panels,
-    short,
 )
 from .curve import smooth, tangents
 from .sketch import Panel
 
 PROFILE_CELL = Cell()
 PATH_CELL = Cell(width=3.5, right=1.35, columns=2)
+# What the key of such a cell has room for.
+KEY_LETTERS = 19
 # More lines than these merge into a blot.
 _GREY_PATHS = 12
 
@@ -54,16 +57,25 @@ def label(item: Traced) -> str:
     return names.get(item.name, item.name)
 
 
-def draw_profile(ax: Axes | Panel, item: Traced, verdict: str | None = None) -> None:
-    """One profile with its threshold, its confidence set and its ends."""
-    profile, path, rule = item.profile, item.profile.path, item.result.threshold_rule
-    rise = "rise in sum of squares" if rule.statistic == "sum_of_squares" else "rise in objective"
-    dress(ax, verdict or spoken(profile.verdict), label(item), rise, log_x=profile.scale != "lin")
+def kinds_of_end(items: Sequence[Traced]) -> int:
+    """How many marks the ends of these profiles add to a legend."""
+    ends = {end.status for item in items for end in (item.profile.lower, item.profile.upper)}
+    return len(ends | {Status.FAILED for item in items if item.profile.path.failed.size})
+
+
+def draw_profile(ax: Axes | Panel, item: Traced, title: str, rule: str = "") -> None:
+    """One profile with its threshold, its confidence set and its ends.
+
+    `rule` names the threshold in the legend.
+    """
+    profile, path = item.profile, item.profile.path
+    squares = item.result.threshold_rule.statistic == "sum_of_squares"
+    rise = "rise in sum of squares" if squares else "rise in objective"
+    dress(ax, title, label(item), rise, log_x=profile.scale != "lin")
     for low, high in profile.pieces:
         ax.axvspan(low, high, color=PALE, lw=0, label="not rejected")
-    ax.axhline(
-        profile.threshold, color=INK, ls="--", lw=0.7, label=f"threshold ({rule_name(rule)})"
-    )
+    threshold = f"threshold ({rule})" if rule else "threshold"
+    ax.axhline(profile.threshold, color=INK, ls="--", lw=0.7, label=threshold)
     ax.plot(*smooth(profile), color=BLUE, lw=1.3, label="profile")
     info = item.result.problem.parameters[item.name] if item.is_parameter else None
     beyond = tangents(profile, (info.lower_bound, info.upper_bound) if info else (None, None))
@@ -84,9 +96,15 @@ def plot_profiles(
     items: Sequence[Traced], target: Target = None, verdict: Callable[[Traced], str] | None = None
 ) -> Figure:
     """One panel for each profile. `verdict` gives its title, in the words of a report's table."""
-    figure, axes = line_panels(target, len(items), PROFILE_CELL)
-    for ax, item in zip(axes, items, strict=True):
-        draw_profile(ax, item, verdict(item) if verdict else None)
+    rules = [rule_name(item.result.threshold_rule) for item in items]
+    # A legend has room for one short rule. Others go under each title.
+    in_legend = len(set(rules)) == 1 and "bootstrap" not in rules[0]
+    cell = PROFILE_CELL if in_legend else replace(PROFILE_CELL, top=0.38)
+    figure, axes = line_panels(target, len(items), cell, legend=5 + kinds_of_end(items))
+    for ax, item, rule in zip(axes, items, rules, strict=True):
+        title = verdict(item) if verdict else spoken(item.profile.verdict)
+        title += ", provisional" * item.result.provisional
+        draw_profile(ax, item, title if in_legend else f"{title}\n{rule}", rule * in_legend)
     add_legend(target, figure, axes)
     return figure
 
@@ -124,7 +142,7 @@ def _draw_paths(ax: Axes | Panel, item: Traced) -> None:
     order = np.argsort(-moved, kind="stable")
     named, rest = order[: len(LINES)], order[len(LINES) :]
     given = item.result.problem.names.parameters
-    labels = [short(given.get(names[row], names[row]), 18) for row in named]
+    labels = distinct([given.get(names[row], names[row]) for row in named], KEY_LETTERS)
     lines = [
         ax.plot(values, changes[row], ls=style, color=colour, lw=1.1, zorder=3)[0]
         for row, style, colour in zip(named, LINES, COLOURS, strict=False)
@@ -147,7 +165,7 @@ def _draw_paths(ax: Axes | Panel, item: Traced) -> None:
 
 def plot_paths(items: Sequence[Traced], target: Target = None) -> Figure:
     """One panel for each profile, which names the parameters that move most along it."""
-    figure, axes = line_panels(target, len(items), PATH_CELL, legend=False)
+    figure, axes = line_panels(target, len(items), PATH_CELL, legend=0)
     for ax, item in zip(axes, items, strict=True):
         _draw_paths(ax, item)
     return figure

@@ -121,13 +121,17 @@ def plot_region(region: RegionRecord, target: Target = None) -> Figure:
     names = region.parameter_ids
     if len(names) == 3:
         figure, axes = panels(
-            target, 1, Cell(WIDE_COLUMN, 4, 0.2, 0.6, bottom=0.3), projection="3d"
+            target,
+            1,
+            Cell(WIDE_COLUMN, 4, 0.2, 0.6, bottom=0.3),
+            legend=2 + len(region.contours),
+            projection="3d",
         )
         _draw_solid(axes[0], region)
     else:
         pairs = list(combinations(names, 2))
         cell = Cell(COLUMN, 2.9, left=0.7) if len(pairs) == 1 else Cell(height=2.1)
-        figure, axes = panels(target, len(pairs), cell)
+        figure, axes = panels(target, len(pairs), cell, legend=3 + len(region.contours))
         for ax, pair in zip(axes, pairs, strict=True):
             _draw_plane(ax, region, pair)
     add_legend(target, figure, axes)
@@ -154,11 +158,13 @@ def plot_corner(
     size = len(names)
     side = min(PAGE / 3, PAGE / size)
     cell = Cell(side, 0.25 + 0.8 * side, right=0.06, columns=size)
-    figure, axes = panels(target, size**2, cell)
+    figure, axes = panels(target, size**2, cell, legend=10)
     for i, ax in enumerate(axes):
         y, x = names[i // size], names[i % size]
         if x == y and x in findings and findings[x].profiles:
-            draw_profile(ax, findings[x].profiles[0], outcome(findings[x]).label)
+            item = findings[x].profiles[0]
+            level = percent(item.result.threshold_rule.level)
+            draw_profile(ax, item, outcome(findings[x]).label, level)
         elif i % size < i // size and frozenset((x, y)) in regions:
             _draw_plane(ax, regions[frozenset((x, y))], (x, y))
             if size > 3:

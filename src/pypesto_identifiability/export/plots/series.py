@@ -185,7 +185,7 @@ def _draw_band(ax: Axes, band: Band, result: BandRecord) -> None:
 def plot_bands(result: BandRecord, bands: Sequence[Band], target: Target = None) -> Figure:
     """One panel for each band."""
     cell = Cell(COLUMN, 2.5, left=0.64, top=0.38) if len(bands) == 1 else _BAND_CELL
-    figure, axes = panels(target, len(bands), cell)
+    figure, axes = panels(target, len(bands), cell, legend=6)
     for ax, band in zip(axes, bands, strict=True):
         _draw_band(ax, band, result)
     add_legend(target, figure, axes)

@@ -8,11 +8,11 @@ from matplotlib.figure import Figure
 from ...core.errors import InputError
 from ...records.profiles import Traced
 from ...records.shares import OTHERS
-from .canvas import COLOURS, GREY, INK, LINES, Cell, Target, add_key, dress, line_panels, short
-from .profiles import label
+from .canvas import COLOURS, GREY, INK, LINES, Target, add_key, distinct, dress, line_panels
+from .profiles import KEY_LETTERS, PATH_CELL, label
 from .sketch import Panel
 
-SHARE_CELL = Cell(width=3.5, right=1.35, columns=2)
+SHARE_CELL = PATH_CELL
 
 
 def _draw(ax: Axes | Panel, item: Traced) -> None:
@@ -25,7 +25,7 @@ def _draw(ax: Axes | Panel, item: Traced) -> None:
     named = [name for name in profile.shares if name != OTHERS][: len(LINES)]
     for name, style, colour in zip(named, LINES, COLOURS, strict=False):
         lines += ax.plot(values, profile.shares[name], ls=style, color=colour, lw=1.1, zorder=3)
-    labels = ["all together", *(short(name, 19) for name in named)]
+    labels = ["all together", *distinct(named, KEY_LETTERS)]
     if rest := [share for name, share in profile.shares.items() if name not in named]:
         lines += ax.plot(values, sum(rest), color=GREY, lw=0.8)
         labels.append("the others")
@@ -39,7 +39,7 @@ def plot_shares(items: Sequence[Traced], target: Target = None) -> Figure:
             "These profiles have no shares, which need the single measurements. Problems from "
             "PEtab and from model_problem give them."
         )
-    figure, axes = line_panels(target, len(items), SHARE_CELL, legend=False)
+    figure, axes = line_panels(target, len(items), SHARE_CELL, legend=0)
     for ax, item in zip(axes, items, strict=True):
         _draw(ax, item)
     return figure

@@ -49,7 +49,7 @@ class Sketch(Figure):
 
 
 @lru_cache(maxsize=4096)
-def _outline(text: str, is_name: bool = True) -> _Text:
+def outline(text: str, is_name: bool = True) -> _Text:
     """A line of text. A name gets its scripts."""
     font, parts, width = FontProperties(size=text_to_path.FONT_SCALE), [], 0.0
     for run in runs(text) if is_name else [Run(text)]:
@@ -95,12 +95,12 @@ class _Range:
     def ticks(self) -> Iterator[tuple[float, _Text]]:
         assert self.limits is not None
         if self.named is not None:
-            yield from ((float(self.share(value)), _outline(name)) for value, name in self.named)
+            yield from ((float(self.share(value)), outline(name)) for value, name in self.named)
             return
         for value in tick_values(*self.limits, self.log):
             if within(value, *self.limits):
                 label = tick_label(value, *self.limits, self.log)
-                yield float(self.share(value)), _outline(label, is_name=False)
+                yield float(self.share(value)), outline(label, is_name=False)
 
 
 class Panel(Artist):
@@ -192,20 +192,20 @@ class Panel(Artist):
         self._draw_axes(renderer)
         for at, height, text, anchor, colour in self._texts:
             left, up = box.p0 + box.size * np.array([self.x.share(at), self.y.share(height)])
-            shape = _outline(text, is_name=False)
+            shape = outline(text, is_name=False)
             self._write(
                 renderer, shape, SMALL_SIZE, left, up - _MIDDLE * point, anchor, colour=colour
             )
         for row, line in enumerate(reversed(self.title.splitlines())):
             up = box.y1 + (TITLE_PAD + 1.2 * LABEL_SIZE * row) * point
-            self._write(renderer, _outline(line), LABEL_SIZE, box.x0, up)
+            self._write(renderer, outline(line), LABEL_SIZE, box.x0, up)
         for row, (sample, name) in enumerate(self.key):
             height = box.y1 - (6.5 + 9.8 * row) * point
             sample.set_data(box.x1 + np.array([3.5, 15.5]) * point, [height, height])
             sample.set_clip_on(False)
             sample.draw(renderer)
             left = box.x1 + 19 * point
-            self._write(renderer, _outline(name), SMALL_SIZE, left, height - _MIDDLE * point)
+            self._write(renderer, outline(name), SMALL_SIZE, left, height - _MIDDLE * point)
 
     def _draw_axes(self, renderer: RendererBase) -> None:
         box, point, gap = self._box, self._point, (np.nan, np.nan)
@@ -227,9 +227,9 @@ class Panel(Artist):
             Line2D(xs, ys, color=self._frame, lw=FRAME_WIDTH, figure=self._sheet).draw(renderer)
         middle = (box.p0 + box.p1) / 2
         under -= (LABEL_PAD + LABEL_SIZE) * point
-        self._write(renderer, _outline(self.x.label), LABEL_SIZE, middle[0], under, 0.5)
+        self._write(renderer, outline(self.x.label), LABEL_SIZE, middle[0], under, 0.5)
         left = box.x0 - offset - widest - (LABEL_PAD + 2) * point
-        self._write(renderer, _outline(self.y.label), LABEL_SIZE, left, middle[1], 0.5, angle=90)
+        self._write(renderer, outline(self.y.label), LABEL_SIZE, left, middle[1], 0.5, angle=90)
 
     def _write(
         self,
