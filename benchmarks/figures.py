@@ -1,0 +1,50 @@
+"""How closely Boehm's drawn profiles follow dense ones, and what a report's figures cost.
+
+python benchmarks/figures.py SHARED [REPORT_FOLDER ...]
+"""
+
+import sys
+import time
+from pathlib import Path
+
+import numpy as np
+
+import pypesto_identifiability as pid
+from pypesto_identifiability.export.gallery import draw_gallery
+from pypesto_identifiability.export.html import report_html
+from pypesto_identifiability.export.plots.curve import smooth
+
+
+def curves(shared):
+    problem = pid.load_petab(next(Path(shared, "petab-benchmarks").glob("Boehm_*/*.yaml")))
+    chi2 = pid.Threshold.chi_square()
+    usual = pid.analyze(problem, threshold=chi2, rank=False)
+    options = pid.TraceOptions(points=50, budget=0.1)
+    dense = pid.parameter_profile(problem, usual.fit.parameters, threshold=chi2, options=options)
+    print("The largest distance from the dense profile, in % of the threshold:")
+    for name, profile in usual.profiles[0].parameters.items():
+        truth, curve = dense.parameters[name].path, smooth(profile)
+        lines = {"curve": (curve.values[:-1], curve.statistics[:-1])}
+        lines["straight lines"] = profile.path.values, profile.path.statistics
+        errors = {
+            kind: np.interp(np.log(truth.values), np.log(x), y) - truth.statistics
+            for kind, (x, y) in lines.items()
+        }
+        shares = [f"{kind} {abs(e).max() / profile.threshold:.1%}" for kind, e in errors.items()]
+        print(f"  {name} ({profile.path.values.size} and {truth.values.size} points):", *shares)
+
+
+def cost(folder):
+    report, started = pid.Report.load(folder), time.process_time()
+    report_html(report, draw_gallery(report, ["png"]), Path(folder))
+    seconds, analysis = time.process_time() - started, report.cost.cpu_seconds
+    print(
+        f"{report.problem.name}: the figures and the page take {seconds:.1f} s of CPU time, "
+        f"{seconds / analysis:.1%} of the analysis's {analysis:.0f} s"
+    )
+
+
+if __name__ == "__main__":
+    curves(sys.argv[1])
+    for each in sys.argv[2:]:
+        cost(each)
