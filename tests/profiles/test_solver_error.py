@@ -54,7 +54,9 @@ def test_a_false_steady_state_does_not_open_a_side(examples, tmp_path):
     }
     write_tables(folder, tables)
     problem = pid.load_petab(folder / "problem.yaml")
-    found = pid.parameter_profile(problem, pid.fit(problem), threshold=CHI2)
+    fit = pid.fit(problem, 3)
+    fit.optimize_result.list[-1].x[problem.x_free_indices] = -7
+    found = pid.parameter_profile(problem, fit, threshold=CHI2)
     assert_ends(found.parameters["gamma"], 1 - Z / 10, 1 + Z / 10)
     assert len(found.parameters["gamma"].pieces) == 1
     assert "tightened" in codes(found)

@@ -78,9 +78,9 @@ def test_a_sloppy_model_is_never_called_redundant():
 
 
 def test_a_real_disagreement_reads_conflicting():
-    # Only k + s² is determined. At a fit of 0, the bounds make that enough for both.
+    # The model moves in steps, so it has no slope by s anywhere, and still the data confine s.
     problem = pid.model_problem(
-        lambda p: (p[0] + p[1] ** 2) * TIMES, 0 * TIMES - 0.01, {"k": (0, 1), "s": (-1, 1)}, 0.05
+        lambda p: p[0] + np.round(p[1]) * TIMES, 0 * TIMES, {"k": (-1, 1), "s": (-2, 2)}, 0.05
     )
     report = pid.analyze(problem, threshold=CHI2)
     assert report.verdicts["s"] == "identifiable"

@@ -90,9 +90,12 @@ def _judged(
     slopes: dict[float, Vector] = {}
     for share in STEPS:
         try:
-            slopes[share], _ = column(function, x, centre, box, index, share * unit)
+            slope, change = column(function, x, centre, box, index, share * unit)
         except SimulationError:
             continue
+        if change and not slope.any():  # a rounded function's step
+            continue
+        slopes[share] = slope
         if norm(slopes[share] - given) <= ALLOWED_ERROR * norm(given):
             # A plateau says nothing about the formula.
             return bool(norm(given) * unit > VISIBLE * norm(centre)) or None

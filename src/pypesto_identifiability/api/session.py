@@ -152,9 +152,9 @@ class Session:
         self.watch.ended_by(error)
 
     def runner(self, likelihood: Likelihood, functions: Functions | None = None) -> "StageRunner":
-        workspace = Workspace(
-            likelihood, functions, self.optimizer, rescuers(likelihood), self.options, self.seed
-        )
+        work = self.estimation.amici.work if self.estimation.amici else 0.0
+        solvers = (self.optimizer, rescuers(likelihood))
+        workspace = Workspace(likelihood, functions, *solvers, self.options, self.seed, work=work)
         return StageRunner(self, workspace)
 
     def charge(self, tallies: Sequence["_Tally"]) -> None:

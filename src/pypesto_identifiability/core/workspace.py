@@ -32,6 +32,8 @@ class Workspace:
     seed: int = 0
     # Measurements that are not made yet, while experiments are planned.
     candidates: Simulator | None = None
+    # The equations that are integrated for one gradient; 0 where that is not known.
+    work: float = 0.0
 
     @property
     def fast_path(self) -> bool:
@@ -45,10 +47,6 @@ class Workspace:
     def verifier(self, iterations: int = 60) -> Solver:
         """What decides an end, whichever optimizer found the way there."""
         return Corrector(iterations, thorough=True, rescues=self.rescues)
-
-    def explorer(self, iterations: int, cutoff: float) -> Solver:
-        """What refits a start, which is of use only if it gets below `cutoff`."""
-        return Corrector(iterations, thorough=True, cutoff=cutoff)
 
     def rng(self, *key: int) -> np.random.Generator:
         """A generator that depends on the seed and the task alone, not on who runs it."""

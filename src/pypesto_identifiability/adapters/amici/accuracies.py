@@ -8,8 +8,10 @@ from ...core.likelihood.likelihood import Accuracy
 
 # Tight tolerances are so many times smaller, down to what double precision allows.
 TIGHTER, FINEST = 100, 1e-13
+# How much looser than the default tolerances the others are. Each step saves about half the time.
+LOOSER = {Accuracy.ROUGH: 1e2, Accuracy.COARSE: 1e4}
 # A state that stays under this share of the largest is what rounding has left of a zero.
-NEGLIGIBLE = 1e-25
+NEGLIGIBLE = 1e-40
 
 
 def absolute_tolerance(states: Matrix, relative: float) -> float:
@@ -48,15 +50,18 @@ def tuned(own: asd.Solver, accuracy: Accuracy, seconds: float) -> asd.Solver:
     solver.set_absolute_tolerance_steady_state_sensi(
         max(1e-9, own.get_absolute_tolerance_steady_state_sensi())
     )
-    # With none at all the states alone decide the solver's steps, so that a value is the same
-    # with derivatives as without.
-    control = 1.0 if accuracy is Accuracy.ROUGH else 1e12
-    solver.set_relative_tolerance_fsa(max(1e-2 * control, relative))
-    solver.set_absolute_tolerance_fsa(max(1e-5 * control**2, absolute))
-    if accuracy is Accuracy.ROUGH:
-        solver.set_relative_tolerance(max(min(100 * relative, 1e-6), relative))
-        solver.set_absolute_tolerance(max(min(1e4 * absolute, 1e-12), absolute))
-        # With fixed-point iteration, AMICI 1.0 crashes on the staggered method.
-        if own.get_non_linear_solver_iteration() == asd.NonlinearSolverIteration.newton:
-            solver.set_internal_sensitivity_method(asd.InternalSensitivityMethod.staggered)
+    if accuracy is Accuracy.QUICK:
+        # With no error control on the sensitivities the states alone decide the solver's steps,
+        # so that a value is the same with derivatives as without.
+        solver.set_relative_tolerance_fsa(1e10)
+        solver.set_absolute_tolerance_fsa(1e19)
+        return solver
+    looser = LOOSER[accuracy]
+    solver.set_relative_tolerance(max(looser * min(relative, 1e-8), relative))
+    solver.set_absolute_tolerance(max(looser**2 * min(absolute, 1e-16), absolute))
+    solver.set_relative_tolerance_fsa(max(1e-3 * looser**0.5, relative))
+    solver.set_absolute_tolerance_fsa(max(1e-6 * looser**0.5, absolute))
+    # With fixed-point iteration, AMICI 1.0 crashes on the staggered method.
+    if own.get_non_linear_solver_iteration() == asd.NonlinearSolverIteration.newton:
+        solver.set_internal_sensitivity_method(asd.InternalSensitivityMethod.staggered)
     return solver

@@ -170,7 +170,7 @@ class AmiciRunner:
             scales = [_SCALINGS[base] for base in experiment.log_base]
             edata.pscale = asd.parameter_scaling_from_int_vector(scales)
             self._scaled_for[experiment.position] = experiment.log_base
-        shortcut = accuracy in (Accuracy.ROUGH, Accuracy.QUICK)
+        shortcut = accuracy not in (Accuracy.OWN, Accuracy.TIGHT)
         plan = self._plan(experiment, shortcut) if derivatives else None
         integrated = plan.integrated if plan else []
         # An empty list would mean all of them, and AMICI sizes its work arrays by it.
@@ -220,6 +220,10 @@ class AmiciRunner:
                             slope = partial.function(*(known[kind][i] for kind, i in places))
                             target[:, observable, source] += slope * chain[slot]
         return Outputs(outputs, sigma, d_values, d_sigma)
+
+    def equations(self, experiment: Experiment) -> int:
+        """How many equations the solver integrates for a gradient."""
+        return len(self.state_ids) * (1 + len(self._plan(experiment, True).integrated))
 
     def log_likelihood(self, edata: asd.ExpData) -> float:
         """AMICI's own log-likelihood of data, to check ours against."""

@@ -13,6 +13,9 @@ from ...core.likelihood.terms import Simulation
 from ..rows import RowLabels
 from .runner import AmiciRunner, Experiment, Indices, Outputs
 
+# So many output times cost about as much again as the solve.
+OUTPUTS_PER_SOLVE = 30
+
 
 class Block(NamedTuple):
     """The rows of one experiment."""
@@ -50,6 +53,14 @@ class AmiciSimulator:
     @property
     def tolerances(self) -> tuple[float, float] | None:
         return self.runner.tolerances
+
+    @property
+    def work(self) -> float:
+        """What a gradient costs, in equations integrated, whatever the machine."""
+        return sum(
+            self.runner.equations(block.experiment) * (1 + len(block.times) / OUTPUTS_PER_SOLVE)
+            for block in self.blocks
+        )
 
     def tighten(self, points: Sequence[Vector]) -> bool:
         self.runner.needed_atol = np.inf

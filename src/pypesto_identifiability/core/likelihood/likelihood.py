@@ -15,6 +15,8 @@ from .box import Box, Mask, Matrix, Vector
 class Accuracy(Enum):
     """How closely to solve the model, relative to the problem's own tolerances."""
 
+    # Enough to tell a start that leads somewhere from one that does not.
+    COARSE = "coarse"
     ROUGH = "rough"
     # The problem's own tolerances on the states, and no error control on the sensitivities.
     QUICK = "quick"

@@ -8,12 +8,17 @@ import numpy as np
 
 from ..likelihood.box import Vector
 from ..likelihood.likelihood import Evaluation, Functions, Likelihood, Reading, SimulationError
-from .gauss_newton import correct
+from .gauss_newton import NO_RACE, Race, correct
 from .quadratic_model import Local
 from .weak_directions import is_kinked, settle
 
 # The rounds of the augmented Lagrangian, after which a held prediction counts as missed.
 OUTER_ITERATIONS = 20
+# Its penalty narrows so many times unless a round has cut the miss to this share (Nocedal and
+# Wright, Numerical Optimization, 17.4). After so many rounds, a miss that stays is out of reach.
+NARROWING, ENOUGH_PROGRESS, FREE_ROUNDS = 3, 0.25, 5
+# A search without derivatives collapses before the minimum, and is started again so often.
+RESTARTS = 5
 
 
 class Solver(Protocol):
@@ -35,13 +40,13 @@ class Solver(Protocol):
 class Corrector:
     """Our own optimizer. A `thorough` one searches weak directions, and hands over on a stall.
 
-    It gives up where it will not get below `cutoff`. `stop` is a tolerance that the user has set.
+    It gives up where it has lost its `race`. `stop` is a tolerance that the user has set.
     """
 
     iterations: int = 12
     thorough: bool = False
     rescues: Sequence[Solver] = ()
-    cutoff: float = np.inf
+    race: Race = NO_RACE
     stop: float | None = None
     uses_derivatives = True
 
@@ -53,9 +58,9 @@ class Corrector:
     ) -> Local:
         tolerance = tolerance if self.stop is None else self.stop
         descend = settle if self.thorough else correct
-        local = descend(likelihood, held, start, tolerance, self.iterations, self.cutoff)
+        local = descend(likelihood, held, start, tolerance, self.iterations, self.race)
         for rescue in self.rescues:
-            for _ in range(1 if rescue.uses_derivatives else 5):
+            for _ in range(1 if rescue.uses_derivatives else RESTARTS):
                 stalled = not local.converged or local.remaining > max(100 * tolerance, 1e-3)
                 kinked = is_kinked(likelihood, held, local)
                 if local.point.failure or not (stalled or kinked):
@@ -224,9 +229,9 @@ def refit(
             break
         value, before = local.point.reading.value, miss
         miss = abs(value - penalty.target)
-        out_of_reach = remaining < OUTER_ITERATIONS - 5 and miss > 0.99 * before
+        out_of_reach = remaining < OUTER_ITERATIONS - FREE_ROUNDS and miss > 0.99 * before
         if miss <= holds.slack or out_of_reach or not remaining:
             break
-        width = penalty.width / 3 if miss > 0.25 * before else penalty.width
+        width = penalty.width / NARROWING if miss > ENOUGH_PROGRESS * before else penalty.width
         penalty = Penalty(penalty.target, penalty.multiplier_at(value), width)
     return Refit(local, penalty)

@@ -12,8 +12,8 @@ from ..likelihood.box import Vector
 from ..likelihood.likelihood import Accuracy, Evaluation, Likelihood
 from ..tasks import TaskFailure
 from ..workspace import Runner, Workspace
-from .constrained import Holds, refit
-from .gauss_newton import open_damping, racing_tolerance
+from .constrained import Corrector, Holds, refit
+from .gauss_newton import RACING_SHARE, Race, open_damping
 from .quadratic_model import (
     INITIAL_DAMPING,
     Local,
@@ -26,11 +26,19 @@ from .quadratic_model import (
 HARMLESS_ERROR = 6e-4
 # Objectives this close are one fit: the difference is half a percent of the usual threshold.
 SAME_FIT = 0.01
+# Coarse tolerances serve to explore where they move the objective by less: 2 % of that threshold.
+COARSE_ERROR = 0.04
 # The steps that one start may take.
 ITERATIONS = 300
+# The least gain that a polish takes, with an ODE solver and with an exact model.
+SOLVED_POLISH, EXACT_POLISH = 1e-6, 1e-11
+# So many of the best starts are tried as the fit before it counts as failed.
+MOST_FIRST_POINTS = 5
 # Starts run in heats, each as large as all before it, and race to get within a margin of the best
 # so far. A start within it is no start that has lost: a threshold may leave it unrejected.
 FIRST_HEAT, RACING_MARGIN = 2, 5.0
+# The accuracies at which a start runs in turn, each with the least gain that counts there.
+LEGS = {Accuracy.COARSE: COARSE_ERROR / 2, Accuracy.ROUGH: 1e-4, Accuracy.QUICK: 1e-4}
 
 
 @dataclass(frozen=True)
@@ -45,6 +53,7 @@ class Optimum:
     noise: float
     # How much higher the objective is at tighter tolerances.
     tight_error: float = 0.0
+    allows_coarse: bool = False
 
     @property
     def x(self) -> Vector:
@@ -63,23 +72,29 @@ def unevaluated(x: Vector) -> Local:
     return Local(Evaluation(x, np.nan))
 
 
+def is_rejected(coarse: float, finer: float, cutoff: float) -> bool:
+    """Whether a refit at coarse tolerances has shown that its start leads to nothing."""
+    allowed = max(COARSE_ERROR, RACING_SHARE * (finer - cutoff))
+    return cutoff < finer < np.inf and abs(coarse - finer) < allowed
+
+
 def optimize_start(workspace: Workspace, task: tuple[Vector, float]) -> Start:
     """One start of a multistart, which gives up where it will not get below the cutoff."""
     x, cutoff = task
-    own = workspace.likelihood
+    own, race = workspace.likelihood, Race(cutoff)
     if workspace.optimizer is not None:
         local = refit(own, Holds(), unevaluated(x), workspace.optimizer, 0.0).local
         return Start(local.point.x, local.point.value, local.point.failure)
     best = own.evaluate(x)
-    for accuracy in (Accuracy.ROUGH, Accuracy.QUICK) if own.has_tolerances else (Accuracy.OWN,):
-        tolerance = 1e-4 if own.has_tolerances else 1e-10
-        solver, start = workspace.explorer(ITERATIONS, cutoff), unevaluated(best.x)
+    for accuracy, tolerance in (LEGS if own.has_tolerances else {Accuracy.OWN: EXACT_POLISH}).items():
+        solver, start = Corrector(ITERATIONS, thorough=True, race=race), unevaluated(best.x)
         found = refit(own.at(accuracy), Holds(), start, solver, tolerance).local.point
         exact = own.evaluate(found.x)
         best = min(exact, best, key=lambda point: point.value)
-        if abs(exact.value - found.value) < racing_tolerance(
-            5 * HARMLESS_ERROR, found.value, cutoff
-        ):
+        if accuracy is Accuracy.COARSE:
+            if is_rejected(found.value, exact.value, cutoff):
+                break
+        elif abs(exact.value - found.value) < race.tolerance(5 * HARMLESS_ERROR, found.value):
             break
     return Start(best.x, best.value, best.failure)
 
@@ -127,7 +142,7 @@ def polish(workspace: Workspace, x: Vector) -> Optimum | str:
             if local.point.failure or abs(local.point.value - own.evaluate(x).value) > SAME_FIT:
                 local = unevaluated(x)
                 continue
-        tolerance = 1e-6 if own.has_tolerances else 1e-11
+        tolerance = SOLVED_POLISH if own.has_tolerances else EXACT_POLISH
         found = refit(likelihood, Holds(), local, workspace.verifier(ITERATIONS), tolerance).local
         exact = own.evaluate(found.point.x)
         failure = found.point.failure or exact.failure or ""
@@ -136,7 +151,10 @@ def polish(workspace: Workspace, x: Vector) -> Optimum | str:
             found = with_weak_curvature(likelihood, found)
             errors = _errors(own, found, exact)
             noise = max([own.propagated_error(exact), *map(abs, errors)])
-            return Optimum(found, accuracy, exact.value, noise, sum(errors) * own.has_tolerances)
+            tight_error = sum(errors) * own.has_tolerances
+            coarse = own.at(Accuracy.COARSE).evaluate(exact.x) if own.has_tolerances else None
+            allows_coarse = bool(coarse and abs(coarse.value - exact.value) < COARSE_ERROR)
+            return Optimum(found, accuracy, exact.value, noise, tight_error, allows_coarse)
         x = x if failure else found.point.x
         local = unevaluated(x)
     return failure
@@ -144,7 +162,7 @@ def polish(workspace: Workspace, x: Vector) -> Optimum | str:
 
 def polish_first(runner: Runner, points: Sequence[Vector]) -> Optimum:
     """The optimum from the first of a few points that can be simulated."""
-    for x in points[:5]:
+    for x in points[:MOST_FIRST_POINTS]:
         [found] = runner.run("Polish", polish, [x])
         if isinstance(found, Optimum):
             return found

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from contextlib import suppress
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy import optimize
@@ -17,6 +17,8 @@ LONGEST_MOVE = 2.0
 PATIENCE = 5
 # A refit that must get below a cutoff gives up once its steps gain under this share of the way.
 RACING_SHARE = 0.1
+# Further above the cutoff a point lies on a valley's wall, from where it may go anywhere.
+NEAR_CUTOFF = 2.0
 # The shares of its promised gain that make a step acceptable, fair and good, as in any trust
 # region (Nocedal and Wright, Numerical Optimization, algorithm 4.1).
 ACCEPTABLE, FAIR, GOOD = 0.05, 0.3, 0.7
@@ -40,9 +42,26 @@ def open_damping(tolerance: float) -> float:
     return tolerance / 20
 
 
-def racing_tolerance(tolerance: float, value: float, cutoff: float) -> float:
-    """The least gain that counts, so far above the cutoff."""
-    return max(tolerance, RACING_SHARE * (value - cutoff) / PATIENCE**2)
+@dataclass(frozen=True)
+class Race:
+    """When an exploring refit gives up: it cannot get below `cutoff`, or finds nothing new."""
+
+    cutoff: float = np.inf
+    # A minimum that is known, and for each coordinate the distance within which nothing else lies.
+    known: Vector | None = None
+    radius: Vector | float = 0.0
+
+    def tolerance(self, tolerance: float, value: float) -> float:
+        """The least gain that counts, so far above the cutoff."""
+        return max(tolerance, RACING_SHARE * (value - self.cutoff) / PATIENCE**2)
+
+    def is_known(self, point: Evaluation) -> bool:
+        if self.known is None or not point.value < self.cutoff + NEAR_CUTOFF:
+            return False
+        return bool((abs(point.x - self.known) <= self.radius).all())
+
+
+NO_RACE = Race()
 
 
 def correct(
@@ -51,7 +70,7 @@ def correct(
     start: Local,
     tolerance: float,
     iterations: int,
-    cutoff: float = np.inf,
+    race: Race = NO_RACE,
 ) -> Local:
     """Minimise over the coordinates not held, until less than `tolerance` is left to gain."""
     if likelihood.linear_parameters and start.point.gradient is None:
@@ -67,12 +86,20 @@ def correct(
     while True:
         model, value = QuadraticModel(local, likelihood.box, held), local.point.value
         goal = tolerance + 1e-13 * abs(value)
-        remaining = max(-model.step(open_damping(goal)).change, 0.0)
-        pace = max(goal, RACING_SHARE * (value - cutoff))
+        boldest = model.step(open_damping(goal))
+        remaining = max(-boldest.change, 0.0)
+        pace = max(goal, RACING_SHARE * (value - race.cutoff))
         crawling = len(history) > PATIENCE and history[-PATIENCE - 1] - value < pace
-        converged = remaining <= racing_tolerance(goal, value, cutoff) or crawling
+        converged = (
+            remaining <= race.tolerance(goal, value) or crawling or race.is_known(local.point)
+        )
         if converged or len(history) > iterations:
             return replace(local, remaining=remaining, converged=converged)
+        if race.is_known(ahead := Evaluation(model.destination(boldest.move), value - remaining)):
+            # A value shows whether the model is right about that, and saves a gradient.
+            ahead = likelihood.evaluate(ahead.x)
+            if race.is_known(ahead) and ahead.value < value:
+                return replace(local, point=ahead, remaining=0.0, converged=True)
         better = _descend(likelihood, local, model, goal)
         if better.point is local.point:
             if not local.trusts_secant or local.point.fisher is None:

@@ -7,7 +7,7 @@ import numpy as np
 
 from ..likelihood.box import Matrix, Vector
 from ..likelihood.likelihood import Evaluation, Likelihood
-from .gauss_newton import attempt, correct, open_damping, racing_tolerance
+from .gauss_newton import NO_RACE, Race, attempt, correct, open_damping
 from .quadratic_model import Local, QuadraticModel, Step, with_derivatives
 
 # Lengths are in natural units, and curvatures per unit squared.
@@ -31,14 +31,14 @@ def settle(
     start: Local,
     tolerance: float,
     iterations: int,
-    cutoff: float = np.inf,
+    race: Race = NO_RACE,
 ) -> Local:
     """`correct`, and go on while a second model or a weak direction leads lower."""
-    local = correct(likelihood, held, start, tolerance, iterations, cutoff)
+    local = correct(likelihood, held, start, tolerance, iterations, race)
     for _ in range(MOST_ESCAPES):
-        if local.point.failure or not local.converged:
+        if local.point.failure or not local.converged or race.is_known(local.point):
             break
-        goal = racing_tolerance(tolerance, local.point.value, cutoff)
+        goal = race.tolerance(tolerance, local.point.value)
         if local.point.fisher is None:
             second = with_derivatives(likelihood, local, fresh=True)
         else:
@@ -54,7 +54,7 @@ def settle(
         away = escape(likelihood, held, local, goal)
         if away is None:
             break
-        again = correct(likelihood, held, away, tolerance, iterations, cutoff)
+        again = correct(likelihood, held, away, tolerance, iterations, race)
         if again.point.failure:
             break
         local = again

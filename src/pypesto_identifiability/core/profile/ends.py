@@ -23,6 +23,14 @@ NEAR = 0.05
 OVERSHOOT = 0.35
 # The share of the threshold by which loose tolerances may move the objective.
 SOLVER_MISS = 0.003
+# The rounds of refitting and landing at one end, and the landings aimed off by the solver's error.
+MOST_ROUNDS, MOST_AIMS = 8, 4
+# A landing goes no further than this share of the side's length, over which the model holds.
+LANDING_REACH = 0.2
+# A refit with over so many tolerances left to gain is stuck, or too far off to finish in landing.
+STUCK, UNFINISHED = 10, 20
+# The share of the threshold by which the solver's error may blur a valley at an end.
+BLUR_AT_END = 5 * END_TOLERANCE
 BLURRED = "the valley is narrower than the ODE solver is exact"
 INEXACT = "the objective depends on the solver's tolerances here"
 
@@ -64,7 +72,7 @@ class Ends:
 
     def arrive(self, state: State) -> State | Stop:
         """Turn a new point into the end if it is near the threshold, or hand it back."""
-        for _ in range(8):
+        for _ in range(MOST_ROUNDS):
             excess = self._excess(state)
             ahead = self.side.direction * (state.value - self.trail[-1].value) >= 0
             if ahead and NEAR < excess <= OVERSHOOT:
@@ -80,7 +88,7 @@ class Ends:
                 state = near = self._settle(near)
                 if not near.settled or abs(self._excess(near)) > NEAR:
                     continue
-            if near.local.blocked and near.local.remaining > 10 * self._tolerance(near):
+            if near.local.blocked and near.local.remaining > STUCK * self._tolerance(near):
                 # The other parameters press against failing simulations: that rise proves nothing.
                 return self.give_up(Status.FAILED, near.local.blocked)
             landing = self._land(near)
@@ -173,7 +181,7 @@ class Ends:
             return state.settled
         planned = -subproblem.model().step(state.local.damping).change
         possible = -subproblem.model(fisher_only=True).step(open_damping(tolerance)).change
-        if planned > 20 * tolerance or possible > tolerance + 1.5 * planned:
+        if planned > UNFINISHED * tolerance or possible > tolerance + 1.5 * planned:
             return False
         return not escape(
             subproblem.likelihood, state.holds.coordinates, subproblem.local, tolerance
@@ -185,7 +193,7 @@ class Ends:
         Returns the end; or a point to try again from; or None where no short step gets there.
         """
         ceiling, tolerance, sign = self.course.ceiling, self._tolerance(near), self.side.direction
-        span = 0.2 * max(abs(near.value - self.course.origin), 1e-9 * self.course.unit)
+        span = LANDING_REACH * max(abs(near.value - self.course.origin), 1e-9 * self.course.unit)
         ahead, behind = (
             min(span, abs(self.constraint.limits[d > 0] - near.value)) for d in (sign, -sign)
         )
@@ -198,7 +206,7 @@ class Ends:
             near = replace(near, local=replace(near.local, damping=max(near.local.damping, 0.1)))
         model, level, tried = self.constraint.subproblem(near).model(), ceiling, []
         # Once there, a small miss is the solver's error and not the model's, so aim off by as much.
-        for _ in range(4 if there else 1):
+        for _ in range(MOST_AIMS if there else 1):
             forecast = self.model_rule.aim(near, level, ahead or 1e-9 * span, behind)
             if abs(near.objective + forecast.rise - level) > tolerance:
                 break
@@ -235,7 +243,7 @@ class Ends:
 
     def _close(self, near: State, witness: Evaluation) -> Stop:
         side, modelled = self.side, self.constraint.differentiated(near)
-        if self.is_blurred(modelled, 5 * END_TOLERANCE):
+        if self.is_blurred(modelled, BLUR_AT_END):
             self.accept(self._as_witness(near, witness))
             return Stop(Status.FAILED, reason=BLURRED)
         limited, confined = costly_bounds(

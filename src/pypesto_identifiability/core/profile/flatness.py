@@ -19,6 +19,14 @@ from .side import Side
 _POLISHER = Corrector(iterations=20)
 # A rise that the loosest solver tolerances still tell from none.
 _COARSE = 2e-3
+# A parameter may be flat if refitting the others leaves under this share of its curvature.
+LEFT_OF_CURVATURE = 1e-3
+# A parabola is flat within ε over √(ε / T) of its width. A ridge is so many times as long.
+SLIVERS = 30
+# The rounds of polishing one point, each to a tenth of what is left of its rise.
+MOST_POLISHES = 6
+# A parameter compensates if putting it back costs this share of what putting back all does.
+COMPENSATING_SHARE = 0.25
 
 
 class Suspect(NamedTuple):
@@ -68,7 +76,7 @@ def may_be_flat(fit: Optimum, likelihood: Likelihood) -> Mask:
     model = QuadraticModel(fit.local, likelihood.box, fisher_only=True)
     alone = abs(model.information.diagonal()) * model.units**2
     together = model.units**2 / np.maximum(model.covariance(1e-8).diagonal(), 1e-300)
-    return together < 1e-3 * np.maximum(alone, 10)
+    return together < LEFT_OF_CURVATURE * np.maximum(alone, 10)
 
 
 def examine(workspace: Workspace, suspect: Suspect) -> Flatness | None:
@@ -109,7 +117,7 @@ def examine(workspace: Workspace, suspect: Suspect) -> Flatness | None:
     flat.sort(key=lambda point: point.value)
     ends = [side.origin, *(points[-1].value for points in (suspect.below, suspect.above) if points)]
     # Any parabola is flat within the tolerance over a sliver of its width.
-    sliver = min(30 * np.sqrt(tolerance / side.threshold), 0.5)
+    sliver = min(SLIVERS * np.sqrt(tolerance / side.threshold), 0.5)
     if flat[-1].value - flat[0].value <= sliver * (max(ends) - min(ends)):
         return None
     resets = None if side.quantity.is_prediction else _reset(own, gauge, side, flat)
@@ -135,7 +143,7 @@ class _Gauge:
 def _polished(constraint: Constraint, point: Point, floor: float, tolerance: float) -> State:
     """A refit that goes on until the point is flat, or has stopped coming down."""
     state = constraint.differentiated(constraint.begin(unevaluated(point.x)))
-    for _ in range(6):
+    for _ in range(MOST_POLISHES):
         if state.failure:
             return state
         before, goal = state.objective, max(tolerance, state.objective - floor) / 10
@@ -198,7 +206,7 @@ def _reset(own: Likelihood, gauge: _Gauge, side: Side, flat: list[Point]) -> Res
         furthest = max(flat, key=lambda point: abs(point.x[other] - fit.x[other]))
         alone[other] = rise(furthest.x, [other], furthest.objective)
     # A narrow box keeps every reset below the threshold, though the ridge is just as real.
-    bar = min(side.threshold, largest_rise / 4)
+    bar = min(side.threshold, COMPENSATING_SHARE * largest_rise)
     named = tuple(other for other, risen in alone.items() if risen > bar)
     rest = [other for other in others if other not in named]
     return Resets(

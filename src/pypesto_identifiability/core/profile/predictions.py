@@ -16,6 +16,11 @@ from .intervals import Trace
 from .side import Side
 from .tracer import trace_from
 
+# Probes lie at these shares of the way to the threshold, and so many across the box.
+PROBE_SHARES, FAR_PROBES = (-1.3, -0.6, 0.6, 1.3), 4
+# The solver's error builds up over its steps, to so many of its absolute and relative tolerances.
+ABSOLUTE_BUILD_UP, RELATIVE_BUILD_UP = 1e4, 10
+
 
 def probe_points(workspace: Workspace, fit: Optimum, threshold: float) -> tuple[Matrix, Matrix]:
     """Points around the fit, within the threshold and beyond it, and a few across the box.
@@ -31,8 +36,8 @@ def probe_points(workspace: Workspace, fit: Optimum, threshold: float) -> tuple[
     signs = rng.choice([-1.0, 1.0], (2 ** min(count - 1, 2), count))
     signs[:, :3] = np.array([[1, 1, 1], [1, -1, 1], [1, 1, -1], [1, -1, -1]])[: len(signs), :count]
     moves = np.sqrt(2 * threshold) * np.vstack([axes, signs @ axes / count])
-    near = [box.clip(fit.x + share * moves) for share in (-1.3, -0.6, 0.6, 1.3)]
-    return np.vstack(near), box.finite(fit.x).latin_hypercube(4, rng)
+    near = [box.clip(fit.x + share * moves) for share in PROBE_SHARES]
+    return np.vstack(near), box.finite(fit.x).latin_hypercube(FAR_PROBES, rng)
 
 
 def is_constant(near: Vector, far: Vector, errors: tuple[float, float]) -> bool:
@@ -40,10 +45,9 @@ def is_constant(near: Vector, far: Vector, errors: tuple[float, float]) -> bool:
     relative, absolute = errors
     values = np.concatenate([near, far])
     known = values[np.isfinite(values)]
-    # The solver's error builds up over its steps, so a value near its tolerance is only noise.
-    vanishes = bool((abs(near) < 1e4 * absolute).all())
+    vanishes = bool((abs(near) < ABSOLUTE_BUILD_UP * absolute).all())
     return vanishes or (
-        len(known) > len(values) / 2 and np.ptp(known) <= 10 * relative * abs(known).max()
+        len(known) > len(values) / 2 and np.ptp(known) <= RELATIVE_BUILD_UP * relative * abs(known).max()
     )
 
 

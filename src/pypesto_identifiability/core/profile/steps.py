@@ -3,10 +3,12 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from functools import cache
 from math import ceil, sqrt
 from typing import NamedTuple
 
 import numpy as np
+from scipy.optimize import brentq
 
 from ..likelihood.likelihood import Evaluation
 from ..optimize.constrained import Corrector, Solver
@@ -18,6 +20,27 @@ from .continuation import Constraint, Forecast, State
 RAUE_SHARE = 0.1
 # A step that climbs so many times as far as it was meant to has skipped a point.
 SKIPPED = 2.2
+# Points on the way are refitted to this share of the threshold, which no plot shows.
+WAY_TOLERANCE = 0.02
+# A step that comes out worse than forecast by this share of the threshold is not worth correcting.
+HOPELESS = 0.5
+# A stride grows so much after a step that came out as forecast, half as much after another, and
+# shrinks so much after a failed simulation.
+GROWTH, SHRINKAGE = 3.0, 2.5
+# How often a prediction's target is moved out so: to 81 times the reach.
+MOST_GROWTHS = 4
+# No stride is longer than so many decades, or this share of a linear range: a barrier could hide.
+LONGEST_DECADES, LONGEST_SHARE = 2, 0.25
+# A step that would leave less than this part of one to the threshold goes all the way.
+LEFTOVER = 0.35
+# A step is aimed to this share of its rise: far inside the tolerance of an end.
+AIM_TOLERANCE = 3e-5
+# A bump between two points that comes within this share of the threshold may reach it.
+BUMP_MARGIN = 0.15
+# Raue's first step, as a share of the box and of the standard error, whichever is less.
+RAUE_FIRST_OF_BOX, RAUE_FIRST_OF_ERROR = 0.01, 0.6
+# It is refitted to this share of the threshold, since its optimizer may have no model to stop on.
+RAUE_TOLERANCE = 1e-4
 
 
 @dataclass(frozen=True)
@@ -83,7 +106,7 @@ class RaueRule(StepRule):
     def first_reach(self, start: State) -> float:
         low, high = self.constraint.limits
         # A share of the box says nothing about a parameter that its box dwarfs.
-        return min(0.01 * (high - low), 0.6 * self.constraint.spread(start))
+        return min(RAUE_FIRST_OF_BOX * (high - low), RAUE_FIRST_OF_ERROR * self.constraint.spread(start))
 
     def advance(self, trail: Sequence[State], reach: float, insist: bool) -> State | Refusal:
         here, shift = trail[-1], self.course.direction * reach
@@ -130,7 +153,7 @@ class RaueRule(StepRule):
             high if value > high - 1e-9 * length else low if value < low + 1e-9 * length else value
         )
         start = Local(Evaluation(self.constraint.placed(x, value), np.nan), last.local.secant)
-        return self.constraint.refit(start, holds, self.solver, 1e-4 * self.course.threshold)
+        return self.constraint.refit(start, holds, self.solver, RAUE_TOLERANCE * self.course.threshold)
 
 
 class ModelRule(StepRule):
@@ -148,7 +171,7 @@ class ModelRule(StepRule):
     def advance(self, trail: Sequence[State], reach: float, insist: bool) -> State | Refusal:
         here, course = trail[-1], self.course
         height = min(course.height(here.objective), 1.0)
-        aim = height + (1 - height) / max(ceil((1 - height) * self.points - 0.35), 1)
+        aim = height + (1 - height) / max(ceil((1 - height) * self.points - LEFTOVER), 1)
         if self.refused:
             local = replace(
                 here.local, damping=max(here.local.damping, self.damping), confident=False
@@ -156,7 +179,7 @@ class ModelRule(StepRule):
             here = replace(here, local=local)
         level = course.floor + aim**2 * course.threshold
         forecast = self.aim(here, np.inf if insist else level, reach, reach)
-        outcome = self.follow(here, forecast, reach, np.inf if insist else 0.5 * course.threshold)
+        outcome = self.follow(here, forecast, reach, np.inf if insist else HOPELESS * course.threshold)
         if isinstance(outcome, State) and not insist and self._skips_a_ridge(here, outcome):
             outcome = Refusal(forecast.shift, abs(outcome.value - here.value) / 2)
         if isinstance(outcome, State) and not insist and aim < 1:
@@ -169,11 +192,11 @@ class ModelRule(StepRule):
 
     def next_reach(self, before: State, after: State, reach: float) -> float:
         stride = abs(after.value - before.value) or reach
-        grown = stride * (3 if after.local.confident else 1.5)
+        grown = stride * (GROWTH if after.local.confident else GROWTH / 2)
         low, high = self.constraint.limits
         if self.constraint.log_base and np.isfinite(high - low):
-            return min(grown, 2 * self.course.unit)
-        return min(grown, (high - low) / 4)
+            return min(grown, LONGEST_DECADES * self.course.unit)
+        return min(grown, LONGEST_SHARE * (high - low))
 
     def retreat(self, trail: Sequence[State], outside: State) -> State:
         gap = abs(outside.value - trail[-1].value)
@@ -225,7 +248,7 @@ class ModelRule(StepRule):
         likelihood, local = subproblem.likelihood, subproblem.local
         model = subproblem.model()
         ours = isinstance(self.solver, Corrector)
-        tolerance = 0.02 * threshold
+        tolerance = WAY_TOLERANCE * threshold
         trial = attempt(likelihood, model, step, local.damping, tolerance, local.confident and ours)
         surprise = trial.value - local.point.value - step.change
         stride = abs(forecast.progress) or reach
@@ -234,7 +257,7 @@ class ModelRule(StepRule):
         length = step.length + (stride / self.course.unit) ** 2
         if trial.failure:
             self.damping = 3 * local.damping
-            return Refusal(forecast.progress, stride / 2.5, trial.failure)
+            return Refusal(forecast.progress, stride / SHRINKAGE, trial.failure)
         if surprise > patience:
             self.damping = local.damping + 0.3 * threshold / length
             refusal = self.shorter(here, stride, here.objective + forecast.rise + surprise)
@@ -251,7 +274,7 @@ class ModelRule(StepRule):
                 replace(state, local=replace(local, point=state.local.point))
             )
         if state.failure:
-            return Refusal(forecast.progress, stride / 2.5, state.failure)
+            return Refusal(forecast.progress, stride / SHRINKAGE, state.failure)
         # Trouble across the valley says little about the next step along it.
         return replace(
             state, local=replace(state.local, damping=min(state.local.damping, 100 * damping))
@@ -267,8 +290,8 @@ class ModelRule(StepRule):
             + t * rise
             + t * (1 - t) * ((first - rise) * (1 - t) - (second - rise) * t)
         )
-        top = max(before.objective, after.objective) + 0.02 * self.course.threshold
-        return bool(cubic.max() > max(top, self.course.ceiling - 0.15 * self.course.threshold))
+        top = max(before.objective, after.objective) + WAY_TOLERANCE * self.course.threshold
+        return bool(cubic.max() > max(top, self.course.ceiling - BUMP_MARGIN * self.course.threshold))
 
 
 def _crossing(
@@ -278,26 +301,16 @@ def _crossing(
     grow: bool = False,
 ) -> Forecast:
     """The forecast at which `fullness`, 0 at a distance of 0 and nearly linear, gets to 1."""
-    near, low = 0.0, 0.0
-    found = forecast(far)
-    high = fullness(found)
+    forecast, near = cache(forecast), 0.0
+
+    def miss(distance: float) -> float:
+        error = fullness(forecast(distance)) - 1 if distance else -1.0
+        return 0.0 if abs(error) < AIM_TOLERANCE else error
+
     # A penalty falls short of its target, so its target may lie beyond the reach.
-    for _ in range(4 if grow else 0):
-        if high < 1:
-            near, low, far = far, high, 3 * far
-            found = forecast(far)
-            high = fullness(found)
-    if high <= 1:
-        return found
-    low, high, side = low - 1, high - 1, 0
-    for _ in range(40):
-        distance = (near * high - far * low) / (high - low)
-        found = forecast(distance)
-        error = fullness(found) - 1
-        if abs(error) < 3e-5:
-            break
-        if error < 0:
-            near, low, high, side = distance, error, high / 2 if side < 0 else high, -1
-        else:
-            far, high, low, side = distance, error, low / 2 if side > 0 else low, 1
-    return found
+    for _ in range(MOST_GROWTHS if grow else 0):
+        if miss(far) < 0:
+            near, far = far, GROWTH * far
+    if not miss(far) > 0:
+        return forecast(far)
+    return forecast(brentq(miss, near, far, xtol=np.finfo(float).tiny, disp=False))

@@ -26,6 +26,20 @@ MISSES = 5
 SIMULATIONS_PER_STEP = 30
 # A profile that moves in steps is followed to this share of the box.
 FINEST_STEP = 0.005
+# A witness that a side sets out from is refitted to this share of the threshold and of its spread.
+START_TOLERANCE = 0.01
+# The corrector's steps at one point: on the fast path, on a kink, and after Raue's step.
+FAST_ITERATIONS, KINKED_ITERATIONS, RAUE_ITERATIONS = 12, 15, 60
+# A point this share of the threshold below the fit ends the side: the search restarts from it.
+BELOW_FIT = 0.05
+# Shares of the side's length so far. A rise past the threshold over the first is a jump, a failure
+# within the second is where the model ends, and a prediction that gains under the third has not
+# moved. One that falls back by the fourth has passed a turning point.
+JUMP_SHARE, FAILURE_SHARE, STANDSTILL, TURNING_SHARE = 1e-5, 1e-3, 1e-7, 0.02
+# The leaps over a patch of failing simulations, as shares of that length.
+LEAPS = (0.02, 0.1, 0.3, 1.0)
+# Three steps that together add under this share to it are crawling.
+CRAWL = 0.01
 
 
 class Traced(NamedTuple):
@@ -50,8 +64,8 @@ def trace_from(workspace: Workspace, side: Side, neighbour: Local | None, points
         return Traced(Trace(side.direction, (side.first_point,), stop), None)
     walk = _Walk(workspace, side, constraint, start, points)
     if side.start or (neighbour and not workspace.fast_path):
-        holds = start.holds._replace(slack=0.01 * constraint.spread(start))
-        refitted = constraint.refit(start.local, holds, walk.rule.solver, 0.01 * side.threshold)
+        holds = start.holds._replace(slack=START_TOLERANCE * constraint.spread(start))
+        refitted = constraint.refit(start.local, holds, walk.rule.solver, START_TOLERANCE * side.threshold)
         # A prediction that slips away under its penalty is better continued from where it was.
         if abs(refitted.value - start.value) <= 5 * holds.slack:
             refitted = constraint.differentiated(refitted)
@@ -94,8 +108,8 @@ class _Walk:
         # On a kink the local model is no guide, and the corrector needs its helpers at every step.
         kinked = is_kinked(workspace.likelihood, (), side.fit.local)
         fast = workspace.fast_path and not kinked
-        solver = workspace.solver(12 if fast else 60)
-        solver = workspace.verifier(15) if kinked and not workspace.optimizer else solver
+        solver = workspace.solver(FAST_ITERATIONS if fast else RAUE_ITERATIONS)
+        solver = workspace.verifier(KINKED_ITERATIONS) if kinked and not workspace.optimizer else solver
         model_rule = ModelRule(constraint, self.course, solver, points)
         self.rule = model_rule if fast else RaueRule(constraint, self.course, solver)
         self.ends = Ends(workspace, side, self.rule, model_rule, self.trail)
@@ -112,7 +126,7 @@ class _Walk:
             if side.known and len(trail) > 1:
                 [curve] = interpolate(side.known, np.array([here.value]))
                 known = here.objective > curve - CURVE_TOLERANCE * side.threshold / 2
-            if known or here.objective < course.floor - 0.05 * course.threshold:
+            if known or here.objective < course.floor - BELOW_FIT * course.threshold:
                 return None
             if misses >= MISSES or self._at_limit(here):
                 return self.ends.give_up(
@@ -127,7 +141,7 @@ class _Walk:
                 reach = outcome.reach
                 continue
             progress = side.direction * (outcome.value - here.value)
-            if side.quantity.is_prediction and progress <= 1e-7 * abs(here.value - course.origin):
+            if side.quantity.is_prediction and progress <= STANDSTILL * abs(here.value - course.origin):
                 misses += 1
             else:
                 misses, reach = 0, self.rule.next_reach(here, outcome, reach)
@@ -143,7 +157,7 @@ class _Walk:
         course, distance = self.course, abs(here.value - self.course.origin)
         # Near 0 on a linear scale, a profile may change over every further decade.
         scale = distance if self.rule.constraint.log_base else min(distance, abs(here.value))
-        finest = max(1e-5 * scale, 1e-15 * distance, 4 * np.spacing(abs(here.value)))
+        finest = max(JUMP_SHARE * scale, 1e-15 * distance, 4 * np.spacing(abs(here.value)))
         finest = finest if distance else 1e-11 * course.unit
         insist, reach = reach <= finest, min(max(reach, finest), self._room(here))
         outcome = self.rule.advance(self.trail, reach, insist)
@@ -151,11 +165,11 @@ class _Walk:
             if not outcome.failure:
                 return outcome
             self.failed.append(here.value + outcome.shift)
-            if abs(outcome.shift) > max(1e-3 * distance, 1e-6 * course.unit):
+            if abs(outcome.shift) > max(FAILURE_SHARE * distance, 1e-6 * course.unit):
                 return outcome
             return self._leap(here) or self.ends.give_up(Status.FAILED, outcome.failure)
 
-        if self.side.direction * (here.value - outcome.value) > 0.02 * distance and not insist:
+        if self.side.direction * (here.value - outcome.value) > TURNING_SHARE * distance and not insist:
             # A prediction has overshot a turning point.
             return Refusal(0.0, reach / 4)
         if self._hides_a_step(here, outcome):
@@ -184,11 +198,11 @@ class _Walk:
         """A point that is not rejected, beyond a patch where the model cannot be simulated."""
         constraint, sign = self.rule.constraint, self.side.direction
         span = max(abs(here.value - self.course.origin), 0.01 * self.course.unit)
-        for share in (0.02, 0.1, 0.3, 1.0):
+        for share in LEAPS:
             reach = min(share * span, self._room(here))
             start = unevaluated(constraint.placed(here.local.point.x, here.value + sign * reach))
             holds = constraint.holds_at(here, sign * reach, span)
-            unmoved = constraint.refit(start, holds, self.rule.solver, 0.01 * self.side.threshold)
+            unmoved = constraint.refit(start, holds, self.rule.solver, START_TOLERANCE * self.side.threshold)
             for state in (unmoved, self.rule.advance(self.trail, reach, insist=True)):
                 if isinstance(state, Refusal) or state.objective > self.course.ceiling:
                     continue
@@ -198,9 +212,8 @@ class _Walk:
         return None
 
     def _is_crawling(self) -> bool:
-        """Whether the last three steps together have added under a hundredth to the side."""
         first, last = self.trail[-4:][0].value, self.trail[-1].value
-        return abs(last - first) < 0.01 * abs(last - self.course.origin)
+        return abs(last - first) < CRAWL * abs(last - self.course.origin)
 
     def _simulations(self) -> int:
         """The count that a side's budget limits. Other optimizers have limits of their own."""

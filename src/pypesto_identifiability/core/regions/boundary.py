@@ -20,7 +20,7 @@ from .fisher import marginal_covariance, whitening
 from .level import BelowFit, Goal, measure_noise, pinned
 from .outline import Outline, trace_planar
 from .plane import JUMPS
-from .solid import doubt_cloud, trace_solid
+from .solid import check_cloud, trace_solid
 from .spans import Span, spans_of
 
 # The default shares of the threshold to which a boundary keeps its level: with no refits, and with.
@@ -196,4 +196,4 @@ class RegionTracer:
             np.array([goal.fit.objective, goal.ceiling])
         )
         outline = outline._replace(gradients=outline.gradients * on_level / at_fit)
-        return outline._replace(failure=doubt_cloud(runner, goal, outline, self.covariance))
+        return outline._replace(failure=check_cloud(runner, goal, outline, self.covariance))

@@ -18,6 +18,11 @@ BENDS = np.array([1 / 3, 2 / 3])
 CHECKS = np.array([0.5, 0.23, 0.77, 0.1, 0.9])
 PASS = 0.35
 MOST_HALVINGS = 8
+# In Fisher radii: the first step, and the longest as a share of the distance from the fit.
+FIRST_STEP, LONGEST_STEP = 0.2, 0.7
+# A refused step shrinks to this share. Others aim at this share of the tolerance, which an arc's
+# error meets at this order in its length.
+SHRINKAGE, AIMED_ERROR, ORDER = 0.4, 0.15, 6
 # Where a corner's other side is sought, as angles from the way back. Wedges may be thin.
 _NEAR = np.array([0.01, 0.04, 0.15])
 _AROUND = np.concatenate([_NEAR, np.linspace(0.4, 2 * np.pi - 0.4, 13), 2 * np.pi - _NEAR[::-1]])
@@ -67,7 +72,7 @@ class March:
         self.plane, self.sense = plane, sense
         self.stops = [_Stop(start, None, 0.0)]
         self.arcs: list[Matrix] = []
-        self.step, self.curvature = 0.2, float(sense)
+        self.step, self.curvature = FIRST_STEP, float(sense)
         self.level_error = self.gap = 0.0
         # The stop on which the curve has closed. What came before it was only the way there.
         self.closed_at: int | None = None
@@ -120,7 +125,7 @@ class March:
             end, on_level = plane.cast(here, max(ways, key=lambda way: plane.room(here, way)))
             self._add(straight(here, end), plane.node(end) if on_level else None)
             if on_level:
-                self.step = min(max(self.step, 0.01), 0.2)
+                self.step = min(max(self.step, 0.01), FIRST_STEP)
                 return
             for index, stop in enumerate(self.stops[:-2]):
                 if stop.node is None and np.array_equal(plane.values(stop.z), plane.values(end)):
@@ -144,7 +149,7 @@ class March:
                 # A shorter step may get by. If none does, the search for a corner reports it.
                 pass
             if len(self.arcs) == count:
-                self.step = 0.4 * tried
+                self.step = SHRINKAGE * tried
         return None
 
     def _predict(self, here: Node, step: float) -> tuple[Vector, Vector]:
@@ -229,10 +234,10 @@ class March:
         self.level_error = max(self.level_error, error)
         # The curvature at the arc's end, which the skew between its two turns reveals.
         self.curvature = (4 * turns[1] - 2 * turns[0]) / span
-        growth = (0.15 * self.plane.tolerance / max(error, 1e-4 * self.plane.tolerance)) ** (1 / 6)
+        growth = (AIMED_ERROR / max(error / self.plane.tolerance, 1e-4)) ** (1 / ORDER)
         # On an arc that hardly turns, the error is the solver's noise: no reason for short steps.
         growth = 2.0 if max(map(abs, turns)) < 0.01 else growth
-        longest = 0.7 * max(1.0, length(self.stops[-1].z))
+        longest = LONGEST_STEP * max(1.0, length(self.stops[-1].z))
         self.step = min(span * min(growth, 2.0), longest, 0.7 / max(abs(self.curvature), 1e-300))
         node = self.stops[-1].node
         assert node is not None

@@ -21,7 +21,11 @@ FEWEST_PLANES, MOST_PLANES = 32, 256
 FACET_ERROR = 0.02
 FACETS_CHECKED = 12
 REFINEMENTS = 5
-DOUBTS = 256
+# So many random points check which a region holds. Within these shares of the threshold from the
+# level, a mesh and a cloud of curves may be wrong about one.
+SPOT_CHECKS, MESH_BLUR, CLOUD_BLUR = 256, 0.15, 0.3
+# The shares of its profile intervals by which a mesh and a cloud may fall short.
+MESH_SLACK, CLOUD_SLACK = 0.02, 0.15
 # Beyond three parameters, the intervals between the planes on each nested axis.
 NESTED_PLANES = {4: 12, 5: 8, 6: 6}
 _BRANCHES = "the region branches, or has a hole, along each of its parameters"
@@ -50,13 +54,13 @@ def _swept(runner: Runner, goal: Goal, spans: Sequence[Sequence[Span]], axis: in
     sections = [section for sweep in sweeps for section in sweep.rings()]
     outline = Outline.of(goal, sections, sum(sweep.volume for sweep in sweeps), len(sweeps))
     failure = outline.failure or next((sweep.failure for sweep in sweeps if sweep.failure), None)
-    if failure or not _reaches(outline.points, spans, 0.02):
+    if failure or not _reaches(outline.points, spans, MESH_SLACK):
         return outline._replace(failure=failure or _MISSED)
     firsts = np.cumsum([0, *(len(sweep.vertices()) for sweep in sweeps)])
     meshes = [np.vstack(sweep.strips) + first for sweep, first in zip(sweeps, firsts, strict=False)]
     # All triangles face outward, whichever axis was swept.
     triangles = np.vstack(meshes)[:, :: -1 if axis == 1 else 1].copy()
-    failure = _doubt(runner, goal, outline, lambda x: in_mesh(x, outline.points, triangles), 0.15)
+    failure = _spot_check(runner, goal, outline, lambda x: in_mesh(x, outline.points, triangles), MESH_BLUR)
     return outline._replace(triangles=triangles, failure=failure)
 
 
@@ -186,27 +190,27 @@ def _nested(runner: Runner, goal: Goal, spans: Sequence[Sequence[Span]]) -> Outl
     sections = run_cuts(runner, [Cut(goal, (size - 2, size - 1), x, 0, 4) for x, _ in nodes])
     volume = sum(each.area * weight for each, (_, weight) in zip(sections, nodes, strict=True))
     outline = Outline.of(goal, sections, volume, len(spans[0]))
-    if outline.failure or _reaches(outline.points, spans, 0.15):
+    if outline.failure or _reaches(outline.points, spans, CLOUD_SLACK):
         return outline
     return outline._replace(failure=_MISSED)
 
 
-def doubt_cloud(runner: Runner, goal: Goal, outline: Outline, covariance: Matrix) -> str | None:
+def check_cloud(runner: Runner, goal: Goal, outline: Outline, covariance: Matrix) -> str | None:
     """Why the curves of a nested region do not settle which points are in it, if they do not."""
     contains = partial(
         in_solid, boundary=outline.points, gradients=outline.gradients, covariance=covariance
     )
-    return _doubt(runner, goal, outline, contains, 0.3)
+    return _spot_check(runner, goal, outline, contains, CLOUD_BLUR)
 
 
-def _doubt(
+def _spot_check(
     runner: Runner, goal: Goal, outline: Outline, contains: Callable[[Matrix], Mask], blur: float
 ) -> str | None:
     """Set `contains` against the objective, at random points on chords through the region."""
     box, held = runner.workspace.likelihood.box, list(goal.coordinates)
     rng = runner.workspace.rng(5)
-    ends = outline.points[rng.integers(len(outline.points), size=(2, DOUBTS))]
-    points = ends[0] + rng.uniform(-0.2, 0.5, (DOUBTS, 1)) * (ends[1] - ends[0])
+    ends = outline.points[rng.integers(len(outline.points), size=(2, SPOT_CHECKS))]
+    points = ends[0] + rng.uniform(-0.2, 0.5, (SPOT_CHECKS, 1)) * (ends[1] - ends[0])
     points = points[((box.lower[held] < points) & (points < box.upper[held])).all(axis=1)]
     excess = np.concatenate(read_level(runner, goal, np.array_split(points, 8)))
     inside = contains(points)

@@ -32,6 +32,8 @@ from .stopping import SETTLING
 NOTICEABLE = 0.005
 # Sides that give up hand each other ever further witnesses. After so many, that side rests.
 MOST_GIVEN_UP = 2
+# An end that is steeper or shallower than a parabola's by each of these factors shows one sign.
+IRREGULAR_FACTORS = (1.5, 3.0)
 
 
 class ConfidenceSet:
@@ -110,7 +112,7 @@ class ConfidenceSet:
         # At the end of a parabola, slope times distance is twice the rise.
         steepness = abs(point.slope * (point.value - self.estimate)) / (2 * self.threshold)
         is_crossed = bool(stop and stop.status is Status.CROSSED)
-        return (not is_crossed) + (not 1 / 1.5 < steepness < 1.5) + (not 1 / 3 < steepness < 3)
+        return (not is_crossed) + sum(not 1 / f < steepness < f for f in IRREGULAR_FACTORS)
 
     def beyond(self, direction: int) -> float:
         """The nearest value that would be a noticeable change of an end, on either scale."""
@@ -142,9 +144,8 @@ class ConfidenceSet:
         stretches = np.searchsorted(lows, self.values[rows])
         return list(dict(zip(stretches, rows.tolist(), strict=True)).values())
 
-    def changed_by(self, row: int) -> bool:
-        """Note which end a point that the pieces do not cover moves, and say if that matters."""
-        value = self.values[row]
+    def changed_by(self, value: float) -> bool:
+        """Note which end a value that the pieces do not cover moves, and say if that matters."""
         for direction in (-1, 1):
             if direction * (value - self.end(direction).point.value) > 0:
                 halfway = (self.beyond(direction) + self.end(direction).point.value) / 2
@@ -211,10 +212,13 @@ class ConfidenceSet:
 
     def restate(self, edge: Edge, stop: Stop) -> None:
         """Give the traces that end on `edge` another reason for it."""
+        margin = self.margin
         self.replace_traces(
             [
-                replace(t, stop=stop) if t.stop and t.points[-1] is edge.point else t
-                for t in self.traces
+                replace(trace, stop=stop)
+                if trace.stop and abs(trace.points[-1].value - edge.point.value) <= margin
+                else trace
+                for trace in self.traces
             ]
         )
 

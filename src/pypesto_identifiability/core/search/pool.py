@@ -15,6 +15,8 @@ Rows = NDArray[np.int64]
 SAME_OBJECTIVE, SAME_INTERVAL = 0.02, 0.05
 # Counting more optima than these would change nothing.
 MOST_OPTIMA = 32
+# A standard error that changes by this factor between these two dampings is not the objective's.
+SET_BY_DAMPING, DAMPINGS = 1.5, (1e-6, 1e-1)
 
 
 class Basin(NamedTuple):
@@ -29,10 +31,9 @@ class Basin(NamedTuple):
     @classmethod
     def around(cls, local: Local, box: Box, objective: float) -> "Basin":
         model = QuadraticModel(local, box, fisher_only=True)
-        errors, damped = (np.sqrt(model.covariance(d).diagonal()) for d in (1e-6, 1e-1))
-        # Where the damping matters, it and not the objective has set the width.
-        errors[errors > 1.5 * damped] = np.inf
-        learnt = np.sqrt(QuadraticModel(local, box).covariance(1e-6).diagonal())
+        errors, damped = (np.sqrt(model.covariance(d).diagonal()) for d in DAMPINGS)
+        errors[errors > SET_BY_DAMPING * damped] = np.inf
+        learnt = np.sqrt(QuadraticModel(local, box).covariance(DAMPINGS[0]).diagonal())
         return cls(local.point.x, objective, errors, 2 * np.minimum(errors, learnt) > model.units)
 
     def matches(self, other: "Basin") -> bool:

@@ -28,6 +28,13 @@ MOST_SENT, SENT_LEVEL = 12, 0.9
 ROUGH_PRECISION = 0.02
 # Every end is approached from so many of the distinct optima that are not rejected.
 MOST_RIVALS = 3
+# The shares of hops that jitter all parameters, and of starts near a point that are crosses. Like
+# the next two, they were set on the generated problems of the benchmark.
+JITTERED, CROSSED = 1 / 3, 1 / 3
+# A hop draws a loose parameter so many times as often as another.
+LOOSE_WEIGHT = 4.0
+# A cross keeps up to this share of the first point.
+MOST_KEPT = 0.6
 # Multiples of it, modulo 1, fill a range evenly however many are taken.
 GOLDEN = (np.sqrt(5) - 1) / 2
 
@@ -127,15 +134,18 @@ class Proposer:
         shares = dict(FOR_ENDS if ends else FOR_FIT)
         if any(each.is_rugged for each in sets):
             shares[Kind.STEP if stepped else Kind.GAP] = sum(shares.values())
+        if not (self.basin.loose.any() or len(self.pool.basins) > 1):
+            shares.pop(Kind.CROSS, None)  # the points of one parabola have nothing to trade
         planned, proposals = self.tries.copy(), []
         for _ in range(count):
-            kind = min(shares, key=lambda k: planned[k] / (shares[k] + self.successes[k]))
+            kind = min(shares, key=lambda k: (planned[k] + 0.5) / (shares[k] + self.successes[k]))
             planned[kind] += 1
             if kind is Kind.PLATEAU:
                 proposals.append(self._plateau())
             elif kind is Kind.GAP:
                 proposals.append(self._gap(sets))
-            elif not ends or (kind is Kind.FRESH and planned[kind] % 3 == 1):
+            # The first pair of fresh starts is free, and later one in three.
+            elif not ends or (kind is Kind.FRESH and (planned[kind] < 3 or planned[kind] % 3 == 0)):
                 x = self._drawn() if kind is Kind.FRESH else self._near(self._member())
                 proposals.append(Proposal(kind, x))
             else:
@@ -211,14 +221,14 @@ class Proposer:
     def _near(self, x: Vector) -> Vector:
         """A start for a better fit: a hop, or now and then a cross with one of the best optima."""
         others = self.pool.basins[1 : 1 + len(x)]
-        if others and self.rng.random() < 1 / 3:
+        if others and self.rng.random() < CROSSED:
             return self._cross(x, others[self.rng.integers(len(others))].x)
         return self._hop(x)
 
     def _hop(self, x: Vector) -> Vector:
-        if self.rng.random() < 1 / 3:
+        if self.rng.random() < JITTERED:
             return self.box.clip(x + JITTER * self.units * self.rng.normal(size=len(x)))
-        weights = 1.0 + 3 * self.basin.loose[self.free]
+        weights = np.where(self.basin.loose[self.free], LOOSE_WEIGHT, 1.0)
         chosen = self.rng.choice(self.free, min(2, len(weights)), False, weights / weights.sum())
         x = x.copy()
         # Half of the values come from the range that the data are known to allow.
@@ -230,7 +240,7 @@ class Proposer:
         return x
 
     def _cross(self, x: Vector, other: Vector) -> Vector:
-        return np.where(self.rng.random(len(x)) < self.rng.uniform(0, 0.6), x, other)
+        return np.where(self.rng.random(len(x)) < self.rng.uniform(0, MOST_KEPT), x, other)
 
     def _member(self) -> Vector:
         """The fit, or any point that is not rejected."""

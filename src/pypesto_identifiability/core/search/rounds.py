@@ -21,8 +21,8 @@ from ..workspace import Runner, in_batches
 from .confidence_set import ConfidenceSet
 from .pool import Basin, Pool
 from .proposals import Kind, Proposal, Proposer
-from .stopping import FIT_SHARE, HANDFUL, Progress, Trouble
-from .trials import Outcome, describe, objectives, predictions, try_proposal
+from .stopping import FIT_SHARE, HANDFUL, OVERTIME, Progress, Trouble
+from .trials import Outcome, Setting, describe, objectives, predictions, try_proposal
 
 # Proposals in one round: few enough to build on each other's finds, and the same on any engine.
 ROUND = 16
@@ -34,6 +34,9 @@ CURVE_ROUNDS = 4
 TOLERANCE_ERROR = 0.005
 # The best starts of a multistart whose basins are looked at.
 MOST_STARTS = 32
+# A refit has entered a known minimum when each parameter is within its Wald interval there, and
+# within so many natural units.
+KNOWN_UNITS = 0.2
 
 
 class Search:
@@ -47,7 +50,10 @@ class Search:
         self.runner, self.rise, self.precision = runner, rise, precision
         workspace = runner.workspace
         self.box, self.options = workspace.likelihood.box, workspace.options
-        self.pool, self.progress = Pool(len(self.box)), Progress(self.options.budget)
+        self.pool, self.progress = (
+            Pool(len(self.box)),
+            Progress(self.options.budget, workspace.work),
+        )
         self.sets: dict[Quantity, ConfidenceSet] = {}
         # The row of the pool at which each start from scratch has ended; None where it failed.
         self.starts: list[int | None] = []
@@ -60,13 +66,18 @@ class Search:
         # The traces of the running stage, and the quantities that have been traced from this fit.
         self._arriving: dict[int, tuple[Quantity, Trace]] = {}
         self._traced: set[Quantity] = set()
-        self.earlier_proposals = 0
+        self.earlier_proposals = self._given_starts = 0
         self._adopt(fit)
 
     @property
     def reached_fit(self) -> int:
         """How many starts from scratch have ended at the fit."""
         return len([row for row in self.starts if row is not None and self.is_fit(row)])
+
+    @property
+    def _setting(self) -> Setting:
+        radius = np.minimum(2 * self.basin.errors, KNOWN_UNITS * self._proposer.units)
+        return Setting(self.fit, self.basin, self.rise, radius)
 
     def is_fit(self, row: int) -> bool:
         return bool(self.pool.objectives[row] <= self.fit.objective + SAME_FIT)
@@ -75,13 +86,14 @@ class Search:
         """Take the ends of a multistart, best first, and return their rows in the pool."""
         rows = self.add_points(points)
         self.starts += rows
+        self._given_starts += len(rows)
         apart = [
             x
             for x in points[:MOST_STARTS]
             if self.basin.is_apart(self.basin._replace(x=x, errors=0 * x))
             or (abs(x - self.fit.x) > self._proposer.units)[self.basin.loose].any()
         ]
-        for basin in self.runner.run("Optima", describe, [(x, self.fit, self.rise) for x in apart]):
+        for basin in self.runner.run("Optima", describe, [(x, self._setting) for x in apart]):
             if isinstance(basin, Basin):
                 self.pool.add_basin(basin)
         return rows
@@ -156,7 +168,7 @@ class Search:
             curve_rounds -= 1
             self._run("Curves", branches)
         for each in sets:
-            each.conclude(self.progress.is_spent(), self.progress.fit_is_moving)
+            each.conclude(self.progress.is_spent(), bool(self.progress.fit_unsettled))
 
     def traced_so_far(self) -> dict[Quantity, ConfidenceSet]:
         """Copies of the sets that have both ends, with the traces of the running stage."""
@@ -231,7 +243,7 @@ class Search:
                 self._verified(each.new_witnesses)
                 for row in each.new_witnesses(self.pool):
                     if self._proposer.successes.total():
-                        each.changed_by(row)
+                        each.changed_by(each.values[row])
                     each.add(Trace(0, (each.point(self.pool, row),)))
             sides = [
                 side for each in self.sets.values() for side in each.open_sides(self._from_fit)
@@ -270,7 +282,10 @@ class Search:
         self.runner.run(stage, trace_side, sides, weights, arrived)
         # In the order of the sides, so that the pool is the same on every engine.
         for index in range(len(sides)):
-            self.add_trace(*self._arriving.pop(index))
+            quantity, trace = self._arriving.pop(index)
+            if sides[index].known and self._proposer.successes.total():
+                self.sets[quantity].changed_by(trace.points[-1].value)
+            self.add_trace(quantity, trace)
 
     def _show_traced(self) -> None:
         name = "Predictions" if next(iter(self.sets)).is_prediction else "Parameters"
@@ -289,12 +304,18 @@ class Search:
             len(ends) or int(bool(sets)),
             sum(sorted(each.irregularity(d) for each, d in ends)[-most:]),
             any(each.is_rugged for each in sets),
+            self._given_starts,
+            bool(self._proposer.successes.total()),
         )
         proposals = self._proposer.obligatory(sets, self.options.challenges)
         is_obligatory = bool(proposals)
         moving = sum(each.is_moving(d) for each, d in ends)
         wanted = max(self.progress.wanted(max(trouble.patience, least)), moving)
-        due = min(wanted, self.progress.affordable(share))
+        unsettled = max(moving, self.progress.fit_unsettled)
+        due = max(
+            min(wanted, self.progress.affordable(share)),
+            min(wanted, unsettled, self.progress.affordable(OVERTIME * share)),
+        )
         proposals = proposals or self._proposer.draw(min(due, ROUND), sets)
         done, total = (
             count(self.progress.proposals),
@@ -305,7 +326,7 @@ class Search:
             self.runner.show("Proposals", next(done), total, is_estimate=True)
 
         arrived()
-        tasks = [(proposal, self.fit, self.rise) for proposal in proposals]
+        tasks = [(proposal, self._setting) for proposal in proposals]
         outcomes = self.runner.run("Search", try_proposal, tasks, arrived=arrived)
         quiet = self.progress.quiet
         self._judge(
@@ -333,7 +354,7 @@ class Search:
             row
             for each in self.sets.values()
             for row in self._verified(each.uncovered)
-            if each.changed_by(row)
+            if each.changed_by(each.values[row])
         }
         for proposal, outcome, rows in zip(proposals, outcomes, found, strict=True):
             changed = not (better | changing).isdisjoint(rows)

@@ -14,8 +14,9 @@ HANDFUL = 6
 # Branches come from loose parameters, which can trade places. So many make one more proposal due
 # for each of them and for each sign that an end is irregular; beyond the most, no more are.
 LOOSE_PER_PROPOSAL, MOST_LOOSE = 4, 15
-# Where anything is amiss, each end gets a proposal for every so many starts, up to a limit.
-STARTS_PER_PROPOSAL, MOST_PER_END = 3, 10
+# Where anything is amiss, each end gets a proposal for every so many starts of the multistart, up
+# to a limit. Once a proposal has changed anything, each gets the most.
+STARTS_PER_PROPOSAL, MOST_PER_END = 2, 10
 # Proposals for each pair of distinct optima: where there are many, there are many more. No number
 # covers a large box, so the limit falls with the parameters.
 PER_PAIR, MOST_TIMES_PARAMETERS = 8, 2000
@@ -27,7 +28,12 @@ RUGGED = 200
 # Settling the fit takes at most this share of the budget, before any tracing.
 FIT_SHARE = 0.5
 # The default budget, in gradients. A value counts as one parameter's part of a gradient.
-BUDGET = 12_000
+BUDGET = 8_000
+# A model with more equations than these gets fewer gradients, so that the search's time grows with
+# only this power of a gradient's.
+SMALL_MODEL, GROWTH = 500, 1 / 3
+# While the fit or an end is moving, the search may take so many times its budget.
+OVERTIME = 2.0
 # The gradients that a proposal is taken to cost before any has run.
 USUAL_COST = 30
 # An end, or the fit, is still moving until so many proposals aimed at it have changed nothing.
@@ -47,6 +53,9 @@ class Trouble(NamedTuple):
     ends: int = 0
     irregularities: int = 0
     is_rugged: bool = False
+    # The size of the user's multistart, and whether any proposal has changed anything.
+    given_starts: int = 1
+    has_surprised: bool = False
 
     @property
     def patience(self) -> float:
@@ -60,7 +69,8 @@ class Trouble(NamedTuple):
                 loose * partners / 2 + min(pairs, MOST_TIMES_PARAMETERS / self.parameters) + rarity
             )
         is_amiss = bool(loose or self.other_optima or self.irregularities)
-        each = is_amiss * min(self.starts / STARTS_PER_PROPOSAL, MOST_PER_END)
+        each = is_amiss * min(self.given_starts / STARTS_PER_PROPOSAL, MOST_PER_END)
+        each = MOST_PER_END if self.has_surprised else each
         branches = (loose + self.irregularities) * partners
         # However many times a band has, its ends have no more ways to go than the parameters'.
         return (
@@ -76,6 +86,8 @@ class Progress:
 
     # Scales the budget and the quiet run alike.
     scale: float = 1.0
+    # The equations that are integrated for one gradient.
+    work: float = 0.0
     proposals: int = 0
     # How many in a row have changed nothing, and how many since the fit last changed.
     quiet: int = 0
@@ -107,11 +119,15 @@ class Progress:
     def affordable(self, share: float = 1.0) -> int:
         """How many proposals of the usual cost are left in a share of the budget."""
         usual = (self.effort + USUAL_COST) / (self.proposals + 1)
-        return max(ceil((share * self.scale * BUDGET - self.effort) / usual), 0)
+        budget = self.scale * BUDGET * max(self.work / SMALL_MODEL, 1.0) ** (GROWTH - 1)
+        return max(ceil((share * budget - self.effort) / usual), 0)
 
     def is_spent(self) -> bool:
         return not self.affordable()
 
     @property
-    def fit_is_moving(self) -> bool:
-        return self.since_better_fit is not None and self.since_better_fit < SETTLING * HANDFUL
+    def fit_unsettled(self) -> int:
+        """How many more proposals must leave a fit as it is, after one has improved it."""
+        if self.since_better_fit is None:
+            return 0
+        return max(SETTLING * HANDFUL - self.since_better_fit, 0)

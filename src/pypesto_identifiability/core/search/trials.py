@@ -1,14 +1,17 @@
 """The search's tasks: trying a proposal, and evaluating points of the pool."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 
 from ..likelihood.box import Matrix, Vector
 from ..likelihood.likelihood import Accuracy, Likelihood, SimulationError
-from ..optimize.constrained import Corrector, Holds, Solver, refit
-from ..optimize.fit import Optimum, Start, unevaluated
+from ..optimize.constrained import Corrector, Holds, refit
+from ..optimize.fit import SAME_FIT, Optimum, Start, is_rejected, unevaluated
+from ..optimize.gauss_newton import Race
 from ..optimize.quadratic_model import Local, with_derivatives
 from ..profile.continuation import constraint_of
 from ..profile.ends import NEAR
@@ -20,6 +23,8 @@ from .proposals import Kind, Proposal
 
 # The share of the threshold to which a proposal is refitted, and the steps that it may take.
 TOLERANCE, ITERATIONS = 0.02, 100
+# A start that has ended within so many thresholds of the fit is taken to its bottom.
+WORTH_DESCENDING = 5
 # Halvings of the way to a prediction's step: to a thousandth of it.
 BISECTIONS = 10
 
@@ -32,65 +37,101 @@ class Outcome(NamedTuple):
     effort: float
 
 
-def try_proposal(workspace: Workspace, task: tuple[Proposal, Optimum, float]) -> Outcome:
-    """Trace or refit, and give up on whatever will not get below `cutoff`."""
-    (kind, x, side), fit, rise = task
+class Setting(NamedTuple):
+    """What all trials of a round share."""
+
+    fit: Optimum
+    basin: Basin
+    # The highest threshold.
+    rise: float
+    # For each parameter, the distance from a known minimum within which no other is looked for.
+    radius: Vector
+
+
+def try_proposal(workspace: Workspace, task: tuple[Proposal, Setting]) -> Outcome:
+    """Trace or refit, and give up on whatever will be rejected or is known."""
+    (kind, x, side), setting = task
     own, meter = workspace.likelihood, workspace.likelihood.meter
     before = (meter.gradient_calls, meter.objective_calls)
-    points, basin, local = [], None, unevaluated(x)
+    points, basin = [], None
     if side and kind in (Kind.APPROACH, Kind.PLATEAU):
         trace = trace_from(workspace, side, None, points=1).trace
         points = [Start(point.x, point.objective) for point in trace.points]
     elif side and kind is Kind.STEP:
         points = _across_step(workspace, side, x)
     elif side:
-        local = _held(workspace, side, x)
-        points = [] if local.point.failure else [Start(local.point.x, local.point.value)]
+        assert side.start is not None
+        race = Race(side.fit.objective + side.threshold, side.start.x, setting.radius)
+        found = _coarse_first(own, side.fit, race, partial(_held, workspace, side, race), x).point
+        x, points = found.x, [] if found.failure else [Start(found.x, found.value)]
     if side is None or (kind is Kind.GAP and not side.quantity.is_prediction):
-        basin = _descended(workspace, own.at(fit.accuracy), local, fit.objective + rise, rise)
+        basin = _descended(own, setting, x)
     values = (meter.objective_calls - before[1]) / (len(own.box) + 1)
     return Outcome(points, basin, meter.gradient_calls - before[0] + values)
 
 
-def describe(workspace: Workspace, task: tuple[Vector, Optimum, float]) -> Basin | None:
+def describe(workspace: Workspace, task: tuple[Vector, Setting]) -> Basin | None:
     """The basin in which a start has ended. Its optimizer may have stopped short of the bottom."""
-    x, fit, rise = task
-    likelihood = workspace.likelihood.at(fit.accuracy)
-    local = with_derivatives(likelihood, unevaluated(x))
-    if local.point.value < fit.objective + 5 * rise:
-        return _descended(workspace, likelihood, local, fit.objective + rise, rise)
-    return None if local.point.failure else Basin.around(local, likelihood.box, local.point.value)
+    x, setting = task
+    own, fit = workspace.likelihood, setting.fit
+    if own.evaluate(x).value < fit.objective + WORTH_DESCENDING * setting.rise:
+        return _descended(own, setting._replace(fit=replace(fit, allows_coarse=False)), x)
+    local = with_derivatives(own.at(fit.accuracy), unevaluated(x))
+    return None if local.point.failure else Basin.around(local, own.box, local.point.value)
 
 
-def _descended(
-    workspace: Workspace, likelihood: Likelihood, start: Local, cutoff: float, rise: float
-) -> Basin | None:
-    solver = workspace.explorer(ITERATIONS, cutoff)
-    local = refit(likelihood, Holds(), start, solver, TOLERANCE * rise).local
-    local = with_derivatives(likelihood, local)
-    exact = (
-        workspace.likelihood.evaluate(local.point.x) if likelihood.has_tolerances else local.point
-    )
+def _coarse_first(
+    own: Likelihood,
+    fit: Optimum,
+    race: Race,
+    descend: Callable[[Accuracy, Vector], Local],
+    x: Vector,
+) -> Local:
+    """Most proposals lead to nothing, and coarse tolerances show that in half the time."""
+    if fit.allows_coarse:
+        local = descend(Accuracy.COARSE, x)
+        finer = own.at(fit.accuracy).evaluate(local.point.x)
+        if race.is_known(finer) or is_rejected(local.point.value, finer.value, race.cutoff):
+            return replace(local, point=replace(local.point, value=finer.value))
+        x = x if finer.failure else finer.x
+    return descend(fit.accuracy, x)
+
+
+def _descended(own: Likelihood, setting: Setting, x: Vector) -> Basin | None:
+    fit, rise = setting.fit, setting.rise
+    race = Race(fit.objective + rise, fit.x, setting.radius)
+    solver = Corrector(ITERATIONS, thorough=True, race=race)
+
+    def descend(accuracy: Accuracy, x: Vector) -> Local:
+        return refit(own.at(accuracy), Holds(), unevaluated(x), solver, TOLERANCE * rise).local
+
+    local = _coarse_first(own, fit, race, descend, x)
+    if race.is_known(local.point):
+        if local.point.value > fit.objective - SAME_FIT:
+            return setting.basin
+        local = with_derivatives(own.at(fit.accuracy), local)
+    exact = own.evaluate(local.point.x) if own.has_tolerances else local.point
     if local.point.failure or exact.failure:
         return None
-    return Basin.around(local, likelihood.box, exact.value)
+    return Basin.around(local, own.box, exact.value)
 
 
-def _held(workspace: Workspace, side: Side, x: Vector) -> Local:
+def _held(workspace: Workspace, side: Side, race: Race, accuracy: Accuracy, x: Vector) -> Local:
     """A refit from x, with the side's quantity held at `until`."""
     assert side.start is not None
     assert side.until is not None
-    accuracy, cutoff = side.fit.accuracy, side.fit.objective + side.threshold
     constraint = constraint_of(workspace.likelihood, workspace.functions, side.quantity, accuracy)
     holds = constraint.holds_beside(side.start, side.until, abs(side.start.value - side.origin))
     start, tolerance = unevaluated(constraint.placed(x, side.until)), TOLERANCE * side.threshold
-    solver: Solver = Corrector(ITERATIONS, cutoff=cutoff)
+    solver = Corrector(ITERATIONS, race=race)
     local = refit(constraint.likelihood, holds, start, solver, tolerance).local
     # Back on the threshold it has found the known end, whose weak directions are searched.
-    if local.point.value < cutoff + NEAR * side.threshold or local.point.failure:
+    is_back = race.is_known(local.point) or local.point.value < race.cutoff + NEAR * side.threshold
+    if is_back or local.point.failure:
         return local
-    solver = workspace.explorer(ITERATIONS, cutoff)
-    return refit(constraint.likelihood, holds, local, solver, tolerance).local
+    return refit(
+        constraint.likelihood, holds, local, replace(solver, thorough=True), tolerance
+    ).local
 
 
 def _across_step(workspace: Workspace, side: Side, x: Vector) -> list[Start]:

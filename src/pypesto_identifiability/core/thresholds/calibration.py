@@ -13,7 +13,7 @@ from ..likelihood.terms import TermLikelihood
 from ..optimize.constrained import Corrector, Holds, Relay, Solver, refit
 from ..optimize.fit import Optimum
 from ..optimize.gauss_newton import attempt
-from ..optimize.quadratic_model import Local, QuadraticModel, moved
+from ..optimize.quadratic_model import INITIAL_DAMPING, Local, QuadraticModel, moved
 from ..profile.continuation import constraint_of
 from ..profile.intervals import Quantity
 from ..tasks import TaskFailure
@@ -23,6 +23,12 @@ from .bootstrap import Bootstrap, Fitted
 
 # How closely each replicate is fitted: far inside the Monte Carlo error of any threshold.
 FIT_TOLERANCE = 0.01
+# The steps of a replicate's free fit, and of a held one, which starts beside its minimum.
+FREE_ITERATIONS, HELD_ITERATIONS = 60, 40
+# A replicate that fails is tried again with short first steps.
+CAUTIOUS_DAMPING = 30.0
+# A prediction is held to the first share of its spread. Up to the second its slope mends a miss.
+HELD_SLACK, MENDABLE_MISS = 0.05, 0.2
 
 
 class Target(NamedTuple):
@@ -136,9 +142,9 @@ def fit_replicate(workspace: Workspace, task: _Task) -> Replicate:
     terms = workspace.likelihood
     assert isinstance(terms, TermLikelihood)
     terms = terms.on_data(task.bootstrap.draw(task.fitted, workspace.rng(1, task.number)))
-    found = _fit(workspace, terms.at(task.fit.accuracy), task, damping=0.1)
+    found = _fit(workspace, terms.at(task.fit.accuracy), task, damping=INITIAL_DAMPING)
     if any(found.failures):
-        again = _fit(workspace, terms.at(Accuracy.OWN), task, damping=30.0)
+        again = _fit(workspace, terms.at(Accuracy.OWN), task, damping=CAUTIOUS_DAMPING)
         found = min(found, again, key=lambda replicate: sum(map(bool, replicate.failures)))
     return found
 
@@ -150,7 +156,7 @@ def _lost(x: Vector, count: int, reason: str) -> Replicate:
 def _fit(workspace: Workspace, terms: TermLikelihood, task: _Task, damping: float) -> Replicate:
     # The model is the same at the original fit, so this start costs no simulation.
     origin = Local(terms.reassemble(task.fit.local.point), damping=damping, confident=False)
-    solver, original = _solver(workspace, Corrector(60, thorough=True)), workspace.likelihood
+    solver, original = _solver(workspace, Corrector(FREE_ITERATIONS, thorough=True)), workspace.likelihood
     assert isinstance(original, TermLikelihood)
     free = refit(terms, Holds(), origin, solver, FIT_TOLERANCE / 2).local
     if failure := _failure(free):
@@ -194,7 +200,7 @@ def _lowest(local: Local) -> float:
 def _held_fit(
     workspace: Workspace, terms: TermLikelihood, origin: Local, free: Local, target: Target
 ) -> tuple[Local, float]:
-    solver = _solver(workspace, Corrector(40))
+    solver = _solver(workspace, Corrector(HELD_ITERATIONS))
     if target.prediction is not None:
         quantity = Quantity(target.prediction, is_prediction=True)
         constraint = constraint_of(terms, workspace.functions, quantity, terms.accuracy)
@@ -203,13 +209,13 @@ def _held_fit(
             spread = constraint.spread(state)
             holds = constraint.holds_at(state, target.value - state.value, spread / 2)
             state = constraint.refit(
-                state.local, holds._replace(slack=0.05 * spread), solver, FIT_TOLERANCE
+                state.local, holds._replace(slack=HELD_SLACK * spread), solver, FIT_TOLERANCE
             )
         if failure := _failure(state.local):
             raise SimulationError(failure)
         # The slope makes up for what is left of the miss; the original fit is feasible too.
         miss = target.value - state.value
-        lowest = _lowest(state.local) + state.slope * miss if abs(miss) <= 0.2 * spread else np.inf
+        lowest = _lowest(state.local) + state.slope * miss if abs(miss) <= MENDABLE_MISS * spread else np.inf
         return state.local, min(lowest, origin.point.value)
 
     holds = Holds(target.coordinates)
@@ -232,7 +238,7 @@ def _warm_start(terms: TermLikelihood, origin: Local, free: Local, holds: Holds)
         return free
     if abs(shifts / model.units[held]).max() > 1:
         return origin
-    damping = max(free.damping, 0.1)
+    damping = max(free.damping, INITIAL_DAMPING)
     step = model.shifted(dict(zip(held, shifts, strict=True)), damping)
     trial = attempt(terms, model, step, damping, 5 * FIT_TOLERANCE, derivatives=True)
     if trial.gradient is None and not trial.failure:
