@@ -12,6 +12,7 @@ from ...core.functionals.panels import Timeline
 from ...core.likelihood.box import Vector, to_linear
 from ...core.likelihood.likelihood import Accuracy, SimulationError
 from ..formulas.nodes import Point, Request
+from .accuracies import LOOSER
 from .portable import PortableAmici
 from .runner import AmiciRunner, Experiment
 from .simulator import AmiciSimulator
@@ -88,7 +89,7 @@ class AmiciCondition:
         return self.edata.t_start
 
     def error(self, accuracy: Accuracy) -> float:
-        return self.measured.runner.tolerances[0] * (100 if accuracy is Accuracy.ROUGH else 1)
+        return self.measured.runner.tolerances[0] * LOOSER.get(accuracy, 1)
 
     def answer(self, requests: Sequence[Request], point: Point) -> list[Dual]:
         times = np.unique(np.concatenate([request.times for request in requests]))
@@ -97,7 +98,7 @@ class AmiciCondition:
         derivatives, observables = requests[0].derivatives, len(self.runner.observable_ids)
         states = any(request.output.column >= observables for request in requests)
         # At the problem's own tolerances, more output times could change the likelihood.
-        shares = point.ahead == derivatives and point.accuracy in (Accuracy.ROUGH, Accuracy.QUICK)
+        shares = point.ahead == derivatives and point.accuracy in (*LOOSER, Accuracy.QUICK)
         shares &= self.runner is self.measured.runner
         run = (self.measured.run_ahead if shares else self.runner.run)(
             self._having(requests[0].values), times, point.x, derivatives, point.accuracy, states

@@ -159,17 +159,20 @@ class TermLikelihood(Likelihood):
             return
         middle = self.box.finite(near).at_shares(np.random.default_rng(0).random(len(near)))
         # The second probe lies part of the way to a random point: far, but seldom saturated.
-        points = [
-            self.at(Accuracy.QUICK).evaluate(x, True) for x in (near, (3 * near + middle) / 4)
-        ]
-        if not any(point.failure for point in points):
-            simulations = [(point.x, *point.source.simulation[:4]) for point in points]
-            slopes = [(x, m, d, 0 * d if s is None else s) for x, m, _, d, s in simulations]
-            found = Factors.found_in(slopes, self.box, self.data.log_base)
-            # The closed forms are those of normal terms.
-            normal = ~((found.of_mean | found.of_sigma) & self.data.discrete).any(axis=1)
-            self.factors = Factors._make(part[normal] for part in found)
-            self.linear_parameters = self.factors.indices.tolist()
+        probes = []
+        for x in (near, (3 * near + middle) / 4):
+            point = self.at(Accuracy.QUICK).evaluate(x, True)
+            if point.failure:
+                return
+            mean, _, d_mean, d_log_sigma = point.source.simulation[:4]
+            probes.append((x, mean, d_mean, 0 * d_mean if d_log_sigma is None else d_log_sigma))
+            found = Factors.found_in(probes, self.box, self.data.log_base)
+            if not found.indices.size:
+                break
+        # The closed forms are those of normal terms.
+        normal = ~((found.of_mean | found.of_sigma) & self.data.discrete).any(axis=1)
+        self.factors = Factors._make(part[normal] for part in found)
+        self.linear_parameters = self.factors.indices.tolist()
 
     @np.errstate(all="ignore")
     def projected(self, point: Evaluation, movable: Mask) -> Evaluation:
