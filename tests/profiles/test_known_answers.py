@@ -226,7 +226,7 @@ def test_a_fit_on_its_own_bound(form):
 
 
 def test_giving_up_is_no_evidence(form):
-    options = pid.TraceOptions(max_steps=1)
+    options = pid.TraceOptions(max_steps=1, budget=0)
     found = profile(form, chain, {"a": WIDE, "b": WIDE}, {"a": 1, "b": 1}, options=options)
     assert set(found.verdicts.values()) == {"inconclusive"}
     assert found.parameters["a"].upper.status == "max_steps"

@@ -86,7 +86,9 @@ def optimize_start(workspace: Workspace, task: tuple[Vector, float]) -> Start:
         local = refit(own, Holds(), unevaluated(x), workspace.optimizer, 0.0).local
         return Start(local.point.x, local.point.value, local.point.failure)
     best = own.evaluate(x)
-    for accuracy, tolerance in (LEGS if own.has_tolerances else {Accuracy.OWN: EXACT_POLISH}).items():
+    for accuracy, tolerance in (
+        LEGS if own.has_tolerances else {Accuracy.OWN: EXACT_POLISH}
+    ).items():
         solver, start = Corrector(ITERATIONS, thorough=True, race=race), unevaluated(best.x)
         found = refit(own.at(accuracy), Holds(), start, solver, tolerance).local.point
         exact = own.evaluate(found.x)

@@ -47,7 +47,8 @@ def is_constant(near: Vector, far: Vector, errors: tuple[float, float]) -> bool:
     known = values[np.isfinite(values)]
     vanishes = bool((abs(near) < ABSOLUTE_BUILD_UP * absolute).all())
     return vanishes or (
-        len(known) > len(values) / 2 and np.ptp(known) <= RELATIVE_BUILD_UP * relative * abs(known).max()
+        len(known) > len(values) / 2
+        and np.ptp(known) <= RELATIVE_BUILD_UP * relative * abs(known).max()
     )
 
 

@@ -106,7 +106,9 @@ class RaueRule(StepRule):
     def first_reach(self, start: State) -> float:
         low, high = self.constraint.limits
         # A share of the box says nothing about a parameter that its box dwarfs.
-        return min(RAUE_FIRST_OF_BOX * (high - low), RAUE_FIRST_OF_ERROR * self.constraint.spread(start))
+        return min(
+            RAUE_FIRST_OF_BOX * (high - low), RAUE_FIRST_OF_ERROR * self.constraint.spread(start)
+        )
 
     def advance(self, trail: Sequence[State], reach: float, insist: bool) -> State | Refusal:
         here, shift = trail[-1], self.course.direction * reach
@@ -153,7 +155,9 @@ class RaueRule(StepRule):
             high if value > high - 1e-9 * length else low if value < low + 1e-9 * length else value
         )
         start = Local(Evaluation(self.constraint.placed(x, value), np.nan), last.local.secant)
-        return self.constraint.refit(start, holds, self.solver, RAUE_TOLERANCE * self.course.threshold)
+        return self.constraint.refit(
+            start, holds, self.solver, RAUE_TOLERANCE * self.course.threshold
+        )
 
 
 class ModelRule(StepRule):
@@ -179,7 +183,9 @@ class ModelRule(StepRule):
             here = replace(here, local=local)
         level = course.floor + aim**2 * course.threshold
         forecast = self.aim(here, np.inf if insist else level, reach, reach)
-        outcome = self.follow(here, forecast, reach, np.inf if insist else HOPELESS * course.threshold)
+        outcome = self.follow(
+            here, forecast, reach, np.inf if insist else HOPELESS * course.threshold
+        )
         if isinstance(outcome, State) and not insist and self._skips_a_ridge(here, outcome):
             outcome = Refusal(forecast.shift, abs(outcome.value - here.value) / 2)
         if isinstance(outcome, State) and not insist and aim < 1:
@@ -291,7 +297,9 @@ class ModelRule(StepRule):
             + t * (1 - t) * ((first - rise) * (1 - t) - (second - rise) * t)
         )
         top = max(before.objective, after.objective) + WAY_TOLERANCE * self.course.threshold
-        return bool(cubic.max() > max(top, self.course.ceiling - BUMP_MARGIN * self.course.threshold))
+        return bool(
+            cubic.max() > max(top, self.course.ceiling - BUMP_MARGIN * self.course.threshold)
+        )
 
 
 def _crossing(

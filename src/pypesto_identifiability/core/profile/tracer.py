@@ -65,7 +65,9 @@ def trace_from(workspace: Workspace, side: Side, neighbour: Local | None, points
     walk = _Walk(workspace, side, constraint, start, points)
     if side.start or (neighbour and not workspace.fast_path):
         holds = start.holds._replace(slack=START_TOLERANCE * constraint.spread(start))
-        refitted = constraint.refit(start.local, holds, walk.rule.solver, START_TOLERANCE * side.threshold)
+        refitted = constraint.refit(
+            start.local, holds, walk.rule.solver, START_TOLERANCE * side.threshold
+        )
         # A prediction that slips away under its penalty is better continued from where it was.
         if abs(refitted.value - start.value) <= 5 * holds.slack:
             refitted = constraint.differentiated(refitted)
@@ -109,7 +111,9 @@ class _Walk:
         kinked = is_kinked(workspace.likelihood, (), side.fit.local)
         fast = workspace.fast_path and not kinked
         solver = workspace.solver(FAST_ITERATIONS if fast else RAUE_ITERATIONS)
-        solver = workspace.verifier(KINKED_ITERATIONS) if kinked and not workspace.optimizer else solver
+        solver = (
+            workspace.verifier(KINKED_ITERATIONS) if kinked and not workspace.optimizer else solver
+        )
         model_rule = ModelRule(constraint, self.course, solver, points)
         self.rule = model_rule if fast else RaueRule(constraint, self.course, solver)
         self.ends = Ends(workspace, side, self.rule, model_rule, self.trail)
@@ -141,7 +145,9 @@ class _Walk:
                 reach = outcome.reach
                 continue
             progress = side.direction * (outcome.value - here.value)
-            if side.quantity.is_prediction and progress <= STANDSTILL * abs(here.value - course.origin):
+            if side.quantity.is_prediction and progress <= STANDSTILL * abs(
+                here.value - course.origin
+            ):
                 misses += 1
             else:
                 misses, reach = 0, self.rule.next_reach(here, outcome, reach)
@@ -169,7 +175,10 @@ class _Walk:
                 return outcome
             return self._leap(here) or self.ends.give_up(Status.FAILED, outcome.failure)
 
-        if self.side.direction * (here.value - outcome.value) > TURNING_SHARE * distance and not insist:
+        if (
+            self.side.direction * (here.value - outcome.value) > TURNING_SHARE * distance
+            and not insist
+        ):
             # A prediction has overshot a turning point.
             return Refusal(0.0, reach / 4)
         if self._hides_a_step(here, outcome):
@@ -202,7 +211,9 @@ class _Walk:
             reach = min(share * span, self._room(here))
             start = unevaluated(constraint.placed(here.local.point.x, here.value + sign * reach))
             holds = constraint.holds_at(here, sign * reach, span)
-            unmoved = constraint.refit(start, holds, self.rule.solver, START_TOLERANCE * self.side.threshold)
+            unmoved = constraint.refit(
+                start, holds, self.rule.solver, START_TOLERANCE * self.side.threshold
+            )
             for state in (unmoved, self.rule.advance(self.trail, reach, insist=True)):
                 if isinstance(state, Refusal) or state.objective > self.course.ceiling:
                     continue

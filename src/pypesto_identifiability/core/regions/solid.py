@@ -60,7 +60,9 @@ def _swept(runner: Runner, goal: Goal, spans: Sequence[Sequence[Span]], axis: in
     meshes = [np.vstack(sweep.strips) + first for sweep, first in zip(sweeps, firsts, strict=False)]
     # All triangles face outward, whichever axis was swept.
     triangles = np.vstack(meshes)[:, :: -1 if axis == 1 else 1].copy()
-    failure = _spot_check(runner, goal, outline, lambda x: in_mesh(x, outline.points, triangles), MESH_BLUR)
+    failure = _spot_check(
+        runner, goal, outline, lambda x: in_mesh(x, outline.points, triangles), MESH_BLUR
+    )
     return outline._replace(triangles=triangles, failure=failure)
 
 

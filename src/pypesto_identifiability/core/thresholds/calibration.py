@@ -156,7 +156,10 @@ def _lost(x: Vector, count: int, reason: str) -> Replicate:
 def _fit(workspace: Workspace, terms: TermLikelihood, task: _Task, damping: float) -> Replicate:
     # The model is the same at the original fit, so this start costs no simulation.
     origin = Local(terms.reassemble(task.fit.local.point), damping=damping, confident=False)
-    solver, original = _solver(workspace, Corrector(FREE_ITERATIONS, thorough=True)), workspace.likelihood
+    solver, original = (
+        _solver(workspace, Corrector(FREE_ITERATIONS, thorough=True)),
+        workspace.likelihood,
+    )
     assert isinstance(original, TermLikelihood)
     free = refit(terms, Holds(), origin, solver, FIT_TOLERANCE / 2).local
     if failure := _failure(free):
@@ -215,7 +218,11 @@ def _held_fit(
             raise SimulationError(failure)
         # The slope makes up for what is left of the miss; the original fit is feasible too.
         miss = target.value - state.value
-        lowest = _lowest(state.local) + state.slope * miss if abs(miss) <= MENDABLE_MISS * spread else np.inf
+        lowest = (
+            _lowest(state.local) + state.slope * miss
+            if abs(miss) <= MENDABLE_MISS * spread
+            else np.inf
+        )
         return state.local, min(lowest, origin.point.value)
 
     holds = Holds(target.coordinates)
