@@ -136,8 +136,11 @@ class Predictor:
             moved = replace(point, x=x, accuracy=Accuracy.OWN, ahead=None, known={})
             return np.array([finish(_read(node, moved, *when, False), moved.answer).value])
 
-        centre = call(point.x)
-        slopes = differentiate(call, point.x, centre, self.box, abs(centre[0]), SIMULATED_STRETCH)
+        # A step that the formula does not notice grows, and must stay where the formula exists.
+        x, reach = point.x, np.maximum(abs(point.x), 1.0)
+        near = replace(self.box, lower=self.box.clip(x - reach), upper=self.box.clip(x + reach))
+        centre = call(x)
+        slopes = differentiate(call, x, centre, near, abs(centre[0]), SIMULATED_STRETCH)
         return Dual(centre[0], slopes[0][0])
 
     def _call(self, function: ParameterFunction, x: Vector, derivatives: bool) -> Dual:

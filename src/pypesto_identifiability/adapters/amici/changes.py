@@ -19,6 +19,9 @@ from .measurements import add_experiment, markers
 from .runner import AmiciRunner, Experiment
 from .tables import Tables, TablesV2, tables_of
 
+# The endings of the parameters to which our importer moves a column of the condition table.
+_ROLES = ("initial", "size")
+
 
 class Changed(NamedTuple):
     runner: AmiciRunner
@@ -172,15 +175,13 @@ class Changer:
     def _again(self, build: _Build, name: str) -> Experiment:
         """An experiment in another build."""
         fulls = markers(self.estimation.layout)
-        filled = [each for _ in fulls for each in build.tables.edatas() if each.id == name]
-        for edata, full in zip(filled, fulls, strict=False):
-            build.tables.fill([edata], full)
+        filled = []
+        for full in fulls:
+            build.tables.fill(edatas := build.tables.edatas(), full)
+            filled += [each for each in edatas if each.id == name]
         return new_experiment(
             build.runner, self.estimation, name, filled or build.tables.unmeasured(name, fulls)
         )
-
-
-_ROLES = ("initial", "size")
 
 
 def new_experiment(

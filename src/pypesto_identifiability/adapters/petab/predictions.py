@@ -1,5 +1,6 @@
 """A table of predictions, read as forgivingly as PEtab's own tables."""
 
+import re
 from pathlib import Path
 from typing import Any
 
@@ -13,16 +14,21 @@ from .grid import read_grid
 from .numerals import decimal_marks, standard_number
 
 _COLUMNS = {
-    "observable": Column(Cell.FORMULA, required=True, may_be_empty=False),
-    "time": Column(Cell.NUMBER, required=True, may_be_empty=False),
+    "formula": Column(Cell.FORMULA),
+    "observable": Column(Cell.FORMULA),
+    "time": Column(Cell.NUMBER),
     "label": TEXT,
     "condition": Column(Cell.ID),
+    "set": Column(Cell.VALUES),
     "window": Column(Cell.NUMBER),
     "factor": VALUE,
     "placeholders": Column(Cell.VALUES),
     "validation": Column(Cell.FLAG),
     "sigma": Column(Cell.NUMBER),
 }
+# A table needs one of the first two columns, which mean the same.
+_OUTPUT = Column(Cell.FORMULA, required=True, may_be_empty=False)
+_HAS_FORMULA = re.compile(r'(^|[\t;,])[ "\xa0\ufeff]*formula[ "\xa0]*([\t;,\r]|$)', re.I | re.M)
 _NUMBERS = ("time", "window", "sigma")
 _FLAGS = {"1": True, "true": True, "yes": True, "0": False, "false": False, "no": False}
 
@@ -48,7 +54,9 @@ def _read(
 ) -> tuple[list[tuple[str, Prediction]], list[str]]:
     place, findings = str(path), Findings(path)
     try:
-        grid = read_grid(read_text(user_path(path), MEGABYTE), columns, path.name, findings)
+        text = read_text(user_path(path), MEGABYTE)
+        columns = columns | {"formula" if _HAS_FORMULA.search(text) else "observable": _OUTPUT}
+        grid = read_grid(text, columns, path.name, findings)
         if findings.faults:
             raise FaultError(findings.faults[0].removeprefix(f"{path.name}, "))
         for title in (title for title in grid.header if title not in columns):
@@ -57,7 +65,10 @@ def _read(
                 f"{suggestion(title, columns)}"
             )
         marks = decimal_marks(
-            row.get(title, "") for row in grid.rows.values() for title in (*_NUMBERS, "factor")
+            part.rpartition("=")[2].strip()
+            for row in grid.rows.values()
+            for title in (*_NUMBERS, "factor", "set")
+            for part in row.get(title, "").split(";")
         )
         predictions = []
         for number, row in grid.rows.items():
@@ -76,7 +87,10 @@ def _prediction(cells: dict[str, str], marks: set[str]) -> Prediction:
         number = standard_number(text.strip(), marks)
         return text.strip() if number is None else float(number)
 
-    fields: dict[str, Any] = {"output": cells.pop("observable", ""), **cells}
+    outputs = [cells.pop(title) for title in ("formula", "observable") if title in cells]
+    if len(outputs) != 1:
+        raise FaultError("give one formula or observable.")
+    fields: dict[str, Any] = {"output": outputs[0], **cells}
     for title in cells.keys() & {*_NUMBERS, "factor"}:
         fields[title] = value(cells[title])
     if "validation" in cells:
@@ -85,8 +99,17 @@ def _prediction(cells: dict[str, str], marks: set[str]) -> Prediction:
                 f"validation must be true or false, not {quoted(cells['validation'])}."
             )
         fields["validation"] = _FLAGS[cells["validation"].lower()]
-    pairs = [
-        each.partition("=") for each in cells.get("placeholders", "").split(";") if each.strip()
-    ]
-    fields["placeholders"] = {name.strip(): value(text) for name, _, text in pairs}
+    for title in ("placeholders", "set"):
+        fields[title] = {name: value(text) for name, text in _assignments(cells.get(title, ""))}
     return Prediction(**fields)
+
+
+def _assignments(cell: str) -> list[tuple[str, str]]:
+    """A comma parts them only before another, since it may be a decimal comma."""
+    pairs = [
+        each.split("=") for each in re.split(r";|,(?=\s*[^\W\d]\w*\s*=)", cell) if each.strip()
+    ]
+    names = {pair[0].strip() for pair in pairs if len(pair) == 2 and pair[1].strip()}
+    if len(names) < len(pairs):
+        raise FaultError(f"write name=value;name=value, with each name once, not {quoted(cell)}.")
+    return [(name.strip(), text) for name, text in pairs]

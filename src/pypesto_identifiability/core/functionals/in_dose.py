@@ -15,11 +15,11 @@ RUNG = 10.0
 # From a dose of 0, the first is so many rungs under the highest, and then as many lower again.
 RUNGS_FROM_ZERO, MOST_DESCENTS = 4, 8
 # AMICI has no sensitivities by a constant. The step of the difference, in the dose's logarithm.
-DOSE_STEP = 2e-3
+DOSE_STEP = 5e-3
 # A response that changes by fewer of its errors than this has no halfway point.
 LEAST_CHANGE = 1e3
 # A response that makes this share of its change within those steps is a switch, and has no slope.
-SWITCH = 0.05
+SWITCH = 0.1
 
 
 def half_maximal_dose(

@@ -34,6 +34,12 @@ def following(curve: Callable[[Vector], Vector], times: Vector) -> Vector:
 
     Those at which the curve has no value are left out, unless it has none at all.
     """
+    most = len(times) + MOST_ADDED
+    # The second look is closer, between the times that the first has added.
+    return _refined(curve, _refined(curve, times, most), most)
+
+
+def _refined(curve: Callable[[Vector], Vector], times: Vector, most: int) -> Vector:
     finite = times[np.isfinite(times)]
     if len(finite) < 2:
         return times
@@ -46,7 +52,7 @@ def following(curve: Callable[[Vector], Vector], times: Vector) -> Vector:
     is_kept = np.isin(grid, [*finite, grid[0], grid[-1]])
     # The solver's error on a level curve is no shape.
     size = max(np.ptp(values), 1e-3 * abs(values).max())
-    for _ in range(MOST_ADDED):
+    for _ in range(most - len(times)):
         misses = abs(values - np.interp(grid, grid[is_kept], values[is_kept]))
         if misses.max() <= MISS * size:
             break
