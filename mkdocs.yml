@@ -18,6 +18,7 @@ nav:
       - Checking the fit: checks.md
       - Counts and detection limits: noise.md
       - The report: report.md
+      - Figures and tables for a paper: figures.md
       - PEtab input: petab.md
       - With pyPESTO: pypesto.md
       - Coming from commol: commol.md
