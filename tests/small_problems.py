@@ -124,3 +124,16 @@ def write_tables(folder, tables):
     """PEtab tables, from rows whose cells are separated by spaces."""
     for name, rows in tables.items():
         (folder / f"{name}.tsv").write_text("\n".join(rows).replace(" ", "\t"))
+
+
+def products_problem(powers):
+    """Each row of `powers` is one combination that the data determine."""
+    basis = np.linspace(0.5, 4, 12)[:, None] ** np.arange(len(powers))
+
+    def model(p):
+        return basis @ np.prod(p**powers, axis=1)
+
+    bounds = {f"p{i}": (0.1, 10) for i in range(powers.shape[1])}
+    return pid.model_problem(
+        model, model(np.ones(len(bounds))), bounds, 0.01, scales=dict.fromkeys(bounds, "log")
+    )

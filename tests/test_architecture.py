@@ -15,7 +15,8 @@ ALLOWED = {
     "adapters": {"core", "records"},
     "export": {"core", "records"},
     "results": {"core", "records", "adapters", "export"},
-    "api": {"core", "records", "adapters", "results"},
+    "comparisons": {"core", "records", "adapters", "export", "results"},
+    "api": {"core", "records", "adapters", "results", "comparisons"},
 }
 
 

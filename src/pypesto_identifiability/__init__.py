@@ -15,11 +15,13 @@ if TYPE_CHECKING:
     from .api.analyze import analyze as analyze
     from .api.bands import confidence_band as confidence_band
     from .api.check import check_fit as check_fit
+    from .api.compare import compare as compare
     from .api.fit import fit as fit
     from .api.plan import plan_experiments as plan_experiments
     from .api.profiles import parameter_profile as parameter_profile
     from .api.profiles import prediction_profile as prediction_profile
     from .api.rank import structural_rank as structural_rank
+    from .api.reduce import reduce as reduce
     from .api.regions import confidence_region as confidence_region
     from .core.errors import InputError as InputError
     from .core.errors import TimeLimitReached as TimeLimitReached
@@ -51,6 +53,7 @@ _MODULES = {
     "analyze": "api.analyze",
     "check_fit": "api.check",
     "check_petab": "adapters.petab.check",
+    "compare": "api.compare",
     "confidence_band": "api.bands",
     "confidence_region": "api.regions",
     "fit": "api.fit",
@@ -59,6 +62,7 @@ _MODULES = {
     "parameter_profile": "api.profiles",
     "plan_experiments": "api.plan",
     "prediction_profile": "api.profiles",
+    "reduce": "api.reduce",
     "structural_rank": "api.rank",
     "variant": "adapters.variants.variant",
 }

@@ -29,6 +29,7 @@ if TYPE_CHECKING:
     from rich.console import RenderableType
 
     from .export.plots.canvas import Target
+    from .export.views import View
 
 
 class Result(Record):
@@ -52,20 +53,27 @@ class Result(Record):
 
         return f"<{type(self).__name__}: {caption(self)}>"
 
+    @property
+    def view(self) -> "View":
+        """The sentences and tables that it shows."""
+        from .export.views import view
+
+        return view(self)
+
     def __str__(self) -> str:
         from .export.text import to_text
 
-        return to_text(self)
+        return to_text(self.view)
 
     def __rich__(self) -> "RenderableType":
         from .export.text import to_rich
 
-        return to_rich(self)
+        return to_rich(self.view)
 
     def _repr_html_(self) -> str:
         from .export.html import notebook_html
 
-        return notebook_html(self)
+        return notebook_html(self.view)
 
 
 class ProfileResult(Result, ProfileRecord):
@@ -104,6 +112,12 @@ class ProfileResult(Result, ProfileRecord):
         from .adapters.pypesto.store import to_pypesto
 
         return to_pypesto(self, result)
+
+    def to_ensemble(self) -> "pypesto.ensemble.Ensemble":
+        """The fit and the profiles' points that are not rejected. They are no random sample."""
+        from .adapters.pypesto.ensemble import to_ensemble
+
+        return to_ensemble([self])
 
 
 class CheckResult(Result, CheckRecord):
@@ -202,6 +216,12 @@ class Report(Result, ReportRecord):
         from .export.plots.regions import plot_corner
 
         return plot_corner(self, parameters, axes)
+
+    def to_ensemble(self) -> "pypesto.ensemble.Ensemble":
+        """The points that are not rejected, of all profiles that stand on the best fit."""
+        from .adapters.pypesto.ensemble import to_ensemble
+
+        return to_ensemble([each for each in self.profiles if not self.is_outdated(each)])
 
     @classmethod
     def load(cls, path: str | os.PathLike[str]) -> "Report":

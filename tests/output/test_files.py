@@ -113,7 +113,7 @@ def test_names_stay_text(saved, hostile_names, capsys):
     assert r"\_a\_b\$\%\textbackslash{}x\${[}/b]\textbar{} & $2$" in code
     assert r"| \<script\>alert(1)\</script\> |" in (folder / "intervals.md").read_text("utf-8")
     for result in [report, *report.sections]:
-        print_result(result)
+        print_result(result.view)
         assert hostile_names[0] in capsys.readouterr().out
         assert "&lt;script&gt;" in result._repr_html_()
         assert "<script" not in result._repr_html_()

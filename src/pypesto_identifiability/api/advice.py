@@ -16,7 +16,9 @@ from ..core.profile.intervals import Quantity
 from ..core.vocabulary import Status, Structural, Verdict
 from ..records.base import Note
 from ..records.profiles import Profile, Suggestion
+from ..records.rank import Group
 from .profile_record import Reader
+from .rank import redundant_groups
 from .study import Study, note
 
 _UNDETERMINED = (Verdict.PRACTICALLY_NON_IDENTIFIABLE, Verdict.STRUCTURALLY_NON_IDENTIFIABLE)
@@ -25,20 +27,22 @@ _SIDES: dict[int, Literal["lower", "both", "upper"]] = {-1: "lower", 0: "both", 
 TIMES = 20
 
 
-def advised(study: Study, readers: Mapping[str, Reader]) -> dict[str, Profile]:
-    """The parameters' profiles, with advice where they need it."""
+def advised(study: Study, readers: Mapping[str, Reader], brief: bool = False) -> dict[str, Profile]:
+    """The parameters' profiles, with advice where they need it; if `brief`, none that simulates."""
     profiles = {name: reader.profile() for name, reader in readers.items()}
     needy = [name for name, profile in profiles.items() if profile.verdict in _UNDETERMINED]
     if not needy:
         return profiles
     estimation = study.estimation
     model = QuadraticModel(study.fit.local, study.runner.workspace.likelihood.box, fisher_only=True)
-    suggested = _suggestions(study, [readers[name].quantity for name in needy])
+    suggested = {} if brief else _suggestions(study, [readers[name].quantity for name in needy])
+    is_redundant = any(profiles[name].compensated_by for name in needy)
+    groups = redundant_groups(study.session, study.fit.x) if is_redundant and not brief else []
     for name in needy:
         # Past the box a ridge rises, and the others move, for reasons that no data can mend.
         flatness = readers[name].flatness
         points = list(flatness.points) if flatness else readers[name].points()
-        advice = list(_options(name, profiles[name]))
+        advice = list(_options(name, profiles[name], groups))
         together, opposite = companions(model, estimation.ids.index(name), points)
         if together or opposite:
             ids = {
@@ -55,15 +59,23 @@ def advised(study: Study, readers: Mapping[str, Reader]) -> dict[str, Profile]:
     return profiles
 
 
-def _options(name: str, profile: Profile) -> Iterator[Note]:
+def _which_to_fix(name: str, profile: Profile, groups: Sequence[Group]) -> Note:
+    members = [name, *profile.compensated_by]
+    group = next((each for each in groups if name in each.parameters), None)
+    if group and len(group.to_fix) > 1:
+        choice = group.to_fix
+        return note(Code.FIX_SOME_OF, parameters=group.parameters, count=len(choice), choice=choice)
+    code = Code.FIX_ONE_OF if group or len(members) == 2 else Code.FIX_AT_LEAST_ONE_OF
+    return note(code, parameters=members, value=profile.estimate)
+
+
+def _options(name: str, profile: Profile, groups: Sequence[Group]) -> Iterator[Note]:
     lower, upper = profile.lower, profile.upper
     if profile.structural is Structural.NON_IDENTIFIABLE:
         yield note(Code.FIX_OR_REMOVE)
         return
     if profile.compensated_by:
-        yield note(
-            Code.FIX_ONE_OF, parameters=[name, *profile.compensated_by], value=profile.estimate
-        )
+        yield _which_to_fix(name, profile, groups)
     for side, end in (("lower", lower), ("upper", upper)):
         if end.status is Status.BOX:
             yield note(Code.WIDEN_BOUNDS, side=side, parameters=end.limited_by)

@@ -131,13 +131,17 @@ def readable(study: Study, chosen: Sequence[int] | None) -> list[int]:
     return list(chosen or study.readable)
 
 
-def profile_parameters(study: Study, chosen: Sequence[int] | None) -> ProfileResult:
+def profile_parameters(
+    study: Study, chosen: Sequence[int] | None, brief: bool = False
+) -> ProfileResult:
+    """`brief` leaves out the shares and the advice that cost simulations."""
     names = {Quantity(index): study.estimation.ids[index] for index in readable(study, chosen)}
     study.session.watch.provisional = partial(_provisional, study, names)
     evidence = gather(study, names)
     flat = find_flat(study, evidence)
     readers = {name: Reader(study, evidence, q, flat.get(q)) for q, name in names.items()}
-    return _result(study, parameters=with_shares(study, readers, advised(study, readers)))
+    profiles = advised(study, readers, brief)
+    return _result(study, parameters=profiles if brief else with_shares(study, readers, profiles))
 
 
 def _provisional(study: Study, names: dict[Quantity, str], **more: Any) -> ProfileResult | None:

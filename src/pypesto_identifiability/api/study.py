@@ -121,10 +121,8 @@ class Study(Inference):
             )
         return record, notes
 
-    def common_fields(
-        self, notes: Sequence[Note] = (), provisional: bool = False
-    ) -> dict[str, Any]:
-        """The fields of `Analysis`. To be called last: it closes the account of the cost."""
+    @property
+    def threshold_rule(self) -> ThresholdInfo:
         threshold = self.threshold
         statistic = (
             "negative_log_posterior" if self.estimation.has_priors else "negative_log_likelihood"
@@ -135,19 +133,25 @@ class Study(Inference):
             "kind": threshold.bootstrap.kind,
             **asdict(threshold.bootstrap),
         }
+        return ThresholdInfo.model_validate(
+            {
+                "kind": threshold.kind,
+                "level": threshold.level,
+                "statistic": statistic,
+                "bootstrap": bootstrap,
+            }
+        )
+
+    def common_fields(
+        self, notes: Sequence[Note] = (), provisional: bool = False
+    ) -> dict[str, Any]:
+        """The fields of `Analysis`. To be called last: it closes the account of the cost."""
         fit = self._fit_record()
         return {
             "problem": self.session.info,
             "provenance": self.session.provenance,
             "fit": fit,
-            "threshold_rule": ThresholdInfo.model_validate(
-                {
-                    "kind": threshold.kind,
-                    "level": threshold.level,
-                    "statistic": statistic,
-                    "bootstrap": bootstrap,
-                }
-            ),
+            "threshold_rule": self.threshold_rule,
             "search": self._search_record(),
             "notes": [*self._notes(fit), *notes],
             "cost": self.session.take_cost(provisional),

@@ -15,6 +15,7 @@ from ..core.errors import InputError
 from . import flags
 from .job import Analysis, Job, show_and_save, writable_folder
 from .parsing import number_or_id, parse_ids, parse_numbers, parse_placeholders, parse_times
+from .reduction import Reducing, names_for, show_and_write
 from .startup import load_stack
 
 app = typer.Typer(
@@ -185,6 +186,44 @@ def plan(
     ids = parse_ids(targets)
     chosen = None if ids is None and not predictions else [*(ids or ()), *predictions]
     job.run(pid.plan_experiments, candidates=groups, targets=chosen, n=n)
+
+
+@_command(Reducing)
+def reduce(
+    job: Reducing,
+    protect: Annotated[
+        list[str] | None, typer.Option(metavar="ID,ID", help="Never fix these. Repeatable.")
+    ] = None,
+    watch: Annotated[
+        Path | None, typer.Option(metavar="FILE.tsv", help="Predictions to follow, one a row.")
+    ] = None,
+) -> None:
+    """Fix what the data do not determine, step by step, and write the smaller problem."""
+    from ..adapters.petab.predictions import read_predictions
+
+    predictions, job.remarks = read_predictions(watch) if watch else ([], [])
+    job.run(pid.reduce, protect=parse_ids(",".join(protect or ())), watch=predictions)
+
+
+@app.command()
+def compare(
+    sources: Annotated[
+        list[Path], typer.Argument(metavar="DIR...", help="Reports, the largest model first.")
+    ],
+    out: flags.Out,
+    formats: flags.Formats = None,
+    nested: Annotated[
+        list[str] | None,
+        typer.Option(
+            metavar="NAME", help="A special case of the first, if no variant. Repeatable."
+        ),
+    ] = None,
+) -> None:
+    """Set reports side by side, with information criteria and tests. Needs no model."""
+    reports = dict(zip(names_for(sources), map(pid.Report.load, sources), strict=True))
+    comparison, out = pid.compare(reports, nested=nested or ()), writable_folder(out)
+    show_and_write(comparison, out, formats)
+    print(f"\nThe comparison is {out / 'comparison.html'}")
 
 
 @_command(Job)

@@ -24,15 +24,18 @@ class Given(NamedTuple):
     is_own: bool = True
 
 
-def read_given(path: Path, problem: pypesto.Problem, info: ProblemInfo) -> Given:
-    """From pyPESTO's result file, or from a report's folder, JSON or HDF5 file."""
+def read_given(path: Path, problem: pypesto.Problem, info: ProblemInfo, as_report: bool) -> Given:
+    """From pyPESTO's result file, or from a report's folder, JSON or HDF5 file.
+
+    Of a file that holds both, the starts are taken unless `as_report`, or they are a relative's.
+    """
     path = user_path(path)
     if os.path.isfile(path / "report.h5"):
         path /= "report.h5"
     if os.path.isdir(path) or path.suffix == ".json":
         return Given(pid.Report.load(path), [], False)
     report = pid.Report.load(path) if holds_report(path) else None
-    if report and report.fit and report.problem.hash != info.hash:
+    if report and report.fit and (as_report or report.problem.hash != info.hash):
         return Given(report, [], False)
     result = load_fit(path)
     # A run that resumes must start from the pool that it had, and not from its own provisional one.

@@ -9,7 +9,7 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from hashlib import sha256
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, ClassVar
 
 import pypesto_identifiability as pid
 
@@ -50,6 +50,8 @@ class Job:
     solver_steps: flags.SolverSteps = None
     # On input other than the problem.
     remarks: list[str] = field(default_factory=list, init=False)
+    # Whether the function can do more with an earlier report than start from its fit.
+    takes_report: ClassVar[bool] = False
 
     def run(self, function: Callable[..., Any], **arguments: Any) -> None:
         """Call a function of the API, and add its result to the report in `out`."""
@@ -63,7 +65,7 @@ class Job:
         problem = self._load()
         info, given = read_problem(problem).describe(), Given(self._planned_fit(), [])
         if self.from_result:
-            given = read_given(self.from_result, problem, info)
+            given = read_given(self.from_result, problem, info, self.takes_report)
         fit = given.fit if given.is_own else None
         saved_work = out / ".resume" / self._name(function, problem, info, given.fit, arguments)
         if self.fresh:
@@ -229,7 +231,7 @@ def show_and_save(result: Any, out: Path, formats: Sequence[str] | None, fit: An
     from ..export.text import print_result
 
     try:
-        print_result(result)
+        print_result(result.view)
         sys.stdout.flush()
     finally:
         _save(result, out, formats, fit)

@@ -65,6 +65,8 @@ class Code(StrEnum):
     MAY_BE_ZERO = "may_be_zero"  # bound
     MAY_BE_LARGE = "may_be_large"  # bound
     FIX_ONE_OF = "fix_one_of"  # parameters (ids, this one first), value (this one's fit)
+    FIX_SOME_OF = "fix_some_of"  # parameters (ids), count, choice (ids)
+    FIX_AT_LEAST_ONE_OF = "fix_at_least_one_of"  # parameters (ids), value (this one's fit)
     FIX_OR_REMOVE = "fix_or_remove"
     NO_MEASUREMENT_HELPS = "no_measurement_helps"
 

@@ -4,14 +4,13 @@ from collections.abc import Iterator
 
 from ..core.notes import Code
 from ..records.base import Note
-from ..records.findings import Finding
+from ..records.findings import Finding, Outcome, outcome
 from ..records.profiles import Profile, by_name, digits_of
 from ..records.report import ReportRecord
 from ..records.sentences import sentence
 from ..records.shares import share_sentence
 from ..records.words import listed, number
 from .remarks import labelled, measurement
-from .summary import Outcome, outcome
 from .topics import SHARED, named_in, topics
 
 # One line for all notes of a code. `ends` is "its lower end", "its upper end" or "both ends".
@@ -31,6 +30,7 @@ _SAID_ELSEWHERE = {
     *SHARED,
     *(Code.OPEN_AT_BOUND, Code.BOX_EXIT, Code.WIDEN_BOUNDS),
     *(Code.NO_EFFECT, Code.FIX_ONE_OF, Code.FIX_OR_REMOVE, Code.COMPENSATION_INCOMPLETE),
+    *(Code.FIX_SOME_OF, Code.FIX_AT_LEAST_ONE_OF),
 }
 # With hints on more quantities than these, a terminal would scroll the table out of sight.
 _MOST_HINTED = 6

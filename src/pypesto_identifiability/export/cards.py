@@ -5,11 +5,11 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 from ..records.context import rule_name
+from ..records.findings import Outcome, outcome
 from ..records.profiles import Traced, by_name
 from ..records.report import ReportRecord
 from .briefs import briefs
 from .markup import says_more
-from .summary import Outcome, outcome
 from .topics import Topic
 from .views import interval_cells
 

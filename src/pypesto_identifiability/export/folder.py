@@ -4,6 +4,7 @@ import logging
 import re
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
+from dataclasses import replace
 from itertools import count
 from pathlib import Path
 
@@ -93,7 +94,8 @@ def _numbered_tables(report: ReportRecord) -> dict[str, Record]:
 
 def _tables(report: ReportRecord) -> dict[str, str]:
     texts = {"intervals.tsv": to_tsv(to_dataframe(report))}
-    if tables := report_tables(report):
+    premises = report.problem.premises
+    if tables := [replace(each, key=each.key + premises) for each in report_tables(report)]:
         texts["intervals.md"] = "\n".join(map(to_markdown, tables))
         texts["intervals.tex"] = "\n".join(map(to_latex, tables))
     if report.bands:

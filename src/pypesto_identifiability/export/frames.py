@@ -8,6 +8,7 @@ import pandas as pd
 from ..records.adequacy import CheckRecord
 from ..records.bands import BandRecord
 from ..records.base import Record
+from ..records.context import ProblemInfo
 from ..records.plan import PlanRecord
 from ..records.profiles import ProfileRecord, Traced, traced
 from ..records.rank import RankRecord
@@ -54,8 +55,12 @@ def _interval_row(item: Traced) -> dict[str, Any]:
     }
 
 
-def _intervals(rows: list[dict[str, Any]]) -> pd.DataFrame:
+def _intervals(rows: list[dict[str, Any]], problem: ProblemInfo) -> pd.DataFrame:
     frame = pd.DataFrame(rows, columns=_INTERVAL_COLUMNS)
+    frame["fixed"] = "; ".join(
+        f"{name} = {value!r}" for name, value in problem.fixed_values.items()
+    )
+    frame["changes"] = "; ".join(map(str, problem.changes))
     return frame.astype(dict.fromkeys(_NUMBERS, float))
 
 
@@ -66,7 +71,7 @@ def _report(report: ReportRecord) -> pd.DataFrame:
         axes = {"structural": _word(finding.structural), "practical": _word(finding.practical)}
         unprofiled = {"id": name, "kind": "parameter", "estimate": fitted.get(name)}
         rows += [row | axes for row in list(map(_interval_row, finding.profiles)) or [unprofiled]]
-    return _intervals(rows)
+    return _intervals(rows, report.problem)
 
 
 def _bands(result: BandRecord) -> pd.DataFrame:
@@ -143,7 +148,9 @@ def to_dataframe(result: Record) -> pd.DataFrame:
     """One row for each profile, time of a band, point of a boundary or parameter of a rank."""
     match result:
         case ProfileRecord():
-            return _intervals(list(map(_interval_row, traced(result)))).drop(columns="practical")
+            return _intervals(list(map(_interval_row, traced(result))), result.problem).drop(
+                columns="practical"
+            )
         case BandRecord():
             return _bands(result)
         case RegionRecord():

@@ -18,13 +18,15 @@ from PIL import Image
 from PIL.PngImagePlugin import PngInfo
 
 from ..core.errors import InputError
+from ..records.comparison import ComparisonRecord
+from ..records.findings import outcome
 from ..records.report import ReportRecord
 from .plots import diagnostics, profiles, regions, residuals, series, shares
 from .plots.canvas import Cell
+from .plots.comparison import plot_comparison, rows_of
 from .plots.intervals import plot_intervals
 from .plots.plan import plot_plan
 from .plots.sketch import Sketch
-from .summary import outcome
 
 # What journals ask of a pixel image.
 _DPI = 300
@@ -37,7 +39,7 @@ _PANELS, _ROWS = 12, 40
 FORMATS = ("png", "svg", "pdf")
 STEMS = (
     *("intervals", "profiles", "paths", "shares", "calibration", "fit", "residuals"),
-    *("waterfall", "rank", "bands", "region", "corner", "plan"),
+    *("waterfall", "rank", "bands", "region", "corner", "plan", "reduction"),
 )
 # Tells our figures from those that a user saved under the same names.
 _SIGNATURE = "pypesto-identifiability report"
@@ -144,12 +146,18 @@ def _single(subject: str, plot: Callable[..., Figure], item: Any) -> _Sheet:
     return _Sheet(subject, lambda page, figure: plot(page[0], figure), [item])
 
 
+def _side_by_side(comparison: ComparisonRecord) -> _Sheet:
+    return _Sheet("comparison", plot_comparison, rows_of(comparison), 2 * _PANELS)
+
+
 def _sheets(report: ReportRecord) -> Iterator[tuple[str, _Sheet]]:
     """The figures of a report, each with the stem of its files."""
     findings = [*report.parameters.values(), *report.predictions.values()]
     traced = [item for finding in findings for item in finding.profiles]
     parameters = [item for item in traced if item.is_parameter]
     yield "intervals", _Sheet("intervals", plot_intervals, parameters, _ROWS)
+    if report.reduction and report.reduction.steps:
+        yield "reduction", _side_by_side(report.reduction.comparison)
     titles = {id(item.profile): outcome(each).label for each in findings for item in each.profiles}
     titled = partial(profiles.plot_profiles, verdict=lambda item: titles[id(item.profile)])
     yield "profiles", _Sheet("profiles", titled, traced, cell=profiles.PROFILE_CELL)
@@ -184,11 +192,21 @@ def _sheets(report: ReportRecord) -> Iterator[tuple[str, _Sheet]]:
 
 
 def draw_gallery(report: ReportRecord, formats: Sequence[str]) -> Gallery:
-    """Draw the report's figures, outside pyplot and whatever the user's style."""
+    """The figures of a report."""
+    return _drawn(_sheets(report), formats)
+
+
+def draw_comparison(comparison: ComparisonRecord, formats: Sequence[str]) -> Gallery:
+    """The figures of a comparison."""
+    return _drawn([("comparison", _side_by_side(comparison))], formats)
+
+
+def _drawn(sheets: Iterable[tuple[str, _Sheet]], formats: Sequence[str]) -> Gallery:
+    """Outside pyplot, and whatever the user's style."""
     gallery = Gallery()
     counts: dict[str, int] = defaultdict(int)
     with matplotlib.style.context(["default", {"svg.hashsalt": "report", "pdf.fonttype": 42}]):
-        for stem, sheet in _sheets(report):
+        for stem, sheet in sheets:
             dpi = _SCREEN_DPI if sheet.cell and len(sheet.items) > _MANY else _DPI
             for page in _pages(sheet.items, sheet.size):
                 figure = sheet.plot(page, Sketch(dpi=dpi))

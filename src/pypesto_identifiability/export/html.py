@@ -13,11 +13,13 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
 from ..records import words
-from ..records.base import Record
+from ..records.comparison import ComparisonRecord
 from ..records.context import Analysis
 from ..records.report import ReportRecord, Section
 from . import markup, summary, trust, views
 from .cards import cards
+from .comparison import comparison_view
+from .reduction import reduction_view
 from .steps import next_steps
 from .topics import topics
 
@@ -27,6 +29,7 @@ if TYPE_CHECKING:
 # What follows the opening: the headings, by the templates in templates/sections/. A template that
 # renders nothing is left out.
 SECTIONS = {
+    "reduction": "Reduction",
     "intervals": "Intervals",
     "findings": "Findings",
     "profiles": "One by one",
@@ -54,9 +57,9 @@ def _environment() -> Environment:
     return environment
 
 
-def notebook_html(result: Record) -> str:
+def notebook_html(shown: views.View) -> str:
     """A result's sentences and tables, with no style that could leak into the notebook."""
-    return _environment().get_template("notebook.html").render(shown=views.view(result))
+    return _environment().get_template("notebook.html").render(shown=shown)
 
 
 def _facts(section: Section) -> dict[str, str]:
@@ -99,6 +102,7 @@ def report_html(report: ReportRecord, gallery: "Gallery", folder: Path) -> str:
         "report": report,
         "pictures": gallery.pictures,
         "cards": every,
+        "reduction": report.reduction and reduction_view(report.reduction),
         "card_of": {(card.noun, card.name): card for card in every},
         "outcomes": [kind for kind in summary.Outcome if any(c.outcome == kind for c in every)],
         "tables": views.report_tables(report),
@@ -124,3 +128,9 @@ def report_html(report: ReportRecord, gallery: "Gallery", folder: Path) -> str:
             digest=digest,
         )
     )
+
+
+def comparison_html(comparison: ComparisonRecord, gallery: "Gallery") -> str:
+    """A comparison as one page, which fetches nothing."""
+    template = _environment().get_template("comparison.html")
+    return template.render(shown=comparison_view(comparison), pictures=gallery.pictures)

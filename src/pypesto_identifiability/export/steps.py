@@ -10,11 +10,11 @@ from pathlib import Path
 
 from ..core.notes import Code
 from ..records.context import ParameterInfo
+from ..records.findings import Outcome, outcome
 from ..records.profiles import by_name
 from ..records.report import ReportRecord
 from ..records.words import listed
 from .commands import Commands
-from .summary import Outcome, outcome
 from .topics import bound_by, having, named_in
 from .trust import current, search_doubt
 
@@ -151,12 +151,12 @@ def _reduce(report: ReportRecord, to: Commands) -> Iterator[Step]:
     spare = {*_with_outcome(report, Outcome.IN_COMBINATION, Outcome.NO_EFFECT)}
     for code in (Code.MAY_BE_ZERO, Code.MAY_BE_LARGE):
         spare |= having(report.parameters, code).keys()
-    if spare and report.fit:
+    if spare and report.fit and not report.reduction:
         names = listed([name for name in report.problem.parameters if name in spare], 4)
         command = (
             to.run("reduce", *to.from_fit, into="reduced")
             if to.in_shell
-            else to.call("reduce", "problem", _FIT)
+            else to.call("reduce", "problem", "report")
         )
         reason = f"It fixes what the data can do without, one at a time, and will try {names}."
         yield Step("Reduce the model", reason, command)

@@ -1,10 +1,9 @@
 """The sentences that open a report, and the paragraph on its methods."""
 
 from collections.abc import Iterator
-from enum import Enum
 
 from ..core.notes import Code
-from ..core.vocabulary import Practical, Structural, Verdict
+from ..core.vocabulary import Structural
 from ..records.context import (
     Analysis,
     ProblemInfo,
@@ -14,43 +13,10 @@ from ..records.context import (
     rule_name,
 )
 from ..records.diagnosis import check_sentences
-from ..records.findings import Finding
+from ..records.findings import Finding, Outcome, outcome
 from ..records.profiles import by_name
 from ..records.report import ReportRecord
 from ..records.words import counted, listed, number, percent
-
-
-class Outcome(Enum):
-    """Both axes of a finding in one phrase of the table, with a sign that needs no colour."""
-
-    DETERMINED = ("determined", "✓")
-    POORLY_DETERMINED = ("poorly determined", "△")
-    IN_COMBINATION = ("in combination", "⇄")
-    NO_EFFECT = ("non-identifiable", "✕")
-    CONFLICTING = ("conflicting", "≠")
-    INCONCLUSIVE = ("inconclusive", "?")
-    CONSTANT = ("constant", "=")
-    NOT_PROFILED = ("not profiled", "○")
-
-    def __init__(self, label: str, sign: str) -> None:
-        self.label, self.sign = label, sign
-
-
-def outcome(finding: Finding) -> Outcome:
-    """The one thing to say first about a finding."""
-    if finding.structural == Structural.CONFLICTING or finding.practical == Practical.CONFLICTING:
-        return Outcome.CONFLICTING
-    if finding.structural == Structural.IN_COMBINATION:
-        return Outcome.IN_COMBINATION
-    if finding.structural == Structural.NON_IDENTIFIABLE:
-        return Outcome.NO_EFFECT
-    if finding.practical is not None:
-        return Outcome[finding.practical.name]
-    if finding.profile is None:
-        return Outcome.NOT_PROFILED
-    constant = finding.profile.verdict == Verdict.CONSTANT
-    return Outcome.CONSTANT if constant else Outcome.INCONCLUSIVE
-
 
 _GROUPS = {
     Outcome.POORLY_DETERMINED: "The data leave at least one side open for {names}.",
@@ -206,7 +172,13 @@ def search_effort(search: SearchInfo) -> str:
 
 def methods(report: ReportRecord) -> str:
     """A paragraph for a paper, on what was done and nothing else."""
-    texts = _estimation(report)
+    texts = _estimation(report) + report.problem.premises
+    if report.reduction and report.reduction.steps:
+        texts.append(
+            "The model was reduced by fixing, one at a time, parameters that the data did not "
+            "determine, while the fit stayed within the threshold of the full model's (after "
+            "Maiwald et al. 2016)."
+        )
     if any(result.parameters for result in report.profiles):
         texts.append(
             "Confidence intervals of the parameters were computed by profile likelihood (Raue et "

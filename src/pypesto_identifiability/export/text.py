@@ -7,9 +7,8 @@ from rich.console import Console, Group, RenderableType
 from rich.table import Table as RichTable
 from rich.text import Text
 
-from ..records.base import Record
 from ..records.words import one_line
-from .views import Table, view
+from .views import Table, View
 
 # Wide enough that a table in a log or a pipe keeps each row on one line.
 _PLAIN_WIDTH = 120
@@ -54,9 +53,8 @@ def _bullets(subject: str, sentences: list[str]) -> list[RenderableType]:
     return [Text(), _text(subject, "bold"), grid] if sentences else []
 
 
-def to_rich(result: Record) -> RenderableType:
+def to_rich(shown: View) -> RenderableType:
     """A result for rich's console."""
-    shown = view(result)
     parts: list[RenderableType] = [_text(shown.title, "bold")]
     if shown.lead:
         parts.append(_text(" ".join(shown.lead)))
@@ -67,20 +65,20 @@ def to_rich(result: Record) -> RenderableType:
     return Group(*parts)
 
 
-def to_text(result: Record) -> str:
+def to_text(shown: View) -> str:
     """A result as plain text."""
     buffer = io.StringIO()
     console = Console(file=buffer, width=_PLAIN_WIDTH, color_system=None, force_jupyter=False)
-    console.print(to_rich(result))
+    console.print(to_rich(shown))
     return "\n".join(line.rstrip() for line in buffer.getvalue().splitlines())
 
 
-def print_result(result: Record, console: Console | None = None) -> None:
+def print_result(shown: View, console: Console | None = None) -> None:
     """Print a result, in colour and at the window's width where there is a terminal."""
     console = console or Console()
     if console.is_terminal:
-        console.print(to_rich(result))
+        console.print(to_rich(shown))
     else:
         # A pipe may have an encoding without χ or ≤.
-        text = to_text(result).encode(console.encoding, "replace").decode(console.encoding)
+        text = to_text(shown).encode(console.encoding, "replace").decode(console.encoding)
         console.out(text, highlight=False)

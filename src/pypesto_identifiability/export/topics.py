@@ -122,9 +122,9 @@ def having(findings: Findings, code: Code) -> dict[str, list[Note]]:
     return {name: notes for name, found in findings.items() if (notes := notes_of(found, code))}
 
 
-def named_in(*groups: list[Note]) -> list[str]:
+def named_in(*groups: list[Note], key: str = "parameters") -> list[str]:
     """The parameters that some notes name, each once."""
-    lists = [note.values.get("parameters") for notes in groups for note in notes]
+    lists = [note.values.get(key) for notes in groups for note in notes]
     return list(dict.fromkeys(name for ids in lists if isinstance(ids, list) for name in ids))
 
 
@@ -133,7 +133,10 @@ def combinations(report: ReportRecord) -> list[Group]:
     ranks = [rank for rank in report.ranks if rank.design == "observations"] or report.ranks
     found = [group for rank in ranks for group in rank.groups]
     found += [
-        Group(parameters=[name, *finding.profile.compensated_by])
+        Group(
+            parameters=[name, *finding.profile.compensated_by],
+            to_fix=named_in(notes_of(finding, Code.FIX_SOME_OF), key="choice"),
+        )
         for name, finding in report.parameters.items()
         if finding.profile
         and finding.profile.compensated_by
@@ -146,7 +149,10 @@ def combinations(report: ReportRecord) -> list[Group]:
         forms = [form for each in (*joined, group) for form in each.combinations]
         groups = [each for each in groups if each not in joined]
         ordered = [name for name in report.problem.parameters if name in members]
-        groups.append(Group(parameters=ordered, combinations=list(dict.fromkeys(forms))))
+        to_fix = [name for name in ordered if any(name in each.to_fix for each in (*joined, group))]
+        groups.append(
+            Group(parameters=ordered, combinations=list(dict.fromkeys(forms)), to_fix=to_fix)
+        )
     return groups
 
 
@@ -165,8 +171,7 @@ def _structure(report: ReportRecord, findings: Findings) -> Iterator[Topic]:
             texts.append(f"The data can determine {listed(group.combinations, 8)}.")
         texts += _causes(findings, group.parameters, "separate")
         texts.append(
-            "Fix one of them from outside knowledge, or estimate their combination as one "
-            "parameter."
+            f"{group.remedy}. Take the values from outside knowledge, or estimate the combinations."
         )
         yield Topic("In combination", group.parameters, " ".join(texts))
     if idle := [

@@ -72,7 +72,7 @@ class View:
     remarks: dict[str, list[str]] = field(default_factory=dict)
 
 
-def _end(value: float, status: Status, sign: str, digits: int) -> str:
+def end_text(value: float, status: Status, sign: str, digits: int) -> str:
     if not np.isfinite(value):
         return "unknown"
     if status == Status.CROSSED:
@@ -81,7 +81,7 @@ def _end(value: float, status: Status, sign: str, digits: int) -> str:
     return f"{beyond}{number(value, digits)} ({MARKS[status][0]})"
 
 
-def _key(statuses: Sequence[Status]) -> list[str]:
+def marks_key(statuses: Sequence[Status]) -> list[str]:
     return [f"({word}): {text}." for status, (word, text) in MARKS.items() if status in statuses]
 
 
@@ -91,7 +91,7 @@ def interval_cells(profile: Profile) -> list[str]:
     if profile.verdict == Verdict.CONSTANT:
         return [number(profile.estimate, 6), "", ""]
     return [number(profile.estimate, digits)] + [
-        _end(end.reached if end.value is None else end.value, end.status, sign, digits)
+        end_text(end.reached if end.value is None else end.value, end.status, sign, digits)
         for end, sign in ((profile.lower, "≤"), (profile.upper, "≥"))
     ]
 
@@ -102,7 +102,7 @@ def _in_pieces(text: str, profile: Profile) -> str:
 
 def _interval_key(profiles: Sequence[Profile]) -> list[str]:
     varying = [profile for profile in profiles if profile.verdict != Verdict.CONSTANT]
-    return _key([end.status for profile in varying for end in (profile.lower, profile.upper)])
+    return marks_key([end.status for profile in varying for end in (profile.lower, profile.upper)])
 
 
 def _profiles_view(result: ProfileRecord) -> View:
@@ -137,11 +137,11 @@ def _band_table(band: Band) -> Table:
             [
                 "steady state" if np.isnan(time) else number(time, 6),
                 number(band.estimate[i], digits),
-                _end(band.lower[i], band.lower_status[i], "≤", digits),
-                _end(band.upper[i], band.upper_status[i], "≥", digits),
+                end_text(band.lower[i], band.lower_status[i], "≤", digits),
+                end_text(band.upper[i], band.upper_status[i], "≥", digits),
             ]
         )
-    key = _key([*band.lower_status, *band.upper_status])
+    key = marks_key([*band.lower_status, *band.upper_status])
     columns = ["Time" if band.over == "time" else band.over, "Estimate", "Lower", "Upper"]
     return Table(band.title, columns, rows, range(4), key)
 
@@ -296,7 +296,7 @@ def _report_view(report: ReportRecord) -> View:
     lead += [
         f"The search is {each.verdict.lower()} {each.text}" for each in search_assurance(report)
     ]
-    return View(title, lead, tables, cautions(report), remarks)
+    return View(title, lead + report.problem.premises, tables, cautions(report), remarks)
 
 
 def view(result: Record) -> View:
@@ -320,6 +320,7 @@ def view(result: Record) -> View:
             raise TypeError(f"{type(result).__name__} is not a result")
     search = result.search if isinstance(result, Analysis) else None
     lead = [*shown.lead, search_effort(search)] if search else shown.lead
+    lead = [*lead, *result.problem.premises]
     return replace(shown, lead=lead, cautions=[*shown.cautions, *input_remarks(result.problem)])
 
 

@@ -6,7 +6,7 @@ from pydantic import JsonValue
 
 from .base import Floats, Note, Record
 from .changes import Change
-from .words import percent
+from .words import listed, number, percent
 
 Scale = Literal["lin", "log", "log10"]
 
@@ -54,6 +54,23 @@ class ProblemInfo(Record):
     changes: list[Change] = []
     # Equal for problems that differ only in what is fixed and in their bounds, as far as known.
     family: str | None = None
+    # How many measurements are counts or censored, and so have a chance and no density.
+    discrete_measurements: int = 0
+
+    @property
+    def premises(self) -> list[str]:
+        """What is fixed and what was changed, in a sentence each."""
+        changed = {change.name for change in self.changes}
+        others = [
+            f"{name} = {number(value, 6)}"
+            for name, value in self.fixed_values.items()
+            if name not in changed
+        ]
+        texts = []
+        if self.changes:
+            changes = "; ".join(map(str, self.changes))
+            texts.append(f"The results hold only given these changes to the problem: {changes}.")
+        return texts + [f"The problem fixes {listed(others, 30)}."] * bool(others)
 
 
 class Series(Record):

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from enum import Enum
 from typing import Literal
 
 from ..core.vocabulary import Practical, Structural, Verdict
@@ -103,3 +104,35 @@ def find(name: str, profiles: Sequence[Traced], ranks: Sequence[RankRecord]) -> 
         profiles=list(profiles),
         cause=_cause(on_structural, _merged(dense)),
     )
+
+
+class Outcome(Enum):
+    """Both axes of a finding in one phrase of the table, with a sign that needs no colour."""
+
+    DETERMINED = ("determined", "✓")
+    POORLY_DETERMINED = ("poorly determined", "△")
+    IN_COMBINATION = ("in combination", "⇄")
+    NO_EFFECT = ("non-identifiable", "✕")
+    CONFLICTING = ("conflicting", "≠")
+    INCONCLUSIVE = ("inconclusive", "?")
+    CONSTANT = ("constant", "=")
+    NOT_PROFILED = ("not profiled", "○")
+
+    def __init__(self, label: str, sign: str) -> None:
+        self.label, self.sign = label, sign
+
+
+def outcome(finding: Finding) -> Outcome:
+    """The one thing to say first about a finding."""
+    if finding.structural == Structural.CONFLICTING or finding.practical == Practical.CONFLICTING:
+        return Outcome.CONFLICTING
+    if finding.structural == Structural.IN_COMBINATION:
+        return Outcome.IN_COMBINATION
+    if finding.structural == Structural.NON_IDENTIFIABLE:
+        return Outcome.NO_EFFECT
+    if finding.practical is not None:
+        return Outcome[finding.practical.name]
+    if finding.profile is None:
+        return Outcome.NOT_PROFILED
+    constant = finding.profile.verdict == Verdict.CONSTANT
+    return Outcome.CONSTANT if constant else Outcome.INCONCLUSIVE

@@ -6,6 +6,7 @@ from ..core.vocabulary import Status, Structural, Verdict
 from .adequacy import FitCheck
 from .base import Floats, Note, Record
 from .context import Analysis, Calibration, Scale
+from .reduction import ReductionRecord
 from .words import digits_between
 
 T = TypeVar("T")
@@ -124,6 +125,8 @@ class ProfileRecord(Analysis):
     predictions: dict[str, Profile] = {}
     # What each prediction is, whatever its label says.
     definitions: dict[str, str] = {}
+    # Only with the profiles that a reduction ends on.
+    reduction: ReductionRecord | None = None
     # The tests of the residuals, which `analyze` makes.
     check: FitCheck | None = None
 

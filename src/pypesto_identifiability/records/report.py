@@ -16,6 +16,7 @@ from .findings import Finding, find
 from .plan import PlanRecord
 from .profiles import Interval, Profile, ProfileRecord, Traced, by_name, traced
 from .rank import RankRecord
+from .reduction import ReductionRecord
 from .regions import RegionRecord
 
 Section = ProfileRecord | RankRecord | BandRecord | RegionRecord | PlanRecord
@@ -110,6 +111,11 @@ class ReportRecord(Record):
         """The tests of the best fit's residuals, if a result has made them."""
         current = (part.check for part in self.profiles if not self.is_outdated(part))
         return next(filter(None, current), None)
+
+    @property
+    def reduction(self) -> ReductionRecord | None:
+        """The steps that led to this problem, if `reduce` has made the report."""
+        return next(filter(None, (part.reduction for part in self.profiles)), None)
 
     @property
     def cost(self) -> Cost:

@@ -193,6 +193,14 @@ TEMPLATES = {
         "Fix one of {parameters} from outside knowledge, or estimate their combination as one "
         "parameter. Fixing this one at {value} keeps the fit."
     ),
+    Code.FIX_SOME_OF: (
+        "Fix {count} of {parameters} from outside knowledge, since the data determine only "
+        "combinations of them. One choice that works is {choice}."
+    ),
+    Code.FIX_AT_LEAST_ONE_OF: (
+        "Fix at least one of {parameters} from outside knowledge, and profile again to see if "
+        "that is enough. Fixing this one at {value} keeps the fit."
+    ),
     Code.FIX_OR_REMOVE: (
         "Fix it or remove it from the model, or measure something that depends on it."
     ),

@@ -258,7 +258,8 @@ def _measurement_faults(row: Row, observable: Row) -> Iterator[str]:
                 yield f"noiseParameters must be above 0, not {sigma}."
 
 
-def _check_parameters_are_known(tables: Tables, model_ids: set[str], findings: Findings) -> None:
+def ids_in_tables(tables: Tables) -> set[str]:
+    """The ids that formulas, overrides and conditions name."""
     cells = {
         cell
         for kind in ("observable", "measurement", "condition")
@@ -266,6 +267,10 @@ def _check_parameters_are_known(tables: Tables, model_ids: set[str], findings: F
         if kind == "condition" or title.endswith(("Formula", "Parameters"))
         for cell in column.unique()
     }
-    known = model_ids | {name for cell in cells for name in ids_in(cell)}
+    return {name for cell in cells for name in ids_in(cell)}
+
+
+def _check_parameters_are_known(tables: Tables, model_ids: set[str], findings: Findings) -> None:
+    known = model_ids | ids_in_tables(tables)
     for place, name in tables["parameter"]["parameterId"].items():
         _check_known(name, known, "parameterId", "the model or any other table", place, findings)

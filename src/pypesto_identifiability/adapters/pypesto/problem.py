@@ -98,6 +98,7 @@ class EstimationProblem:
             fixed_values={name: tidy(value) for name, value in self.fixed.items()},
             changes=list(self.lineage.changes),
             family=self._family() or own,
+            discrete_measurements=int(self.terms.data.discrete.sum()) if self.terms else 0,
         )
 
     def _family(self) -> str | None:

@@ -11,10 +11,10 @@ from matplotlib.figure import Figure
 from ...core.errors import InputError
 from ...records.base import Floats
 from ...records.context import method_name
+from ...records.findings import outcome
 from ...records.regions import Contour, RegionRecord
 from ...records.report import ReportRecord
 from ...records.words import listed, percent
-from ..summary import outcome
 from .canvas import (
     BLUE,
     GREY,

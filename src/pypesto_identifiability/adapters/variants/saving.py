@@ -1,0 +1,78 @@
+"""A variant as the files of a PEtab problem."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import libsbml
+import pandas as pd
+import pypesto
+import yaml
+from pypesto.objective import AmiciObjective
+
+from .priors import split_priors
+from .space import space_of
+
+YAML, MODEL = "problem.yaml", "model.xml"
+
+
+def petab_files(problem: pypesto.Problem, nominal: Mapping[str, float]) -> dict[str, str]:
+    """By their names; none unless PEtab tables say all of the problem.
+
+    They are in the form that was compiled, which pyPESTO's own importer reads rightly too.
+    """
+    parts = split_priors(problem)[0]
+    builder = parts[0].amici_object_builder if isinstance(parts[0], AmiciObjective) else None
+    tabled = getattr(builder, "petab_problem", None)
+    if len(parts) > 1 or tabled is None or not hasattr(tabled.model, "sbml_document"):
+        return {}
+    from ..petab.frames import frames_of, version_of
+    from ..petab.overrides import ORIGINAL_ID
+
+    version, frames = version_of(tabled), frames_of(tabled)
+    frames["observable"] = frames["observable"].drop(columns=ORIGINAL_ID, errors="ignore")
+    # Less the rows that only make AMICI wait for a steady state.
+    frames["measurement"] = frames["measurement"].dropna(subset="measurement")
+    frames["parameter"] = _parameters(frames, tabled.model, problem, nominal, version)
+    names = {kind: f"{kind}s.tsv" for kind, frame in frames.items() if len(frame)}
+    files = {
+        name: frames[kind].to_csv(sep="\t", index=False, lineterminator="\n")
+        for kind, name in names.items()
+    }
+    lists: dict[str, Any] = {f"{kind}_files": [name] for kind, name in names.items()}
+    if version == 1:
+        manifest = {"format_version": 1, "parameter_file": lists.pop("parameter_files")[0]}
+        manifest["problems"] = [{"sbml_files": [MODEL], **lists}]
+    else:
+        models = {tabled.model.model_id: {"location": MODEL, "language": "sbml"}}
+        manifest = {"format_version": "2.0.0", "model_files": models, **lists}
+    model = libsbml.writeSBMLToString(tabled.model.sbml_document)
+    return files | {MODEL: model, YAML: yaml.safe_dump(manifest, sort_keys=False)}
+
+
+def _parameters(
+    frames: Mapping[str, pd.DataFrame],
+    model: Any,
+    problem: pypesto.Problem,
+    nominal: Mapping[str, float],
+    version: int,
+) -> pd.DataFrame:
+    from ..petab.rules import ids_in_tables
+
+    space, rows, used = space_of(problem), [], ids_in_tables(dict(frames))
+    for row in frames["parameter"].to_dict("records"):
+        own = space[row["parameterId"]]
+        # PEtab allows no row for a parameter that only the measurements left out have named.
+        if own.name not in used and not model.has_entity_with_id(own.name):
+            continue
+        (lower, upper), value = own.linear_bounds, nominal.get(own.name, own.nominal)
+        is_estimated = own.value is None
+        row |= {
+            "lowerBound": min(lower, value),
+            "upperBound": max(upper, value),
+            "nominalValue": value,
+        }
+        row["estimate"] = int(is_estimated) if version == 1 else str(is_estimated).lower()
+        if version == 1 and value == 0:
+            row["parameterScale"] = "lin"
+        rows.append({key: cell for key, cell in row.items() if is_estimated or "rior" not in key})
+    return pd.DataFrame(rows, columns=frames["parameter"].columns)

@@ -1,0 +1,100 @@
+"""Which parameter to fix next, and at what value (after Maiwald et al. 2016)."""
+
+from collections.abc import Iterator, Mapping
+from enum import StrEnum
+from typing import NamedTuple
+
+import numpy as np
+
+from .likelihood.box import Vector, to_linear, to_scaled
+
+# A rise below this share of the threshold costs nothing, and decides no order.
+FREE_SHARE = 0.01
+# At the edge of a ridge a partner sits on its bound, so a member is fixed this far inside.
+RIDGE_MARGIN = 0.1
+
+
+class Ground(StrEnum):
+    """Why a parameter may be fixed. The most telling comes first."""
+
+    NO_EFFECT = "no_effect"
+    REDUNDANT = "redundant"
+    ZERO = "zero"
+    LOWER_BOUND = "lower_bound"
+    UPPER_BOUND = "upper_bound"
+    # Level around this fit, though the model's structure does not make it so.
+    FLAT = "flat"
+
+
+class Move(NamedTuple):
+    name: str
+    value: float
+    ground: Ground
+    # What the profile says it costs, as a share of the threshold.
+    cost: float = 0.0
+    # Whether the ground holds only if the fit stays as good as it is.
+    must_be_free: bool = False
+
+    def ceiling(self, statistic: float, threshold: float) -> float:
+        """How far above the full model's fit it may end, from a fit that lies `statistic` above."""
+        return (
+            min(statistic + FREE_SHARE * threshold, threshold) if self.must_be_free else threshold
+        )
+
+
+class Undetermined(NamedTuple):
+    """A parameter's profile, in linear units and shares of the threshold."""
+
+    values: Vector
+    costs: Vector
+    log_base: float
+    estimate: float
+    nominal: float
+    # Why a range of values fits equally well, if one does.
+    flat: Ground | None
+    # Whether the profile stays under the threshold to each bound, and levels off towards 0.
+    open_below: bool
+    open_above: bool
+    may_be_zero: bool
+    # Whether the rank names it as the one to fix in its group.
+    is_chosen: bool = False
+
+
+def moves(parameters: Mapping[str, Undetermined]) -> list[Move]:
+    """What may be fixed, in the order in which to try it: the cheapest and most telling first."""
+    found = [move for name, each in parameters.items() for move in _moves(name, each)]
+    grounds = list(Ground)
+
+    def order(move: Move) -> tuple[float, int, bool]:
+        cost = move.cost if move.cost > FREE_SHARE else 0.0
+        return cost, grounds.index(move.ground), not parameters[move.name].is_chosen
+
+    return sorted(found, key=order)
+
+
+def _moves(name: str, profile: Undetermined) -> Iterator[Move]:
+    values, costs = profile.values, profile.costs
+    if profile.flat is not None:
+        yield Move(name, _on_the_ridge(profile), profile.flat, must_be_free=True)
+        yield Move(name, profile.estimate, profile.flat)
+    if profile.may_be_zero or (values[0] <= 0 <= values[-1] and not profile.log_base):
+        yield Move(name, 0.0, Ground.ZERO, float(np.interp(0.0, values, costs)))
+    if profile.open_below and values[0] != 0:
+        yield Move(name, float(values[0]), Ground.LOWER_BOUND, float(costs[0]))
+    if profile.open_above and values[-1] != 0:
+        yield Move(name, float(values[-1]), Ground.UPPER_BOUND, float(costs[-1]))
+
+
+def _on_the_ridge(profile: Undetermined) -> float:
+    """The nominal value, which is what the user knows, or else a short one mid-way."""
+    base = np.array(profile.log_base)
+    level = to_scaled(
+        np.append(profile.values[profile.costs <= FREE_SHARE], profile.estimate), base
+    )
+    low, width = level.min(), np.ptp(level)
+    middle = float(to_linear(low + width / 2, base))
+    margin = 0.0 if profile.flat is Ground.NO_EFFECT else RIDGE_MARGIN * width
+    for value in (profile.nominal, *(float(f"{middle:.{digits}g}") for digits in range(1, 7))):
+        if low + margin <= to_scaled(np.array(value), base) <= low + width - margin:
+            return value
+    return profile.estimate

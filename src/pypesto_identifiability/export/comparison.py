@@ -1,0 +1,181 @@
+"""What a comparison shows: its sentences, its tables and its data frame."""
+
+from collections.abc import Iterator, Mapping
+
+import pandas as pd
+
+from ..records.comparison import ComparisonRecord, Model, ModelEntry, Obstacle
+from ..records.words import counted, digits_between, listed, number
+from .views import Table, View, end_text, marks_key
+
+_OBSTACLES = {
+    Obstacle.OTHER_DATA: (
+        "its data are not those of {first}. Likelihoods of different data cannot be set against "
+        "each other, and nor can AIC or BIC; compare the intervals"
+    ),
+    Obstacle.OTHER_KIND: (
+        "it and {first} differ in which data are counts or censored. A chance cannot be set "
+        "against a density, and nor can AIC or BIC; compare the intervals"
+    ),
+    Obstacle.UNKNOWN_DATA: (
+        "its objective does not show whether its data are those of {first}. If they are, AIC can "
+        "be compared; if it is also a special case, say so with `nested`"
+    ),
+    Obstacle.PRIORS: "tests and criteria need the maximum of the likelihood, without priors",
+    Obstacle.NO_FIT: "it or {first} has no fit",
+    Obstacle.NOT_NESTED: "it is no special case of {first} within its bounds. Use AIC or BIC",
+    Obstacle.UNKNOWN_NESTING: (
+        "it is not known to be {first} with some parameters fixed. Use AIC or BIC, or say with "
+        "`nested` that it is a special case"
+    ),
+    Obstacle.LARGER: "it is larger than {first}. Put the larger model first",
+    Obstacle.SAME_PARAMETERS: "it has as many parameters as {first}",
+    Obstacle.FITS_BETTER: (
+        "it fits better than {first}, of which it is a special case. That fit has missed its "
+        "optimum, or its bounds keep it out: analyze {first} again from this one's result"
+    ),
+    Obstacle.BOOTSTRAP_FAILED: "more than a tenth of the bootstrap's refits failed",
+}
+_TESTS = {"chi_square": "likelihood-ratio test", "f": "F test", "bootstrap": "bootstrap test"}
+
+
+def _on_test(name: str, model: Model, first: str) -> Iterator[str]:
+    if model.no_test is not None:
+        yield f"There is no test of {name}: {_OBSTACLES[model.no_test].format(first=first)}."
+    elif not model.degrees_of_freedom:
+        yield f"{name} fixes only what is redundant in {first}, so no data could tell them apart."
+    elif model.p_value is not None:
+        degrees = f"{counted(model.degrees_of_freedom, 'degree')} of freedom"
+        test = _TESTS[model.test or "chi_square"]
+        p_value = number(model.p_value, 3)
+        yield f"The {test} of {name} against {first} gives p = {p_value}, with {degrees}."
+        if model.on_boundary and model.test != "bootstrap":
+            yield (
+                f"It fixes {listed(model.on_boundary, 6)} on a boundary, where the statistic does "
+                "not follow that test's distribution: this p is only a guide, and as a rule too "
+                "large. A bootstrap gives one that holds."
+            )
+
+
+def lead(comparison: ComparisonRecord) -> list[str]:
+    """What each test says, or why there is none."""
+    (first, _), *others = comparison.models.items()
+    return [text for name, model in others for text in _on_test(name, model, first)]
+
+
+def _cautions(comparison: ComparisonRecord) -> Iterator[str]:
+    models = comparison.models
+    for name, model in models.items():
+        if model.provisional:
+            yield f"The report of {name} is provisional, so its fit and intervals may change."
+        if model.n_redundant and model.aic is not None:
+            yield (
+                f"The criteria of {name} count {counted(model.n_redundant, 'parameter')} that the "
+                "structural rank finds redundant. The tests do not."
+            )
+    if len({rule for model in models.values() for rule in model.thresholds}) > 1:
+        rules = [f"{name} ({'; '.join(model.thresholds)})" for name, model in models.items()]
+        yield f"The intervals are at different thresholds: {listed(rules)}."
+    if any(entry.is_fixed for row in comparison.parameters.values() for entry in row.values()):
+        yield (
+            "Where a model fixes a parameter, its other intervals hold only given that value. They "
+            "are no finding about a model that estimates it."
+        )
+
+
+def _decimals(value: float | None, places: int) -> str:
+    if value is None:
+        return ""
+    return f"{value:.{places}f}" if 1 <= abs(value) < 1e7 else number(value, 6)
+
+
+def models_table(comparison: ComparisonRecord) -> Table:
+    rows = []
+    for name, model in comparison.models.items():
+        is_apart = model.no_test in (Obstacle.OTHER_DATA, Obstacle.OTHER_KIND)
+        # Beside those of other data, criteria would invite a wrong reading.
+        criteria = [None] * 3 if is_apart else [model.aic, model.aicc, model.bic]
+        counts = [model.n_measurements, model.n_parameters]
+        rows.append(
+            [
+                name,
+                *("" if count is None else str(count) for count in counts),
+                _decimals(model.objective, 4),
+                *(_decimals(value, 2) for value in criteria),
+                "" if model.p_value is None else number(model.p_value, 3),
+            ]
+        )
+    columns = ["Model", "Data", "Parameters", "Objective", "AIC", "AICc", "BIC", "p"]
+    return Table("Models", columns, rows, range(1, len(columns)))
+
+
+def _cells(entry: ModelEntry) -> list[str]:
+    lower, upper = entry.lower, entry.upper
+    if lower is None or upper is None or entry.verdict == "constant":
+        return ["" if entry.estimate is None else number(entry.estimate, 6), "", "", entry.verdict]
+    digits = digits_between(lower.reached, upper.reached)
+    return [
+        number(entry.estimate or 0.0, digits),
+        end_text(lower.reached, lower.status, "≤", digits),
+        end_text(upper.reached, upper.status, "≥", digits),
+        entry.verdict + f", in {len(entry.pieces)} pieces" * (len(entry.pieces) > 1),
+    ]
+
+
+def _intervals_table(noun: str, table: Mapping[str, Mapping[str, ModelEntry]]) -> Table:
+    rows = [
+        [name if place == 0 else "", model, *_cells(entry)]
+        for name, row in table.items()
+        for place, (model, entry) in enumerate(row.items())
+    ]
+    varying = [
+        each for row in table.values() for each in row.values() if each.verdict != "constant"
+    ]
+    statuses = [side.status for each in varying for side in (each.lower, each.upper) if side]
+    columns = [noun, "Model", "Estimate", "Lower", "Upper", "Verdict"]
+    return Table(f"{noun}s side by side", columns, rows, range(2, 5), marks_key(statuses))
+
+
+def comparison_view(comparison: ComparisonRecord) -> View:
+    groups = {"Parameter": comparison.parameters, "Prediction": comparison.predictions}
+    return View(
+        f"Comparison of {listed(list(comparison.models))}",
+        lead(comparison),
+        [
+            models_table(comparison),
+            *(_intervals_table(noun, table) for noun, table in groups.items() if table),
+        ],
+        list(_cautions(comparison)),
+        {f"Changes in {name}": model.changes for name, model in comparison.models.items()},
+    )
+
+
+def models_frame(comparison: ComparisonRecord) -> pd.DataFrame:
+    """One row for each model."""
+    rows = [
+        {"model": name}
+        | {
+            key: "; ".join(cell) if isinstance(cell, list) else cell
+            for key, cell in model.model_dump(mode="json").items()
+        }
+        for name, model in comparison.models.items()
+    ]
+    return pd.DataFrame(rows)
+
+
+def intervals_frame(comparison: ComparisonRecord) -> pd.DataFrame:
+    """One row for each quantity in each model. An open side has no value."""
+    rows = []
+    for kind, table in (
+        ("parameter", comparison.parameters),
+        ("prediction", comparison.predictions),
+    ):
+        for name, row in table.items():
+            for model, entry in row.items():
+                cells = {"id": name, "kind": kind, "model": model, "estimate": entry.estimate}
+                for word, side in (("lower", entry.lower), ("upper", entry.upper)):
+                    cells[word] = side.reached if side and side.status.has_value else None
+                    cells[f"{word}_status"] = str(side.status) if side else None
+                    cells[f"{word}_reached"] = side.reached if side else None
+                rows.append(cells | {"verdict": entry.verdict})
+    return pd.DataFrame(rows)

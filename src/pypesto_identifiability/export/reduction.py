@@ -1,0 +1,101 @@
+"""What a reduction shows: its steps, what stays open, and the full model beside the reduced."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+import pandas as pd
+
+from ..core.vocabulary import Status
+from ..records.comparison import ModelEntry
+from ..records.reduction import ReductionRecord
+from ..records.words import counted, listed, number
+from .comparison import comparison_view
+from .views import Table, View
+
+# An interval that keeps less than this share of its width owes much to what was fixed.
+_NARROWED = 0.8
+
+
+def _lead(reduction: ReductionRecord) -> Iterator[str]:
+    rows = [row["reduced"] for row in reduction.comparison.parameters.values() if "reduced" in row]
+    verdicts = [entry.verdict for entry in rows if entry.lower]
+    tally = f"{verdicts.count('determined')} of {counted(len(verdicts), 'parameter')}"
+    if not reduction.steps:
+        yield f"Nothing was fixed. The data determine {tally}."
+    else:
+        yield f"With {listed(list(reduction.fixed), 8)} fixed, the data determine {tally}."
+        side = "above" if reduction.statistic >= 0 else "below"
+        yield (
+            f"The fit lies {number(abs(reduction.statistic), 3)} {side} the full model's, and the "
+            f"threshold is {number(reduction.threshold)}."
+        )
+    if reduction.open:
+        yield f"Nothing more can go. Still open: {listed(list(reduction.open), 8)}."
+
+
+def _steps_table(reduction: ReductionRecord) -> Table:
+    watched = list(reduction.comparison.predictions)
+    rows = [
+        [
+            str(place),
+            step.parameter,
+            number(step.value, 6),
+            *(number(rise, 2) for rise in (step.rise, step.statistic)),
+            *(
+                "" if (value := step.predictions.get(name)) is None else number(value)
+                for name in watched
+            ),
+            step.reason,
+        ]
+        for place, step in enumerate(reduction.steps, start=1)
+    ]
+    columns = ["Step", "Parameter", "Fixed at", "Rise", "In all", *watched, "Reason"]
+    return Table("Steps", columns, rows, range(2, len(columns) - 1))
+
+
+def _is_narrowed(full: ModelEntry | None, reduced: ModelEntry | None) -> bool:
+    if not (full and reduced and full.lower and full.upper and reduced.lower and reduced.upper):
+        return False
+    sides = (full.lower, reduced.lower), (full.upper, reduced.upper)
+    closes = any(was.status is not Status.CROSSED is now.status for was, now in sides)
+    before, after = (upper.reached - lower.reached for lower, upper in zip(*sides, strict=True))
+    return closes or after < _NARROWED * before
+
+
+def _cautions(reduction: ReductionRecord) -> Iterator[str]:
+    comparison = reduction.comparison
+    rows = [*comparison.predictions.items(), *comparison.parameters.items()]
+    if names := [name for name, row in rows if _is_narrowed(row.get("full"), row.get("reduced"))]:
+        yield (
+            f"The reduced model gives narrower intervals for {listed(names)}. That comes from what "
+            "was fixed and not from the data: for the full model, report its own."
+        )
+
+
+def reduction_view(reduction: ReductionRecord) -> View:
+    beside = comparison_view(reduction.comparison)
+    title = f"Reduction of {reduction.comparison.models['full'].problem}"
+    still_open = {"Still open": [f"{name}: {why}" for name, why in reduction.open.items()]}
+    if not reduction.steps:
+        return View(title, list(_lead(reduction)), [], [], still_open)
+    chosen = ["The same data chose the reduced model, so its p-value is no independent check."]
+    return replace(
+        beside,
+        title=title,
+        lead=list(_lead(reduction)),
+        tables=[_steps_table(reduction), *beside.tables],
+        cautions=[*beside.cautions, *_cautions(reduction)],
+        remarks=still_open | {"The test": beside.lead + chosen},
+    )
+
+
+def steps_frame(reduction: ReductionRecord) -> pd.DataFrame:
+    """One row for each step, with a column for each watched prediction."""
+    titles = ["parameter", "value", "ground", "rise", "statistic", "reason"]
+    steps = reduction.steps
+    rows = [
+        [step.parameter, step.value, str(step.ground), step.rise, step.statistic, step.reason]
+        for step in steps
+    ]
+    watched = pd.DataFrame([step.predictions for step in steps])
+    return pd.concat([pd.DataFrame(rows, columns=titles), watched], axis=1)
