@@ -118,9 +118,12 @@ def test_a_model_may_be_declared_nested(relatives):
     assert models["other function"].p_value == pytest.approx(models["no d"].p_value)
 
 
-def test_a_fit_that_its_special_case_beats_gets_no_test():
-    problem = pid.model_problem(lambda p: p, [-3, 1], {"k": (1, 9), "b": (0, 9)}, 1.0)
-    small = compared(problem, {"k": 0}).models["small"]
+def test_a_special_case_may_fit_better_only_past_the_bound_that_holds_the_fit():
+    bounds = {"k": (1, 9), "b": (0, 9)}
+    pressed = pid.model_problem(lambda p: p, [-3, 1], bounds, 1.0)
+    assert compared(pressed, {"k": 0}).models["small"].p_value == 1
+    apart = pid.model_problem(lambda p: [*p, 9 * (p[0] > 0)], [3, 1, 0], bounds, 1.0)
+    small = compared(apart, {"k": 0}).models["small"]
     assert (small.p_value, small.no_test) == (None, "fits_better")
 
 

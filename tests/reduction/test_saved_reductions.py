@@ -30,10 +30,13 @@ def by_pypesto_alone(folder, like):
 def test_boehm_ends_with_seven_of_seven_and_no_build(load_benchmark, monkeypatch, tmp_path):
     problem = load_benchmark("Boehm")
     monkeypatch.setattr(build, "ensure_build", lambda *_: pytest.fail("a build"))
-    reduction = pid.reduce(problem, threshold=CHI2, n_starts=4)
+    reduction = pid.reduce(
+        problem, threshold=CHI2, n_starts=2, options=pid.TraceOptions(budget=0.1)
+    )
     assert reduction.fixed == {"k_exp_hetero": 0, "k_imp_homo": 1e5}
     assert list(reduction.report.verdicts.values()) == ["identifiable"] * 7
     assert reduction.cost.gradient_calls <= 3 * reduction.full.cost.gradient_calls
+    assert reduction.comparison.models["reduced"].p_value == 1
     reduction.save(tmp_path)
     theirs, nominal = by_pypesto_alone(tmp_path, problem)
     assert theirs.dim == 7

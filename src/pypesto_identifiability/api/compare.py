@@ -19,7 +19,7 @@ from ..core.thresholds.bootstrap import Bootstrap
 from ..records.comparison import Model, Obstacle
 from ..records.context import rule_name
 from ..records.entries import entries
-from ..records.nesting import data_obstacle, nesting_obstacle, on_boundary
+from ..records.nesting import data_obstacle, is_pressed_towards, nesting_obstacle, on_boundary
 from ..records.profiles import ProfileRecord
 from ..records.report import ReportRecord
 from .profiles import open_session
@@ -134,7 +134,7 @@ def _test(
         statistic = 2 * (_of_squares(first) - _of_squares(other))
     else:
         statistic, by_squares = 2 * (full.log_likelihood - model.log_likelihood), False
-    if statistic < -2 * SAME_FIT:
+    if statistic < -2 * SAME_FIT and not is_pressed_towards(first, other.problem):
         return {"no_test": Obstacle.FITS_BETTER, "statistic": statistic}
     # Fixing a redundant parameter takes no freedom away, unless the bounds make it cost something.
     degrees = max(fixed - full.n_redundant + model.n_redundant, int(statistic > 2 * SAME_FIT))

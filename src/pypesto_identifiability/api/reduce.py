@@ -37,10 +37,11 @@ def reduce(
     result: a fit, or the report of `analyze`, whose profiles then serve; by default a multistart.
     protect: the ids of parameters that are never fixed.
     watch: predictions to follow through the steps, and to profile in both models.
+    n_starts: the size of that multistart, and of the reduced model's.
     """
     problem = plain_problem(problem)
     watch = [watch] if isinstance(watch, Prediction) else list(watch)
-    stages = Stages(problem, threshold, watch, settings)
+    stages = Stages(problem, threshold, watch, n_starts, settings)
     protected = {protect} if isinstance(protect, str) else set(protect)
     for name in sorted(protected - set(problem.x_names), key=str):
         raise unknown_id("parameter", name, problem.x_names)
@@ -74,7 +75,7 @@ class _Walk:
             if not any(map(self._take, self._moves())):
                 if self.now.is_thorough:
                     return None
-                self.now = self.stages.thorough(self.now)
+                self.now = self.stages.thorough(self.now.problem, self.now.report)
             if self.stages.is_better(self.now.objective, lowest):
                 lowest, again = self.now.objective, self.stages.full_again(self.now)
                 if again is not None:
@@ -83,7 +84,7 @@ class _Walk:
     def _moves(self) -> list[Move]:
         if self.now.problem.dim == 1:
             return []
-        nominal = {name: each.nominal for name, each in space_of(self.now.problem).items()}
+        nominal = {name: each.nominal for name, each in space_of(self.full.problem).items()}
         candidates = undetermined(self.now.report, nominal)
         found = moves(
             {name: each for name, each in candidates.items() if name not in self.protected}

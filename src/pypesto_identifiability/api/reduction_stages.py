@@ -19,7 +19,7 @@ from ..adapters.variants.priors import resting_terms
 from ..adapters.variants.variant import variant
 from ..core.errors import InputError
 from ..core.optimize.fit import SAME_FIT
-from ..core.options import TraceOptions
+from ..core.options import TraceOptions, require_count
 from ..core.search.trials import predictions
 from ..core.thresholds.asymptotic import Threshold
 from ..records.context import Cost
@@ -57,12 +57,14 @@ class Stages:
         problem: pypesto.Problem,
         threshold: Threshold,
         watch: Sequence[Prediction],
+        n_starts: int,
         settings: Settings,
     ) -> None:
         if not all(isinstance(each, Prediction) for each in watch):
             raise InputError("watch must be one Prediction or a list of them.")
         # Bad arguments are refused before any work.
         Watch(limit := settings.get("time_limit"), None)
+        require_count("The number of starts", n_starts, 0)
         estimation = read_problem(problem, check=False)
         if watch:
             make_predictor(estimation, watch)
@@ -74,7 +76,7 @@ class Stages:
         )
         self._deadline = time.monotonic() + (math.inf if limit is None else limit)
         self._pool = analyses_in(settings.get("pool"))
-        self._count, self.cost = 0, Cost()
+        self._n_starts, self._count, self.cost = n_starts, 0, Cost()
 
     def settings(self, purpose: str, problem: pypesto.Problem) -> Settings:
         """The user's, with the time that is left and a checkpoint of this analysis's own."""
@@ -144,18 +146,23 @@ class Stages:
         rest = [other for other in not_determined(stage.report) if other != name]
         problem, is_fitted = variant(stage.problem, fix={name: value}), False
         try:
-            with self._study(problem, stage.report, thorough=not rest) as study:
+            with self._study(problem, stage.report, thorough=False) as study:
                 is_fitted = True
                 if not (statistic := self._statistic(study)) <= ceiling:
                     return statistic if math.isfinite(statistic) else None
-                return self._quick(study, rest, stage.report) if rest else self._analysed(study)
+                problem.set_x_guesses([study.estimation.layout.full(study.fit.x)])
+                if rest:
+                    return self._quick(study, rest, stage.report)
         except InputError:
             if is_fitted:
                 raise
             return None
+        return self.thorough(problem, stage.report)
 
-    def thorough(self, stage: Stage) -> Stage:
-        with self._study(stage.problem, stage.report) as study:
+    def thorough(self, problem: pypesto.Problem, before: Report) -> Stage:
+        """As `analyze` does it, from a multistart whose first start is the fit so far."""
+        self._pool = [*self._pool, *before.analyses]
+        with self._study(problem, Multistart(self._n_starts)) as study:
             return self._analysed(study)
 
     def _analysed(self, study: Study) -> Stage:

@@ -202,7 +202,8 @@ def reduce(
     from ..adapters.petab.predictions import read_predictions
 
     predictions, job.remarks = read_predictions(watch) if watch else ([], [])
-    job.run(pid.reduce, protect=parse_ids(",".join(protect or ())), watch=predictions)
+    protected = parse_ids(",".join(protect or ()))
+    job.run(pid.reduce, protect=protected, watch=predictions, n_starts=job.starts)
 
 
 @app.command()

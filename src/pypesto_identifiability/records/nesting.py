@@ -75,6 +75,16 @@ def on_boundary(full: ProblemInfo, nested: ProblemInfo) -> list[str]:
     ]
 
 
+def is_pressed_towards(full: ReportRecord, nested: ProblemInfo) -> bool:
+    """Whether the full fit sits on a bound below which the other is fixed, and may fit better."""
+    fitted, infos = full.fit.parameters if full.fit else {}, full.problem.parameters
+    return any(
+        value < (low := _bounds(infos[name])[0]) and math.isclose(fitted[name], low, rel_tol=1e-3)
+        for name, value in nested.fixed_values.items()
+        if name in fitted
+    )
+
+
 def _bounds(info: ParameterInfo) -> tuple[float, float]:
     low, high = info.lower_bound, info.upper_bound
     return -math.inf if low is None else low, math.inf if high is None else high
