@@ -103,7 +103,7 @@ def test_wide_and_long_tables_fit_the_page_and_keep_their_rows(compiled):
     words = ["determined", "poorly determined", "poorly determined, in 2 pieces, provisional"]
     columns = "Parameter Estimate Lower Upper Practical Structural Threshold".split()  # noqa: SIM905
     for _ in range(24):
-        letters = list(rng.choice(["abcdefgh_123", "WMQ_", "il.", "αβ₁₂xyz"]))
+        letters = list(rng.choice(["abcdefgh_123", "WMQ_", "il.", "αβ₁₂xyz速"]))
         longest, variety = rng.integers(2, 70), rng.integers(1, 6)
         rows = [
             [

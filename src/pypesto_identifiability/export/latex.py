@@ -60,8 +60,10 @@ _WIDTHS = {
     **dict.fromkeys("mMW", 1.03),
 }
 _WIDE = 0.8
-# The lines that fit a page beside a caption, and the letters after which a long name may break.
-_PAGE_LINES, _UNBROKEN = 40, 3
+# The lines that fit a page beside a caption.
+_PAGE_LINES = 40
+# What stays together where a word is too long for its column.
+_UNBROKEN = r"[ -~]{1,3}|."
 
 
 def _letter(letter: str) -> str:
@@ -79,11 +81,10 @@ def _letter(letter: str) -> str:
 
 
 def _set(parts: Sequence[Run], breakable: bool = False) -> str:
-    size = _UNBROKEN if breakable else 10**6
     pieces = [
-        _SCRIPTS[level].format("".join(map(_letter, text[i : i + size])))
+        _SCRIPTS[level].format("".join(map(_letter, piece)))
         for text, level in parts
-        for i in range(0, len(text), size)
+        for piece in (re.findall(_UNBROKEN, text) if breakable else [text])
     ]
     return (r"\penalty500{}" if breakable else "").join(pieces)
 

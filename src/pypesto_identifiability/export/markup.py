@@ -90,5 +90,5 @@ def to_html(name: str) -> Markup:
 
 def says_more(name: str, key: str) -> bool:
     """Whether a name is more than its id with other punctuation."""
-    texts = ("".join(run.text for run in runs(name)), key)
+    texts = ("".join(run.text for run in runs(each)) for each in (name, key))
     return len({re.sub(r"[\W_]", "", text).casefold() for text in texts}) > 1

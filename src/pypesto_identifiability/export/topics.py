@@ -95,7 +95,7 @@ SHARED = {
     ),
     Code.NO_MEASUREMENT_HELPS: (
         "More of the same will not help",
-        "One more measurement of a measured series is not expected to help {names}. Plan an "
+        "For {names}, one more measurement of a measured series is not expected to help. Plan an "
         "experiment with replicates, a new observable or a new condition.",
     ),
 }

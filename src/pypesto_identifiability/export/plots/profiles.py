@@ -157,9 +157,9 @@ def _draw_paths(ax: Axes | Panel, item: Traced) -> None:
             f"{rest.size} more" if shown.size == rest.size else f"next {shown.size} of {rest.size}"
         )
     ax.axvline(item.profile.estimate, color=GREY, lw=0.6)
-    if factors and moved.max(initial=0) < 0.01:
+    if moved.max(initial=0) < 0.01:
         # Magnified, the refits' rounding would look like a trend.
-        ax.set_ylim(0.989, 1.011)
+        ax.set_ylim(factors - 0.011, factors + 0.011)
     add_key(ax, lines, labels)
 
 
