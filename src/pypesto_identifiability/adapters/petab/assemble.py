@@ -8,6 +8,7 @@ import petab.v1
 import petab.v2
 from petab.v1.models.sbml_model import SbmlModel
 
+from .censored_rows import respelled
 from .long_tables import with_distinct_rows
 from .manifest import Manifest
 from .messages import captured
@@ -20,6 +21,7 @@ def assemble(manifest: Manifest, document: libsbml.SBMLDocument, tables: Tables)
     frames = {kind: table.reset_index(drop=True) for kind, table in tables.items()}
     # Without this column, pyPESTO takes a hierarchical problem in its plain form.
     frames["parameter"] = frames["parameter"].drop(columns="parameterType", errors="ignore")
+    frames["measurement"] = respelled(frames["measurement"])
     return _v1_problem(model, frames) if manifest.version == 1 else _v2_problem(model, frames)
 
 

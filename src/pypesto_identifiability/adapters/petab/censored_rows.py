@@ -54,10 +54,15 @@ def with_stand_ins(table: pd.DataFrame, findings: Findings) -> pd.DataFrame:
             if side := side_of(kind):
                 low, high = limits_of(side, cell)
                 table.loc[place, "measurement"] = high if math.isfinite(high) else low
-                # pyPESTO's importer would refuse its own spelling outside a hierarchical problem.
-                table.loc[place, _KIND] = f"{side} censored"
+                table.loc[place, _KIND] = f"{side}-censored"
             elif "censor" in str(kind).lower():
                 raise FaultError(f"{_KIND} must be {_KINDS}, not {quoted(kind)}.")
             elif pd.notna(cell):
                 raise FaultError(f"a row with {_BOUNDS} needs the {_KIND} {_KINDS}.")
     return table
+
+
+def respelled(table: pd.DataFrame) -> pd.DataFrame:
+    """For pyPESTO's importer, which refuses its own spelling outside a hierarchical problem."""
+    sides = ("left", "right", "interval")
+    return table.replace({_KIND: {f"{side}-censored": f"{side} censored" for side in sides}})
