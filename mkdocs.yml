@@ -12,6 +12,8 @@ nav:
       - Reading a verdict: verdicts.md
       - Choosing a threshold: thresholds.md
       - Predictions and bands: predictions.md
+      - From a verdict to a smaller model: reduction.md
+      - Variants, comparison and reduction: variants.md
       - Planning experiments: planning.md
       - Joint regions: regions.md
       - Structural rank: rank.md

@@ -5,7 +5,9 @@ import shutil
 
 import numpy as np
 import pandas as pd
+import petab.v1
 import pytest
+from pypesto.petab import PetabImporter
 
 import pypesto_identifiability as pid
 from pypesto_identifiability.adapters.petab import build
@@ -173,6 +175,37 @@ def test_freeing_a_constant_of_the_compiled_model(load_example, edited):
     )
     for ours in pid.variant(theirs, free={"s": (0.5, 2)}), pid.variant(theirs, fix={"s": 1.1}):
         assert objective_at(ours, RIDGE) == pytest.approx(objective_at(full, RIDGE), rel=1e-9)
+
+
+@pytest.mark.parametrize("title", ["simulationConditionId", "observableId"])
+def test_the_parts_of_a_rewritten_problem_add_up(load_benchmark, no_build, title):
+    """Fiedler's overrides vary in time, so its observables are split for AMICI."""
+    problem = load_benchmark("Fiedler")
+    no_build()
+    first, *rest = problem.written.tables["measurement"][title].unique()
+    point = read_problem(problem).by_id(problem.x_guesses[0])
+    parts = [pid.variant(problem, drop=names) for names in (first, rest)]
+    assert sum(objective_at(part, point) for part in parts) == pytest.approx(
+        objective_at(problem, point), abs=1e-4
+    )
+    assert all(part.dim < problem.dim for part in parts)
+
+
+def test_a_problem_from_pypestos_importer_keeps_its_model(load_example, examples, no_build):
+    ours = load_example("product_ridge")
+    built = ours.objective.amici_object_builder
+    tables = petab.v1.Problem.from_yaml(examples / "product_ridge/problem.yaml")
+    theirs = PetabImporter(
+        tables, output_folder=built.output_folder, model_name=built.model_name
+    ).create_problem()
+    no_build()
+    changes = {"add": ROW, "fix": {"s": 1.5}, "bounds": {"k1": (0.3, 0.35)}}
+    changed = pid.variant(theirs, **changes)
+    assert objective_at(changed, RIDGE) == pytest.approx(
+        objective_at(pid.variant(ours, **changes), RIDGE)
+    )
+    assert changed.startpoint_method(5, changed)[:, 0].max() <= 0.35
+    assert len(tables.measurement_df) == 10
 
 
 def test_the_solver_keeps_its_settings(examples):

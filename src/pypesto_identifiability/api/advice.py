@@ -17,6 +17,7 @@ from ..core.vocabulary import Status, Structural, Verdict
 from ..records.base import Note
 from ..records.profiles import Profile, Suggestion
 from ..records.rank import Group
+from ..records.undetermined import levels_off
 from .profile_record import Reader
 from .rank import redundant_groups
 from .study import Study, note
@@ -81,13 +82,11 @@ def _options(name: str, profile: Profile, groups: Sequence[Group]) -> Iterator[N
             yield note(Code.WIDEN_BOUNDS, side=side, parameters=end.limited_by)
     if profile.verdict is Verdict.STRUCTURALLY_NON_IDENTIFIABLE:
         return
-    sides = (("lower", lower, 0, Code.MAY_BE_ZERO), ("upper", upper, -1, Code.MAY_BE_LARGE))
-    for side, end, place, limit in sides:
+    sides = (("lower", lower, Code.MAY_BE_ZERO), ("upper", upper, Code.MAY_BE_LARGE))
+    for side, end, limit in sides:
         if end.status is not Status.BOUND:
             continue
-        # A bound stands for the limit only where the profile has levelled off towards it.
-        level = not abs(profile.path.slopes[place] * end.reached) > 0.05 * profile.threshold
-        if level and 0 <= 5 * lower.reached <= upper.reached:
+        if levels_off(profile, side):
             yield note(limit, bound=end.reached)
         else:
             yield note(Code.WIDEN_BOUNDS, side=side, parameters=[name])

@@ -20,6 +20,7 @@ class Ground(StrEnum):
     NO_EFFECT = "no_effect"
     REDUNDANT = "redundant"
     ZERO = "zero"
+    LARGE = "large"
     LOWER_BOUND = "lower_bound"
     UPPER_BOUND = "upper_bound"
     # Level around this fit, though the model's structure does not make it so.
@@ -52,10 +53,11 @@ class Undetermined(NamedTuple):
     nominal: float
     # Why a range of values fits equally well, if one does.
     flat: Ground | None
-    # Whether the profile stays under the threshold to each bound, and levels off towards 0.
+    # Whether the profile stays under the threshold to each bound, and levels off towards it.
     open_below: bool
     open_above: bool
     may_be_zero: bool
+    may_be_large: bool
     # Whether the rank names it as the one to fix in its group.
     is_chosen: bool = False
 
@@ -82,7 +84,8 @@ def _moves(name: str, profile: Undetermined) -> Iterator[Move]:
     if profile.open_below and values[0] != 0:
         yield Move(name, float(values[0]), Ground.LOWER_BOUND, float(costs[0]))
     if profile.open_above and values[-1] != 0:
-        yield Move(name, float(values[-1]), Ground.UPPER_BOUND, float(costs[-1]))
+        ground = Ground.LARGE if profile.may_be_large else Ground.UPPER_BOUND
+        yield Move(name, float(values[-1]), ground, float(costs[-1]))
 
 
 def _on_the_ridge(profile: Undetermined) -> float:

@@ -5,6 +5,7 @@ from dataclasses import replace
 
 import pandas as pd
 
+from ..core.profile.intervals import END_TOLERANCE
 from ..core.vocabulary import Status
 from ..records.comparison import ModelEntry
 from ..records.reduction import ReductionRecord
@@ -16,6 +17,11 @@ from .views import Table, View
 _NARROWED = 0.8
 
 
+def _rise(rise: float, threshold: float) -> str:
+    """To the precision of an interval's end."""
+    return number(rise, 3) if abs(rise) > END_TOLERANCE * threshold else "0"
+
+
 def _lead(reduction: ReductionRecord) -> Iterator[str]:
     rows = [row["reduced"] for row in reduction.comparison.parameters.values() if "reduced" in row]
     verdicts = [entry.verdict for entry in rows if entry.lower]
@@ -24,10 +30,10 @@ def _lead(reduction: ReductionRecord) -> Iterator[str]:
         yield f"Nothing was fixed. The data determine {tally}."
     else:
         yield f"With {listed(list(reduction.fixed), 8)} fixed, the data determine {tally}."
-        side = "above" if reduction.statistic >= 0 else "below"
+        rise = _rise(reduction.statistic, reduction.threshold)
         yield (
-            f"The fit lies {number(abs(reduction.statistic), 3)} {side} the full model's, and the "
-            f"threshold is {number(reduction.threshold)}."
+            f"The fit has risen by {rise} from the full model's, and the threshold is "
+            f"{number(reduction.threshold)}."
         )
     if reduction.open:
         yield f"Nothing more can go. Still open: {listed(list(reduction.open), 8)}."
@@ -40,7 +46,7 @@ def _steps_table(reduction: ReductionRecord) -> Table:
             str(place),
             step.parameter,
             number(step.value, 6),
-            *(number(rise, 2) for rise in (step.rise, step.statistic)),
+            *(_rise(rise, reduction.threshold) for rise in (step.rise, step.statistic)),
             *(
                 "" if (value := step.predictions.get(name)) is None else number(value)
                 for name in watched

@@ -43,6 +43,8 @@ def _count(findings: dict[str, Finding], noun: str, evidence: str) -> list[str]:
 def tally(report: ReportRecord) -> list[str]:
     """How many of the parameters and predictions the data determine."""
     evidence = "The data and priors" if report.problem.has_priors else "The data"
+    if any(change.kind == "fix" for change in report.problem.changes):
+        evidence = f"Given what was fixed, {evidence.lower()}"
     parameters, total = report.parameters, len(report.problem.parameters)
     profiled = sum(bool(finding.profiles) for finding in parameters.values())
     noun = "parameter" if profiled == total else "profiled parameter"

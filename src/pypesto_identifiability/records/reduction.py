@@ -14,10 +14,12 @@ _GROUNDS = {
         "and their estimates depend on it."
     ),
     Ground.ZERO: "The data do not reject 0, so the model can do without it.",
-    Ground.LOWER_BOUND: "The data do not reject its lower bound, so they only limit it from above.",
-    Ground.UPPER_BOUND: (
-        "The data do not reject its upper bound. If it is a rate, that step may be instantaneous."
+    Ground.LARGE: (
+        "Its profile levels off towards the upper bound. If it is a rate, that step may be "
+        "instantaneous."
     ),
+    Ground.LOWER_BOUND: "The data do not reject its lower bound.",
+    Ground.UPPER_BOUND: "The data do not reject its upper bound.",
     Ground.FLAT: "Around this fit, a whole range of its values fits equally well.",
 }
 

@@ -3,15 +3,23 @@
 from collections.abc import Collection, Mapping
 
 from ..core.likelihood.box import LOG_BASES
-from ..core.notes import Code
 from ..core.reduction import Ground, Undetermined
 from ..core.vocabulary import Status, Structural, Verdict
 from .findings import Finding, Outcome, outcome
+from .profiles import Profile
 from .rank import Group
 from .reduction import Hindrance, Open
 from .report import ReportRecord
 
 _FLAT = {Structural.NON_IDENTIFIABLE: Ground.NO_EFFECT, Structural.IN_COMBINATION: Ground.REDUNDANT}
+
+
+def levels_off(profile: Profile, side: str) -> bool:
+    """Whether the bound on an open side stands for the limit there, 0 or infinity."""
+    end, place = (profile.lower, 0) if side == "lower" else (profile.upper, -1)
+    is_level = not abs(profile.path.slopes[place] * end.reached) > 0.05 * profile.threshold
+    is_wide = 0 <= 5 * profile.lower.reached <= profile.upper.reached
+    return end.status is Status.BOUND and is_level and is_wide
 
 
 def not_determined(report: ReportRecord) -> dict[str, Finding]:
@@ -45,7 +53,8 @@ def undetermined(report: ReportRecord, nominal: Mapping[str, float]) -> dict[str
             ),
             open_below=ends[0] is Status.BOUND,
             open_above=ends[1] is Status.BOUND,
-            may_be_zero=any(note.code is Code.MAY_BE_ZERO for note in profile.advice),
+            may_be_zero=levels_off(profile, "lower"),
+            may_be_large=levels_off(profile, "upper"),
             is_chosen=name in group.to_fix,
         )
     return found

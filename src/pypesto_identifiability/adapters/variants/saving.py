@@ -30,6 +30,8 @@ def petab_files(problem: pypesto.Problem, nominal: Mapping[str, float]) -> dict[
 
     version, frames = version_of(tabled), frames_of(tabled)
     frames["observable"] = frames["observable"].drop(columns=ORIGINAL_ID, errors="ignore")
+    # petab's v2 table has its own row numbers as a column.
+    frames["parameter"] = frames["parameter"].drop(columns="index", errors="ignore")
     # Less the rows that only make AMICI wait for a steady state.
     frames["measurement"] = frames["measurement"].dropna(subset="measurement")
     frames["parameter"] = _parameters(frames, tabled.model, problem, nominal, version)
