@@ -1,11 +1,14 @@
 """What the profile of a formula costs, on Boehm and on a larger problem."""
 
 import argparse
+from collections import Counter
 from pathlib import Path
+from unittest.mock import patch
 
 from published import CHI2, load
 
 import pypesto_identifiability as pid
+from pypesto_identifiability.api.session import StageRunner
 
 FORMULAS = {
     "Boehm": [
@@ -16,33 +19,37 @@ FORMULAS = {
         "at(pSTAT5A_rel, 60) / at(pSTAT5B_rel, 60)",
     ],
     "Raia": [
-        "at(pSTAT5, 60, model1_data2)",
-        "auc(pSTAT5, 0, 120, model1_data2)",
-        "peak_time(pSTAT5, 0, 120, model1_data2)",
+        "at(observable_pSTAT5, 60, model1_data2)",
+        "auc(observable_pSTAT5, 0, 120, model1_data2)",
         "ec50(pSTAT5, il13_level, 0, 80, 30)",
     ],
 }
 
 
-def measure(problem, fit, formulas, budget):
-    """The tracing alone, and with the search for other optima and wider intervals."""
-    for formula in formulas:
-        for each in (0, budget) if budget else (0,):
-            found = pid.prediction_profile(
-                problem,
-                fit,
-                pid.Prediction(formula),
-                threshold=CHI2,
-                options=pid.TraceOptions(budget=each),
-            )
-            profile, cost = found.predictions[formula], found.cost
-            print(
-                f"{formula}, budget {each:g}: {profile.lower.reached:.5g} ({profile.lower.status}) "
-                f"to {profile.upper.reached:.5g} ({profile.upper.status}); an end takes "
-                f"{cost.gradient_calls / 2:.1f} gradients and {cost.objective_calls / 2:.0f} "
-                f"values; {cost.cpu_seconds:.2f} s",
-                flush=True,
-            )
+def measure(problem, fit, formula, budget):
+    """The tracing, and the whole call with its search for other optima and wider intervals."""
+    run, traced = StageRunner.run, Counter()
+
+    def counted(self, stage, *arguments, **more):
+        before = self.session._of_tasks
+        found = run(self, stage, *arguments, **more)
+        for name, after in self.session._of_tasks if stage == "Profiles" else ():
+            traced[name] += after - getattr(before, name)
+        return found
+
+    with patch.object(StageRunner, "run", counted):
+        options = pid.TraceOptions(budget=budget)
+        found = pid.prediction_profile(
+            problem, fit, pid.Prediction(formula), threshold=CHI2, options=options
+        )
+    ends = found.predictions[formula].lower, found.predictions[formula].upper
+    print(
+        f"{formula}: {' to '.join(f'{end.reached:.5g} ({end.status})' for end in ends)}; tracing "
+        f"takes {traced['gradient_calls'] / 2:.1f} gradients an end and "
+        f"{traced['cpu_seconds']:.2f} s, the whole call {found.cost.gradient_calls} gradients and "
+        f"{found.cost.cpu_seconds:.1f} s",
+        flush=True,
+    )
 
 
 if __name__ == "__main__":
@@ -52,4 +59,6 @@ if __name__ == "__main__":
     parser.add_argument("--budget", type=float, default=1.0)
     given = parser.parse_args()
     loaded = load(given.shared, given.problem)
-    measure(loaded, pid.fit(loaded, n_starts=0), FORMULAS[given.problem], given.budget)
+    best = pid.fit(loaded, n_starts=0)
+    for each in FORMULAS[given.problem]:
+        measure(loaded, best, each, given.budget)

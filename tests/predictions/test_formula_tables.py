@@ -1,4 +1,4 @@
-"""Formulas in the table of predictions and on the command line."""
+"""Formulas in the table of predictions."""
 
 import pytest
 
@@ -15,7 +15,7 @@ EXPECTED = [
     "text",
     [
         "formula\ttime\tset\nauc(A, 0, 2.5)\t\tdose=0.5;B=k\nA / B\t5\n",
-        'My formulas\r\n\r\nTime;Formula ;SET\r\n;auc(A, 0, 2.5);"dose = 0,5; B = k"\r\n5;A / B;\r\n',
+        'Title\r\n\r\nTime;Formula ;SET\r\n;auc(A, 0, 2.5);"dose = 0,5; B = k"\r\n5;A / B;\r\n',
         'observable,time,set\n"auc(A, 0, 2.5)",,"dose=0.5, B=k"\nA / B,5,\n',
         "observable\tformula\ttime\tset\n\tauc(A, 0, 2.5)\t\tdose=0.5;B=k\nA / B\t\t5\n",
     ],

@@ -2,6 +2,7 @@
 
 import copy
 import json
+from collections import Counter
 
 import numpy as np
 import pytest
@@ -11,6 +12,7 @@ from small_problems import CHI2, assert_ends, worked_example
 import pypesto_identifiability as pid
 from pypesto_identifiability.adapters.predictor import make_predictor
 from pypesto_identifiability.adapters.pypesto.problem import read_problem
+from pypesto_identifiability.api.session import StageRunner
 from pypesto_identifiability.core.likelihood.likelihood import Accuracy
 
 
@@ -242,3 +244,23 @@ def test_rules_and_fluxes_are_amicis(load_benchmark):
     )
     assert len(columns) == 10
     assert found[0] == pytest.approx(simulated.w[10, columns], rel=1e-5)
+
+
+@pytest.mark.parametrize(
+    "formula",
+    ["auc(#, 0, 240)", "peak(#, 0, 240)", "peak_time(#, 0, 240)", "at(# / pSTAT5B_rel, 60)"],
+)
+def test_an_end_of_boehms_takes_few_gradients(load_benchmark, monkeypatch, formula):
+    problem, run, traced = load_benchmark("Boehm"), StageRunner.run, Counter()
+
+    def counted(self, stage, *arguments, **more):
+        before = self.session._of_tasks.gradient_calls
+        found = run(self, stage, *arguments, **more)
+        traced[stage] += self.session._of_tasks.gradient_calls - before
+        return found
+
+    fit, asked = pid.fit(problem, 0), pid.Prediction(formula.replace("#", "pSTAT5A_rel"))
+    monkeypatch.setattr(StageRunner, "run", counted)
+    found = pid.prediction_profile(problem, fit, asked, threshold=CHI2)
+    assert found.verdicts[asked.name] == "identifiable"
+    assert 0 < traced["Profiles"] <= 2 * 15

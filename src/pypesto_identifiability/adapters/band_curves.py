@@ -53,8 +53,11 @@ class Axis:
     def of(cls, over: Any, values: Any, times: Any, time: Any, **extras: Any) -> "Axis":
         check_changes(extras["set"])
         if over in (None, "time"):
-            if time is not None or not (times is None or values is None):
-                raise InputError("A band over time takes times, and no time or values beside them.")
+            if time is not None or (values is not None and not (over and times is None)):
+                raise InputError(
+                    "A band over time takes times. One at a time and at some values needs over, "
+                    "the id of what varies."
+                )
             return cls("time", _numbers("times", values if times is None else times), None, extras)
         if values is None or times is not None:
             raise InputError(

@@ -14,7 +14,8 @@ import pypesto_identifiability as pid
 from ..core.errors import InputError
 from . import flags
 from .job import Analysis, Job, show_and_save, writable_folder
-from .parsing import number_or_id, parse_ids, parse_numbers, parse_placeholders, parse_times
+from .parsing import number_or_id, parse_ids, parse_numbers, parse_times, parse_values
+from .predicting import prediction_profile
 from .reduction import Reducing, names_for, show_and_write
 from .startup import load_stack
 
@@ -73,9 +74,11 @@ def analyze(
 @_command(Analysis)
 def predict(
     job: Analysis,
+    formula: flags.Formula = None,
     observable: flags.Observable = None,
     times: flags.Times = None,
     condition: flags.Condition = None,
+    changes: flags.Set = None,
     window: Annotated[
         float | None, typer.Option(help="Subtract the value that much earlier.")
     ] = None,
@@ -90,32 +93,45 @@ def predict(
     """Profile predictions, given by flags or in a table, and add them to the report."""
     from ..adapters.petab.predictions import read_predictions
 
-    if bool(observable) != bool(times) or not (observable or table):
-        raise InputError("Say what to predict: --observable with --times, or --table.")
+    is_asked = observable or formula
+    if (observable and not times) or (times and not is_asked) or not (is_asked or table):
+        raise InputError("Say what to predict: --formula, --observable with --times, or --table.")
+    if changes and not is_asked:
+        raise InputError("--set does not reach a table's rows. Give the table a column set.")
     predictions, job.remarks = read_predictions(table) if table else ([], [])
-    predictions += [
+    formulas = [
         pid.Prediction(
             output,
             time,
             condition=condition,
+            set=parse_values(changes, "--set"),
             window=window,
             factor=number_or_id(factor),
-            placeholders=parse_placeholders(placeholder),
+            placeholders=parse_values(placeholder, "--placeholder"),
             validation=validation,
             sigma=sigma,
         )
-        for output in observable or ()
-        for time in parse_times(times) or ()
+        for output in (*(observable or ()), *(formula or ()))
+        for time in parse_times(times) or (None,)
     ]
-    job.run(pid.prediction_profile, predictions=predictions)
+    job.run(prediction_profile, predictions=predictions, formulas=formulas)
 
 
 @_command(Analysis)
 def band(
     job: Analysis,
+    formula: flags.Formula = None,
     observable: flags.Observable = None,
     times: flags.Times = None,
     condition: flags.Condition = None,
+    changes: flags.Set = None,
+    over: Annotated[
+        str | None, typer.Option(metavar="ID", help="Vary this, such as a dose, at one --time.")
+    ] = None,
+    values: Annotated[
+        str | None,
+        typer.Option(metavar="V,V", help="Its values, or FIRST:LAST:COUNT with :log or without."),
+    ] = None,
     simultaneous: Annotated[
         bool, typer.Option("--simultaneous", help="Hold at all times at once.")
     ] = False,
@@ -123,16 +139,23 @@ def band(
     sigma: flags.Sigma = None,
     placeholder: flags.Placeholder = None,
 ) -> None:
-    """Compute confidence bands over time (of all observables unless named), and add them."""
+    """Compute confidence bands over time or a dose (of all observables unless named)."""
+    moments, is_course = parse_times(times), over in (None, "time")
+    if moments and len(moments) > 1 and not is_course:
+        raise InputError(f"A band over {over} is at one --time.")
     job.run(
         pid.confidence_band,
-        output=observable,
-        times=parse_times(times),
+        output=[*(observable or ()), *(formula or ())],
+        times=moments if is_course else None,
+        over=over,
+        values=parse_times(values, "--values"),
+        time=moments[0] if moments and not is_course else None,
+        set=parse_values(changes, "--set"),
         condition=condition,
         simultaneous=simultaneous,
         validation=validation,
         sigma=sigma,
-        placeholders=parse_placeholders(placeholder),
+        placeholders=parse_values(placeholder, "--placeholder"),
     )
 
 

@@ -101,6 +101,14 @@ Observable = Annotated[
     list[str] | None,
     Option(metavar="ID", help='An observable, a state, or a sum such as "S + I". Repeatable.'),
 ]
+Formula = Annotated[
+    list[str] | None,
+    Option(metavar="TEXT", help='Such as "log(2) / k" or "auc(A, 0, 24)". Repeatable.'),
+]
+Set = Annotated[
+    list[str] | None,
+    Option("--set", metavar="ID=VALUE", help="Change the condition, as in dose=10. Repeatable."),
+]
 Times = Annotated[
     str | None,
     Option(

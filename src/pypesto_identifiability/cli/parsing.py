@@ -21,14 +21,22 @@ def parse_numbers(text: str | None, flag: str) -> list[float] | None:
         raise InputError(f"{flag} takes numbers between commas, not {text!r}.") from error
 
 
-def parse_times(text: str | None) -> list[float] | None:
+def parse_times(text: str | None, flag: str = "--times") -> list[float] | None:
+    """Numbers between commas, or a range, which may end in :log."""
     if text is None or ":" not in text:
-        return parse_numbers(text, "--times")
-    match parse_numbers(text.replace(":", ","), "--times"):
+        return parse_numbers(text, flag)
+    numbers = text.lower().removesuffix(":log")
+    match parse_numbers(numbers.replace(":", ","), flag):
         case [first, last, count] if count.is_integer() and 2 <= count <= MOST_TIMES:
-            return [first + (last - first) * step / (count - 1) for step in range(int(count))]
+            steps = range(int(count))
+            if numbers == text.lower():
+                return [first + (last - first) * step / (count - 1) for step in steps]
+            if first > 0 < last:
+                ratio = (last / first) ** (1 / (count - 1))
+                return [float(f"{first * ratio**step:.12g}") for step in steps]
     raise InputError(
-        f"A range of times is FIRST:LAST:COUNT, with 2 to {MOST_TIMES} times, not {text!r}."
+        f"A range for {flag} is FIRST:LAST:COUNT, with 2 to {MOST_TIMES} values, or for equal "
+        f"ratios above 0 FIRST:LAST:COUNT:log, not {text!r}."
     )
 
 
@@ -39,14 +47,17 @@ def number_or_id(text: str) -> float | str:
         return text.strip()
 
 
-def parse_placeholders(assignments: Iterable[str] | None) -> dict[str, float | str]:
-    placeholders = {}
-    for assignment in assignments or ():
-        name, _, value = assignment.partition("=")
-        if not (name.strip() and value.strip()):
-            raise InputError(f"--placeholder takes NAME=VALUE, not {assignment!r}.")
-        placeholders[name.strip()] = number_or_id(value)
-    return placeholders
+def parse_values(words: Iterable[str] | None, flag: str) -> dict[str, float | str]:
+    """By name, a number or a parameter's id."""
+    values = {}
+    for assignment in (part for word in words or () for part in re.split(r"[,;](?=[^,;]*=)", word)):
+        name, _, value = (part.strip() for part in assignment.partition("="))
+        if not (name and value):
+            raise InputError(f"{flag} takes NAME=VALUE, not {assignment!r}.")
+        if name in values:
+            raise InputError(f"{flag} names {name} twice.")
+        values[name] = number_or_id(value)
+    return values
 
 
 def parse_assignments(words: Iterable[str] | None, flag: str, count: int) -> dict[str, Any]:

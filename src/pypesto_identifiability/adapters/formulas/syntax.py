@@ -80,20 +80,6 @@ def call(function: str, *arguments: Term) -> Term:
     return Call({"^": "pow", "log": "ln"}.get(function, function), arguments)
 
 
-def free_names(term: Term) -> set[str]:
-    """The names that are read at the formula's own time."""
-    names, pending = set(), [term]
-    while pending:
-        if isinstance(term := pending.pop(), str):
-            names.add(term)
-        elif isinstance(term, Call) and term.function in FUNCTIONALS:
-            count = len(FUNCTIONALS[term.function])
-            pending += term.arguments[2 if term.function == "ec50" else 1 : count]
-        elif isinstance(term, Call):
-            pending += term.arguments
-    return names
-
-
 def _term(node: Any, text: str) -> Term:
     parts = list(node.getChildren())
     match type(node).__name__.removesuffix("Context").rstrip("_"):

@@ -1,0 +1,33 @@
+"""The formulas of `predict`, to which --times applies only where the time matters."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import TYPE_CHECKING, Any
+
+import pypesto_identifiability as pid
+
+if TYPE_CHECKING:
+    import pypesto
+
+    from ..adapters.prediction import Prediction
+
+
+def prediction_profile(
+    problem: "pypesto.Problem",
+    fit: Any,
+    predictions: Sequence["Prediction"],
+    formulas: Sequence["Prediction"],
+    **settings: Any,
+) -> Any:
+    """A half-life beside a state is profiled once, and not at each of the state's times."""
+    from ..adapters.formulas.reading import FormulaReader
+    from ..adapters.pypesto.problem import read_problem
+
+    if any(each.time is not None for each in formulas):
+        reader = FormulaReader(read_problem(problem))
+        formulas = [
+            each if reader.read(each).node.is_timed else replace(each, time=None, window=None)
+            for each in formulas
+        ]
+    distinct = {each.name: each for each in formulas}
+    return pid.prediction_profile(problem, fit, [*predictions, *distinct.values()], **settings)
