@@ -52,7 +52,7 @@ def compiled(program, tmp_path):
     """Compiles tables, and gives the log. No line and no float may be too large."""
 
     def run(*tables):
-        (tmp_path / "tables.tex").write_text("\n".join(map(to_latex, tables)), "ascii")
+        (tmp_path / "tables.tex").write_text("\\clearpage\n".join(map(to_latex, tables)), "ascii")
         (tmp_path / "paper.tex").write_text(
             r"\documentclass{article}\begin{document}\input{tables}\clearpage"
             r"\typeout{tables: \thetable}\end{document}"
@@ -117,5 +117,5 @@ def test_wide_and_long_tables_fit_the_page_and_keep_their_rows(compiled):
         tables.append(Table("Title", columns[:kept], [r[:kept] for r in rows], range(1, 4), key))
         code = to_latex(tables[-1])
         assert code.replace(r"\penalty500{}", "").count("determined") == len(rows)
-    for first in range(0, len(tables), 8):
-        assert "tables: 8" in compiled(*tables[first : first + 8])
+    tables.append(Table("Title", ["Parameter"], [["k"]] * 2500, range(0)))
+    assert "tables: 25" in compiled(*tables)

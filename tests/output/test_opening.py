@@ -123,3 +123,4 @@ def test_the_steps_for_a_python_model_run_and_its_ridge_is_said_once(tmp_path):
     scope = {"pid": pid, "problem": problem, "report": report}
     assert report.verdicts["k"] == "practically_non_identifiable"
     assert eval(steps["Try wider bounds"], scope).verdicts["k"] == "identifiable"
+    assert len(eval(steps["Reduce the model"], scope).fixed.keys() & {"a", "b"}) == 1

@@ -62,6 +62,8 @@ _WIDTHS = {
 _WIDE = 0.8
 # The lines that fit a page beside a caption.
 _PAGE_LINES = 40
+# LaTeX can hold back only so many floats, with room for the document's own.
+_MOST_FLOATS = 20
 # What stays together where a word is too long for its column.
 _UNBROKEN = r"[ -~]{1,3}|."
 
@@ -86,7 +88,8 @@ def _set(parts: Sequence[Run], breakable: bool = False) -> str:
         for text, level in parts
         for piece in (re.findall(_UNBROKEN, text) if breakable else [text])
     ]
-    return (r"\penalty500{}" if breakable else "").join(pieces)
+    joint = r"\penalty500{}" * breakable
+    return joint.join(pieces).replace("U+", f"U+{joint}")
 
 
 def _ems(parts: Sequence[Run]) -> float:
@@ -209,7 +212,7 @@ def to_latex(table: Table) -> str:
     ]
     spare = (_TEXT_WIDTH - _SIZES[size] * sum(ems)) / len(ems)
     gap, lines = min(max(spare, _COLUMN_GAP), 2 * _COLUMN_GAP), []
-    for rows in _pages(heights):
+    for page, rows in enumerate(_pages(heights), start=1):
         title = _set(runs(table.title + ", continued" * (rows.start > 0) + ".", False))
         lines += [r"\begin{table*}[tp]", *[r"\addtocounter{table}{-1}"] * (rows.start > 0)]
         lines += [rf"\caption{{{' '.join([title, *key])}}}", r"\smallskip"]
@@ -217,4 +220,5 @@ def to_latex(table: Table) -> str:
         lines += [r"\renewcommand{\arraystretch}{1.2}", rf"\begin{{tabular}}{{{alignment}}}"]
         lines += [r"\hline", line(header), r"\hline", *(line(body[row]) for row in rows)]
         lines += [r"\hline", r"\end{tabular}", r"\end{table*}"]
+        lines += [r"\clearpage"] * (page % _MOST_FLOATS == 0)
     return "\n".join(lines) + "\n"
