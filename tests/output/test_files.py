@@ -7,7 +7,7 @@ import pytest
 from output import linear
 
 from pypesto_identifiability.core.errors import InputError
-from pypesto_identifiability.export import document, files, latex, views
+from pypesto_identifiability.export import document, files, interval_tables, latex, tables
 from pypesto_identifiability.export.text import print_result
 from pypesto_identifiability.results import Report
 
@@ -124,7 +124,7 @@ def test_names_stay_text(saved, hostile_names, capsys):
 
 def test_tables_show_a_narrow_interval_and_a_small_number(monkeypatch):
     monkeypatch.setattr(linear, "SIGMA", 1e-6)
-    cells = views.interval_cells(linear.profiles().parameters["a"])
+    cells = interval_tables.interval_cells(linear.profiles().parameters["a"])
     assert cells == ["2", "1.999998", "2.000002"]
-    table = views.Table("", ["x"], [["≤ -1.5e-5 (bound)"]], range(1))
+    table = tables.Table("", ["x"], [["≤ -1.5e-5 (bound)"]], range(1))
     assert r"$\le$ $-1.5 \times 10^{-5}$ (bound)" in latex.to_latex(table)

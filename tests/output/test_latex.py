@@ -7,8 +7,9 @@ import numpy as np
 import pytest
 from output import linear
 
+from pypesto_identifiability.export.interval_tables import report_tables
 from pypesto_identifiability.export.latex import to_latex
-from pypesto_identifiability.export.views import Table, report_tables
+from pypesto_identifiability.export.tables import Table
 from pypesto_identifiability.records.context import Names
 from pypesto_identifiability.results import Report
 

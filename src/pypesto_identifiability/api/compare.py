@@ -63,6 +63,7 @@ def compare(
         models=models,
         parameters=entries(named, parameters=True),
         predictions=entries(named, parameters=False),
+        names={k: v for each in named.values() for k, v in each.problem.names.parameters.items()},
     )
 
 

@@ -9,9 +9,9 @@ from ..records.findings import Outcome, outcome
 from ..records.profiles import Traced, by_name
 from ..records.report import ReportRecord
 from .briefs import briefs
+from .interval_tables import interval_cells
 from .markup import says_more
 from .topics import Topic
-from .views import interval_cells
 
 if TYPE_CHECKING:
     from .gallery import Gallery, Picture

@@ -6,7 +6,9 @@ import pandas as pd
 
 from ..records.comparison import ComparisonRecord, Model, ModelEntry, Obstacle
 from ..records.words import counted, digits_between, listed, number
-from .views import Table, View, end_text, marks_key
+from .interval_tables import end_text, marks_key
+from .tables import Table
+from .views import View
 
 _OBSTACLES = {
     Obstacle.OTHER_DATA: (
@@ -122,7 +124,9 @@ def _cells(entry: ModelEntry) -> list[str]:
     ]
 
 
-def _intervals_table(noun: str, table: Mapping[str, Mapping[str, ModelEntry]]) -> Table:
+def _intervals_table(
+    noun: str, table: Mapping[str, Mapping[str, ModelEntry]], names: dict[str, str]
+) -> Table:
     rows = [
         [name if place == 0 else "", model, *_cells(entry)]
         for name, row in table.items()
@@ -133,7 +137,7 @@ def _intervals_table(noun: str, table: Mapping[str, Mapping[str, ModelEntry]]) -
     ]
     statuses = [side.status for each in varying for side in (each.lower, each.upper) if side]
     columns = [noun, "Model", "Estimate", "Lower", "Upper", "Verdict"]
-    return Table(f"{noun}s side by side", columns, rows, range(2, 5), marks_key(statuses))
+    return Table(f"{noun}s side by side", columns, rows, range(2, 5), marks_key(statuses), names)
 
 
 def comparison_view(comparison: ComparisonRecord) -> View:
@@ -143,7 +147,11 @@ def comparison_view(comparison: ComparisonRecord) -> View:
         lead(comparison),
         [
             models_table(comparison),
-            *(_intervals_table(noun, table) for noun, table in groups.items() if table),
+            *(
+                _intervals_table(noun, table, comparison.names)
+                for noun, table in groups.items()
+                if table
+            ),
         ],
         list(_cautions(comparison)),
         {f"Changes in {name}": model.changes for name, model in comparison.models.items()},

@@ -20,10 +20,10 @@ from .frames import to_dataframe
 from .gallery import FORMATS, STEMS, draw_gallery, is_signed, numbered
 from .hdf5 import holds_report
 from .html import report_html
+from .interval_tables import report_tables
 from .latex import to_latex
 from .load import read_report
 from .tables import to_markdown, to_tsv
-from .views import report_tables
 
 logger = logging.getLogger(__name__)
 

@@ -19,6 +19,7 @@ from ..records.report import ReportRecord, Section
 from . import markup, summary, trust, views
 from .cards import cards
 from .comparison import comparison_view
+from .interval_tables import report_tables
 from .reduction import reduction_view
 from .steps import next_steps
 from .topics import topics
@@ -105,7 +106,7 @@ def report_html(report: ReportRecord, gallery: "Gallery", folder: Path) -> str:
         "reduction": report.reduction and reduction_view(report.reduction),
         "card_of": {(card.noun, card.name): card for card in every},
         "outcomes": [kind for kind in summary.Outcome if any(c.outcome == kind for c in every)],
-        "tables": views.report_tables(report),
+        "tables": report_tables(report),
         "topics": found,
         "said": [*alarms, *asides],
         "methods": summary.methods(report),

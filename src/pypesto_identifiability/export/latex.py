@@ -5,8 +5,9 @@ import re
 import unicodedata
 from collections.abc import Iterator, Sequence
 
+from .interval_tables import MARKS
 from .markup import GREEK, Run, runs
-from .views import MARKS, Table
+from .tables import Table
 
 _SYMBOLS = {
     **{"≤": "le", "≥": "ge", "≠": "ne", "≈": "approx", "±": "pm", "×": "times", "÷": "div"},

@@ -11,7 +11,8 @@ from ..records.comparison import ModelEntry
 from ..records.reduction import ReductionRecord
 from ..records.words import counted, listed, number
 from .comparison import comparison_view
-from .views import Table, View
+from .tables import Table
+from .views import View
 
 # An interval that keeps less than this share of its width owes much to what was fixed.
 _NARROWED = 0.8

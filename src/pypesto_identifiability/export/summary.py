@@ -44,6 +44,8 @@ def tally(report: ReportRecord) -> list[str]:
     """How many of the parameters and predictions the data determine."""
     evidence = "The data and priors" if report.problem.has_priors else "The data"
     if any(change.kind == "fix" for change in report.problem.changes):
+        evidence = f"Given what is fixed, {evidence.lower()}"
+    if any(change.kind == "fix" for change in report.problem.changes):
         evidence = f"Given what was fixed, {evidence.lower()}"
     parameters, total = report.parameters, len(report.problem.parameters)
     profiled = sum(bool(finding.profiles) for finding in parameters.values())

@@ -1,11 +1,25 @@
 """Tables as TSV and Markdown, in which a user's text stays text."""
 
 import re
+from dataclasses import dataclass, field
 
 import pandas as pd
 
 from ..records.words import one_line
-from .views import Table
+
+
+@dataclass(frozen=True)
+class Table:
+    """Rows of plain text."""
+
+    title: str
+    columns: list[str]
+    rows: list[list[str]]
+    # The columns to align to the right.
+    numeric: range
+    key: list[str] = field(default_factory=list)
+    # By the ids in the first column, the names for print.
+    names: dict[str, str] = field(default_factory=dict)
 
 
 def _spreadsheet_text(cell: object) -> object:

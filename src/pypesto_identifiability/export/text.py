@@ -8,7 +8,8 @@ from rich.table import Table as RichTable
 from rich.text import Text
 
 from ..records.words import one_line
-from .views import Table, View
+from .tables import Table
+from .views import View
 
 # Wide enough that a table in a log or a pipe keeps each row on one line.
 _PLAIN_WIDTH = 120

@@ -84,3 +84,5 @@ class ComparisonRecord(Record):
     # By the quantity, and then by the model.
     parameters: dict[str, dict[str, ModelEntry]]
     predictions: dict[str, dict[str, ModelEntry]] = {}
+    # PEtab's names of the parameters, by id.
+    names: dict[str, str] = {}

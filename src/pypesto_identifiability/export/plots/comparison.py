@@ -48,7 +48,9 @@ class Row(NamedTuple):
 def rows_of(comparison: ComparisonRecord) -> list[Row]:
     """The predictions, and then the parameters."""
     return [
-        Row(name, {model: row.get(model) for model in comparison.models})
+        Row(
+            comparison.names.get(name, name), {model: row.get(model) for model in comparison.models}
+        )
         for name, row in (*comparison.predictions.items(), *comparison.parameters.items())
     ]
 
@@ -63,7 +65,7 @@ def _draw(ax: Axes | Panel, row: Row) -> None:
     margin = 0.06 * np.ptp(shown) or 0.1 * max(abs(shown[0]), 1)
     limits = np.array([shown.min() - margin, shown.max() + margin])
     low, high = 10**limits if log else limits
-    dress(ax, short(row.name), "", "", log_x=log)
+    dress(ax, short(row.name, 24), "", "", log_x=log)
     ax.set_xlim(low, high)
     for place, entry in enumerate(row.entries.values()):
         if entry is None or entry.estimate is None:
@@ -85,9 +87,9 @@ def _draw(ax: Axes | Panel, row: Row) -> None:
 def plot_comparison(rows: Sequence[Row], target: Target = None) -> Figure:
     """One panel for each quantity, with a line for each model."""
     models = [short(name, 16) for name in rows[0].entries]
-    left = 0.18 + 0.062 * max(map(length, models))
+    left = 0.18 + 0.056 * max(map(length, models))
     cell = Cell(height=0.55 + 0.18 * len(models), left=left, bottom=0.3)
-    figure, axes = line_panels(target, len(rows), cell)
+    figure, axes = line_panels(target, len(rows), cell, legend=6)
     for ax, row in zip(axes, rows, strict=True):
         _draw(ax, row)
         name_rows(ax, models)

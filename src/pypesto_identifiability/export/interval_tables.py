@@ -1,0 +1,127 @@
+"""The tables of intervals and verdicts."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from ..core.vocabulary import Status, Verdict
+from ..records.context import rule_name
+from ..records.findings import Finding
+from ..records.profiles import Profile, ProfileRecord, digits_of
+from ..records.report import ReportRecord
+from ..records.words import number, spoken
+from .tables import Table
+
+# The word beside an end that the data did not set, and its meaning.
+MARKS = {
+    Status.BOUND: ("bound", "open, as the data do not reject the bound itself"),
+    Status.BOX: ("box", "open, as only the bounds of other parameters end the interval here"),
+    Status.UNREACHABLE: (
+        "limit",
+        "no parameters were found within the bounds that give a value beyond this",
+    ),
+    Status.FAILED: ("failed", "unknown, as the profile could not be followed beyond this"),
+    Status.UNSETTLED: ("unsettled", "unknown, as the search was still moving it"),
+    Status.MAX_STEPS: ("stopped", "unknown, as the search ran out of steps here"),
+}
+
+
+def end_text(value: float, status: Status, sign: str, digits: int) -> str:
+    if not np.isfinite(value):
+        return "unknown"
+    if status == Status.CROSSED:
+        return number(value, digits)
+    beyond = "" if status == Status.UNREACHABLE else f"{sign}\N{NO-BREAK SPACE}"
+    return f"{beyond}{number(value, digits)} ({MARKS[status][0]})"
+
+
+def marks_key(statuses: Sequence[Status]) -> list[str]:
+    return [f"({word}): {text}." for status, (word, text) in MARKS.items() if status in statuses]
+
+
+def interval_cells(profile: Profile) -> list[str]:
+    """A profile's estimate, lower end and upper end."""
+    digits = digits_of(profile)
+    if profile.verdict == Verdict.CONSTANT:
+        return [number(profile.estimate, 6), "", ""]
+    return [number(profile.estimate, digits)] + [
+        end_text(end.reached if end.value is None else end.value, end.status, sign, digits)
+        for end, sign in ((profile.lower, "≤"), (profile.upper, "≥"))
+    ]
+
+
+def _in_pieces(text: str, profile: Profile) -> str:
+    return f"{text}, in {len(profile.pieces)} pieces" if len(profile.pieces) > 1 else text
+
+
+def _interval_key(profiles: Sequence[Profile]) -> list[str]:
+    varying = [profile for profile in profiles if profile.verdict != Verdict.CONSTANT]
+    return marks_key([end.status for profile in varying for end in (profile.lower, profile.upper)])
+
+
+def profile_tables(result: ProfileRecord) -> list[Table]:
+    """The tables of one result's parameters and predictions, with the profiles' own verdicts."""
+    return [
+        Table(
+            "",
+            [noun, "Estimate", "Lower", "Upper", "Verdict"],
+            [
+                [name, *interval_cells(profile), _in_pieces(spoken(profile.verdict), profile)]
+                for name, profile in profiles.items()
+            ],
+            range(1, 4),
+            _interval_key(list(profiles.values())),
+        )
+        for noun, profiles in (("Parameter", result.parameters), ("Prediction", result.predictions))
+        if profiles
+    ]
+
+
+def _practical(finding: Finding) -> str:
+    if finding.practical is not None:
+        return spoken(finding.practical)
+    return spoken(finding.profile.verdict) if finding.profile else "not profiled"
+
+
+def findings_table(report: ReportRecord, noun: str, findings: dict[str, Finding]) -> Table:
+    """One row for each profile, and one for each parameter that only a rank has looked at."""
+    items = [item for finding in findings.values() for item in finding.profiles]
+    rules = list(dict.fromkeys(rule_name(item.result.threshold_rule) for item in items))
+    fitted = report.fit.parameters if report.fit else {}
+    rows = []
+    for name, finding in findings.items():
+        untested = "undecided" if finding.structural_reasons else "not tested"
+        practical, structural = _practical(finding), spoken(finding.structural or untested)
+        for item in finding.profiles:
+            verdict = _in_pieces(practical, item.profile)
+            verdict += ", from a worse fit" if report.is_outdated(item.result) else ""
+            verdict += ", provisional" if item.result.provisional else ""
+            rule = rule_name(item.result.threshold_rule)
+            rows.append([name, *interval_cells(item.profile), verdict, structural, rule])
+        if not finding.profiles:
+            estimate = number(fitted[name]) if name in fitted else ""
+            rows.append([name, estimate, "", "", practical, structural, ""])
+    columns = {
+        noun: True,
+        "Estimate": bool(fitted),
+        "Lower": bool(items),
+        "Upper": bool(items),
+        "Practical": bool(items),
+        "Structural": noun == "Parameter",
+        "Threshold": len(rules) > 1,
+    }
+    shown = [i for i, keep in enumerate(columns.values()) if keep]
+    return Table(
+        f"{noun}s ({rules[0]})" if len(rules) == 1 else f"{noun}s",
+        [column for column, keep in columns.items() if keep],
+        [[row[i] for i in shown] for row in rows],
+        range(1, 1 + sum(i in (1, 2, 3) for i in shown)),
+        _interval_key([item.profile for item in items]),
+        report.problem.names.parameters if noun == "Parameter" else {},
+    )
+
+
+def report_tables(report: ReportRecord) -> list[Table]:
+    """The tables of a report's parameters and predictions."""
+    groups = (("Parameter", report.parameters), ("Prediction", report.predictions))
+    return [findings_table(report, noun, findings) for noun, findings in groups if findings]
