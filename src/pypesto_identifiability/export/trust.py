@@ -79,9 +79,13 @@ def search_assurance(report: ReportRecord) -> Iterator[Assurance]:
     doubt, search, fit = search_doubt(part), part.search, part.fit
     effort = ""
     if search:
+        proposals = counted(search.proposals, "proposal")
         effort = (
-            f"The last {search.quiet} of {counted(search.proposals, 'proposal')} changed nothing"
+            f"The last {search.quiet} of {proposals}"
+            if search.quiet < search.proposals
+            else proposals
         )
+        effort += " changed nothing"
         reached = f", and {search.reached_fit} of {counted(search.starts, 'start')} reached the fit"
         effort += f"{reached if search.starts else ''}."
     elif fit.starts is not None and fit.reached_best is not None:
@@ -98,6 +102,7 @@ def _fit(report: ReportRecord) -> Iterator[Assurance]:
     if check := report.check:
         # The verdict on a misfit is an alarm.
         text = " ".join(check_sentences(check)[bool(check.misfits) :])
+        text = text.replace("p = ", "p\N{NO-BREAK SPACE}=\N{NO-BREAK SPACE}")
         if check.adequate:
             yield Assurance("The fit", "good", "Adequate.", text)
         elif check.misfits:
