@@ -182,6 +182,9 @@ class ModelRule(StepRule):
             )
             here = replace(here, local=local)
         level = course.floor + aim**2 * course.threshold
+        if course.direction * here.slope < 0:
+            # From a hair above the threshold, a profile that falls is followed ahead, not back.
+            level = max(level, here.objective + WAY_TOLERANCE * course.threshold)
         forecast = self.aim(here, np.inf if insist else level, reach, reach)
         outcome = self.follow(
             here, forecast, reach, np.inf if insist else HOPELESS * course.threshold
