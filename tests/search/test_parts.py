@@ -149,7 +149,7 @@ def test_a_change_begins_the_quiet_run_again_and_a_late_one_lengthens_it():
     assert (progress.quiet, progress.wanted(10)) == (0, 20)
 
 
-@pytest.mark.parametrize(("scale", "work", "share"), [(1, 0, 1), (3, 500, 3), (1, 4000, 1 / 4)])
+@pytest.mark.parametrize(("scale", "work", "share"), [(1, 0, 1), (3, 300, 3), (1, 2400, 1 / 4)])
 def test_the_budget_follows_its_scale_and_the_size_of_the_model(scale, work, share):
     progress = Progress(scale, work)
     while progress.affordable():

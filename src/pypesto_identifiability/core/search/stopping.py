@@ -28,10 +28,10 @@ RUGGED = 200
 # Settling the fit takes at most this share of the budget, before any tracing.
 FIT_SHARE = 0.5
 # The default budget, in gradients. A value counts as one parameter's part of a gradient.
-BUDGET = 8_000
+BUDGET = 12_000
 # A model with more equations than these gets fewer gradients, so that the search's time grows with
 # only this power of a gradient's.
-SMALL_MODEL, GROWTH = 500, 1 / 3
+SMALL_MODEL, GROWTH = 300, 1 / 3
 # While the fit or an end is moving, the search may take so many times its budget.
 OVERTIME = 2.0
 # The gradients that a proposal is taken to cost before any has run.
