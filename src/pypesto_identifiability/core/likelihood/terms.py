@@ -154,7 +154,7 @@ class TermLikelihood(Likelihood):
         return gradient
 
     def find_factors(self, near: Vector) -> None:
-        no_closed_form = self.prior is not None or self.data.laplace.any() or self.data.counts
+        no_closed_form = self.data.laplace.any() or self.data.counts
         if self.factors is not None or no_closed_form:
             return
         middle = self.box.finite(near).at_shares(np.random.default_rng(0).random(len(near)))
@@ -189,7 +189,9 @@ class TermLikelihood(Likelihood):
         )
         x = point.x.copy()
         x[indices[free]] = to_scaled(linear * factors, box.log_base[indices])[free]
-        found = self.assemble(box.clip(x), Simulation(mean, sigma), None)
+        # The closed forms know no prior, so with one they only propose.
+        prior = self.prior.evaluate(box.clip(x)) if self.prior else None
+        found = self.assemble(box.clip(x), Simulation(mean, sigma), prior)
         return found if found.value < point.value else point
 
     def broyden(self, reference: Evaluation, trial: Evaluation) -> Evaluation | None:

@@ -126,14 +126,13 @@ def _descend(
         promised = -step.change
         if not promised > ACCEPTABLE * tolerance:
             break
-        coasts = likelihood.has_rows and model.movable.sum() >= LEAST_FOR_BROYDEN
-        coasts = coasts and BROYDEN_SHARE * promised > tolerance and point.kinks is None
+        coasts = can_coast(likelihood, model) and BROYDEN_SHARE * promised > tolerance
         trial = attempt(likelihood, model, step, damping, FAIR * promised, confident and not coasts)
         if promised > LEAST_TO_PROJECT and trial.gradient is None:
             trial = likelihood.projected(trial, model.movable)
         ratio = (point.value - trial.value) / promised
         if ratio > ACCEPTABLE and trial.gradient is None:
-            trial = _coast(likelihood, local, model, trial, damping, tolerance) if coasts else trial
+            trial = coast(likelihood, local, model, trial, damping, tolerance) if coasts else trial
             trial = likelihood.evaluate(trial.x, derivatives=True)
             ratio = min(ratio, (point.value - trial.value) / promised)
         if ratio < FAIR or trial.failure:
@@ -150,7 +149,12 @@ def _descend(
     return replace(local, blocked=failure, confident=False)
 
 
-def _coast(
+def can_coast(likelihood: Likelihood, model: QuadraticModel) -> bool:
+    enough = model.movable.sum() >= LEAST_FOR_BROYDEN
+    return bool(likelihood.has_rows and enough and model.point.kinks is None)
+
+
+def coast(
     likelihood: Likelihood,
     local: Local,
     model: QuadraticModel,

@@ -131,7 +131,7 @@ class _Gauge:
     """
 
     def __init__(self, own: Likelihood, fit: Optimum) -> None:
-        self.likelihood, self.offset = own, 0.0
+        self.likelihood, self.offset, self.fit = own, 0.0, fit
         tight = own.at(Accuracy.TIGHT)
         if own.has_tolerances and np.isfinite(at_fit := tight.evaluate(fit.x).value):
             self.likelihood, self.offset = tight, fit.objective - at_fit
@@ -167,15 +167,19 @@ def _exit(
     """Where the ridge leaves the box between two points, if bounds are what made the rise."""
     costs = bound_costs(constraint.subproblem(risen).model())
     rise = risen.objective - floor
-    partners = tuple(index for index, cost in costs.items() if cost > 1e-3 * rise)
-    if not partners:
+    # A bound that costs as much at the fit is not one through which the ridge leaves.
+    at_fit = bound_costs(QuadraticModel(gauge.fit.local, constraint.likelihood.box))
+    costs = {index: cost - at_fit.get(index, 0.0) for index, cost in costs.items()}
+    costly = tuple(index for index in sorted(costs, key=costs.__getitem__)[::-1] if costs[index] > 1e-3 * rise)
+    # Beyond the exit the path bends, and may meet further bounds.
+    for partners in dict.fromkeys([costly, costly[:1]]) if costly else ():
+        start, holds = unevaluated(risen.local.point.x), Holds(partners)
+        found = refit(constraint.likelihood, holds, start, _POLISHER, tolerance / 100).local.point
+        if not found.failure and (objective := gauge(found.x)) <= floor + tolerance:
+            break
+    else:
         return None
-    start = unevaluated(risen.local.point.x)
-    found = refit(
-        constraint.likelihood, Holds(partners), start, _POLISHER, tolerance / 100
-    ).local.point
-    if found.failure or (objective := gauge(found.x)) > floor + tolerance:
-        return None
+    partners = tuple(sorted(partners))
     value = constraint.value_at(found)
     if (value - last.value) * (risen.value - last.value) < 0:
         return last, partners

@@ -12,7 +12,7 @@ from scipy.optimize import brentq
 
 from ..likelihood.likelihood import Evaluation
 from ..optimize.constrained import Corrector, Solver
-from ..optimize.gauss_newton import LONGEST_MOVE, attempt
+from ..optimize.gauss_newton import LONGEST_MOVE, attempt, can_coast, coast
 from ..optimize.quadratic_model import Local, moved
 from .continuation import Constraint, Forecast, State
 
@@ -258,10 +258,14 @@ class ModelRule(StepRule):
         model = subproblem.model()
         ours = isinstance(self.solver, Corrector)
         tolerance = WAY_TOLERANCE * threshold
-        trial = attempt(likelihood, model, step, local.damping, tolerance, local.confident and ours)
+        coasts = ours and can_coast(likelihood, model)
+        at_once = local.confident and ours and not coasts
+        trial = attempt(likelihood, model, step, local.damping, tolerance, at_once)
         surprise = trial.value - local.point.value - step.change
         stride = abs(forecast.progress) or reach
         if surprise <= patience and not trial.failure and trial.gradient is None and ours:
+            if coasts:
+                trial = coast(likelihood, local, model, trial, local.damping, tolerance / 4)
             trial = likelihood.evaluate(trial.x, derivatives=True)
         length = step.length + (stride / self.course.unit) ** 2
         if trial.failure:
