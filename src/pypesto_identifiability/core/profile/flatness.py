@@ -170,7 +170,9 @@ def _exit(
     # A bound that costs as much at the fit is not one through which the ridge leaves.
     at_fit = bound_costs(QuadraticModel(gauge.fit.local, constraint.likelihood.box))
     costs = {index: cost - at_fit.get(index, 0.0) for index, cost in costs.items()}
-    costly = tuple(index for index in sorted(costs, key=costs.__getitem__)[::-1] if costs[index] > 1e-3 * rise)
+    costly = tuple(
+        index for index in sorted(costs, key=costs.__getitem__)[::-1] if costs[index] > 1e-3 * rise
+    )
     # Beyond the exit the path bends, and may meet further bounds.
     for partners in dict.fromkeys([costly, costly[:1]]) if costly else ():
         start, holds = unevaluated(risen.local.point.x), Holds(partners)
