@@ -57,7 +57,7 @@ def _again(report: ReportRecord, to: Commands, setting: str) -> str:
 def _search_on(report: ReportRecord, to: Commands) -> Iterator[Step]:
     if report.provisional:
         command = to.run("analyze") if to.in_shell else to.call("analyze", "problem", "pool=report")
-        reason = "With the same settings as before, it goes on from where it stopped."
+        reason = "It goes on from where it stopped if it has the same flags; add any that it lacks."
         yield Step("Let the run finish", reason, command)
     elif any(map(search_doubt, current(report))):
         reason = "It goes on from where it stopped, and may find a better fit or wider intervals."
