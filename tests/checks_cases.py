@@ -48,7 +48,7 @@ def many_series(rng, sigma):
 
 
 def second_exponential(rng, sigma):
-    """The best single exponential misses the data by up to 3.4 σ, in three long runs."""
+    """A fast and a slow phase, which the best single exponential misses in three long runs."""
     mean = 6 * np.exp(-2 * TIMES) + 4 * np.exp(-0.2 * TIMES)
     return decay(mean + 0.3 * rng.normal(size=24), sigma=sigma)
 

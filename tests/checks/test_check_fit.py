@@ -160,3 +160,12 @@ def test_the_plot_has_three_panels_of_every_residual(load_example):
     assert len(axes) == 3
     for ax in axes:
         assert np.sort(ax.lines[-1].get_ydata()) == pytest.approx(residuals)
+
+
+def test_an_observable_that_its_overrides_split_is_checked_as_one(load_benchmark):
+    problem = load_benchmark("Fiedler")
+    nominal = 10 ** problem.x_guesses[0]
+    ids = problem.get_reduced_vector(problem.x_names)
+    check = pid.check_fit(problem, dict(zip(ids, nominal, strict=True)))
+    assert {series.observable for series in check.series} == {"pErk", "pMek"}
+    assert sum(series.residuals.size for series in check.series) == 72

@@ -1,7 +1,8 @@
-"""Which data set each measurement belongs to."""
+"""Which data set and series each measurement belongs to."""
 
 from ..records.words import place
 from .pypesto.problem import EstimationProblem
+from .rows import RowLabels
 
 
 def data_set_names(estimation: EstimationProblem) -> list[str]:
@@ -13,3 +14,14 @@ def data_set_names(estimation: EstimationProblem) -> list[str]:
     from .petab.measured_rows import data_sets
 
     return data_sets(tables.petab, labels)
+
+
+def written_labels(estimation: EstimationProblem) -> RowLabels:
+    """With the observables as the user wrote them, though their overrides may have split them."""
+    labels, tables = estimation.labels, estimation.tables
+    assert labels is not None
+    if tables is None or tables.petab is None:
+        return labels
+    from .petab.measured_rows import written_ids
+
+    return labels._replace(observables=written_ids(tables.petab, labels))

@@ -5,6 +5,7 @@ from typing import Unpack
 import numpy as np
 import pypesto
 
+from ..adapters.data_sets import written_labels
 from ..adapters.model import scaled_point
 from ..adapters.pypesto.fits import Given, read_starts
 from ..adapters.pypesto.problem import EstimationProblem
@@ -61,13 +62,12 @@ def checked(session: Session, profiles: ProfileResult) -> ProfileResult:
 
 def check_at(estimation: EstimationProblem, fit: Evaluation, seed: int) -> FitCheck:
     """The check of an optimum that was evaluated with derivatives."""
-    terms, labels, mean = estimation.terms, estimation.labels, fit.source.simulation.mean
+    terms, labels, mean = estimation.terms, written_labels(estimation), fit.source.simulation.mean
     assert terms is not None
-    assert labels is not None
     rng, linear = np.random.default_rng([seed, 16]), to_linear(mean, terms.data.log_base)
     layout = Layout(
         np.unique(labels.observables, return_inverse=True)[1],
-        terms.data.series,
+        np.unique(np.c_[labels.observables, labels.conditions], axis=0, return_inverse=True)[1],
         labels.times,
         # A Python model has no time: its replicates are the rows that it gives one value.
         labels.times if estimation.amici else mean,
@@ -105,7 +105,7 @@ def _misfit(
     rows, time = outcome.rows, np.inf
     if outcome.fault is Fault.OUTLIER:
         row = monte_carlo.worst_row(residuals, rows)
-        size, time = residuals.values[row], labels.times[row]
+        size, time = monte_carlo.outlier_size(residuals, row), labels.times[row]
     elif outcome.fault is Fault.SPREAD:
         size = monte_carlo.spread_ratio(residuals, layout, rows)
     else:

@@ -18,8 +18,8 @@ class Misfit(Record):
     p_value: float
     # The test's statistic, in standard deviations from what a right model gives.
     score: float
-    # An outlier's residual; the spread at high values over that at low ones; for any other fault,
-    # the residuals' size over what the noise model says.
+    # An outlier's studentized residual; the spread at high values over that at low ones; for any
+    # other fault, the residuals' size over what the noise model says.
     size: float
     # An outlier's time, or its row in a `model_problem`. None at a steady state.
     time: float | None = None

@@ -113,9 +113,10 @@ def _outliers(misfits: Sequence[Misfit], _: str) -> Diagnosis:
         axis = "time" if misfit.condition else "row"
         when = "steady state" if misfit.time is None else f"{axis} {number(misfit.time, 6)}"
         side = "above" if misfit.size > 0 else "below"
-        places.append(f"{subject(misfit)} at {when} ({number(abs(misfit.size), 2)} σ {side})")
+        size = f"{number(abs(misfit.size), 2)} standard deviations"
+        places.append(f"{subject(misfit)} at {when} ({size} {side})")
     return Diagnosis(
-        f"{'An outlier lies' if len(places) == 1 else 'Outliers lie'} far from the fit: "
+        f"{'An outlier lies' if len(places) == 1 else 'Outliers lie'} far from a fit of the rest: "
         f"{listed(places, _MOST_NAMED)}.",
         "Check the entry against its source. If it is right, look for a brief process that the "
         "model lacks, or use Laplace noise, which gives such points less weight.",

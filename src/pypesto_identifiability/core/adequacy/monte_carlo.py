@@ -116,6 +116,11 @@ def worst_row(residuals: Residuals, rows: Indices) -> int:
     return int(rows[studentized(residuals.observed()[rows], residuals.freedom[rows]).argmax()])
 
 
+def outlier_size(residuals: Residuals, row: int) -> float:
+    """How far a datum lies from a fit of the others, in standard deviations of that distance."""
+    return float(residuals.observed()[row, 0] / np.sqrt(residuals.freedom[row]))
+
+
 def spread_ratio(residuals: Residuals, layout: Layout, rows: Indices) -> float:
     """The size of the residuals at the higher half of the values, over that at the lower."""
     ranks = stats.rankdata(layout.value[rows])
