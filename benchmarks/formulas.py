@@ -1,6 +1,7 @@
 """What the profile of a formula costs, on Boehm and on a larger problem."""
 
 import argparse
+import time
 from collections import Counter
 from pathlib import Path
 from unittest.mock import patch
@@ -31,10 +32,11 @@ def measure(problem, fit, formula, budget):
     run, traced = StageRunner.run, Counter()
 
     def counted(self, stage, *arguments, **more):
-        before = self.session._of_tasks
+        before, started = self.session._of_tasks.gradient_calls, time.process_time()
         found = run(self, stage, *arguments, **more)
-        for name, after in self.session._of_tasks if stage == "Profiles" else ():
-            traced[name] += after - getattr(before, name)
+        if stage == "Profiles":
+            traced["gradient_calls"] += self.session._of_tasks.gradient_calls - before
+            traced["cpu_seconds"] += time.process_time() - started
         return found
 
     with patch.object(StageRunner, "run", counted):

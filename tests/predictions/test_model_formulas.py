@@ -124,6 +124,23 @@ def test_values_and_gradients_against_the_matrix_exponential(series, seed, accur
     assert (after.value, *after.gradient) == (before.value, *before.gradient)
 
 
+def test_the_time_above_a_level_moves_with_its_crossings(series):
+    def truth(x):
+        p = estimation.by_id(x)
+        top = top_time(p, 10)
+        rise, fall = (
+            optimize.brentq(lambda t: states(p, 10, t)[1] - 0.4, *ends)
+            for ends in ((0, top), (top, 60))
+        )
+        return fall - rise
+
+    estimation, x = read_problem(series[0]), series[0].x_guesses[0]
+    predictor = make_predictor(estimation, [pid.Prediction("auc(active > 0.4, 0, 60, dose_10)")])
+    values, slopes = predictor.evaluate(x, [0], True, Accuracy.QUICK)
+    assert values[0] == pytest.approx(truth(x), rel=1e-6)
+    assert slopes[0] == pytest.approx(optimize.approx_fprime(x, truth, 1e-6), rel=1e-3, abs=1e-3)
+
+
 def test_no_grid_shows_in_a_peak_time(series):
     estimation = read_problem(series[0])
     predictor = make_predictor(estimation, [pid.Prediction("peak_time(signal, 0, 1000, dose_10)")])

@@ -45,7 +45,7 @@ def primed(tmp_path_factory):
 
 @pytest.fixture(scope="module")
 def dosed(tmp_path_factory):
-    """In v2. A starts at `dose`, decays, and in `twice` gets 5 more at the time 4."""
+    """In v2. A starts at `dose` and decays. It gets 5 more at the time 4, or once it is gone."""
     model = sbml(
         compartments={"cell": 1},
         species=species("A"),
@@ -66,12 +66,15 @@ def dosed(tmp_path_factory):
             "once|0|small",
             "twice|0|small",
             "twice|4|more",
+            "rested|-inf|small",
+            "rested|0|more",
         ],
         observable=["observableId|observableFormula|noiseFormula", "level|A|1"],
         measurement=[
             "observableId|experimentId|time|measurement",
             "level|once|1|2",
             "level|twice|6|3",
+            "level|rested|1|4",
         ],
     )
     return read_problem(pid.load_petab(path))
@@ -121,6 +124,8 @@ def test_what_amici_cannot_change_after_a_preequilibration(primed, name, cause):
             pid.Prediction("level", 6, condition="twice", set={"dose": 9}),
             lambda k: 9 * np.exp(-6 * k) + 5 * np.exp(-2 * k),
         ),
+        (pid.Prediction("A", 2, condition="rested", set={"supply": 3}), lambda k: relaxed(5, 3, k)),
+        (pid.Prediction("A", 2, condition="rested", set={"A": 4}), lambda k: relaxed(4, 0, k)),
         (pid.Prediction("ec50(A, dose, 1, 9, 6, twice)"), lambda k: 5),
     ],
 )

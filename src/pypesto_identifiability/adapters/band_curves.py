@@ -180,7 +180,8 @@ def data_along(
 ) -> list[Series]:
     """The measurements that lie on a band over a dose, with their doses as times."""
     own = {each.condition: each for each in fitted if each.observable == curve.name}
-    if axis.time is None or axis.extras["set"] or axis.extras["placeholders"] or not own:
+    is_changed = axis.extras["set"] or axis.extras["placeholders"]
+    if axis.time is None or is_changed or not (own and reader.outputs):
         return []
     groups = _alike(reader, axis, curve.name, [str(curve.condition), *own])
     found = []

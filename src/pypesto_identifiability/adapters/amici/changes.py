@@ -2,6 +2,7 @@
 
 from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import Any, NamedTuple
 
 import amici.sim.sundials as asd
@@ -48,10 +49,9 @@ class Changer:
         self.petab: Any = getattr(self.tables.objective.amici_object_builder, "petab_problem", None)
         self._builds: dict[Hashable, _Build] = {}
 
-    def can_set(self, name: str) -> bool:
-        return name in self.settable()
-
+    @cached_property
     def settable(self) -> list[str]:
+        """The ids of the parameters, states and compartments that no rule assigns."""
         runner, model = self.runner, flat_document(self.runner.switches.sbml).getModel()
         lists = (
             model.getListOfParameters(),

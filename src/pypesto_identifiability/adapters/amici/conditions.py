@@ -16,7 +16,7 @@ from .accuracies import LOOSER
 from .portable import PortableAmici
 from .runner import AmiciRunner, Experiment
 from .simulator import AmiciSimulator
-from .switches import constants_of
+from .switches import Switches, constants_of
 from .vectors import as_array
 
 
@@ -30,7 +30,7 @@ class Target(NamedTuple):
 class SideRunner(AmiciRunner):
     """For changed conditions. It has a model of its own, so nothing reaches the likelihood's."""
 
-    def __init__(self, leader: AmiciRunner, model: asd.Model, switches: Any) -> None:
+    def __init__(self, leader: AmiciRunner, model: asd.Model, switches: Switches) -> None:
         amici = PortableAmici(model, leader.amici.solver, [])
         super().__init__(amici, leader.observables, leader.size, leader.seconds, switches)
         self.leader, self.meter = leader, leader.meter
@@ -59,12 +59,16 @@ class SideRunner(AmiciRunner):
             slopes[:, chosen] = 0.0
             own.sx0 = slopes.ravel().tolist()
         own.set_timepoints(edata.get_timepoints())
+        model = self.amici.model
+        had = model.has_custom_initial_state(), model.has_custom_initial_state_sensitivities()
         try:
             return super()._solve(own, accuracy, sensitivities, full)
         finally:
-            # AMICI leaves them in the model.
-            self.amici.model.set_initial_state([])
-            self.amici.model.set_initial_state_sensitivities([])
+            # AMICI leaves them in a model that had none.
+            if not had[0]:
+                model.set_initial_state([])
+            if not had[1]:
+                model.set_initial_state_sensitivities([])
 
 
 @dataclass(frozen=True, eq=False)

@@ -89,7 +89,7 @@ class ConditionScope(Scope):
     @cached_property
     def condition(self) -> AmiciCondition:
         outputs = self.outputs
-        names = sorted(filter(outputs.changer.can_set, self.changes))
+        names = sorted(self.changes.keys() & outputs.changer.settable)
         found = outputs.changer.changed(self.base, names) if names else None
         runner, experiment, targets = found or Changed(outputs.runner, self.base, {})
         slots = {name: slot for slot, name in enumerate(runner.parameter_ids)}
@@ -114,12 +114,12 @@ class ConditionScope(Scope):
         return self.outputs.scope(self.base.name, {**self.changes, name: None}, self.placeholders)
 
     def named(self, condition: str) -> Scope:
-        can_set = self.outputs.changer.can_set
-        variables = {name: value for name, value in self.changes.items() if not can_set(name)}
+        settable = self.outputs.changer.settable
+        variables = {name: value for name, value in self.changes.items() if name not in settable}
         return self.outputs.scope(condition, variables, self.placeholders)
 
     def check_effect(self, name: str, node: Node) -> None:
-        choices, nodes = self.outputs.changer.settable(), list(node.walk())
+        choices, nodes = self.outputs.changer.settable, list(node.walk())
         if name not in choices:
             if name in self.names or super().meaning(name) not in nodes:
                 raise unknown_id("parameter or initial value", name, choices)
@@ -143,7 +143,7 @@ class ConditionScope(Scope):
         ruled = [rule.getVariable() for rule in model.getListOfRules() if rule.isAssignment()]
         reactions = [each.getId() for each in model.getListOfReactions() if each.isSetId()]
         known = (*runner.observable_ids, *runner.state_ids, *self.ids, *self.fixed)
-        return list(dict.fromkeys([*known, *ruled, *reactions, *self.outputs.changer.settable()]))
+        return list(dict.fromkeys([*known, *ruled, *reactions, *self.outputs.changer.settable]))
 
     def meaning(self, name: str) -> Node | Term:
         runner = self.condition.runner
