@@ -8,7 +8,7 @@ from .likelihood.box import Vector
 from .optimize.quadratic_model import QuadraticModel
 from .planning.grid import Grid
 from .planning.planner import Forecast, Planner
-from .profile.intervals import Point, Quantity
+from .profile.intervals import CURVE_TOLERANCE, Point, Quantity
 
 # Suggestions in all, and of one series, whose neighbouring times say the same.
 SUGGESTIONS, PER_SERIES = 5, 2
@@ -34,8 +34,7 @@ def companions(
 
 def disagreement(grid: Grid, rise: float) -> tuple[Vector, Vector]:
     """Per candidate, how far its simulations spread along a profile: in σ, and with the slack."""
-    statistics = np.concatenate([each.bottom + each.roots**2 / 2 for each in grid.branches])
-    inside, fit = statistics <= 1.05 * rise, statistics.argmin()
+    inside, fit = grid.statistics <= (1 + CURVE_TOLERANCE) * rise, grid.statistics.argmin()
     spreads = np.hypot(grid.sigmas, np.linalg.norm(grid.slacks.astype(float), axis=2))
     changes = abs(grid.means - grid.means[fit]) / spreads + abs(grid.log_scales)
     return np.ptp(grid.means[inside], axis=0) / grid.sigmas[fit], changes[inside].max(axis=0)

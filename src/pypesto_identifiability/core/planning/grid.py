@@ -23,10 +23,14 @@ class Grid:
         self.branches, self.noise_slack = branches, _ = path
         self._cuts = [_Cut(branch) for branch in branches]
         self._firsts = np.cumsum([0, *(len(branch.values) for branch in branches)])
-        self.means, self.sigmas, self.slacks, self.log_scales, roots, limited = (
+        self.means, self.sigmas, self.slacks, log_scales, roots, limited = (
             np.concatenate([getattr(branch, name) for branch in branches])
             for name in ("means", "sigmas", "slacks", "log_scales", "roots", "limited")
         )
+        # Of the change that the noise parameters make to σ, only what other parameters do not undo.
+        self.statistics = np.concatenate([each.bottom + each.roots**2 / 2 for each in branches])
+        actual = np.log(self.sigmas / self.sigmas[self.statistics.argmin()])
+        self.log_scales = np.clip(log_scales, np.minimum(actual, 0), np.maximum(actual, 0))
         self.values = np.concatenate([cut.values for cut in self._cuts])
         self.roots, self.limited = self.at_nodes(np.column_stack([roots, limited])).T.copy()
         counts = [len(cut.values) for cut in self._cuts]

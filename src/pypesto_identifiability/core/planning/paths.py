@@ -52,8 +52,13 @@ class Route(NamedTuple):
     optima: tuple[Point, ...]
     margin: float
     effort: Effort
-    # The slopes of the candidates' log σ at the fit, by the parameters that change nothing else.
-    noise_slopes: Matrix
+    # The slopes of the candidates' log σ at the fit, and the parameters that change nothing else.
+    sigma_slopes: Matrix
+    noise_parameters: Mask
+
+    @property
+    def noise_slopes(self) -> Matrix:
+        return self.sigma_slopes * self.noise_parameters
 
 
 @dataclass(frozen=True)
@@ -133,7 +138,11 @@ class _Follower:
         likelihood, slopes = self.workspace.likelihood, self.route.noise_slopes
         if isinstance(likelihood, TermLikelihood) and likelihood.weights is not None:
             return np.full((len(slopes), 1), (2 * len(likelihood.data)) ** -0.5)
-        return slopes @ freedom(self.workspace, self.side, self.at_fit)
+        root = freedom(self.workspace, self.side, self.at_fit)
+        own, whole = slopes @ root, self.route.sigma_slopes @ root
+        # A noise parameter may lie on a ridge with a scale factor, along which σ stays the same.
+        is_ridge = np.linalg.norm(whole, axis=1) < np.linalg.norm(own, axis=1)
+        return np.where(is_ridge[:, None], whole, own)
 
     def _state(self, point: Point, span: float) -> State:
         is_fit = np.array_equal(point.x, self.side.fit.x)

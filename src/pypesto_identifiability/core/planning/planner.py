@@ -72,7 +72,7 @@ class Planner:
         self.inference = inference
         self.rises = {quantity: each.threshold for quantity, each in sets.items()}
         self._log_bases = {quantity: each.log_base for quantity, each in sets.items()}
-        slopes = np.nan_to_num(noise_slopes) * inference.noise_parameters
+        slopes = (np.nan_to_num(noise_slopes), inference.noise_parameters)
         search, routes = inference.search, []
         optima = search.pool.other_optima(search.basin)
         for each in sets.values():
@@ -83,7 +83,7 @@ class Planner:
             ]
             points = [each.point(search.pool, row) for row in rows]
             known = tuple(point for point in points if np.isfinite(point.value))
-            routes.append(Route(each.side, tuple(each.traces), known, each.margin, effort, slopes))
+            routes.append(Route(each.side, tuple(each.traces), known, each.margin, effort, *slopes))
         paths = inference.runner.renewed(candidates=candidates).run("Candidates", follow, routes)
         # By target, for those whose path could be followed.
         self.grids = {q: Grid(p) for q, p in zip(sets, paths, strict=True) if isinstance(p, Path)}
