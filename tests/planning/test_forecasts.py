@@ -214,6 +214,10 @@ def test_counts_are_forecast_by_their_information():
     plan = pid.plan_experiments(problem, {"rate": 100}, threshold=CHI2)
     ratios = [plan.expected[name]["rate"].width_ratio for name in plan.candidates]
     assert ratios == pytest.approx(np.sqrt([4 / 5, 4 / 7, 1]), rel=0.01)
+    direct = pid.Prediction("log(rate)", validation=True, sigma=0.05)
+    given = {"count": pid.Prediction("12 * rate"), "direct": direct}
+    scores = pid.plan_experiments(problem, {"rate": 100}, given, threshold=CHI2).scores
+    assert scores == pytest.approx({"count": 0.5, "direct": np.sqrt(0.5)}, rel=0.01)
 
 
 def test_a_large_set_is_improved_by_exchanges():

@@ -1,6 +1,7 @@
 """Plans of compiled models, their input, and their way into a report."""
 
 import json
+import shutil
 
 import numpy as np
 import pandas as pd
@@ -70,6 +71,35 @@ def test_the_forecast_of_a_prediction_is_what_profiling_gives(doses):
     expected = plan.expected["tail"][target.name]
     assert expected.width_ratio < 0.9
     assert expected.width == pytest.approx(upper - lower, rel=0.03)
+
+
+def test_a_noise_parameter_on_a_ridge_is_not_closed_by_more_of_the_same(examples, tmp_path):
+    folder = shutil.copytree(examples / "product_ridge", tmp_path / "ridge")
+    (folder / "observables.tsv").write_text(
+        "observableId\tobservableFormula\tnoiseFormula\nB\tstate_B\tnoise * s\n"
+    )
+    with (folder / "parameters.tsv").open("a") as table:
+        table.write("noise\tlog10\t0.1\t1000\t10\t1\n")
+    problem, fit = (
+        pid.load_petab(folder / "problem.yaml"),
+        {"k1": 0.4, "s": 1, "k2": 0.1, "noise": 10},
+    )
+    again = {"again": [pid.Prediction("B", 10)] * 8}
+    plan = pid.plan_experiments(problem, fit, again, targets=["s"], threshold=CHI2)
+    assert plan.expected["again"]["s"].width_ratio == pytest.approx(1, abs=0.02)
+    assert plan.helpful == []
+
+
+def test_a_new_dose_is_a_candidate(doses):
+    # The model is linear in the dose, so twice as much halves the noise.
+    def late(dose, sigma):
+        more = {"set": {"gut": dose}, "validation": True, "sigma": sigma}
+        return pid.Prediction("plasma", 6, condition="low", **more)
+
+    candidates = {"more": late(80, 0.5), "finer": late(40, 0.25), "neither": late(40, 0.5)}
+    scores = planned(doses, candidates, targets=[pid.Prediction("log(2) / k_elim")]).scores
+    assert scores["more"] == pytest.approx(scores["finer"], rel=1e-3)
+    assert scores["more"] < scores["neither"] - 0.1
 
 
 def test_a_table_is_read_as_people_save_it(doses, plan, tmp_path):

@@ -8,6 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ..core.errors import InputError
+from ..core.likelihood import counts
 from ..core.likelihood.box import Matrix, Vector, linear_per_scaled, to_scaled
 from ..core.likelihood.likelihood import Accuracy, SimulationError
 from ..core.likelihood.terms import Simulation, Simulator
@@ -23,6 +24,8 @@ EARLIEST, LATEST = 0.1, 1.5
 FEWEST_TIMES, MOST_TIMES, MOST_DEFAULTS = 4, 12, 300
 # The noise assumed for a state that was never measured, as a share of its largest value.
 STATE_NOISE = 0.1
+# Counts are forecast as normal. Their σ vanishes with the mean, but whole numbers tell no finer.
+COUNT_RESOLUTION = 0.5
 
 
 class Offer(NamedTuple):
@@ -54,7 +57,14 @@ class PredictedRows(_Exact):
     """Predictions as new measurements. One that cannot be computed is NaN, and spares the rest."""
 
     def __init__(self, estimation: EstimationProblem, predictions: Sequence[Prediction]) -> None:
-        measured = [replace(each, validation=True) for each in predictions]
+        terms = estimation.terms
+        # Where the data are counts, so is a new measurement that has no σ of its own.
+        self.counter = terms.simulator if terms and terms.data.counts else None
+        self.are_counts = np.array([bool(self.counter and not each.sigma) for each in predictions])
+        measured = [
+            replace(each, validation=True, sigma=1.0 if is_count else each.sigma)
+            for each, is_count in zip(predictions, self.are_counts, strict=True)
+        ]
         self.predictor, self.meter = (
             make_predictor(estimation, measured),
             estimation.likelihood.meter,
@@ -67,6 +77,9 @@ class PredictedRows(_Exact):
         # The predictor's last argument is the noise, so σ is the slope by that.
         mean, slopes = self._scaled(np.append(x, 0.0), accuracy, range(len(self.noises)))
         sigma = slopes[:, -1] / [standard_noise(0.0, noise.laplace)[1] for noise in self.noises]
+        if self.counter and self.are_counts.any():
+            size = self.counter.simulate(x, False, accuracy).size
+            sigma = np.where(self.are_counts, _count_sigma(mean, size), sigma)
         return Simulation(mean, sigma, slopes[:, :-1])
 
     @np.errstate(all="ignore")
@@ -74,6 +87,14 @@ class PredictedRows(_Exact):
         rows = range(len(self.noises))
         plain, noisy = (self._scaled(np.append(x, z), Accuracy.OWN, rows) for z in (0.0, 1.0))
         return (noisy[1] - plain[1])[:, :-1] / (noisy[0] - plain[0])[:, None]
+
+    def fault(self, x: Vector, row: int) -> str:
+        """Why a row is NaN, or has no σ."""
+        try:
+            self.predictor.evaluate(np.append(x, 0.0), [row], True, Accuracy.OWN)
+        except SimulationError as error:
+            return str(error)
+        return "its σ is not above 0, or its transformation is not defined there"
 
     def _scaled(self, x: Vector, accuracy: Accuracy, rows: range) -> tuple[Vector, Matrix]:
         try:
@@ -90,6 +111,21 @@ class PredictedRows(_Exact):
         ]
 
 
+class _Counts(_Exact):
+    """A problem's own rows of counts, measured again."""
+
+    def __init__(self, own: Simulator) -> None:
+        self.own, self.meter = own, own.meter
+
+    def simulate(self, x: Vector, derivatives: bool, accuracy: Accuracy) -> Simulation:
+        found = self.own.simulate(x, derivatives, accuracy)
+        return Simulation(found.mean, _count_sigma(found.mean, found.size), found.d_mean)
+
+
+def _count_sigma(mean: Vector, size: float) -> Vector:
+    return np.hypot(counts.deviation(np.nan_to_num(mean), size), COUNT_RESOLUTION)
+
+
 class Joined(_Exact):
     """The rows of several simulators, one after the other."""
 
@@ -102,13 +138,15 @@ class Joined(_Exact):
         return Simulation(mean, sigma, d_mean)
 
 
+def measured_name(prediction: Prediction) -> str:
+    """A candidate's name, which need not say that it is a new measurement."""
+    return replace(prediction, validation=False, sigma=None).name
+
+
 def predicted(estimation: EstimationProblem, predictions: Sequence[Prediction]) -> Offer:
     rows = PredictedRows(estimation, predictions)
     labels = RowLabels(
-        [
-            replace(each, label=None).name.removeprefix("new measurement of ")
-            for each in predictions
-        ],
+        [measured_name(replace(each, label=None)) for each in predictions],
         [each.condition or "" for each in predictions],
         np.array([each.time for each in predictions], float),
     )
@@ -120,8 +158,9 @@ def measured_series(estimation: EstimationProblem, count: int) -> Offer | None:
     if estimation.amici:
         rows = estimation.amici.at_times(lambda start, times: _new_times(start, times, count))
         return Offer(rows, rows.labels, rows.log_base)
-    if estimation.terms and estimation.labels:
-        return Offer(estimation.terms.simulator, estimation.labels, estimation.terms.data.log_base)
+    if (terms := estimation.terms) and estimation.labels:
+        own = _Counts(terms.simulator) if terms.data.counts else terms.simulator
+        return Offer(own, estimation.labels, terms.data.log_base)
     return None
 
 

@@ -3,7 +3,6 @@
 import os
 from collections import Counter
 from collections.abc import Mapping, Sequence
-from functools import cache
 from pathlib import Path
 from typing import Unpack
 
@@ -16,6 +15,7 @@ from ..adapters.candidates import (
     Offer,
     PredictedRows,
     default_offers,
+    measured_name,
     predicted,
 )
 from ..adapters.prediction import Prediction
@@ -28,7 +28,7 @@ from ..core.likelihood.likelihood import Accuracy, SimulationError
 from ..core.notes import Code
 from ..core.options import require_count
 from ..core.planning.paths import THOROUGH
-from ..core.planning.planner import LEAST_GAIN, Forecast, Planner, best_set, mean_ratio
+from ..core.planning.planner import LEAST_GAIN, Forecast, Planner
 from ..core.profile.intervals import Quantity
 from ..core.thresholds.asymptotic import Threshold
 from ..records.base import Note
@@ -69,8 +69,7 @@ def plan_experiments(
     session, starts, noise = open_session(problem, result, threshold, settings)
     estimation = session.estimation
     chosen = positions(estimation, ids) if ids else None
-    distinct = {repr(each): each for group in groups.values() for each in group}
-    offers = [predicted(estimation, list(distinct.values()))] if groups else []
+    offers = [predicted(estimation, list(_distinct(groups).values()))] if groups else []
     predictor = make_predictor(estimation, predictions) if predictions else None
     predictors = [o.simulator.predictor for o in offers if isinstance(o.simulator, PredictedRows)]
     job = [each.identity(starts[0].x) for each in (*predictors, predictor) if each]
@@ -81,21 +80,11 @@ def plan_experiments(
         names |= {Quantity(index, True): each.name for index, each in enumerate(predictions)}
         if groups:
             # Before the long part: a candidate that does not exist is the user's to mend.
-            _require_all(_at_fit(study, offers), offers[0])
+            _rows(study, offers, groups)
         evidence = gather(study, names)
 
         offers = offers or default_offers(estimation, _witnesses(study, evidence))
-        measurements = _at_fit(study, offers)
-        if groups:
-            _require_all(measurements, offers[0])
-            defined = zip(measurements, distinct.values(), strict=True)
-            measurements = [
-                m and m.model_copy(update={"definition": p.definition}) for m, p in defined
-            ]
-            places = {key: row for row, key in enumerate(distinct)}
-            rows = {name: [places[repr(each)] for each in group] for name, group in groups.items()}
-        else:
-            rows = {each.name: [row] for row, each in enumerate(measurements) if each}
+        rows, measurements = _rows(study, offers, groups)
         slopes = np.vstack([offer.noise_slopes(study.fit.x) for offer in offers])
         simulator = Joined([offer.simulator for offer in offers])
         planner = Planner(study, evidence.sets, simulator, slopes, THOROUGH)
@@ -105,37 +94,24 @@ def plan_experiments(
         if not names:
             raise InputError(f"There is nothing to plan for. {' '.join(map(str, notes))}")
 
-        groups_of_rows = list(rows.values())
-
-        @cache
-        def forecast(members: tuple[int, ...]) -> dict[Quantity, Forecast]:
-            session.watch.look()
-            together = [row for i in members for row in groups_of_rows[i]]
-            return {quantity: planner.forecast(quantity, together) for quantity in names}
-
-        today = {
-            name: _target(Reader(study, evidence, q), predictions) for q, name in names.items()
-        }
-
-        def expected(members: tuple[int, ...]) -> dict[str, Expected]:
-            return {names[q]: _expected(f, today[names[q]]) for q, f in forecast(members).items()}
-
-        best = best_set(len(rows), min(n, len(rows)), lambda each: mean_ratio(forecast(each)))
-        singles = {name: expected((index,)) for index, name in enumerate(rows)}
-        idle = [name for name in today if not any(e[name].helps for e in singles.values())]
-        if len(idle) == len(today):
+        today = {q: _target(Reader(study, evidence, q), predictions) for q in names}
+        found = planner.rank(list(rows.values()), list(names), n, session.watch.look)
+        *singles, together = (
+            {names[q]: _expected(forecast, today[q]) for q, forecast in each.items()}
+            for each in (*found.singles, found.together)
+        )
+        if not any(each.helps for by_target in singles for each in by_target.values()):
+            idle = list(names.values())
             notes.insert(0, note(Code.NO_CANDIDATE_HELPS, targets=idle, percent=100 * LEAST_GAIN))
-        together, order = expected(best), list(rows)
-        ranked = sorted(range(len(rows)), key=lambda index: mean_ratio(forecast((index,))))
-        fields = study.common_fields(notes)
+        fields, order = study.common_fields(notes), list(rows)
         info = fields["problem"]
         fields["problem"] = info.model_copy(update={"remarks": [*info.remarks, *remarks]})
         return PlanResult(
-            targets=today,
-            candidates={name: [measurements[row] for row in rows[name]] for name in rows},
-            expected=singles,
-            ranking=[order[index] for index in ranked],
-            best_set=[order[index] for index in ranked if index in best],
+            targets={names[quantity]: target for quantity, target in today.items()},
+            candidates=measurements,
+            expected=dict(zip(rows, singles, strict=True)),
+            ranking=[order[index] for index in found.order],
+            best_set=[order[index] for index in found.order if index in found.best_set],
             expected_together=together,
             **fields,
         )
@@ -153,8 +129,8 @@ def _groups(candidates: Candidates | None) -> tuple[dict[str, list[Prediction]],
         groups = {str(name): _listed(group) for name, group in candidates.items()}
     else:
         singles = _listed(candidates)
-        _require_distinct([each.name for each in singles], "candidates")
-        groups = {each.name: [each] for each in singles}
+        _require_distinct(list(map(measured_name, singles)), "candidates")
+        groups = {measured_name(each): [each] for each in singles}
     if not groups:
         raise InputError("There are no candidates. Leave them out to get the default ones.")
     return groups, []
@@ -220,13 +196,34 @@ def _at_fit(study: Study, offers: Sequence[Offer]) -> list[NewMeasurement | None
     return found
 
 
-def _require_all(measurements: Sequence[NewMeasurement | None], offer: Offer) -> None:
-    for name, measurement in zip(offer.labels.observables, measurements, strict=True):
-        if measurement is None:
+def _rows(
+    study: Study, offers: Sequence[Offer], groups: Mapping[str, Sequence[Prediction]]
+) -> tuple[dict[str, list[int]], dict[str, list[NewMeasurement]]]:
+    """Each candidate's rows among the offers', and its measurements at the fit."""
+    found = _at_fit(study, offers)
+    if not groups:
+        usable = {each.name: (row, each) for row, each in enumerate(found) if each}
+        if not usable:
+            raise InputError("No default candidate has a value at the fit. Give candidates.")
+        return {n: [u[0]] for n, u in usable.items()}, {n: [u[1]] for n, u in usable.items()}
+    places, measurements = {}, []
+    for row, (key, prediction) in enumerate(_distinct(groups).items()):
+        if (measurement := found[row]) is None:
+            simulator = offers[0].simulator
+            assert isinstance(simulator, PredictedRows)
             raise InputError(
-                f"The candidate {name} has no value at the fit, or no noise above 0 there. "
-                "Leave it out, or move it to where the model gives both."
+                f"The candidate {measured_name(prediction)} has no value at the fit: "
+                f"{simulator.fault(study.fit.x, row)}."
             )
+        places[key] = row
+        measurements.append(measurement.model_copy(update={"definition": prediction.definition}))
+    rows = {name: [places[repr(each)] for each in group] for name, group in groups.items()}
+    return rows, {name: [measurements[row] for row in rows[name]] for name in rows}
+
+
+def _distinct(groups: Mapping[str, Sequence[Prediction]]) -> dict[str, Prediction]:
+    """A measurement is simulated once, however many candidates and replicates have it."""
+    return {repr(each): each for group in groups.values() for each in group}
 
 
 def _doubts(

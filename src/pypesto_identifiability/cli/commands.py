@@ -195,6 +195,9 @@ def plan(
         ),
     ] = None,
     targets: flags.Parameters = None,
+    target_formula: Annotated[
+        list[str] | None, typer.Option(metavar="FORMULA", help="A formula as a target. Repeatable.")
+    ] = None,
     target_table: Annotated[
         Path | None, typer.Option(metavar="FILE.tsv", help="Predictions as targets, one a row.")
     ] = None,
@@ -206,6 +209,7 @@ def plan(
     groups, remarks = read_candidates(candidates) if candidates else (None, [])
     predictions, more = read_predictions(target_table) if target_table else ([], [])
     job.remarks = remarks + more
+    predictions += map(pid.Prediction, target_formula or ())
     ids = parse_ids(targets)
     chosen = None if ids is None and not predictions else [*(ids or ()), *predictions]
     job.run(pid.plan_experiments, candidates=groups, targets=chosen, n=n)

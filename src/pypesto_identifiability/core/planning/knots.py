@@ -21,8 +21,6 @@ FLAT = 1e-12
 UNSEEN = 1e8
 # The bounds hold a parameter within this many standard deviations.
 CONFINED = 2.0
-# Counts are forecast as normal. Their σ vanishes with the mean, but whole numbers tell no finer.
-COUNT_RESOLUTION = 0.5
 
 
 class Knot(NamedTuple):
@@ -45,8 +43,6 @@ def measure(workspace: Workspace, side: Side, state: State, noise_slopes: Matrix
     with suppress(SimulationError), np.errstate(all="ignore"):
         mean, sigma, d_mean = candidates.simulate(point.x, True, side.fit.accuracy)[:3]
         log_scale = noise_slopes @ _relative_move(likelihood.box, side.fit.x, point.x)
-        if isinstance(likelihood, TermLikelihood) and likelihood.data.counts:
-            sigma, log_scale = np.hypot(sigma, COUNT_RESOLUTION), 0 * log_scale
         if isinstance(likelihood, TermLikelihood) and likelihood.weights is not None:
             # A sum of squares gives all σ one factor, the new ones included.
             here, at_fit = (each.source.sigma[0] for each in (point, side.fit.local.point))

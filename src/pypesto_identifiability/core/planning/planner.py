@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import cache
 from itertools import combinations
 from math import comb
+from statistics import fmean
 from typing import NamedTuple
 
 import numpy as np
@@ -55,6 +56,15 @@ class Forecast(NamedTuple):
         return float(self.gained[int(self.side > 0)] if self.side else self.gained.min())
 
 
+class Ranking(NamedTuple):
+    """Candidates go by their positions."""
+
+    singles: list[dict[Quantity, Forecast]]
+    order: list[int]
+    best_set: tuple[int, ...]
+    together: dict[Quantity, Forecast]
+
+
 class Planner:
     """Follows the profiles in `sets` once. After that a forecast needs no simulation.
 
@@ -91,6 +101,31 @@ class Planner:
             q: Surface(grid, []).intervals(self.rises[q]) for q, grid in self.grids.items()
         }
 
+    def rank(
+        self,
+        candidates: Sequence[Sequence[int]],
+        targets: Sequence[Quantity],
+        size: int,
+        between: Callable[[], None],
+    ) -> Ranking:
+        """By the mean width ratio of the targets. `between` is called before each set of rows."""
+
+        @cache
+        def forecasts(members: tuple[int, ...]) -> dict[Quantity, Forecast]:
+            between()
+            rows = [row for member in members for row in candidates[member]]
+            return {target: self.forecast(target, rows) for target in targets}
+
+        def score(members: tuple[int, ...]) -> float:
+            return fmean(each.width_ratio for each in forecasts(members).values())
+
+        count = len(candidates)
+        best = best_set(count, min(size, count), score)
+        order = sorted(range(count), key=lambda index: score((index,)))
+        return Ranking(
+            [forecasts((index,)) for index in range(count)], order, best, forecasts(best)
+        )
+
     def forecast(self, target: Quantity, rows: Sequence[int]) -> Forecast:
         """What measuring these rows together would do to a target."""
         factor = self.inference.asymptotic(added=len(rows)) / self.inference.asymptotic()
@@ -116,17 +151,11 @@ class Planner:
         )
 
 
-def mean_ratio(forecasts: Mapping[Quantity, Forecast]) -> float:
-    """What candidates are ranked by: the mean over the targets of the expected width ratio."""
-    return float(np.mean([each.width_ratio for each in forecasts.values()]))
-
-
 def best_set(count: int, size: int, score: Callable[[tuple[int, ...]], float]) -> tuple[int, ...]:
     """The `size` of `count` candidates whose `score` together is the lowest found."""
-    scored = cache(score)
 
     def together(chosen: Iterable[int]) -> float:
-        return scored(tuple(sorted(chosen)))
+        return score(tuple(sorted(chosen)))
 
     if comb(count, size) <= MOST_SETS:
         return min(combinations(range(count), size), key=together)
