@@ -114,6 +114,9 @@ def test_a_table_is_read_as_people_save_it(doses, plan, tmp_path):
     for name in plan.ranking:
         assert found.scores[name] == pytest.approx(plan.scores[name], abs=0.01)
     assert any("semicolons" in remark for remark in found.problem.remarks)
+    table.write_text("\n".join([*lines, "Late;concentration;5;high;"]))
+    with pytest.raises(pid.InputError, match="'late' and 'Late' look like one"):
+        planned(doses, table)
 
 
 @pytest.mark.parametrize(

@@ -3,6 +3,7 @@
 import re
 from pathlib import Path
 from typing import Any
+from unicodedata import normalize
 
 from ...core.errors import InputError, quoted, suggestion
 from ...core.paths import user_path
@@ -43,7 +44,13 @@ def read_candidates(path: Path) -> tuple[dict[str, list[Prediction]], list[str]]
     """New measurements by their candidate's name, and remarks. A row without one stands alone."""
     rows, remarks = _read(path, _COLUMNS | {"candidate": TEXT}, {"validation": "true"})
     groups: dict[str, list[Prediction]] = {}
+    spellings: dict[str, str] = {}
     for name, prediction in rows:
+        if (first := spellings.setdefault(normalize("NFKC", name).casefold(), name)) != name:
+            raise InputError(
+                f"{path}: the candidates {quoted(first)} and {quoted(name)} look like one. Spell "
+                "them alike to measure them together, or give them clearly different names."
+            )
         alone = prediction.label or prediction.definition.removeprefix("new measurement of ")
         groups.setdefault(name or alone, []).append(prediction)
     return groups, remarks
