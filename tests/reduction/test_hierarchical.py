@@ -1,6 +1,7 @@
 """A hierarchical problem from pyPESTO's own importer, against its plain form."""
 
 import numpy as np
+import pandas as pd
 import petab.v1
 import pypesto
 import pypesto.optimize
@@ -84,3 +85,36 @@ def test_an_inner_parameter_may_be_unbounded_on_a_log_scale(shared):
         np.inf,
     )
     assert any("so its scale is lin" in remark for remark in pid.load_petab(tables).remarks)
+
+
+def test_an_unbounded_scaling_and_offset_have_the_intervals_of_wide_bounds(examples):
+    def tables_with(most):
+        tables = petab.v1.Problem.from_yaml(examples / "product_ridge/problem.yaml")
+        tables.observable_df["observableFormula"] = (
+            "observableParameter1_B * state_B + observableParameter2_B"
+        )
+        tables.observable_df["noiseFormula"] = "noiseParameter1_B"
+        tables.measurement_df["observableParameters"] = "gain;shift"
+        tables.measurement_df["noiseParameters"] = "noise"
+        inner = {
+            "parameterType": ["scaling", "offset", "sigma"],
+            "lowerBound": [-most, -most, 0],
+            "upperBound": most,
+        }
+        rows = pd.DataFrame(inner, pd.Index(["gain", "shift", "noise"], name="parameterId"))
+        rows = rows.assign(parameterScale="lin", nominalValue=1.0, estimate=1)
+        tables.parameter_df = pd.concat([tables.parameter_df, rows])
+        return tables
+
+    wide = pid.load_petab(tables_with(1e3))
+    built = wide.objective.amici_object_builder
+    problem = PetabImporter(
+        tables_with(np.inf),
+        output_folder=built.output_folder,
+        model_name=built.model_name,
+        hierarchical=True,
+    ).create_problem()
+    asked = {"threshold": CHI2, "parameters": ["k2", "gain", "shift", "noise"], "rank": False}
+    expected, found = (pid.analyze(each, **asked).intervals for each in (wide, problem))
+    for name, (lower, upper) in expected.items():
+        assert found[name] == pytest.approx((lower, upper), abs=2e-3 * (upper - lower))
