@@ -32,7 +32,8 @@ def test_a_band_replaces_only_one_of_its_own_axis_and_setting(run):
         assert status == 0, text
     table = pd.read_csv("out/bands.tsv", sep="\t")
     assert table.groupby(["over", "setting"]).value.apply(list).to_dict() == {
-        key: [1, 10, 100] for key in [("dose", "at 5"), ("dose", "at 9"), ("time", "with dose = 2")]
+        key: [1, 10, 100]
+        for key in [("dose", "at time 5"), ("dose", "at time 9"), ("time", "with dose = 2")]
     }
 
 

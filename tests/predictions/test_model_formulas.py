@@ -212,7 +212,7 @@ def test_a_band_over_the_dose(series, tmp_path):
             abs(getattr(found, edge) - getattr(twin, edge)) <= 0.003 * (twin.upper - twin.lower)
         ).all()
     [band] = found.bands
-    assert (band.title, band.values.tolist()) == ("signal at 5", doses)
+    assert (band.title, band.values.tolist()) == ("signal at time 5", doses)
     assert sorted(each.times.item() for each in band.data) == [0.1, 0.3, 1, 3, 10, 30]
     ax = found.plot().axes[0]
     assert (ax.get_xlabel(), ax.get_xscale()) == ("dose (0 drawn at 0.01)", "log")

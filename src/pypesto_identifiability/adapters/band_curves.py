@@ -70,7 +70,7 @@ class Axis:
     @property
     def setting(self) -> str:
         """What stays the same, in words."""
-        words = [] if self.time is None else [time_in_words(self.time)]
+        words = [] if self.time is None else [time_in_words(self.time, "at time")]
         return " ".join(words + [changes_in_words(each) for each in [self.extras["set"]] if each])
 
     def prediction(self, curve: BandCurve, value: float) -> Prediction:

@@ -112,8 +112,8 @@ class Prediction:
         return ", ".join(filter(None, [replace(self, label=None).name, self.given]))
 
 
-def time_in_words(time: float) -> str:
-    return "at steady state" if time == inf else f"at {time:.12g}"
+def time_in_words(time: float, lead: str = "at") -> str:
+    return "at steady state" if time == inf else f"{lead} {time:.12g}"
 
 
 def changes_in_words(changes: Mapping[str, float | str]) -> str:

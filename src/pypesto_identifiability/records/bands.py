@@ -28,7 +28,7 @@ class Band(Record):
     thresholds: Floats
     notes: list[Note] = []
     over: str = "time"
-    # What is the same all along the band, in words: "at 24 with inhibitor = 1".
+    # What is the same all along the band, in words: "at time 24 with inhibitor = 1".
     setting: str = ""
     # The measurements along a band over a dose, with their doses as times.
     data: list[Series] = []
