@@ -87,7 +87,7 @@ def test_proposals_stay_in_the_box_and_aim_beyond_both_ends(seed):
     proposer, found = traced(sloppy, seed)
     proposals = proposer.draw(120, [found])
     assert all(abs(each.x).max() <= 3 for each in proposals)
-    assert {each.kind for each in proposals} == set(Kind) - {Kind.STEP}
+    assert {each.kind for each in proposals} == set(Kind) - {Kind.STEP, Kind.SHELF}
     held = [each.side for each in proposals if each.kind is Kind.HOP]
     assert all(0 < side.direction * side.until - 0.3 * 1.96 < 0.01 for side in held)
     assert abs(sum(side.direction for side in held)) <= 1

@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ..likelihood.likelihood import Accuracy
+from ..optimize.constrained import Corrector
 from ..optimize.fit import unevaluated
 from ..optimize.quadratic_model import Local
 from ..optimize.weak_directions import is_kinked
@@ -133,6 +134,7 @@ class _Walk:
             if known or here.objective < course.floor - BELOW_FIT * course.threshold:
                 return None
             if misses >= MISSES or self._at_limit(here):
+                self._lower_last_point()
                 return self.ends.give_up(
                     Status.UNREACHABLE if side.quantity.is_prediction else Status.BOUND
                 )
@@ -192,6 +194,15 @@ class _Walk:
             return self.ends.jump(arrival) or Refusal(0.0, max(reach, 0.01 * distance))
         stride = abs(outcome.value - here.value) or reach
         return self.rule.shorter(here, stride, max(outcome.objective, arrival.objective))
+
+    def _lower_last_point(self) -> None:
+        """On the way to a bound, a process that was idle may have become of use."""
+        last, tolerance = self.trail[-1], CURVE_TOLERANCE * self.side.threshold
+        if self.side.quantity.is_prediction or last.objective < self.course.floor + tolerance:
+            return
+        solver = Corrector(RAUE_ITERATIONS, thorough=True)
+        lowered = self.rule.constraint.refit(last.local, last.holds, solver, tolerance / 2)
+        self.trail[-1] = min(last, lowered, key=lambda state: state.objective)
 
     def _hides_a_step(self, here: State, there: State) -> bool:
         """Whether the objective has changed between two points at which it has no slope at all.

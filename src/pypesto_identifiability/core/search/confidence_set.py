@@ -86,6 +86,17 @@ class ConfidenceSet:
         jumps = any(stop.jumped for stop in stops) or any(map(self.is_stepped, (-1, 1)))
         return jumps or len(proven_apart(self.pieces)) > 1
 
+    @property
+    def shelves(self) -> list[Point]:
+        """The points at which the curve is level above the fit: a lower branch may pass under."""
+        tolerance, floor = CURVE_TOLERANCE * self.threshold, self.side.fit.objective
+        return [
+            point
+            for point in self.curve
+            if point.objective - floor > 2 * tolerance
+            and abs(point.slope * (point.value - self.estimate)) < (point.objective - floor) / 2
+        ]
+
     def end(self, direction: int) -> Edge:
         return self.pieces[-(direction > 0)].edge(direction)
 

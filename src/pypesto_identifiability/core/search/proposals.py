@@ -1,7 +1,7 @@
 """Proposals: where to try for a better fit, or for a point beyond an end that is not rejected."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from enum import StrEnum
 from typing import NamedTuple
@@ -12,7 +12,7 @@ from ..likelihood.box import Vector
 from ..likelihood.likelihood import Likelihood
 from ..optimize.fit import Optimum
 from ..optimize.quadratic_model import QuadraticModel
-from ..profile.intervals import Point, Quantity, proven_apart
+from ..profile.intervals import CURVE_TOLERANCE, Point, Quantity, proven_apart
 from ..profile.side import Side
 from .confidence_set import ConfidenceSet
 from .pool import Basin, Pool, distances
@@ -52,6 +52,8 @@ class Kind(StrEnum):
     APPROACH = "approach"
     # A value between the pieces or outside them, held at first and then let go.
     GAP = "gap"
+    # A value at which the curve is level above the fit, held from a start elsewhere.
+    SHELF = "shelf"
     # For a prediction that moves in steps: a way near that to the lowest point past its end.
     STEP = "step"
 
@@ -87,6 +89,7 @@ class Proposer:
         self.begin_accounts()
         self._fresh: list[Vector] = []
         self._looks: Counter[Quantity] = Counter()
+        self._shelf_looks: Counter[Quantity] = Counter()
         self._obliged: set[object] = set()
         self._offset = rng.random()
 
@@ -134,6 +137,9 @@ class Proposer:
         shares = dict(FOR_ENDS if ends else FOR_FIT)
         if any(each.is_rugged for each in sets):
             shares[Kind.STEP if stepped else Kind.GAP] = sum(shares.values())
+        shelves = {s: found for s in sets if not s.quantity.is_prediction and (found := s.shelves)}
+        if shelves:
+            shares[Kind.SHELF] = 2
         if not (self.basin.loose.any() or len(self.pool.basins) > 1):
             shares.pop(Kind.CROSS, None)  # the points of one parabola have nothing to trade
         planned, proposals = self.tries.copy(), []
@@ -142,6 +148,8 @@ class Proposer:
             planned[kind] += 1
             if kind is Kind.PLATEAU:
                 proposals.append(self._plateau())
+            elif kind is Kind.SHELF:
+                proposals.append(self._shelf(shelves))
             elif kind is Kind.GAP:
                 proposals.append(self._gap(sets))
             # The first pair of fresh starts is free, and later one in three.
@@ -197,6 +205,16 @@ class Proposer:
         )
         side = Side(Quantity(index), direction, self.fit, self.fit.x[index], level * self.rise)
         return Proposal(Kind.PLATEAU, x, replace(side, start=start, precision=ROUGH_PRECISION))
+
+    def _shelf(self, shelves: Mapping[ConfidenceSet, Sequence[Point]]) -> Proposal:
+        target = min(shelves, key=lambda each: self._shelf_looks[each.quantity] + self.rng.random())
+        self._shelf_looks[target.quantity] += 1
+        point = shelves[target][self.rng.integers(len(shelves[target]))]
+        x = self._drawn() if self.rng.random() < 0.5 else self._hop(self._member())
+        lower = point.objective - self.fit.objective - CURVE_TOLERANCE * target.threshold
+        return Proposal(
+            Kind.SHELF, x, replace(target.side, start=point, until=point.value, threshold=lower)
+        )
 
     def _gap(self, sets: Sequence[ConfidenceSet]) -> Proposal:
         rugged = [each for each in sets if each.is_rugged]
