@@ -166,7 +166,8 @@ class ModelRule(StepRule):
     def __init__(self, constraint: Constraint, course: Course, solver: Solver, points: int) -> None:
         super().__init__(constraint, course, solver)
         self.points = points
-        self.refused = False
+        # Whether the last step was too long, and whether it needed no correction.
+        self.refused, self.was_exact = False, True
         self.damping = 0.0
 
     def first_reach(self, start: State) -> float:
@@ -259,10 +260,10 @@ class ModelRule(StepRule):
         ours = isinstance(self.solver, Corrector)
         tolerance = WAY_TOLERANCE * threshold
         coasts = ours and can_coast(likelihood, model)
-        at_once = local.confident and ours and not coasts
+        at_once = local.confident and ours and (self.was_exact or not coasts)
         trial = attempt(likelihood, model, step, local.damping, tolerance, at_once)
         surprise = trial.value - local.point.value - step.change
-        stride = abs(forecast.progress) or reach
+        stride, self.was_exact = abs(forecast.progress) or reach, abs(surprise) < 2 * tolerance
         if surprise <= patience and not trial.failure and trial.gradient is None and ours:
             if coasts:
                 trial = coast(likelihood, local, model, trial, local.damping, tolerance / 4)
