@@ -236,6 +236,7 @@ def _differenced_hessian(likelihood: Likelihood, point: Evaluation) -> Matrix:
     steps[pressed] = np.minimum(
         1e-3 / abs(np.asarray(point.gradient)[pressed]), box.width[pressed] / 1e3
     )
+    steps = np.maximum(steps, 16 * np.spacing(abs(x)))
     hessian = np.zeros((len(x), len(x)))
     for index in np.flatnonzero(~box.pinned).tolist():
         hessian[index] = column(evaluated, x, np.asarray(point.gradient), box, index, steps[index])[
@@ -244,6 +245,7 @@ def _differenced_hessian(likelihood: Likelihood, point: Evaluation) -> Matrix:
     return 0.5 * (hessian + hessian.T)
 
 
+@np.errstate(over="ignore")
 def moved(likelihood: Likelihood, local: Local, new: Evaluation, units: Vector) -> Local:
     """Carry what is known to the point `new`, and learn the curvature along the way there."""
     old = local.point

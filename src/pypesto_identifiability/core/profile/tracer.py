@@ -248,7 +248,10 @@ class _Walk:
     def _room(self, here: State) -> float:
         room = abs(self.rule.constraint.limits[self.side.direction > 0] - here.value)
         if self.side.until is not None and not self.side.quantity.is_prediction:
-            room = min(room, 1.001 * abs(self.side.until - here.value))
+            gap = abs(self.side.until - here.value)
+            # Raue's refits may land on the known branch, across values that are rejected.
+            is_far = gap > LEAPS[0] * abs(self.side.until - self.trail[0].value)
+            room = min(room, gap * (0.5 if is_far and isinstance(self.rule, RaueRule) else 1.001))
         return room
 
     def _at_limit(self, here: State) -> bool:
