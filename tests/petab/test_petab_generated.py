@@ -9,7 +9,9 @@ from scipy.stats import norm
 
 import pypesto_identifiability as pid
 from pypesto_identifiability.adapters.pypesto.problem import read_problem
+from pypesto_identifiability.adapters.variants.saving import petab_files
 from pypesto_identifiability.core.likelihood.likelihood import Accuracy
+from pypesto_identifiability.export.problem_files import write_problem as write_files
 
 OBSERVED = ["A", "B", "C", "R", "total"]
 TIMES = [0.0, 0.7, 3.0, 6.5, 12.0, np.inf]
@@ -217,3 +219,9 @@ def test_a_random_problem(tmp_path, version, timed, seed):
     for accuracy in (Accuracy.QUICK, Accuracy.OWN):
         gradient = likelihood.at(accuracy).evaluate(x, derivatives=True).gradient
         assert gradient @ direction == pytest.approx(slope, rel=2e-3, abs=1e-2)
+
+    # A reduction saves a problem in this way, which must keep what its rewriting has meant.
+    write_files(tmp_path / "saved", petab_files(problem, {}))
+    again = pid.load_petab(tmp_path / "saved/problem.yaml")
+    x = problem.x_guesses[0]
+    assert again.objective(x) == pytest.approx(problem.objective(x), rel=1e-6)

@@ -29,6 +29,12 @@ def petab_files(problem: pypesto.Problem, nominal: Mapping[str, float]) -> dict[
     from ..petab.overrides import ORIGINAL_ID
 
     version, frames = version_of(tabled), frames_of(tabled)
+    model = libsbml.writeSBMLToString(tabled.model.sbml_document)
+    if getattr(tabled, "state_switches", None):
+        # Rewritten, only our objective knows which states a condition sets anew.
+        written = problem.written
+        frames = written.tables | {"measurement": written.tables["measurement"][written.kept]}
+        model = written.model
     frames["observable"] = frames["observable"].drop(columns=ORIGINAL_ID, errors="ignore")
     # petab's v2 table has its own row numbers as a column.
     frames["parameter"] = frames["parameter"].drop(columns="index", errors="ignore")
@@ -47,7 +53,6 @@ def petab_files(problem: pypesto.Problem, nominal: Mapping[str, float]) -> dict[
     else:
         models = {tabled.model.model_id: {"location": MODEL, "language": "sbml"}}
         manifest = {"format_version": "2.0.0", "model_files": models, **lists}
-    model = libsbml.writeSBMLToString(tabled.model.sbml_document)
     return files | {MODEL: model, YAML: yaml.safe_dump(manifest, sort_keys=False)}
 
 
