@@ -121,7 +121,7 @@ def test_challenges_are_the_least_that_each_end_gets_and_come_once():
 
 SIGNS = [
     {"loose_parameters": 8},
-    {"other_optima": 3},
+    {"gaps": [1.5]},
     {"irregularities": 9},
     {"is_rugged": True},
     {"has_surprised": True},
@@ -130,9 +130,14 @@ SIGNS = [
 
 @pytest.mark.parametrize("sign", SIGNS)
 def test_each_sign_of_trouble_asks_for_more_than_a_parabolas_handful(sign):
-    parabola = Trouble(10, ends=20, given_starts=20)
+    parabola = Trouble(10, ends=20)
     assert parabola.patience == stopping.HANDFUL
     assert parabola._replace(**sign).patience > 5 * stopping.HANDFUL
+
+
+def test_optima_far_above_the_fit_ask_for_next_to_nothing():
+    assert Trouble(10, gaps=[200, 300, 500]).patience == 0 < Trouble(10, gaps=[1, 2, 2]).patience
+    assert Trouble(10, gaps=[200], ends=20).patience < stopping.HANDFUL + 1
 
 
 def test_a_fit_that_few_starts_reach_is_searched_for_longer():

@@ -242,3 +242,13 @@ def test_a_value_below_the_solvers_tolerance_is_constant(school):
     found = pid.prediction_profile(school[0], school[1]["fit"], late, threshold=CHI2)
     assert found.verdicts["late"] == "constant"
     assert found.predictions["late"].estimate == pytest.approx(0, abs=1e-12)
+
+
+@pytest.mark.parametrize("seed", range(8))
+def test_the_verdicts_on_a_ridge_do_not_depend_on_the_seed(seed, load_example):
+    report = pid.analyze(load_example("product_ridge"), threshold=CHI2, seed=seed, rank=False)
+    assert report.verdicts == {
+        "k1": "structurally_non_identifiable",
+        "s": "structurally_non_identifiable",
+        "k2": "identifiable",
+    }

@@ -10,7 +10,7 @@ class Code(StrEnum):
     RESTARTED = "restarted"  # improvement
     BELOW_FIT = "below_fit"  # improvement: better points kept turning up after the last restart
     BEST_FOUND_ONCE = "best_found_once"  # starts
-    PROVISIONAL = "provisional"
+    PROVISIONAL = "provisional"  # done, total: the profiles that have both ends, of those asked
     TIGHTENED = "tightened"  # relative, absolute: the solver's tolerances in the end
     NOISE_UNKNOWN = "noise_unknown"  # parameters (ids) of the noise, whose rows are fitted exactly
     POSTERIOR = "posterior"

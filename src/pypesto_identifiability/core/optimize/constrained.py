@@ -2,12 +2,19 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import NamedTuple, Protocol
+from typing import NamedTuple, Protocol, Self
 
 import numpy as np
 
 from ..likelihood.box import Vector
-from ..likelihood.likelihood import Evaluation, Functions, Likelihood, Reading, SimulationError
+from ..likelihood.likelihood import (
+    Accuracy,
+    Evaluation,
+    Functions,
+    Likelihood,
+    Reading,
+    SimulationError,
+)
 from .gauss_newton import NO_RACE, Race, correct
 from .quadratic_model import Local
 from .weak_directions import is_kinked, settle
@@ -145,6 +152,11 @@ class _Wrapper(Likelihood):
         self.inner = inner
         self.box, self.meter, self.accuracy = inner.box, inner.meter, inner.accuracy
         self.has_gradient, self.has_tolerances = inner.has_gradient, inner.has_tolerances
+
+    def at(self, accuracy: Accuracy) -> Self:
+        other = super().at(accuracy)
+        other.inner = self.inner.at(accuracy)
+        return other
 
 
 class WithReading(_Wrapper):

@@ -23,6 +23,8 @@ _COARSE = 2e-3
 LEFT_OF_CURVATURE = 1e-3
 # A parabola is flat within ε over √(ε / T) of its width. A ridge is so many times as long.
 SLIVERS = 30
+# A point within so many tolerances of flat is polished again at tight solver tolerances.
+JITTERS = 30
 # The rounds of polishing one point, each to a tenth of what is left of its rise.
 MOST_POLISHES = 6
 # A parameter compensates if putting it back costs this share of what putting back all does.
@@ -93,15 +95,17 @@ def examine(workspace: Workspace, suspect: Suspect) -> Flatness | None:
 
     accuracy = Accuracy.QUICK if side.fit.accuracy is Accuracy.ROUGH else side.fit.accuracy
     constraint = constraint_of(own, workspace.functions, side.quantity, accuracy)
+    tightly = constraint_of(own, workspace.functions, side.quantity, Accuracy.TIGHT)
     gauge = _Gauge(own, side.fit)
     flat, exits = [Point(side.origin, floor, side.fit.x, 0.0)], []
     for direction, outward in ((-1, suspect.below), (1, suspect.above)):
         last = flat[0]
         for point in outward:
-            state = _polished(constraint, point, floor, tolerance)
-            if not state.failure:
-                gauged = replace(state.local.point, value=gauge(state.local.point.x))
-                state = replace(state, local=replace(state.local, point=gauged))
+            state = gauge.state(_polished(constraint, point, floor, tolerance))
+            if own.has_tolerances and 1 < (state.objective - floor) / tolerance < JITTERS:
+                # So small a gain is lost in the jitter of the solver that was to find it.
+                again = _polished(tightly, state.point, floor - gauge.offset, tolerance)
+                state = min(state, gauge.state(again), key=lambda each: each.objective)
             if not _flat_or_boxed(constraint, state, floor, tolerance):
                 return None
             if state.objective <= floor + tolerance:
@@ -138,6 +142,12 @@ class _Gauge:
 
     def __call__(self, x: Vector) -> float:
         return self.likelihood.evaluate(x).value + self.offset
+
+    def state(self, state: State) -> State:
+        if state.failure:
+            return state
+        point = replace(state.local.point, value=self(state.local.point.x))
+        return replace(state, local=replace(state.local, point=point))
 
 
 def _polished(constraint: Constraint, point: Point, floor: float, tolerance: float) -> State:
@@ -177,6 +187,9 @@ def _exit(
     for partners in dict.fromkeys([costly, costly[:1]]) if costly else ():
         start, holds = unevaluated(risen.local.point.x), Holds(partners)
         found = refit(constraint.likelihood, holds, start, _POLISHER, tolerance / 100).local.point
+        if not found.failure and 1 < (gauge(found.x) - floor) / tolerance < JITTERS:
+            tightly, start = constraint.likelihood.at(Accuracy.TIGHT), unevaluated(found.x)
+            found = refit(tightly, holds, start, _POLISHER, tolerance / 100).local.point
         if not found.failure and (objective := gauge(found.x)) <= floor + tolerance:
             break
     else:

@@ -209,7 +209,7 @@ class Proposer:
     def _shelf(self, shelves: Mapping[ConfidenceSet, Sequence[Point]]) -> Proposal:
         target = min(shelves, key=lambda each: self._shelf_looks[each.quantity] + self.rng.random())
         self._shelf_looks[target.quantity] += 1
-        point = shelves[target][self.rng.integers(len(shelves[target]))]
+        point = shelves[target][int(self.rng.integers(len(shelves[target])))]
         x = self._drawn() if self.rng.random() < 0.5 else self._hop(self._member())
         lower = point.objective - self.fit.objective - CURVE_TOLERANCE * target.threshold
         return Proposal(

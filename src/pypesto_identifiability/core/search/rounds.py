@@ -66,7 +66,7 @@ class Search:
         # The traces of the running stage, and the quantities that have been traced from this fit.
         self._arriving: dict[int, tuple[Quantity, Trace]] = {}
         self._traced: set[Quantity] = set()
-        self.earlier_proposals = self._given_starts = 0
+        self.earlier_proposals = 0
         self._adopt(fit)
 
     @property
@@ -86,7 +86,6 @@ class Search:
         """Take the ends of a multistart, best first, and return their rows in the pool."""
         rows = self.add_points(points)
         self.starts += rows
-        self._given_starts += len(rows)
         apart = [
             x
             for x in points[:MOST_STARTS]
@@ -294,17 +293,16 @@ class Search:
     def _propose(self, sets: Sequence[ConfidenceSet], share: float = 1.0, least: int = 0) -> bool:
         """One round of proposals. False if the search has seen enough, or has no budget left."""
         ends = [(each, d) for each in sets for d in (-1, 1) if each.can_move(d)]
-        most = 2 * len(self.box)
+        most, optima = 2 * len(self.box), self.pool.other_optima(self.basin)
         trouble = Trouble(
             len(self.box),
             int(self.basin.loose.sum()),
-            len(self.pool.other_optima(self.basin)),
+            [(b.objective - self.fit.objective) / self.rise for b in optima],
             len(self.starts),
             self.reached_fit,
             len(ends) or int(bool(sets)),
             sum(sorted(each.irregularity(d) for each, d in ends)[-most:]),
             any(each.is_rugged for each in sets),
-            self._given_starts,
             bool(self._proposer.successes.total()),
         )
         proposals = self._proposer.obligatory(sets, self.options.challenges)

@@ -3,8 +3,9 @@
 The numbers were set on the generated problems of benchmarks/generated.py.
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass
-from math import ceil, comb
+from math import ceil
 from typing import NamedTuple
 
 import numpy as np
@@ -14,9 +15,13 @@ HANDFUL = 6
 # Branches come from loose parameters, which can trade places. So many make one more proposal due
 # for each of them and for each sign that an end is irregular; beyond the most, no more are.
 LOOSE_PER_PROPOSAL, MOST_LOOSE = 4, 15
-# Where anything is amiss, each end gets a proposal for every so many starts of the multistart, up
-# to a limit. Once a proposal has changed anything, each gets the most.
-STARTS_PER_PROPOSAL, MOST_PER_END = 2, 10
+# Each end gets so many proposals where there is a rival optimum, where a proposal has changed
+# anything, or where these shares of the parameters are loose or of the ends irregular. Misses
+# thin out fast below those shares, and so do the proposals: with this power.
+PER_END, LOOSE_SHARE, IRREGULAR_SHARE, FALL_OFF = 10, 0.5, 0.6, 3
+# An optimum within so many thresholds of the fit is a rival, and one further up counts ever less:
+# a fit that is far better than all others has seldom a better one beside it.
+RIVALRY = 2.0
 # Proposals for each pair of distinct optima: where there are many, there are many more. No number
 # covers a large box, so the limit falls with the parameters.
 PER_PAIR, MOST_TIMES_PARAMETERS = 8, 2000
@@ -45,7 +50,8 @@ class Trouble(NamedTuple):
 
     parameters: int
     loose_parameters: int = 0
-    other_optima: int = 0
+    # How far the other optima lie above the fit, in thresholds.
+    gaps: Sequence[float] = ()
     # The starts from scratch, and how many of them reached the fit.
     starts: int = 1
     reached_fit: int = 1
@@ -53,8 +59,7 @@ class Trouble(NamedTuple):
     ends: int = 0
     irregularities: int = 0
     is_rugged: bool = False
-    # The size of the user's multistart, and whether any proposal has changed anything.
-    given_starts: int = 1
+    # Whether any proposal has changed anything.
     has_surprised: bool = False
 
     @property
@@ -63,14 +68,19 @@ class Trouble(NamedTuple):
         loose = self.loose_parameters
         partners = min(max(loose - 1, 0), MOST_LOOSE) / LOOSE_PER_PROPOSAL
         if not self.ends:
-            pairs = PER_PAIR * comb(self.other_optima, 2)
+            rivals = sum((RIVALRY / max(gap, RIVALRY)) ** 2 for gap in self.gaps)
+            pairs = PER_PAIR * rivals * max(rivals - 1, 0) / 2
             rarity = np.clip(self.starts / max(self.reached_fit, 1) - COMMON, 0, RARE)
             return (
                 loose * partners / 2 + min(pairs, MOST_TIMES_PARAMETERS / self.parameters) + rarity
             )
-        is_amiss = bool(loose or self.other_optima or self.irregularities)
-        each = is_amiss * min(self.given_starts / STARTS_PER_PROPOSAL, MOST_PER_END)
-        each = MOST_PER_END if self.has_surprised else each
+        severity = max(
+            loose / self.parameters / LOOSE_SHARE,
+            self.irregularities / min(self.ends, 2 * self.parameters) / IRREGULAR_SHARE,
+            RIVALRY / max(min(self.gaps, default=np.inf), RIVALRY),
+            self.has_surprised,
+        )
+        each = PER_END * min(severity, 1.0) ** FALL_OFF
         branches = (loose + self.irregularities) * partners
         # However many times a band has, its ends have no more ways to go than the parameters'.
         return (
@@ -114,7 +124,7 @@ class Progress:
     def wanted(self, patience: float) -> int:
         """How many more proposals must change nothing. A late success asks for a longer run."""
         patience = max(patience, 2 * self.longest_wait)
-        return max(ceil(self.scale * patience) - self.quiet, 0)
+        return max(round(self.scale * patience) - self.quiet, 0)
 
     def affordable(self, share: float = 1.0) -> int:
         """How many proposals of the usual cost are left in a share of the budget."""
