@@ -1,6 +1,7 @@
 """Reductions of PEtab problems, their files, and the commands."""
 
 import json
+import shutil
 import sys
 from pathlib import Path
 
@@ -141,3 +142,17 @@ def test_bad_input_exits_2_with_its_cause(run, line, cause):
     status, text = run(line)
     assert (status, cause in text) == (2, True)
     assert not Path("out").exists()
+
+
+def test_saved_censored_rows_keep_pypestos_spelling_and_gain_no_column(examples, tmp_path):
+    folder = Path(shutil.copytree(examples / "two_doses", tmp_path / "doses"))
+    rows = pd.read_csv(folder / "measurements.tsv", sep="\t")
+    is_low = rows.measurement < 0.5
+    rows.loc[is_low, ["measurementType", "censoringBounds"]] = "left-censored", 0.5
+    rows.to_csv(folder / "measurements.tsv", sep="\t", index=False)
+    problem, options = pid.load_petab(folder / "problem.yaml"), pid.TraceOptions(budget=0)
+    reduction = pid.reduce(problem, threshold=CHI2, n_starts=0, options=options)
+    reduction.save(tmp_path / "small", formats=[])
+    saved = pd.read_csv(tmp_path / "small/measurements.tsv", sep="\t")
+    assert saved.measurementType.dropna().tolist() == ["left-censored"] * 2
+    assert not pid.check_petab(tmp_path / "small/problem.yaml").remarks

@@ -62,7 +62,7 @@ def with_stand_ins(table: pd.DataFrame, findings: Findings) -> pd.DataFrame:
     return table
 
 
-def respelled(table: pd.DataFrame) -> pd.DataFrame:
+def respelled(table: pd.DataFrame, back: bool = False) -> pd.DataFrame:
     """For pyPESTO's importer, which refuses its own spelling outside a hierarchical problem."""
-    sides = ("left", "right", "interval")
-    return table.replace({_KIND: {f"{side}-censored": f"{side} censored" for side in sides}})
+    pairs = [(f"{side}-censored", f"{side} censored") for side in ("left", "right", "interval")]
+    return table.replace({_KIND: dict(pair[::-1] if back else pair for pair in pairs)})

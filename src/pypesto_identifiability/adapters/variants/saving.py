@@ -25,6 +25,7 @@ def petab_files(problem: pypesto.Problem, nominal: Mapping[str, float]) -> dict[
     tabled = getattr(builder, "petab_problem", None)
     if len(parts) > 1 or tabled is None or not hasattr(tabled.model, "sbml_document"):
         return {}
+    from ..petab.censored_rows import respelled
     from ..petab.frames import frames_of, version_of
     from ..petab.overrides import ORIGINAL_ID
 
@@ -36,8 +37,11 @@ def petab_files(problem: pypesto.Problem, nominal: Mapping[str, float]) -> dict[
         frames = written.tables | {"measurement": written.tables["measurement"][written.kept]}
         model = written.model
     frames["observable"] = frames["observable"].drop(columns=ORIGINAL_ID, errors="ignore")
-    # petab's v2 table has its own row numbers as a column.
-    frames["parameter"] = frames["parameter"].drop(columns="index", errors="ignore")
+    # petab's v2 tables have their own row numbers as a column.
+    for kind in ("parameter", "measurement"):
+        frames[kind] = frames[kind].drop(columns="index", errors="ignore")
+    # Under any other spelling pyPESTO would take a censored row's limit for a measurement.
+    frames["measurement"] = respelled(frames["measurement"], back=True)
     # Less the rows that only make AMICI wait for a steady state.
     frames["measurement"] = frames["measurement"].dropna(subset="measurement")
     frames["parameter"] = _parameters(frames, tabled.model, problem, nominal, version)
