@@ -7,7 +7,7 @@ from typing import Any, Literal
 import numpy as np
 import pypesto
 from numpy.typing import ArrayLike
-from pypesto.C import FVAL, MODE_FUN
+from pypesto.C import FVAL
 
 from ..core.errors import InputError
 from ..core.likelihood import counts
@@ -26,7 +26,7 @@ from .arrays import floats, log_base_of, numbers, require_layout
 from .derivatives import check_derivatives
 from .model_data import SIGMA as SIGMA
 from .model_data import Censored, Distribution, distribution_named, read_data, read_noise
-from .pypesto.objective import Layout, pypesto_answer, user_code
+from .pypesto.objective import Layout, TermObjective, pypesto_answer, user_code
 
 ModelFunction = Callable[[Vector], ArrayLike]
 ScaleName = Literal["lin", "log", "log10"]
@@ -148,18 +148,12 @@ class FunctionSimulator:
         return full[:, self.layout.free]
 
 
-class ModelObjective(pypesto.ObjectiveBase):
+class ModelObjective(TermObjective):
     """The negative log-likelihood of a `PythonModel`, or its plain sum of squares."""
 
     def __init__(self, model: PythonModel, box: Box, names: Sequence[str]) -> None:
         super().__init__(x_names=list(names))
         self.model, self.box = model, box
-
-    def check_mode(self, mode: str) -> bool:
-        return mode == MODE_FUN
-
-    def check_sensi_orders(self, sensi_orders: tuple[int, ...], mode: str) -> bool:
-        return mode == MODE_FUN and max(sensi_orders, default=0) <= 2
 
     def call_unprocessed(
         self,

@@ -3,7 +3,7 @@
 from typing import Any
 
 import numpy as np
-from pypesto.C import FVAL, GRAD, HESS, MODE_FUN
+from pypesto.C import FVAL, GRAD, HESS
 from pypesto.objective import AmiciObjective
 from pypesto.objective.amici.amici import AmiciPetabV2Objective
 
@@ -11,23 +11,17 @@ from ...core.errors import InputError
 from ...core.likelihood.box import Box, Vector
 from ...core.likelihood.terms import TermLikelihood
 from ...core.options import TraceOptions
-from ..pypesto.objective import Layout, pypesto_answer
+from ..pypesto.objective import Layout, TermObjective, pypesto_answer
 from .measurements import read_amici
 from .settings import solver_state
 from .tables import BlackBoxError, tables_of
 
 
-class CensoredV1(AmiciObjective):
+class CensoredV1(TermObjective, AmiciObjective):
     """AMICI still gives the simulations. The value and its derivatives come from our terms."""
 
     # The terms, and the fixed values and solver settings that they were made for.
     _made: tuple[str, TermLikelihood] | None = None
-
-    def check_mode(self, mode: str) -> bool:
-        return mode == MODE_FUN
-
-    def check_sensi_orders(self, sensi_orders: tuple[int, ...], mode: str) -> bool:
-        return mode == MODE_FUN and max(sensi_orders, default=0) <= 2
 
     def call_unprocessed(
         self,

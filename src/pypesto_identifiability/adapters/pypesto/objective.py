@@ -33,6 +33,16 @@ class Layout:
         return full
 
 
+class TermObjective(ObjectiveBase):
+    """An objective that answers from our data terms: a value and two derivatives, no residuals."""
+
+    def check_mode(self, mode: str) -> bool:
+        return mode == MODE_FUN
+
+    def check_sensi_orders(self, sensi_orders: tuple[int, ...], mode: str) -> bool:
+        return mode == MODE_FUN and max(sensi_orders, default=0) <= 2
+
+
 def pypesto_answer(point: Evaluation, free: NDArray[np.int64], size: int) -> dict[str, Any]:
     """An evaluation in the `free` parameters, as an objective of the full vector returns it."""
     found: dict[str, Any] = {FVAL: point.value}

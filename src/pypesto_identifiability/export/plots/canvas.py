@@ -237,6 +237,12 @@ _OUTWARD = {
 }
 
 
+def fit_mark() -> dict[str, Any]:
+    """The marker of the estimate on an interval's bar."""
+    style = {"marker": "|", "ls": "", "ms": 9, "mew": 1, "zorder": 6}
+    return style | {"color": INK, "label": "best fit"}
+
+
 def end_mark(status: Status, outward: str) -> dict[str, Any]:
     """The marker of an end: its shape tells the status, not only its colour."""
     marker, colour, fill, label = {

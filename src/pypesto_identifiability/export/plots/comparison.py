@@ -18,6 +18,7 @@ from .canvas import (
     bars,
     dress,
     end_mark,
+    fit_mark,
     length,
     line_panels,
     name_rows,
@@ -27,7 +28,6 @@ from .sketch import Panel
 from .style import SMALL_SIZE
 from .ticks import pretty
 
-_ESTIMATE: dict[str, Any] = {"marker": "|", "ls": "", "ms": 9, "mew": 1, "zorder": 6, "color": INK}
 _FIXED: dict[str, Any] = {
     "marker": "*",
     "ls": "",
@@ -77,7 +77,7 @@ def _draw(ax: Axes | Panel, row: Row) -> None:
         elif entry.is_fixed:
             ax.plot([entry.estimate], [place], label="fixed", **_FIXED)
         else:
-            ax.plot([entry.estimate], [place], label="best fit", **_ESTIMATE)
+            ax.plot([entry.estimate], [place], **fit_mark())
         if entry.lower and entry.upper:
             bars(ax, place, *np.transpose(entry.pieces), color=BLUE, lw=2.2)
             for side, outward in ((entry.lower, "<"), (entry.upper, ">")):

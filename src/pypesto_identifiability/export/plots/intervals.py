@@ -2,7 +2,6 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Sequence
-from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -15,13 +14,13 @@ from ...records.words import number
 from .canvas import (
     BLUE,
     GREY,
-    INK,
     Cell,
     Target,
     add_legend,
     bars,
     dress,
     end_mark,
+    fit_mark,
     length,
     line_panels,
     name_rows,
@@ -64,8 +63,7 @@ def _draw_marks(ax: Axes | Panel, items: Sequence[Traced]) -> None:
     bars(ax, *np.reshape(pieces, (-1, 3)).T, color=BLUE, lw=2.2)
     for kind, places in ends.items():
         ax.plot(*np.transpose(places), **end_mark(*kind))
-    mark: dict[str, Any] = {"marker": "|", "ls": "", "ms": 9, "mew": 1, "zorder": 6}
-    ax.plot(fits, range(len(items)), color=INK, label="best fit", **mark)
+    ax.plot(fits, range(len(items)), **fit_mark())
 
 
 def _write_bounds(ax: Axes | Panel, row: int, info: ParameterInfo) -> None:
