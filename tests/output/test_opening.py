@@ -82,6 +82,35 @@ def test_a_search_is_trusted_only_if_it_settled_and_is_else_the_first_step(searc
     assert (next_steps(report, Path("out"))[0].command == longer) == (state == "doubtful")
 
 
+def only_predictions(**fields):
+    result = linear.profiles(level=0.68, predictions=["peak"])
+    return changed(result, {"source": "p.yaml"}, parameters={}, **fields)
+
+
+def test_a_later_prediction_does_not_change_the_threshold_of_the_steps():
+    verdicts = changed(linear.profiles(level=0.9), {"source": "p.yaml"})
+    steps = next_steps(pid.Report.of(only_predictions(), verdicts), Path("out"))
+    levels = [step.command for step in steps if "--level" in step.command]
+    assert levels
+    assert all("--level 0.9 " in command for command in levels)
+
+
+def test_an_unfinished_prediction_is_finished_by_its_own_command():
+    verdicts = changed(linear.profiles(level=0.9), {"source": "p.yaml"})
+    first, *_ = next_steps(pid.Report.of(verdicts, only_predictions(provisional=True)), Path("out"))
+    assert first.command == "pypesto-ident predict p.yaml --threshold chi2 --level 0.68 -o out"
+
+
+def test_the_tally_says_once_that_something_is_fixed():
+    fixed = changed(linear.profiles(), {"changes": [{"kind": "fix", "name": "z", "value": 1}]})
+    assert str(pid.Report.of(fixed)).lower().count("given what") == 1
+
+
+def test_a_search_without_proposals_counts_none_as_quiet():
+    text = " ".join(str(searched(linear.profiles(), proposals=0, quiet=0)).split())
+    assert "The search stopped before its first proposal. 4 of 9 starts" in text
+
+
 @pytest.mark.parametrize("path", ["a b/it's $(x) `y`;*.yaml", "-p.yaml", '<b>"\n é'])
 def test_a_shell_gets_the_paths_as_they_are(path, tmp_path):
     result = searched(changed(linear.profiles(), {"source": path}), budget_spent=True)

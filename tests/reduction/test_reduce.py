@@ -165,3 +165,26 @@ def test_it_resumes_where_it_was_stopped(tmp_path):
     assert calls[0] < needed / 2
     checkpoint.clear_checkpoint(tmp_path / "work")
     assert not list(tmp_path.iterdir())
+
+
+def test_only_watched_predictions_stand_beside_the_steps():
+    problem = direct([0.5, 50])
+    full = pid.analyze(problem, **QUICK)
+    other = pid.Threshold.chi_square(0.68)
+    earlier = pid.prediction_profile(problem, full, pid.Prediction("2 * k1"), threshold=other)
+    watch = pid.Prediction("k0 + k1")
+    reduction = pid.reduce(problem, pid.Report.of(earlier, full), **QUICK, watch=watch)
+    assert list(reduction.comparison.predictions) == ["k0 + k1"]
+    assert "different thresholds" not in " ".join(str(reduction).split())
+    assert reduction.full.check == full.check
+
+
+@pytest.mark.parametrize("watch", ["k0 + k1", ["k0 + k1"], 3])
+def test_a_formula_in_place_of_a_prediction_is_told_how_to_become_one(watch):
+    with pytest.raises(pid.InputError, match=r"watch must be .* such as Prediction\("):
+        pid.reduce(direct([0.5, 50]), **QUICK, watch=watch)
+
+
+def test_a_flag_of_the_command_as_a_keyword_is_told_its_place():
+    with pytest.raises(TypeError, match=r"options=TraceOptions\(budget="):
+        pid.reduce(direct([0.5, 50]), **QUICK, budget=4)

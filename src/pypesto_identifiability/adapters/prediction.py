@@ -1,9 +1,10 @@
 """`Prediction`: what a user asks to have predicted."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass, field, replace
 from math import inf, isfinite, isnan
 from numbers import Real
+from typing import Any
 
 from ..core.errors import InputError
 from .formulas.syntax import parse_formula
@@ -129,3 +130,15 @@ def check_changes(changes: object) -> None:
             raise InputError(f"{name!r} is not the id of anything that can be set.")
         if not (isinstance(value, str) or (isinstance(value, Real) and isfinite(value))):
             raise InputError(f"{name} must be set to a number or a parameter's id, not {value!r}.")
+
+
+def prediction_list(given: Any, keyword: str, least: int = 0) -> list[Prediction]:
+    """An argument that is one prediction or several, as a list."""
+    is_several = isinstance(given, Iterable) and not isinstance(given, str)
+    found: list[Any] = list(given) if is_several else [given]
+    if len(found) < least or not all(isinstance(each, Prediction) for each in found):
+        raise InputError(
+            f"{keyword} must be one Prediction or a list of them, "
+            'such as Prediction("log(2) / k") for a formula.'
+        )
+    return found

@@ -9,7 +9,7 @@ from typing import Any, Unpack
 import numpy as np
 import pypesto
 
-from ..adapters.prediction import Prediction
+from ..adapters.prediction import Prediction, prediction_list
 from ..adapters.predictor import make_predictor
 from ..adapters.pypesto.fits import Given, read_starts
 from ..adapters.pypesto.problem import EstimationProblem
@@ -61,9 +61,7 @@ def prediction_profile(
     **settings: Unpack[Settings],
 ) -> ProfileResult:
     """Profile predictions, with the same ends, witnesses and verdicts as parameters get."""
-    predictions = [predictions] if isinstance(predictions, Prediction) else list(predictions)
-    if not predictions or not all(isinstance(each, Prediction) for each in predictions):
-        raise InputError("predictions must be one Prediction or a list of them.")
+    predictions = prediction_list(predictions, "predictions", least=1)
     names = {
         Quantity(index, is_prediction=True): each.name for index, each in enumerate(predictions)
     }

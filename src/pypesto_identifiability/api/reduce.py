@@ -5,7 +5,7 @@ from typing import Unpack
 
 import pypesto
 
-from ..adapters.prediction import Prediction
+from ..adapters.prediction import Prediction, prediction_list
 from ..adapters.pypesto.fits import Given
 from ..adapters.variants.plain import plain_problem
 from ..adapters.variants.space import space_of
@@ -40,8 +40,7 @@ def reduce(
     n_starts: the size of that multistart, and of the reduced model's.
     """
     problem = plain_problem(problem)
-    watch = [watch] if isinstance(watch, Prediction) else list(watch)
-    stages = Stages(problem, threshold, watch, n_starts, settings)
+    stages = Stages(problem, threshold, prediction_list(watch, "watch"), n_starts, settings)
     protected = {protect} if isinstance(protect, str) else set(protect)
     for name in sorted(protected - set(problem.x_names), key=str):
         raise unknown_id("parameter", name, problem.x_names)

@@ -60,8 +60,6 @@ class Stages:
         n_starts: int,
         settings: Settings,
     ) -> None:
-        if not all(isinstance(each, Prediction) for each in watch):
-            raise InputError("watch must be one Prediction or a list of them.")
         # Bad arguments are refused before any work.
         Watch(limit := settings.get("time_limit"), None)
         require_count("The number of starts", n_starts, 0)
@@ -111,7 +109,9 @@ class Stages:
             self._full = study
             study.search.notice_better_fit()
             if isinstance(result, ReportRecord) and self._serves(result, study):
-                stage = self._stage(study, Report.of(result), True)
+                # Its predictions and the like would have nothing beside them in the reduced model.
+                profiles = (each for each in result.profiles if each.parameters)
+                stage = self._stage(study, Report.of(*profiles, *result.ranks), True)
             else:
                 stage = self._analysed(study)
         self._pool = [*self._pool, *stage.report.analyses]

@@ -67,7 +67,8 @@ class Session:
         self, problem: pypesto.Problem, near: Sequence[Vector], settings: Settings
     ) -> None:
         for name in settings.keys() - Settings.__annotations__.keys():
-            raise TypeError(f"There is no keyword {name!r}.")
+            hint = f" Pass options=TraceOptions({name}=...)." * hasattr(TraceOptions, name)
+            raise TypeError(f"There is no keyword {name!r}.{hint}")
         self._started = time.thread_time()
         self.watch = Watch(settings.get("time_limit"), settings.get("on_provisional"))
         self.problem = problem = plain_problem(problem)

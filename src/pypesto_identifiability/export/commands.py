@@ -10,6 +10,7 @@ from pydantic import JsonValue
 from ..core.options import TraceOptions
 from ..records.changes import PYTHON_TABLE, Change
 from ..records.context import ThresholdInfo
+from ..records.profiles import ProfileRecord
 from ..records.report import ReportRecord
 from .trust import current
 
@@ -56,7 +57,12 @@ class Commands:
     """Commands for the problem, threshold and settings of a report that is saved in `folder`."""
 
     def __init__(self, report: ReportRecord, folder: Path) -> None:
-        leading = [*current(report), *report.sections][0]
+        # The steps follow from an unfinished run or else the parameters' verdicts, whatever else
+        # has been added to the folder.
+        parts = current(report)
+        unfinished = [part for part in parts if part.provisional]
+        verdicts = [part for part in parts if isinstance(part, ProfileRecord) and part.parameters]
+        leading = [*unfinished, *verdicts, *parts, *report.sections][0]
         default = ThresholdInfo(kind="chi_square", level=0.95, statistic="negative_log_likelihood")
         self.rule: ThresholdInfo = getattr(leading, "threshold_rule", default)
         self.settings = _TRACING | leading.provenance.settings

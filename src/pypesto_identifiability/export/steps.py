@@ -56,7 +56,12 @@ def _again(report: ReportRecord, to: Commands, setting: str) -> str:
 
 def _search_on(report: ReportRecord, to: Commands) -> Iterator[Step]:
     if report.provisional:
-        command = to.run("analyze") if to.in_shell else to.call("analyze", "problem", "pool=report")
+        call: tuple[str, ...]
+        if any(part.provisional and part.predictions for part in report.profiles):
+            verb, call = "predict", ("prediction_profile", "problem", _FIT, "predictions")
+        else:
+            verb, call = "analyze", ("analyze", "problem")
+        command = to.run(verb) if to.in_shell else to.call(*call, "pool=report")
         reason = "It goes on from where it stopped if it has the same flags; add any that it lacks."
         yield Step("Let the run finish", reason, command)
     elif any(map(search_doubt, current(report))):

@@ -44,8 +44,6 @@ def tally(report: ReportRecord) -> list[str]:
     """How many of the parameters and predictions the data determine."""
     evidence = "The data and priors" if report.problem.has_priors else "The data"
     if any(change.kind == "fix" for change in report.problem.changes):
-        evidence = f"Given what is fixed, {evidence.lower()}"
-    if any(change.kind == "fix" for change in report.problem.changes):
         evidence = f"Given what was fixed, {evidence.lower()}"
     parameters, total = report.parameters, len(report.problem.parameters)
     profiled = sum(bool(finding.profiles) for finding in parameters.values())
@@ -167,9 +165,13 @@ def _estimation(report: ReportRecord) -> list[str]:
 def search_effort(search: SearchInfo) -> str:
     """How hard one result was searched."""
     ending = "ran out of budget" if search.budget_spent else "stopped"
+    effort = (
+        f"after {counted(search.proposals, 'proposal')}; the last {search.quiet} changed nothing"
+        if search.proposals
+        else "before its first proposal"
+    )
     return (
-        f"The search {ending} after {counted(search.proposals, 'proposal')}; the last "
-        f"{search.quiet} changed nothing. {search.reached_fit} of "
+        f"The search {ending} {effort}. {search.reached_fit} of "
         f"{counted(search.starts, 'start')} reached the fit."
     )
 
