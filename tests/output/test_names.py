@@ -15,7 +15,7 @@ from small_problems import CHI2
 
 import pypesto_identifiability as pid
 from pypesto_identifiability.export.markup import runs, to_html
-from pypesto_identifiability.export.plots.canvas import short, typeset
+from pypesto_identifiability.export.plots.canvas import distinct, short, typeset
 
 
 @pytest.mark.parametrize(
@@ -84,3 +84,9 @@ def test_every_figure_has_the_width_of_a_journals_columns(saved):
     for result in (report, *report.sections):
         figure = result.plot(axes=Figure())
         assert {text.get_size() for text in figure.findobj(Text) if text.get_text()} <= {7, 8}
+
+
+def test_long_names_in_a_key_stay_apart():
+    names = [f"observable_CISRNA_fold{letter} in model1_data3" for letter in "AB"]
+    assert distinct(names, 19) == ["…foldA", "…foldB"]
+    assert distinct(["k_on", "k_off"], 19) == ["k_on", "k_off"]

@@ -8,7 +8,7 @@ from ..records.findings import Finding, Outcome, outcome
 from ..records.profiles import Profile, by_name, digits_of
 from ..records.report import ReportRecord
 from ..records.sentences import sentence
-from ..records.shares import share_sentence
+from ..records.shares import MOST_NAMED, OTHERS, share_sentence, supports
 from ..records.words import listed, number
 from .remarks import labelled, measurement
 from .topics import SHARED, named_in, topics
@@ -64,7 +64,10 @@ def _lines(profile: Profile, in_topics: bool, hints: bool) -> Iterator[str]:
         elif code not in _SAID_ELSEWHERE:
             yield from (sentence(code, note.values, digits) for note in notes)
     # In a terminal, a line on every parameter would bury the table.
-    if in_topics and (rests := share_sentence(profile)):
+    named = any(
+        len(s.names) <= MOST_NAMED and OTHERS not in s.names for s in supports(profile).values()
+    )
+    if in_topics and named and (rests := share_sentence(profile)):
         yield rests
     if hints and profile.measure_next:
         yield f"Measure next: {measurement(profile.measure_next[0])}."

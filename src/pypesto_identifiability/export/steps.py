@@ -74,7 +74,11 @@ def _search_on(report: ReportRecord, to: Commands) -> Iterator[Step]:
 def _misfit(report: ReportRecord, to: Commands) -> Iterator[Step]:
     if not (report.check and report.check.misfits):
         return
-    command = to.run("analyze", into="revised") if to.in_shell else to.call("analyze", "revised")
+    command = (
+        to.run("analyze", *_subset(report), into="revised")
+        if to.in_shell
+        else to.call("analyze", "revised")
+    )
     reason = "No interval holds until it fits. Change it as said above, then analyse it again."
     yield Step("Revise the model or its noise", reason, command)
 

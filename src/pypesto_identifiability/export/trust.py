@@ -78,7 +78,7 @@ def search_assurance(report: ReportRecord) -> Iterator[Assurance]:
     part = max(parts, key=lambda each: (bool(search_doubt(each)), each.search is None))
     doubt, search, fit = search_doubt(part), part.search, part.fit
     effort = ""
-    if search:
+    if search and search.proposals:
         proposals = counted(search.proposals, "proposal")
         effort = (
             f"The last {search.quiet} of {proposals}"

@@ -4,7 +4,6 @@ import math
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
-from itertools import takewhile
 from typing import Any, TypeAlias, cast
 
 import numpy as np
@@ -154,13 +153,14 @@ def length(name: str) -> float:
 
 
 def distinct(names: Sequence[str], most: int) -> list[str]:
-    """Names that fit. If some do not, what they all start with goes first."""
+    """Names that fit. If some do not, the words that they all have go first."""
     plain = all(runs(name) == (Run(name),) for name in names)
     if len(names) > 1 and plain and max(map(length, names)) > most:
         words = [re.split(r"(?<=[_ ])", name) for name in names]
-        places = zip(*(each[:-1] for each in words), strict=False)
-        shared = len(list(takewhile(lambda place: len(set(place)) == 1, places)))
-        names = ["…" * bool(shared) + "".join(each[shared:]) for each in words]
+        shared = set(words[0]).intersection(*words)
+        own = ["".join(w for w in each if w not in shared).rstrip("_ ") for each in words]
+        if shared and all(own) and len(set(own)) == len(own):
+            names = [f"…{name}" for name in own]
     return [short(name, most) for name in names]
 
 

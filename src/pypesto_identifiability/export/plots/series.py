@@ -95,6 +95,10 @@ def _draw_series(ax: Axes | Panel, series: Series, names: Names) -> None:
     times, values = series.times, series.simulations
     if series.curve is not None and series.curve_times is not None:
         times, values = np.append(series.curve_times, times), np.append(series.curve, values)
+    if series.transformation != "lin":
+        # A curve that starts from next to nothing would squeeze the data on a log axis.
+        least = np.nanmin([series.measurements, series.simulations]) / 100
+        values = np.where(values < least, np.nan, values)
     _draw_model(ax, times, values, steady)
 
 
