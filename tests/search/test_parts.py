@@ -68,7 +68,7 @@ def traced(residuals, seed):
     pool.add_basin(around)
     found = ConfidenceSet(Quantity(0), 0.0)
     found.measure_from(Side(Quantity(0), 1, fit, fit.x[0], T))
-    for side in list(found.open_sides(from_fit=True)):
+    for side in list(found.sides_from_fit()):
         found.add(trace := trace_side(workspace, side))
         for point in trace.points:
             pool.add(point.x, point.objective)

@@ -14,7 +14,15 @@ from ..vocabulary import Status
 from ..workspace import Workspace
 from .continuation import Constraint, State, constraint_of
 from .ends import BLURRED, INEXACT, Ends
-from .intervals import CURVE_TOLERANCE, Point, Stop, Trace, interpolate, unexplained_rise
+from .intervals import (
+    CURVE_TOLERANCE,
+    END_TOLERANCE,
+    Point,
+    Stop,
+    Trace,
+    interpolate,
+    unexplained_rise,
+)
 from .side import Side
 from .steps import Course, ModelRule, RaueRule, Refusal
 
@@ -25,6 +33,8 @@ HORIZON_DECADES = 30
 MISSES = 5
 # The ODE solves that the fast path may spend on a side, for each step that it may take.
 SIMULATIONS_PER_STEP = 30
+# So often in that budget the pace is taken. A side gives up if it would need so many budgets.
+PACE_CHECKS, HOPELESS_PACE = 8, 5
 # A profile that moves in steps is followed to this share of the box.
 FINEST_STEP = 0.005
 # A witness that a side sets out from is refitted to this share of the threshold and of its spread.
@@ -123,7 +133,8 @@ class _Walk:
         """None where the side has reached known values, or a better fit."""
         side, course, trail = self.side, self.course, self.trail
         max_steps = self.workspace.options.max_steps
-        budget = self._simulations() + SIMULATIONS_PER_STEP * max(max_steps, 30)
+        budget, first = SIMULATIONS_PER_STEP * max(max_steps, 30), self._simulations()
+        mark, marked = trail[-1], first
         reach, misses = self.rule.first_reach(trail[-1]), 0
         for _ in range(100 + 5 * max_steps):
             here = trail[-1]
@@ -138,8 +149,12 @@ class _Walk:
                 return self.ends.give_up(
                     Status.UNREACHABLE if side.quantity.is_prediction else Status.BOUND
                 )
-            if len(trail) > max_steps or self._simulations() > budget:
+            if len(trail) > max_steps or self._simulations() > first + budget:
                 break
+            if (spent := self._simulations() - marked) > budget / PACE_CHECKS:
+                if self._share_of_way(mark, here) < spent / (HOPELESS_PACE * budget):
+                    break
+                mark, marked = here, self._simulations()
             outcome = self._step(here, reach)
             if isinstance(outcome, Stop):
                 return outcome
@@ -233,6 +248,14 @@ class _Walk:
                     return state
         return None
 
+    def _share_of_way(self, then: State, now: State) -> float:
+        """How much of the way to the threshold, or to the bound, lies between two points."""
+        before, after = (self.course.height(state.objective) for state in (then, now))
+        return max(
+            (after - before) / max(1 - before, END_TOLERANCE),
+            abs(now.value - then.value) / min(self._room(then), self.course.unit),
+        )
+
     def _is_crawling(self) -> bool:
         first, last = self.trail[-4:][0].value, self.trail[-1].value
         return abs(last - first) < CRAWL * abs(last - self.course.origin)
@@ -247,6 +270,11 @@ class _Walk:
 
     def _room(self, here: State) -> float:
         room = abs(self.rule.constraint.limits[self.side.direction > 0] - here.value)
+        if known := self.side.known:
+            # Downhill, a step that aims at a rise would pass over the whole dip.
+            room = min(
+                room, (known[-1].value - known[0].value) / (2 * self.workspace.options.points)
+            )
         if self.side.until is not None and not self.side.quantity.is_prediction:
             gap = abs(self.side.until - here.value)
             # Raue's refits may land on the known branch, across values that are rejected.

@@ -169,26 +169,32 @@ class ConfidenceSet:
     def point(self, pool: Pool, row: int) -> Point:
         return Point(float(self.values[row]), float(pool.objectives[row]), pool.x[row].copy())
 
-    def open_sides(self, from_fit: bool) -> Iterator[Side]:
-        """A side from each edge that no trace has ended on, and from the fit if that is new."""
+    def sides_from_fit(self) -> Iterator[Side]:
+        """Those that do not reach their bound already."""
+        for direction in (-1, 1):
+            outer = self.end(direction).stop
+            if not (outer and outer.status is Status.BOUND):
+                yield replace(self.side, direction=direction)
+
+    def open_sides(self) -> Iterator[Side]:
+        """A side from each edge that no trace has ended on."""
         for direction in (-1, 1):
             side, ordered = replace(self.side, direction=direction), self.pieces[::direction]
-            outer = self.end(direction).stop
-            if from_fit and not (outer and outer.status is Status.BOUND):
-                yield side
             for piece, following in zip(ordered, [*ordered[1:], None], strict=True):
                 point, stop = piece.edge(direction)
-                at_fit = np.array_equal(point.x, side.fit.x)
                 rests = self._rests(1 if point.value > self.estimate else -1)
-                if stop or (at_fit and from_fit) or rests or not self._is_new(point, direction):
+                if stop or rests or not self._is_new(point, direction):
                     continue
                 until = following.edge(-direction).point.value if following else None
+                at_fit = np.array_equal(point.x, side.fit.x)
                 yield replace(side, start=None if at_fit else point, until=until)
 
     def lower_branches(self, pool: Pool) -> Iterator[Side]:
         """Sides that bring the curve down: from points of the pool below it, and towards points
         that lie higher than the slopes of their neighbours explain.
         """
+        if any(map(self._rests, (-1, 1))):
+            return
         curve, tolerance = self.curve, CURVE_TOLERANCE * self.threshold
         starts = []
         for first, second in pairwise(curve):

@@ -28,6 +28,8 @@ from .trials import Outcome, Setting, describe, objectives, predictions, try_pro
 ROUND = 16
 # Rounds of tracing in a row, after which sides that still hand each other witnesses are unsettled.
 MOST_RESUMES = 40
+# After a restart, one in so many profiles is traced before the others, and at least so many.
+FIRST_PART, LEAST_FIRST = 4, 4
 # Rounds of bringing the curves down. Each follows the deepest branch on either side of the fit.
 CURVE_ROUNDS = 4
 # The share of the threshold by which tighter tolerances may change a statistic.
@@ -62,10 +64,11 @@ class Search:
         # The pool's rows from which no restart is due, and those checked at tighter tolerances.
         self._spent: set[int] = set()
         self._checked: set[int] = set()
-        self._from_fit = True
-        # The traces of the running stage, and the quantities that have been traced from this fit.
+        # The quantities whose sides from the fit are still to trace, and whether it has ever moved.
+        self._untraced: set[Quantity] = set()
+        self._has_restarted = False
+        # The traces of the running stage.
         self._arriving: dict[int, tuple[Quantity, Trace]] = {}
-        self._traced: set[Quantity] = set()
         self.earlier_proposals = 0
         self._adopt(fit)
 
@@ -145,15 +148,17 @@ class Search:
         self.rise = max(self.rise, *thresholds.values())
         for quantity in thresholds.keys() - self.sets.keys():
             log_base = 0.0 if quantity.is_prediction else self.box.log_base[quantity.position]
-            self.sets[quantity], self._from_fit = ConfidenceSet(quantity, log_base), True
+            self.sets[quantity] = ConfidenceSet(quantity, log_base)
+            self._untraced.add(quantity)
         self.sets = {quantity: self.sets[quantity] for quantity in thresholds}
+        self._untraced &= self.sets.keys()
         self._adopt(self.fit)
-        if self._from_fit:
+        if self._untraced:
             self.progress.begin_run()
             self._proposer.begin_accounts()
         if head_start:
             head_start()
-            self._from_fit = False
+            self._untraced = set()
         sets, curve_rounds = list(self.sets.values()), CURVE_ROUNDS * curves
         while True:
             self._resume()
@@ -201,9 +206,8 @@ class Search:
             return self.notice_better_fit()
         before = self.basin
         self._adopt(better)
-        self._from_fit |= before.objective - better.objective > SAME_FIT or not before.matches(
-            self.basin
-        )
+        if before.objective - better.objective > SAME_FIT or not before.matches(self.basin):
+            self._untraced, self._has_restarted = set(self.sets), True
         return True
 
     def _adopt(self, fit: Optimum) -> None:
@@ -237,21 +241,35 @@ class Search:
         for remaining in reversed(range(MOST_RESUMES)):
             self.notice_better_fit()
             self._read_pool()
-            # The sides from the fit will cover most of them.
-            for each in () if self._from_fit and remaining else self.sets.values():
+            if self._untraced and remaining:
+                self._trace_from_fit()
+                continue
+            for each in self.sets.values():
                 self._verified(each.new_witnesses)
                 for row in each.new_witnesses(self.pool):
                     if self._proposer.successes.total():
                         each.changed_by(each.values[row])
                     each.add(Trace(0, (each.point(self.pool, row),)))
-            sides = [
-                side for each in self.sets.values() for side in each.open_sides(self._from_fit)
-            ]
-            if not remaining or not (sides or self._from_fit):
+            sides = [side for each in self.sets.values() for side in each.open_sides()]
+            if not remaining or not sides:
                 return
-            if self._from_fit:
-                self._traced, self._from_fit = set(), False
             self._run("Profiles", sides)
+
+    def _trace_from_fit(self) -> None:
+        """A fit that has moved may move again, which the flattest profiles show first."""
+        waiting = sorted(self._untraced, key=lambda quantity: (-self._flatness(quantity), quantity))
+        if self._has_restarted and len(waiting) == len(self.sets):
+            waiting = waiting[: max(len(waiting) // FIRST_PART, LEAST_FIRST)]
+        self._run("Profiles", [side for q in waiting for side in self.sets[q].sides_from_fit()])
+        self._untraced -= set(waiting)
+
+    def _flatness(self, quantity: Quantity) -> float:
+        index = quantity.position
+        return (
+            0.0
+            if quantity.is_prediction
+            else self.basin.errors[index] / self._proposer.units[index]
+        )
 
     def _verified(self, select: Callable[[Pool], Iterable[int]]) -> list[int]:
         """Some rows of the pool, once they still stand at the problem's own tolerances."""
@@ -262,8 +280,7 @@ class Search:
 
     def _run(self, stage: str, sides: Sequence[Side]) -> None:
         # The flattest directions take longest, and should start first.
-        flatness = self.basin.errors / self._proposer.units
-        weights = [0 if s.quantity.is_prediction else flatness[s.quantity.position] for s in sides]
+        weights = [self._flatness(side.quantity) for side in sides]
         waiting = Counter(side.quantity for side in sides)
 
         def arrived(index: int, found: Trace | TaskFailure) -> None:
@@ -273,11 +290,9 @@ class Search:
                 found = Trace(side.direction, (side.first_point,), stop)
             self._arriving[index] = (side.quantity, found)
             waiting[side.quantity] -= 1
-            if not waiting[side.quantity]:
-                self._traced.add(side.quantity)
-            self._show_traced()
+            self._show_traced(waiting)
 
-        self._show_traced()
+        self._show_traced(waiting)
         self.runner.run(stage, trace_side, sides, weights, arrived)
         # In the order of the sides, so that the pool is the same on every engine.
         for index in range(len(sides)):
@@ -286,9 +301,10 @@ class Search:
                 self.sets[quantity].changed_by(trace.points[-1].value)
             self.add_trace(quantity, trace)
 
-    def _show_traced(self) -> None:
+    def _show_traced(self, waiting: Mapping[Quantity, int]) -> None:
         name = "Predictions" if next(iter(self.sets)).is_prediction else "Parameters"
-        self.runner.show(name, len(self._traced & self.sets.keys()), len(self.sets))
+        left = sum(waiting.get(quantity, 1) > 0 for quantity in self._untraced)
+        self.runner.show(name, len(self.sets) - left, len(self.sets))
 
     def _propose(self, sets: Sequence[ConfidenceSet], share: float = 1.0, least: int = 0) -> bool:
         """One round of proposals. False if the search has seen enough, or has no budget left."""
@@ -396,7 +412,7 @@ class Search:
         for each in self.sets.values():
             each.values = np.empty(0)
             each.replace_traces([])
-        self._from_fit = True
+        self._untraced = set(self.sets)
         self._adopt(polish_first(self.runner, list(self.pool.x[np.argsort(self.pool.objectives)])))
 
 
