@@ -15,6 +15,7 @@ from .core.paths import user_path
 from .records.adequacy import CheckRecord
 from .records.bands import BandRecord
 from .records.base import Flags, Record
+from .records.context import Cost
 from .records.plan import PlanRecord
 from .records.profiles import ProfileRecord
 from .records.rank import RankRecord
@@ -194,6 +195,15 @@ class Report(Result, ReportRecord):
     bands: list[BandResult] = []  # type: ignore[assignment]
     regions: list[RegionResult] = []  # type: ignore[assignment]
     plans: list[PlanResult] = []  # type: ignore[assignment]
+
+    @property
+    def check(self) -> CheckResult | None:
+        """The check of the best fit, as `check_fit` gives it. Its cost is in the profiles'."""
+        check = super().check
+        if check is None or (fit := self.fit) is None:
+            return None
+        made_at = {"objective": fit.objective, "parameters": fit.parameters}
+        return CheckResult(**dict(check), **made_at, problem=self.problem, cost=Cost())
 
     def to_dict(self) -> dict[str, Any]:
         """The content of report.json."""

@@ -144,6 +144,9 @@ def test_a_report_opens_with_the_misfit_and_keeps_it(tmp_path):
     assert text.index("do not describe the data") < text.index("<plasma>") < text.index("Estimate")
     report.save(tmp_path)
     assert pid.Report.load(tmp_path).check == report.check
+    assert str(report.check) == str(pid.check_fit(problem, guess))
+    assert len(report.check.plot().axes) == 3
+    assert "problem" not in report.to_dict()["check"]
     opening = (tmp_path / "report.html").read_text(encoding="utf-8").partition("<nav")[0]
     assert "do not describe the data" in opening
     assert "&lt;plasma&gt;" in opening

@@ -72,7 +72,13 @@ def test_the_bound_that_binds_is_the_one_to_widen():
 
 
 @pytest.mark.parametrize(
-    ("search", "state"), [({}, "good"), ({"budget_spent": True}, "doubtful"), (None, "unknown")]
+    ("search", "state"),
+    [
+        ({}, "good"),
+        ({"budget_spent": True}, "doubtful"),
+        ({"reached_fit": 1}, "doubtful"),
+        (None, "unknown"),
+    ],
 )
 def test_a_search_is_trusted_only_if_it_settled_and_is_else_the_first_step(search, state):
     result = changed(linear.profiles(level=0.9), {"source": "p.yaml"})

@@ -62,7 +62,8 @@ def search_doubt(analysis: Analysis) -> str | None:
         return "Better fits were still turning up when it ended."
     if moving:
         return f"It ended with {counted(moving, 'end')} still moving."
-    if Code.BEST_FOUND_ONCE in codes:
+    # The note is only made after a multistart, and a fit may have been given as one point.
+    if Code.BEST_FOUND_ONCE in codes or (analysis.search and analysis.search.reached_fit <= 1):
         return "Too few starts agree, so a better fit may exist."
     if analysis.search and analysis.search.budget_spent:
         return "Its budget ran out, so a better fit or a wider interval may exist."
