@@ -111,7 +111,9 @@ class _Follower:
             workspace.likelihood, workspace.functions, self.side.quantity, self.side.fit.accuracy
         )
         self.at_fit = self.constraint.differentiated(self.constraint.begin(self.side.fit.local))
-        self.fit_model = QuadraticModel(self.side.fit.local, workspace.likelihood.box)
+        self.fit_model = QuadraticModel(
+            self.side.fit.local, workspace.likelihood.box, fisher_only=True
+        )
         self.boxed = {t.direction for t in route.traces if t.stop and t.stop.status is Status.BOX}
         self.limited: set[float] = set()
 
@@ -165,7 +167,7 @@ class _Follower:
         if state.failure:
             return None
         if np.sign(state.value - self.side.origin) in self.boxed:
-            here = self.constraint.subproblem(state).model()
+            here = self.constraint.subproblem(state).model(fisher_only=True)
             if costly_bounds(here, self.fit_model, self.side.threshold)[0]:
                 self.limited.add(state.value)
         return measure(self.workspace, self.side, state, self.route.noise_slopes)

@@ -47,7 +47,8 @@ def costly_bounds(
 ) -> tuple[tuple[int, ...], tuple[int, ...]]:
     """The parameters whose bounds have made the rise, and those that cost at the fit as well.
 
-    Neither depends on the path, nor on whether a fit on a ridge happens to touch a bound.
+    Neither depends on the path, nor on whether a fit on a ridge happens to touch a bound, if
+    the models are Fisher's: a secant term remembers the way that it has come.
     """
     least = COSTLY_SHARE * threshold
     costs = {index: cost for index, cost in bound_costs(end).items() if cost > least}

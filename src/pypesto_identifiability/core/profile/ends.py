@@ -247,8 +247,8 @@ class Ends:
             self.accept(self._as_witness(near, witness))
             return Stop(Status.FAILED, reason=BLURRED)
         limited, confined = costly_bounds(
-            self.constraint.subproblem(modelled).model(),
-            QuadraticModel(side.fit.local, self.constraint.likelihood.box),
+            self.constraint.subproblem(modelled).model(fisher_only=True),
+            QuadraticModel(side.fit.local, self.constraint.likelihood.box, fisher_only=True),
             side.threshold,
         )
         self.crossing = near.local

@@ -23,6 +23,8 @@ _COARSE = 2e-3
 LEFT_OF_CURVATURE = 1e-3
 # A parabola is flat within ε over √(ε / T) of its width. A ridge is so many times as long.
 SLIVERS = 30
+# A partner that moves by fewer natural units has stood still.
+LEAST_MOVE = 1e-4
 # A point within so many tolerances of flat is polished again at tight solver tolerances.
 JITTERS = 30
 # The rounds of polishing one point, each to a tenth of what is left of its rise.
@@ -118,6 +120,11 @@ def examine(workspace: Workspace, suspect: Suspect) -> Flatness | None:
             exits.append(Exit(direction, leaving[0].value, leaving[1]))
             break
 
+    # A ridge leaves through the bound of a partner that has moved along it. A plateau has none.
+    units = QuadraticModel(side.fit.local, own.box).units
+    moves = np.ptp([point.x for point in flat], axis=0) / units > LEAST_MOVE
+    if not all(moves[list(each.parameters)].any() for each in exits):
+        return None
     flat.sort(key=lambda point: point.value)
     ends = [side.origin, *(points[-1].value for points in (suspect.below, suspect.above) if points)]
     # Any parabola is flat within the tolerance over a sliver of its width.
@@ -175,10 +182,12 @@ def _exit(
     constraint: Constraint, gauge: _Gauge, risen: State, last: Point, floor: float, tolerance: float
 ) -> tuple[Point, tuple[int, ...]] | None:
     """Where the ridge leaves the box between two points, if bounds are what made the rise."""
-    costs = bound_costs(constraint.subproblem(risen).model())
+    costs = bound_costs(constraint.subproblem(risen).model(fisher_only=True))
     rise = risen.objective - floor
     # A bound that costs as much at the fit is not one through which the ridge leaves.
-    at_fit = bound_costs(QuadraticModel(gauge.fit.local, constraint.likelihood.box))
+    at_fit = bound_costs(
+        QuadraticModel(gauge.fit.local, constraint.likelihood.box, fisher_only=True)
+    )
     costs = {index: cost - at_fit.get(index, 0.0) for index, cost in costs.items()}
     costly = tuple(
         index for index in sorted(costs, key=costs.__getitem__)[::-1] if costs[index] > 1e-3 * rise

@@ -28,6 +28,8 @@ from .trials import Outcome, Setting, describe, objectives, predictions, try_pro
 ROUND = 16
 # Rounds of tracing in a row, after which sides that still hand each other witnesses are unsettled.
 MOST_RESUMES = 40
+# A fit that is better by so much is another optimum, and not the old one polished further.
+CLEAR_GAIN = 0.05
 # After a restart, one in so many profiles is traced before the others, and at least so many.
 FIRST_PART, LEAST_FIRST = 4, 4
 # Rounds of bringing the curves down. Each follows the deepest branch on either side of the fit.
@@ -54,7 +56,7 @@ class Search:
         self.box, self.options = workspace.likelihood.box, workspace.options
         self.pool, self.progress = (
             Pool(len(self.box)),
-            Progress(self.options.budget, workspace.work),
+            Progress(self.options.budget, workspace.work, len(self.box)),
         )
         self.sets: dict[Quantity, ConfidenceSet] = {}
         # The row of the pool at which each start from scratch has ended; None where it failed.
@@ -239,7 +241,12 @@ class Search:
     def _resume(self) -> None:
         """Trace until every point of the pool that is not rejected lies within the pieces."""
         for remaining in reversed(range(MOST_RESUMES)):
-            self.notice_better_fit()
+            before = self.fit.objective
+            if self.notice_better_fit() and before - self.fit.objective > CLEAR_GAIN:
+                # Proposals find the next better fit at less cost than tracing everything does.
+                self.progress.unsettle_fit()
+                while self.progress.fit_unsettled and self._propose([], 0.0):
+                    self.notice_better_fit()
             self._read_pool()
             if self._untraced and remaining:
                 self._trace_from_fit()
@@ -324,11 +331,11 @@ class Search:
         proposals = self._proposer.obligatory(sets, self.options.challenges)
         is_obligatory = bool(proposals)
         moving = sum(each.is_moving(d) for each, d in ends)
-        wanted = max(self.progress.wanted(max(trouble.patience, least)), moving)
         unsettled = max(moving, self.progress.fit_unsettled)
+        wanted = self.progress.wanted(max(trouble.patience, least))
         due = max(
             min(wanted, self.progress.affordable(share)),
-            min(wanted, unsettled, self.progress.affordable(OVERTIME * share)),
+            min(unsettled, self.progress.affordable(OVERTIME)),
         )
         proposals = proposals or self._proposer.draw(min(due, ROUND), sets)
         done, total = (
@@ -367,6 +374,7 @@ class Search:
         changing = {
             row
             for each in self.sets.values()
+            if each.quantity not in self._untraced
             for row in self._verified(each.uncovered)
             if each.changed_by(each.values[row])
         }

@@ -41,8 +41,9 @@ SMALL_MODEL, GROWTH = 300, 1 / 3
 OVERTIME = 2.0
 # The gradients that a proposal is taken to cost before any has run.
 USUAL_COST = 30
-# An end, or the fit, is still moving until so many proposals aimed at it have changed nothing.
-SETTLING = 3
+# An end is still moving until so many proposals aimed at it have changed nothing. The fit is until
+# one for each parameter has, within these limits.
+SETTLING, SETTLING_FIT = 3, (18, 60)
 
 
 class Trouble(NamedTuple):
@@ -98,10 +99,11 @@ class Progress:
     scale: float = 1.0
     # The equations that are integrated for one gradient.
     work: float = 0.0
+    parameters: int = 0
     proposals: int = 0
-    # How many in a row have changed nothing, and how many since the fit last changed.
+    # How many in a row have changed nothing, and how many more must leave an improved fit as it is.
     quiet: int = 0
-    since_better_fit: int | None = None
+    fit_unsettled: int = 0
     # The longest quiet run that a success has ended.
     longest_wait: int = 0
     effort: float = 0.0
@@ -112,10 +114,13 @@ class Progress:
         if changed:
             self.longest_wait = max(self.longest_wait, self.quiet + 1)
         self.quiet = 0 if changed else self.quiet + 1
+        self.fit_unsettled = max(self.fit_unsettled - 1, 0)
         if better_fit:
-            self.since_better_fit = 0
-        elif self.since_better_fit is not None:
-            self.since_better_fit += 1
+            self.unsettle_fit()
+
+    def unsettle_fit(self) -> None:
+        self.quiet = 0
+        self.fit_unsettled = min(max(self.parameters, SETTLING_FIT[0]), SETTLING_FIT[1])
 
     def begin_run(self) -> None:
         """Proposals that aimed at the fit say nothing about the ends."""
@@ -134,10 +139,3 @@ class Progress:
 
     def is_spent(self) -> bool:
         return not self.affordable()
-
-    @property
-    def fit_unsettled(self) -> int:
-        """How many more proposals must leave a fit as it is, after one has improved it."""
-        if self.since_better_fit is None:
-            return 0
-        return max(SETTLING * HANDFUL - self.since_better_fit, 0)
