@@ -87,7 +87,8 @@ class Level:
         local = self._best(values)[1]
         if self.profiles:
             model = QuadraticModel(local, self.own.box, self.held)
-            self.limited_by.update(costly_bounds(model, self._at_fit, self.goal.rise)[0])
+            fisher = QuadraticModel(local, self.own.box, self.held, fisher_only=True)
+            self.limited_by.update(costly_bounds(fisher, self._at_fit, self.goal.rise)[0])
             # What is left of the refit moves the gradient to first order, the value to second.
             rest = model.step(local.damping).move
             return np.asarray(model.gradient + model.hessian @ rest)[self.held]
