@@ -28,8 +28,8 @@ HARMLESS_ERROR = 6e-4
 SAME_FIT = 0.01
 # Coarse tolerances serve to explore where they move the objective by less: 2 % of that threshold.
 COARSE_ERROR = 0.04
-# The steps that one start may take.
-ITERATIONS = 300
+# The steps that one start may take, and the least gain that counts at its end.
+START_ITERATIONS, START_TOLERANCE = 300, 1e-4
 # The least gain that a polish takes, with an ODE solver and with an exact model.
 SOLVED_POLISH, EXACT_POLISH = 1e-6, 1e-11
 # So many of the best starts are tried as the fit before it counts as failed.
@@ -38,7 +38,11 @@ MOST_FIRST_POINTS = 5
 # so far. A start within it is no start that has lost: a threshold may leave it unrejected.
 FIRST_HEAT, RACING_MARGIN = 2, 5.0
 # The accuracies at which a start runs in turn, each with the least gain that counts there.
-LEGS = {Accuracy.COARSE: COARSE_ERROR / 2, Accuracy.ROUGH: 1e-4, Accuracy.QUICK: 1e-4}
+LEGS = {
+    Accuracy.COARSE: COARSE_ERROR / 2,
+    Accuracy.ROUGH: START_TOLERANCE,
+    Accuracy.QUICK: START_TOLERANCE,
+}
 
 
 @dataclass(frozen=True)
@@ -89,7 +93,7 @@ def optimize_start(workspace: Workspace, task: tuple[Vector, float]) -> Start:
     for accuracy, tolerance in (
         LEGS if own.has_tolerances else {Accuracy.OWN: EXACT_POLISH}
     ).items():
-        solver, start = Corrector(ITERATIONS, thorough=True, race=race), unevaluated(best.x)
+        solver, start = Corrector(START_ITERATIONS, thorough=True, race=race), unevaluated(best.x)
         found = refit(own.at(accuracy), Holds(), start, solver, tolerance).local.point
         exact = own.evaluate(found.x)
         best = min(exact, best, key=lambda point: point.value)
@@ -145,7 +149,9 @@ def polish(workspace: Workspace, x: Vector) -> Optimum | str:
                 local = unevaluated(x)
                 continue
         tolerance = SOLVED_POLISH if own.has_tolerances else EXACT_POLISH
-        found = refit(likelihood, Holds(), local, workspace.verifier(ITERATIONS), tolerance).local
+        found = refit(
+            likelihood, Holds(), local, workspace.verifier(START_ITERATIONS), tolerance
+        ).local
         exact = own.evaluate(found.point.x)
         failure = found.point.failure or exact.failure or ""
         if not failure and (accuracy is Accuracy.OWN or _harmless(own, found, exact)):

@@ -28,6 +28,8 @@ PER_PAIR, MOST_TIMES_PARAMETERS = 8, 2000
 # Where fewer starts than one in so many reach the fit, a rival as rare may have been missed. Each
 # start beyond that asks for one more proposal, up to a limit: the fit may be one no start finds.
 COMMON, RARE = 5, 30
+# Loose parameters multiply that by up to so many more: most starts then end on a plateau.
+SLOPPY_RARITY = 4
 # Proposals where a profile has jumps or pieces: enough to look into every hundredth of a range.
 RUGGED = 200
 # Settling the fit takes at most this share of the budget, before any tracing.
@@ -68,15 +70,17 @@ class Trouble(NamedTuple):
         """The quiet run that these signs ask for."""
         loose = self.loose_parameters
         partners = min(max(loose - 1, 0), MOST_LOOSE) / LOOSE_PER_PROPOSAL
+        looseness = loose / self.parameters / LOOSE_SHARE
         if not self.ends:
             rivals = sum((RIVALRY / max(gap, RIVALRY)) ** 2 for gap in self.gaps)
             pairs = PER_PAIR * rivals * max(rivals - 1, 0) / 2
             rarity = np.clip(self.starts / max(self.reached_fit, 1) - COMMON, 0, RARE)
+            rarity *= 1 + SLOPPY_RARITY * min(looseness, 1.0) ** FALL_OFF
             return (
                 loose * partners / 2 + min(pairs, MOST_TIMES_PARAMETERS / self.parameters) + rarity
             )
         severity = max(
-            loose / self.parameters / LOOSE_SHARE,
+            looseness,
             self.irregularities / min(self.ends, 2 * self.parameters) / IRREGULAR_SHARE,
             RIVALRY / max(min(self.gaps, default=np.inf), RIVALRY),
             self.has_surprised,

@@ -10,7 +10,15 @@ import numpy as np
 from ..likelihood.box import Matrix, Vector
 from ..likelihood.likelihood import Accuracy, Likelihood, SimulationError
 from ..optimize.constrained import Corrector, Holds, refit
-from ..optimize.fit import SAME_FIT, Optimum, Start, is_rejected, unevaluated
+from ..optimize.fit import (
+    SAME_FIT,
+    START_ITERATIONS,
+    START_TOLERANCE,
+    Optimum,
+    Start,
+    is_rejected,
+    unevaluated,
+)
 from ..optimize.gauss_newton import Race
 from ..optimize.quadratic_model import Local, with_derivatives
 from ..profile.continuation import constraint_of
@@ -25,6 +33,8 @@ from .proposals import Kind, Proposal
 TOLERANCE, ITERATIONS = 0.02, 100
 # A start that has ended within so many thresholds of the fit is taken to its bottom.
 WORTH_DESCENDING = 5
+# A hop that ends this share of the threshold above the fit has not simply come back to it.
+RIVAL_HEIGHT = 0.15
 # Halvings of the way to a prediction's step: to a thousandth of it.
 BISECTIONS = 10
 
@@ -65,7 +75,7 @@ def try_proposal(workspace: Workspace, task: tuple[Proposal, Setting]) -> Outcom
         found = _coarse_first(own, side.fit, race, partial(_held, workspace, side, race), x).point
         x, points = found.x, [] if found.failure else [Start(found.x, found.value)]
     if side is None or (kind is Kind.GAP and not side.quantity.is_prediction):
-        basin = _descended(own, setting, x)
+        basin = _descended(own, setting, x, is_fresh=kind is Kind.FRESH)
     values = (meter.objective_calls - before[1]) / (len(own.box) + 1)
     return Outcome(points, basin, meter.gradient_calls - before[0] + values)
 
@@ -97,7 +107,9 @@ def _coarse_first(
     return descend(fit.accuracy, x)
 
 
-def _descended(own: Likelihood, setting: Setting, x: Vector) -> Basin | None:
+def _descended(
+    own: Likelihood, setting: Setting, x: Vector, is_fresh: bool = False
+) -> Basin | None:
     fit, rise = setting.fit, setting.rise
     race = Race(fit.objective + rise, fit.x, setting.radius)
     solver = Corrector(ITERATIONS, thorough=True, race=race)
@@ -106,6 +118,12 @@ def _descended(own: Likelihood, setting: Setting, x: Vector) -> Basin | None:
         return refit(own.at(accuracy), Holds(), unevaluated(x), solver, TOLERANCE * rise).local
 
     local = _coarse_first(own, fit, race, descend, x)
+    height = (local.point.value - fit.objective) / rise
+    if height < 1 + NEAR and (is_fresh or height > RIVAL_HEIGHT) and not race.is_known(local.point):
+        # In a narrow valley a loose refit stalls, and what seems a rival may lead below the fit.
+        patient, start = replace(solver, iterations=START_ITERATIONS), unevaluated(local.point.x)
+        further = refit(own.at(fit.accuracy), Holds(), start, patient, START_TOLERANCE).local
+        local = local if further.point.failure else further
     if race.is_known(local.point):
         if local.point.value > fit.objective - SAME_FIT:
             return setting.basin
