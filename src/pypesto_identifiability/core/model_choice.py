@@ -9,7 +9,7 @@ from scipy import special
 
 from .likelihood.box import Vector
 from .optimize.constrained import Corrector, Holds, refit
-from .optimize.fit import ITERATIONS, Optimum, unevaluated
+from .optimize.fit import START_ITERATIONS, Optimum, unevaluated
 from .optimize.quadratic_model import with_derivatives
 from .thresholds.bootstrap import Bootstrap
 from .thresholds.calibration import FIT_TOLERANCE, Target, calibrate
@@ -57,7 +57,7 @@ def bootstrap_p_value(
     `nested` is that model's fit, as a point of the larger one with the coordinates `held`.
     """
     own = runner.workspace.likelihood
-    likelihood, solver = own.at(fit.accuracy), Corrector(ITERATIONS, thorough=True)
+    likelihood, solver = own.at(fit.accuracy), Corrector(START_ITERATIONS, thorough=True)
     local = refit(likelihood, Holds(tuple(held)), unevaluated(nested), solver, 1e-6).local
     local = with_derivatives(likelihood, local)
     if local.point.failure:
