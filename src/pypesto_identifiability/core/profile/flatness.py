@@ -173,7 +173,8 @@ def _polished(constraint: Constraint, point: Point, floor: float, tolerance: flo
 
 def _flat_or_boxed(constraint: Constraint, state: State, floor: float, tolerance: float) -> bool:
     rise = state.objective - floor
-    if state.failure or rise < -max(10 * tolerance, _COARSE):
+    # A point clearly below the fit shows a slope, or a fit too rough to judge flatness by.
+    if state.failure or rise < -JITTERS * tolerance:
         return False
     return rise <= tolerance or cost_of_box(constraint.subproblem(state).model()) > rise / 2
 
