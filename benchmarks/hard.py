@@ -1,4 +1,4 @@
-"""Hard and large problems, from their nominal values to a full report."""
+"""Hard and large problems, from their nominal values or a multistart to a full report."""
 
 import argparse
 import resource
@@ -18,6 +18,8 @@ def main() -> None:
     )
     parser.add_argument("author", help="the problem's first author, such as Fiedler")
     parser.add_argument("--first", type=int, help="profile only the first so many parameters")
+    parser.add_argument("--starts", type=int, default=0)
+    parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("--n-procs", type=int, default=1)
     parser.add_argument("--out", type=Path, default=Path("out"))
     arguments = parser.parse_args()
@@ -29,7 +31,8 @@ def main() -> None:
         problem,
         threshold=CHI2,
         parameters=ids,
-        n_starts=0,
+        n_starts=arguments.starts,
+        seed=arguments.seed,
         engine=pid.ProcessEngine(arguments.n_procs),
     )
     seconds = time.perf_counter() - started

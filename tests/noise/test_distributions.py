@@ -104,7 +104,11 @@ def test_each_end_is_where_an_independent_refit_crosses_the_threshold(kind):
         for end in np.log10(report.intervals[name]):
             held = lowest(lambda x: objective(np.insert(x, index, end)), np.delete(fit, index))  # noqa: B023
             assert held - best == pytest.approx(T, rel=3e-3)
-    assert report.cost.gradient_calls < 150 * len(guess)
+    # The fast path's cost. A kinked profile is no parabola, so it is also searched for longer.
+    traced = pid.parameter_profile(
+        problem, guess, threshold=CHI2, options=pid.TraceOptions(budget=0)
+    )
+    assert traced.cost.gradient_calls < 50 * len(guess)
 
 
 def constant_rate(counts, **more):

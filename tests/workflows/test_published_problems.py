@@ -71,11 +71,14 @@ def test_beale_reads_perelson_on_its_log_scale(load_benchmark, analyzed):
 def test_boehms_bootstrap_takes_few_simulations(load_benchmark, analyzed):
     threshold = pid.Threshold.bootstrap_calibrated(pid.ParametricBootstrap(19))
     found = pid.parameter_profile(
-        load_benchmark("Boehm"), analyzed("Boehm").fit.parameters, threshold=threshold
+        load_benchmark("Boehm"),
+        analyzed("Boehm").fit.parameters,
+        threshold=threshold,
+        # Without the search, which the high thresholds of so few replicates prolong.
+        options=pid.TraceOptions(budget=0),
     )
     assert not any("replicates_failed" in codes(profile) for profile in found.parameters.values())
-    tracing = analyzed("Boehm").profiles[0].cost.gradient_calls
-    assert found.cost.gradient_calls - tracing <= 5 * 9 * 19
+    assert found.cost.gradient_calls <= 5 * 9 * 19
 
 
 def test_boehms_bands(load_benchmark, analyzed):

@@ -9,7 +9,7 @@ import numpy as np
 
 from ..core.errors import InputError
 from ..core.inference import Inference
-from ..core.likelihood.box import Vector
+from ..core.likelihood.box import Matrix, Vector
 from ..core.likelihood.likelihood import Functions
 from ..core.notes import Code
 from ..core.optimize.constrained import Corrector, Holds, refit
@@ -55,6 +55,19 @@ def vet_threshold(
     return noise
 
 
+def _earlier_search(session: Session, near: Vector) -> tuple[Matrix, int]:
+    """The points that earlier results know, and how many proposals they have tried.
+
+    A run that resumes keeps those that it began with, or its saved tasks would be of no use.
+    """
+    has_points = session.earlier or session.known
+    known = session.earlier_points(near) if has_points else np.empty((0, len(near)))
+    # A relative's proposals are no evidence on this problem.
+    own = [each for each in session.earlier if each.problem.hash == session.info.hash]
+    done = max((each.search.proposals for each in own if each.search), default=0)
+    return session.scheduler.remembered("Earlier pool", (known, done))
+
+
 class Study(Inference):
     """Turns what the methods find back into the problem's own terms."""
 
@@ -68,6 +81,7 @@ class Study(Inference):
         new_measurement: bool = False,
     ) -> None:
         self.session, self.estimation = session, session.estimation
+        known, done = _earlier_search(session, starts[0].x)
         self.starts = session.pending_fit() if session.pending_fit else starts
         likelihood, ids = self.estimation.likelihood, self.estimation.ids
         likelihood = with_new_measurement(likelihood) if new_measurement else likelihood
@@ -77,12 +91,9 @@ class Study(Inference):
         runner = session.runner(likelihood, functions)
         super().__init__(runner, ids, statistic, list(points), threshold, noise)
         self._ended = [row for row in self.search.starts if row is not None]
-        if session.earlier or session.known:
-            known = np.pad(session.earlier_points(self.fit.x[: len(ids)]), padding)
-            # A relative's proposals are no evidence on this problem.
-            own = [each for each in session.earlier if each.problem.hash == session.info.hash]
-            done = max((each.search.proposals for each in own if each.search), default=0)
-            self.search.continue_from(np.unique(self.box.clip(known), axis=0), done)
+        if len(known):
+            known = self.box.clip(np.pad(known, padding))
+            self.search.continue_from(np.unique(known, axis=0), done)
 
     @cached_property
     def is_unreliable(self) -> bool:

@@ -53,6 +53,15 @@ class Scheduler:
     def __exit__(self, *exception: object) -> None:
         self._resources.close()
 
+    def remembered(self, name: str, value: R) -> R:
+        """The value; or, in a run that resumes, the one that it had at this point."""
+        if not self._journal:
+            return value
+        saved = self._journal.begin(name, Scheduler.remembered, [None])
+        if not saved:
+            self._journal.save(0, value)
+        return saved.get(0, value)
+
     def run(
         self,
         stage: str,
