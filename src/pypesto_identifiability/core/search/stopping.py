@@ -18,7 +18,7 @@ LOOSE_PER_PROPOSAL, MOST_LOOSE = 4, 15
 # Each end gets so many proposals where there is a rival optimum, where a proposal has changed
 # anything, or where these shares of the parameters are loose or of the ends irregular. Misses
 # thin out fast below those shares, and so do the proposals: with this power.
-PER_END, LOOSE_SHARE, IRREGULAR_SHARE, FALL_OFF = 10, 0.5, 0.6, 3
+PER_END, LOOSE_SHARE, IRREGULAR_SHARE, FALL_OFF = 20, 0.5, 0.6, 4
 # An optimum within so many thresholds of the fit is a rival, and one further up counts ever less:
 # a fit that is far better than all others has seldom a better one beside it.
 RIVALRY = 2.0
@@ -75,7 +75,7 @@ class Trouble(NamedTuple):
             rivals = sum((RIVALRY / max(gap, RIVALRY)) ** 2 for gap in self.gaps)
             pairs = PER_PAIR * rivals * max(rivals - 1, 0) / 2
             rarity = np.clip(self.starts / max(self.reached_fit, 1) - COMMON, 0, RARE)
-            rarity *= 1 + SLOPPY_RARITY * min(looseness, 1.0) ** FALL_OFF
+            rarity *= 1 + SLOPPY_RARITY * min(looseness, 1.0) ** (FALL_OFF - 1)
             return (
                 loose * partners / 2 + min(pairs, MOST_TIMES_PARAMETERS / self.parameters) + rarity
             )
