@@ -157,6 +157,7 @@ def measured_series(estimation: EstimationProblem, count: int) -> Offer | None:
     """The measured series at `count` new times each; a model without time gets its own rows."""
     if estimation.amici:
         rows = estimation.amici.at_times(lambda start, times: _new_times(start, times, count))
+        rows.economise()
         return Offer(rows, rows.labels, rows.log_base)
     if (terms := estimation.terms) and estimation.labels:
         own = _Counts(terms.simulator) if terms.data.counts else terms.simulator

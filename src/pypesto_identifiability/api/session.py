@@ -153,7 +153,9 @@ class Session:
         self.watch.ended_by(error)
 
     def runner(self, likelihood: Likelihood, functions: Functions | None = None) -> "StageRunner":
-        work = self.estimation.amici.work if self.estimation.amici else 0.0
+        if amici := self.estimation.amici:
+            amici.economise()
+        work = amici.work if amici else 0.0
         solvers = (self.optimizer, rescuers(likelihood))
         workspace = Workspace(likelihood, functions, *solvers, self.options, self.seed, work=work)
         return StageRunner(self, workspace)

@@ -59,16 +59,7 @@ class SideRunner(AmiciRunner):
             slopes[:, chosen] = 0.0
             own.sx0 = slopes.ravel().tolist()
         own.set_timepoints(edata.get_timepoints())
-        model = self.amici.model
-        had = model.has_custom_initial_state(), model.has_custom_initial_state_sensitivities()
-        try:
-            return super()._solve(own, accuracy, sensitivities, full)
-        finally:
-            # AMICI leaves them in a model that had none.
-            if not had[0]:
-                model.set_initial_state([])
-            if not had[1]:
-                model.set_initial_state_sensitivities([])
+        return super()._solve(own, accuracy, sensitivities, full)
 
 
 @dataclass(frozen=True, eq=False)
@@ -102,7 +93,7 @@ class AmiciCondition:
         derivatives, observables = requests[0].derivatives, len(self.runner.observable_ids)
         states = any(request.output.column >= observables for request in requests)
         # At the problem's own tolerances, more output times could change the likelihood.
-        shares = point.ahead == derivatives and point.accuracy in (*LOOSER, Accuracy.QUICK)
+        shares = point.ahead == derivatives and point.accuracy.is_loose
         shares &= self.runner is self.measured.runner
         run = (self.measured.run_ahead if shares else self.runner.run)(
             self._having(requests[0].values), times, point.x, derivatives, point.accuracy, states

@@ -1,13 +1,16 @@
-"""Derivatives by the parameters that enter only observables and noise, from their formulas.
+"""Observables, their noise and their derivatives, from the formulas of the PEtab table.
 
-Such a parameter leaves the states alone, so it needs no sensitivity equations.
+A parameter that enters only these leaves the states alone, so it needs no sensitivity equations.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from functools import cache
 from typing import Any, NamedTuple
 
+import libsbml
+
+from ..petab.branching import deciding_names
 from ..petab.formulas import long_formulas
 
 
@@ -26,20 +29,50 @@ class Observable:
 
 
 class Partial(NamedTuple):
-    """A derivative, and the symbols whose values it takes."""
+    """A formula or a derivative, and the symbols whose values it takes."""
 
     function: Callable[..., Any]
     arguments: tuple[str, ...]
 
+    def at(self, values: Mapping[str, Any]) -> Any:
+        return self.function(*(values[name] for name in self.arguments))
+
+
+# Of an observable and of its σ, each None where it is zero.
+Pair = tuple[Partial | None, Partial | None]
+
+
+class Terms(NamedTuple):
+    values: Pair
+    # By each symbol that the two read.
+    slopes: dict[str, Pair]
+
 
 @cache
-def partials(
-    name: str, observable: Observable, symbol: str
-) -> tuple[Partial | None, Partial | None] | None:
-    """The derivatives of an observable and of its σ, each None where it is zero.
+def terms_of(name: str, observable: Observable) -> Terms | None:
+    """None if NumPy cannot evaluate all of them."""
+    with long_formulas():
+        formula, noise = _expressions(name, observable)
+        if not (_is_plain(formula) and _is_plain(noise)):
+            return None
+        symbols = sorted({each.name for each in formula.free_symbols | noise.free_symbols})
+        slopes = {each: found for each in symbols if (found := partials(name, observable, each))}
+        is_whole = len(slopes) == len(symbols)
+        return Terms((_partial(formula), _partial(noise)), slopes) if is_whole else None
 
-    None if NumPy cannot evaluate one of them, as beside a step.
-    """
+
+@cache
+def is_rational(observable: Observable) -> bool:
+    """Whether it has no condition, no varying exponent and no function but the logarithm."""
+    texts = (
+        str(each).replace("**", "^") for each in (observable.formula, observable.noise_formula)
+    )
+    return all(math and not deciding_names(math) for math in map(libsbml.parseL3Formula, texts))
+
+
+@cache
+def partials(name: str, observable: Observable, symbol: str) -> Pair | None:
+    """The derivatives by a symbol. None if NumPy cannot evaluate one, as beside a step."""
     if str(observable.noise_formula) == symbol and symbol not in observable.own_symbols:
         return None, Partial(lambda: 1.0, ())
     import sympy

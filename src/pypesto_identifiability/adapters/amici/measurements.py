@@ -15,8 +15,12 @@ from ..petab.measured_rows import censoring_of
 from ..pypesto.objective import Layout
 from .portable import PortableAmici
 from .runner import AMICI_LOG_BASES, AmiciRunner, Experiment
-from .simulator import AmiciSimulator, Block
+from .simulator import AmiciSimulator
+from .solves import Block
 from .tables import BlackBoxError, Tables
+
+# One point with nothing special about it shows what cannot reach a row. Another confirms it.
+PROBES = 2
 
 
 def read_amici(
@@ -54,7 +58,9 @@ def read_amici(
             values.append(measured[observable, time])
     if not blocks:
         raise BlackBoxError("it has no measurements of observables")
-    simulator = AmiciSimulator(runner, blocks, tables.model_text())
+    centre = near[0] if near else box.clip(np.zeros(len(box)))
+    probes = [box.towards_random(centre, seed) for seed in range(PROBES)]
+    simulator = AmiciSimulator(runner, blocks, probes, tables.model_text())
     series = np.zeros(len(simulator.log_base), np.int64)
     for number, rows in enumerate(simulator.labels.series().values()):
         series[rows] = number

@@ -30,6 +30,8 @@ _SCALINGS = {base: scaling for scaling, base in AMICI_LOG_BASES.items()}
 STEPS_PER_OUTPUT = 2
 # How often a steady state may be put off for a later switch, each time to twice its time or more.
 MAX_WAITS = 12
+# The limit of time holds for so many parameters' sensitivities, and grows with more.
+SLOPES_PER_LIMIT = 20
 
 
 @dataclass(frozen=True)
@@ -44,6 +46,8 @@ class Experiment:
     log_base: Vector
     slots: Indices
     sources: Indices
+    # The slots whose derivatives are not wanted.
+    idle: frozenset[int] = frozenset()
 
     def at(self, x: Vector) -> Vector:
         values = self.values.copy()
@@ -61,6 +65,13 @@ class Outputs(NamedTuple):
 
     def at(self, rows: Indices) -> "Outputs":
         return Outputs(*(array[rows] for array in self if array is not None))
+
+
+class SteadyState(NamedTuple):
+    """Where a pre-equilibration has ended, with the sensitivities by slot."""
+
+    states: list[float]
+    slopes: dict[int, list[float]]
 
 
 class _Plan(NamedTuple):
@@ -100,12 +111,17 @@ class AmiciRunner:
             "x": self.state_ids,
             "t": ["time"],
         }
-        self._symbols = {
+        self.symbols = {
             name: (kind, i) for kind, ids in kinds.items() for i, name in enumerate(ids)
         }
+        own = {
+            s for each in observables.values() for s in each.own_symbols | each.own_noise_symbols
+        }
+        # The parameters that only observables and their noise read.
+        self.output_slots = frozenset(i for i, name in enumerate(self.parameter_ids) if name in own)
         self._scaled_for: dict[int, Vector] = {}
         self._solvers: dict[Accuracy, Any] = {}
-        self._plans: dict[tuple[bytes, bytes, bool], _Plan] = {}
+        self._plans: dict[tuple[bytes, bytes, frozenset[int], bool], _Plan] = {}
 
     def __getstate__(self) -> dict[str, Any]:
         return vars(self) | {"_solvers": {}, "_plans": {}}
@@ -129,10 +145,11 @@ class AmiciRunner:
         derivatives: bool,
         accuracy: Accuracy,
         with_states: bool = False,
+        guess: SteadyState | None = None,
     ) -> Outputs:
-        """Simulate at ascending `times`. Raises `SimulationError`."""
+        """At ascending `times`, with a pre-equilibration from `guess`. Raises `SimulationError`."""
         if times[-1] < np.inf:
-            return self._run(experiment, times, x, derivatives, accuracy, with_states)
+            return self._run(experiment, times, x, derivatives, accuracy, with_states, guess)
         edata = self.amici.edatas[experiment.position]
         linear = to_linear(experiment.at(x), experiment.log_base)
         values = constants_of(self.amici.model, edata, linear)
@@ -142,7 +159,7 @@ class AmiciRunner:
         for _ in range(MAX_WAITS):
             asked = np.union1d(times, [wait]) if is_early(times, edata.t_start, wait) else times
             found = self._run(
-                experiment, asked, x, derivatives, accuracy, with_states or follows_states
+                experiment, asked, x, derivatives, accuracy, with_states or follows_states, guess
             )
             states = found.values[-1, len(self.observable_ids) :]
             values |= dict(zip(self.state_ids, states, strict=False))
@@ -153,6 +170,51 @@ class AmiciRunner:
                 return found.at(np.searchsorted(asked, times))
         raise SimulationError(f"events keep coming in {experiment.name}, so it has no steady state")
 
+    def pre_equilibrate(
+        self, experiment: Experiment, x: Vector, derivatives: bool, accuracy: Accuracy
+    ) -> SteadyState:
+        start = np.array([self.amici.edatas[experiment.position].t_start])
+        integrated = self._plan(experiment, True).integrated if derivatives else []
+        found = self._integrate(experiment, start, x, integrated, accuracy, True)
+        slopes = as_array(found.sx_ss).reshape(-1, len(self.state_ids)).tolist()
+        return SteadyState(
+            as_array(found.x_ss).tolist(), dict(zip(integrated, slopes, strict=False))
+        )
+
+    def _integrate(
+        self,
+        experiment: Experiment,
+        times: Vector,
+        x: Vector,
+        integrated: list[int],
+        accuracy: Accuracy,
+        full: bool,
+        guess: SteadyState | None = None,
+    ) -> Any:
+        edata = self.amici.edatas[experiment.position]
+        edata.free_parameters = experiment.at(x).tolist()
+        edata.set_timepoints(times.tolist())
+        if self._scaled_for.get(experiment.position) is not experiment.log_base:
+            scales = [_SCALINGS[base] for base in experiment.log_base]
+            edata.pscale = asd.parameter_scaling_from_int_vector(scales)
+            self._scaled_for[experiment.position] = experiment.log_base
+        # An empty list would mean all of them, and AMICI sizes its work arrays by it.
+        edata.plist = integrated or [0][: len(experiment.values)]
+        if guess:
+            edata, still = asd.ExpData(edata), [0.0] * len(guess.states)
+            edata.x0 = guess.states
+            edata.sx0 = [each for slot in integrated for each in guess.slopes.get(slot, still)]
+        try:
+            if accuracy is Accuracy.TIGHT and not integrated:
+                return self._solve_tightly(edata)
+            return self._solve(edata, accuracy, bool(integrated), full)
+        except SimulationError:
+            if not integrated or accuracy is Accuracy.TIGHT:
+                raise
+            # Sensitivities can fail where the states do not, and at one tolerance only.
+            other = Accuracy.OWN if accuracy is Accuracy.QUICK else Accuracy.QUICK
+            return self._solve(edata, other, True, full)
+
     def _run(
         self,
         experiment: Experiment,
@@ -161,32 +223,12 @@ class AmiciRunner:
         derivatives: bool,
         accuracy: Accuracy,
         with_states: bool,
+        guess: SteadyState | None,
     ) -> Outputs:
-        values = experiment.at(x)
-        edata = self.amici.edatas[experiment.position]
-        edata.free_parameters = values.tolist()
-        edata.set_timepoints(times.tolist())
-        if self._scaled_for.get(experiment.position) is not experiment.log_base:
-            scales = [_SCALINGS[base] for base in experiment.log_base]
-            edata.pscale = asd.parameter_scaling_from_int_vector(scales)
-            self._scaled_for[experiment.position] = experiment.log_base
-        shortcut = accuracy not in (Accuracy.OWN, Accuracy.TIGHT)
-        plan = self._plan(experiment, shortcut) if derivatives else None
+        plan = self._plan(experiment, accuracy.is_loose) if derivatives else None
         integrated = plan.integrated if plan else []
-        # An empty list would mean all of them, and AMICI sizes its work arrays by it.
-        edata.plist = integrated or [0][: len(values)]
         full = with_states or (plan is not None and plan.needs_states)
-        try:
-            if accuracy is Accuracy.TIGHT and not derivatives:
-                found = self._solve_tightly(edata)
-            else:
-                found = self._solve(edata, accuracy, bool(integrated), full)
-        except SimulationError:
-            if not integrated or accuracy is Accuracy.TIGHT:
-                raise
-            # Sensitivities can fail where the states do not, and at one tolerance only.
-            other = Accuracy.OWN if accuracy is Accuracy.QUICK else Accuracy.QUICK
-            found = self._solve(edata, other, True, full)
+        found = self._integrate(experiment, times, x, integrated, accuracy, full, guess)
 
         def read(name: str, *shape: int) -> Matrix:
             return as_array(getattr(found, name)).reshape(len(times), *shape)
@@ -207,16 +249,17 @@ class AmiciRunner:
             d_values = np.zeros((*outputs.shape, self.size))
             d_sigma = np.zeros((len(times), len(self.observable_ids), self.size))
         if plan.direct:
-            linear = to_linear(values, experiment.log_base)
+            linear = to_linear(experiment.at(x), experiment.log_base)
             chain = linear_per_scaled(linear, experiment.log_base)
-            known = {"p": linear, "k": edata.fixed_parameters, "t": [times]}
+            constants = self.amici.edatas[experiment.position].fixed_parameters
+            known = {"p": linear, "k": constants, "t": [times]}
             if plan.needs_states:
                 known |= {"x": read("x", found.nx_rdata).T, "w": read("w", found.nw).T}
             with np.errstate(all="ignore"):
                 for slot, source, observable, *both in plan.direct:
                     for target, partial in zip((d_values, d_sigma), both, strict=True):
                         if partial:
-                            places = (self._symbols[name] for name in partial.arguments)
+                            places = (self.symbols[name] for name in partial.arguments)
                             slope = partial.function(*(known[kind][i] for kind, i in places))
                             target[:, observable, source] += slope * chain[slot]
         return Outputs(outputs, sigma, d_values, d_sigma)
@@ -272,24 +315,35 @@ class AmiciRunner:
         solver.set_return_data_reporting_mode(
             reporting.full if full else reporting.observables_likelihood
         )
-        limit = solver.get_max_steps()
+        limit, seconds = solver.get_max_steps(), solver.get_max_time()
+        solver.set_max_time(seconds * max(sensitivities * len(edata.plist) / SLOPES_PER_LIMIT, 1))
+        model = self.amici.model
+        had = model.has_custom_initial_state(), model.has_custom_initial_state_sensitivities()
         solver.set_max_steps(limit + STEPS_PER_OUTPUT * edata.nt())
         started = time.thread_time()
         # The native call, since AMICI's wrapper logs a dozen lines for every failure.
-        found = native.run_simulation(_raw(solver), edata, _raw(self.amici.model))
+        found = native.run_simulation(_raw(solver), edata, _raw(model))
         self.meter.solver_seconds += time.thread_time() - started
         solver.set_max_steps(limit)
+        solver.set_max_time(seconds)
+        # AMICI leaves the initial values of an `ExpData` in a model that had none.
+        if not had[0] and model.has_custom_initial_state():
+            model.set_initial_state([])
+        if not had[1] and model.has_custom_initial_state_sensitivities():
+            model.set_initial_state_sensitivities([])
         if found.status != asd.AMICI_SUCCESS:
             raise SimulationError(failure_reason(found, edata))
         return found
 
     def _plan(self, experiment: Experiment, shortcut: bool) -> _Plan:
-        key = (experiment.slots.tobytes(), experiment.sources.tobytes(), shortcut)
+        key = (experiment.slots.tobytes(), experiment.sources.tobytes(), experiment.idle, shortcut)
         if key not in self._plans:
             integrated, sources, direct = [], [], []
             for slot, source in zip(
                 experiment.slots.tolist(), experiment.sources.tolist(), strict=True
             ):
+                if slot in experiment.idle:
+                    continue
                 found = self._direct(self.parameter_ids[slot]) if shortcut else None
                 if found:
                     direct += [(slot, source, *entry) for entry in found]
@@ -297,7 +351,7 @@ class AmiciRunner:
                     integrated.append(slot)
                     sources.append(source)
             used = (name for *_, a, b in direct for p in (a, b) if p for name in p.arguments)
-            needs_states = any(self._symbols[name][0] in "xw" for name in used)
+            needs_states = any(self.symbols[name][0] in "xw" for name in used)
             self._plans[key] = _Plan(integrated, np.eye(self.size)[sources], direct, needs_states)
         return self._plans[key]
 
@@ -310,7 +364,7 @@ class AmiciRunner:
             if symbol in observable.own_symbols | observable.own_noise_symbols:
                 both = partials(name, observable, symbol)
                 if both is None or not all(
-                    each in self._symbols for p in both if p for each in p.arguments
+                    each in self.symbols for p in both if p for each in p.arguments
                 ):
                     return None
                 found.append((self.observable_ids.index(name), *both))

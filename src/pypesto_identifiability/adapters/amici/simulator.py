@@ -1,43 +1,36 @@
 """An AMICI model as a simulator of measurement rows."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
-from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from ...core.likelihood.box import Vector, linear_per_scaled, to_scaled
+from ...core.likelihood.box import Matrix, Vector, linear_per_scaled, to_scaled
 from ...core.likelihood.likelihood import Accuracy, SimulationError
 from ...core.likelihood.terms import Simulation
 from ..rows import RowLabels
-from .runner import AmiciRunner, Experiment, Indices, Outputs
+from .formula_rows import FormulaRows
+from .runner import AmiciRunner, Experiment, Outputs, SteadyState
+from .solves import Block, Solve, fewest_solves, one_each
 
 # So many output times cost about as much again as the solve.
 OUTPUTS_PER_SOLVE = 30
 
 
-class Block(NamedTuple):
-    """The rows of one experiment."""
-
-    experiment: Experiment
-    times: Vector
-    time_of_row: Indices
-    observable_of_row: Indices
-    # Where the measurement table gives a number; NaN where the model gives σ.
-    sigma: Vector
-
-    @classmethod
-    def of(
-        cls, experiment: Experiment, times: Vector, observables: Indices, sigma: Vector
-    ) -> "Block":
-        distinct, time_of_row = np.unique(times, return_inverse=True)
-        return cls(experiment, distinct, time_of_row, observables, sigma)
-
-
 class AmiciSimulator:
-    def __init__(self, runner: AmiciRunner, blocks: Sequence[Block], model_text: str = "") -> None:
+    def __init__(
+        self,
+        runner: AmiciRunner,
+        blocks: Sequence[Block],
+        probes: Sequence[Vector],
+        model_text: str = "",
+    ) -> None:
         self.runner, self.blocks, self.model_text = runner, blocks, model_text
+        self.probes, self._starts = probes, np.cumsum([0, *(len(each.sigma) for each in blocks)])
+        # The solves at the problem's own tolerances, and at looser ones.
+        self._separate = self._fewest = one_each(blocks)
+        self._formula_rows: FormulaRows | None = None
         self.meter = runner.meter
         ids = [runner.observable_ids[i] for block in blocks for i in block.observable_of_row]
         self.labels = RowLabels(
@@ -58,9 +51,16 @@ class AmiciSimulator:
     def work(self) -> float:
         """What a gradient costs, in equations integrated, whatever the machine."""
         return sum(
-            self.runner.equations(block.experiment) * (1 + len(block.times) / OUTPUTS_PER_SOLVE)
-            for block in self.blocks
+            self.runner.equations(solve.experiment) * (1 + len(solve.times) / OUTPUTS_PER_SOLVE)
+            for solve in self._fewest
         )
+
+    def economise(self) -> None:
+        """Find out, once and before workers get a copy, what loose simulations can leave out."""
+        if self._fewest is self._separate:
+            self._fewest = fewest_solves(self.runner, self.blocks, self.probes)
+            if shared := [solve for solve in self._fewest if len(solve.blocks) > 1]:
+                self._formula_rows = FormulaRows(self.runner, self.blocks, shared)
 
     def tighten(self, points: Sequence[Vector]) -> bool:
         self.runner.needed_atol = np.inf
@@ -95,17 +95,11 @@ class AmiciSimulator:
     def simulate(self, x: Vector, derivatives: bool, accuracy: Accuracy) -> Simulation:
         ahead, self._ahead = self._ahead, {}
         call = (x.tobytes(), derivatives, accuracy)
-        ready = [ahead.get((number, *call)) for number in range(len(self.blocks))]
-        if not any(ready):
+        ready = {key[0]: outputs for key, outputs in ahead.items() if key[1:] == call}
+        if not ready:
             self.meter.count(derivatives)
-        parts = []
-        for block, outputs in zip(self.blocks, ready, strict=True):
-            outputs = outputs or self.runner.run(
-                block.experiment, block.times, x, derivatives, accuracy
-            )
-            rows = (block.time_of_row, block.observable_of_row)
-            parts.append([array[rows] for array in outputs if array is not None])
-        linear, sigma, *slopes = (np.concatenate(arrays) for arrays in zip(*parts, strict=True))
+        solves = self._fewest if accuracy.is_loose else self._separate
+        linear, sigma, *slopes = self._rows(solves, ready, x, derivatives, accuracy)
         mean = to_scaled(linear, self.log_base)
         sigma = np.where(self.is_known, self.known_sigma, sigma)
         if not derivatives:
@@ -113,6 +107,39 @@ class AmiciSimulator:
         d_mean = slopes[0] / linear_per_scaled(linear, self.log_base)[:, None]
         d_log_sigma = np.where(self.is_known[:, None], 0.0, slopes[1] / sigma[:, None])
         return Simulation(mean, sigma, d_mean, d_log_sigma if d_log_sigma.any() else None)
+
+    def _rows(
+        self,
+        solves: Sequence[Solve],
+        ready: Mapping[int, Outputs],
+        x: Vector,
+        derivatives: bool,
+        accuracy: Accuracy,
+    ) -> list[Matrix]:
+        """The rows' values and σ, and then their derivatives. Some blocks may be `ready`."""
+        runner, count = self.runner, self._starts[-1]
+        found = [*np.empty((2, count)), *np.empty((2 * derivatives, count, len(x)))]
+        guesses: dict[int, SteadyState] = {}
+        shared = []
+        for experiment, times, (first, *others), prelude in solves:
+            if prelude and prelude.position not in guesses:
+                guesses[prelude.position] = runner.pre_equilibrate(
+                    prelude, x, derivatives, accuracy
+                )
+            guess = guesses[prelude.position] if prelude else None
+            outputs = (None if others else ready.get(first)) or runner.run(
+                experiment, times, x, derivatives, accuracy, bool(others), guess
+            )
+            if others:
+                shared.append(outputs)
+                continue
+            block, rows = self.blocks[first], slice(*self._starts[first : first + 2])
+            for target, array in zip(found, outputs, strict=False):
+                target[rows] = np.asarray(array)[block.time_of_row, block.observable_of_row]
+        if shared and self._formula_rows:
+            for target, array in zip(found, self._formula_rows.evaluate(x, shared), strict=True):
+                target[self._formula_rows.rows] = array
+        return found
 
     def at_times(self, times_of: Callable[[float, Vector], Vector]) -> "AmiciSimulator":
         """The measured series at other times, from each experiment's start and measured times."""
@@ -129,7 +156,7 @@ class AmiciSimulator:
                     np.repeat(typical, len(times)),
                 )
             )
-        return AmiciSimulator(self.runner, blocks)
+        return AmiciSimulator(self.runner, blocks, self.probes)
 
     def dense(self, count: int, beyond: float = 1.0, untimed: ArrayLike = ()) -> "AmiciSimulator":
         """The measured series at their own times and on a grid, to `beyond` times the last.

@@ -81,6 +81,11 @@ class Box:
             by_decades = self.lower * (self.upper / self.lower) ** shares
         return self.clip(np.where(vast, by_decades, self.lower + self.width * shares))
 
+    def towards_random(self, near: Vector, seed: int = 0) -> Vector:
+        """A quarter of the way to a random point: far from `near`, but seldom saturated."""
+        shares = np.random.default_rng(seed).random(len(near))
+        return (3 * near + self.finite(near).at_shares(shares)) / 4
+
     def latin_hypercube(self, count: int, rng: np.random.Generator) -> Matrix:
         from scipy.stats import qmc  # slow to import, and reading a report needs none of it
 

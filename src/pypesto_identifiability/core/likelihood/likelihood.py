@@ -23,6 +23,11 @@ class Accuracy(Enum):
     OWN = "own"
     TIGHT = "tight"
 
+    @property
+    def is_loose(self) -> bool:
+        """Whether its results only guide the way, and are checked before they count."""
+        return self not in (Accuracy.OWN, Accuracy.TIGHT)
+
 
 class SimulationError(Exception):
     """The model could not be evaluated at a point."""

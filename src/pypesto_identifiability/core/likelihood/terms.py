@@ -157,10 +157,8 @@ class TermLikelihood(Likelihood):
         no_closed_form = self.data.laplace.any() or self.data.counts
         if self.factors is not None or no_closed_form:
             return
-        middle = self.box.finite(near).at_shares(np.random.default_rng(0).random(len(near)))
-        # The second probe lies part of the way to a random point: far, but seldom saturated.
         probes = []
-        for x in (near, (3 * near + middle) / 4):
+        for x in (near, self.box.towards_random(near)):
             point = self.at(Accuracy.QUICK).evaluate(x, True)
             if point.failure:
                 return
