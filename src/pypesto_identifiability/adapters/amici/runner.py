@@ -32,6 +32,8 @@ STEPS_PER_OUTPUT = 2
 MAX_WAITS = 12
 # The limit of time holds for so many parameters' sensitivities, and grows with more.
 SLOPES_PER_LIMIT = 20
+# AMICI still differentiates the rates by an idle parameter, for about this share of its cost.
+IDLE_COST = 0.25
 
 
 @dataclass(frozen=True)
@@ -264,9 +266,10 @@ class AmiciRunner:
                             target[:, observable, source] += slope * chain[slot]
         return Outputs(outputs, sigma, d_values, d_sigma)
 
-    def equations(self, experiment: Experiment) -> int:
-        """How many equations the solver integrates for a gradient."""
-        return len(self.state_ids) * (1 + len(self._plan(experiment, True).integrated))
+    def equations(self, experiment: Experiment) -> float:
+        """How many equations the solver integrates for a gradient, or does the work of."""
+        idle = len(experiment.idle - self.output_slots) * IDLE_COST
+        return len(self.state_ids) * (1 + len(self._plan(experiment, True).integrated) + idle)
 
     def log_likelihood(self, edata: asd.ExpData) -> float:
         """AMICI's own log-likelihood of data, to check ours against."""

@@ -30,6 +30,8 @@ MOST_CHORDS = 5
 LEAST_FOR_BROYDEN = 5
 # They go on while each promises this share of what the first step gained, so many at most.
 BROYDEN_SHARE, MOST_BROYDEN = 0.1, 6
+# After a good one, the damping falls so many times.
+BROYDEN_GROWTH = 3
 # Below this change of the objective, the quadratic model fits scales and σ as well as a projection.
 LEAST_TO_PROJECT = 0.3
 # A valley is narrow when a step is so many of its widths long, and it has a single floor when one
@@ -121,18 +123,21 @@ def _descend(
     while (excess := abs(step.move / model.units).max() / LONGEST_MOVE) > 1:
         damping = max(2 * damping * excess, -0.02 * step.change / step.length)
         step = model.step(damping)
-    failure = None
+    failure, coasts = None, can_coast(likelihood, model)
     for _ in range(MOST_TRIALS):
         promised = -step.change
         if not promised > ACCEPTABLE * tolerance:
             break
-        coasts = can_coast(likelihood, model) and BROYDEN_SHARE * promised > tolerance
         trial = attempt(likelihood, model, step, damping, FAIR * promised, confident and not coasts)
         if promised > LEAST_TO_PROJECT and trial.gradient is None:
             trial = likelihood.projected(trial, model.movable)
         ratio = (point.value - trial.value) / promised
         if ratio > ACCEPTABLE and trial.gradient is None:
-            trial = coast(likelihood, local, model, trial, damping, tolerance) if coasts else trial
+            if coasts:
+                bolder = damping / (BROYDEN_GROWTH if ratio > GOOD else 1)
+                trial, last = coast(likelihood, local, model, trial, bolder, tolerance)
+                # What has worked with an updated Jacobian will half work with a new one.
+                damping = np.sqrt(damping * last) if last else damping
             trial = likelihood.evaluate(trial.x, derivatives=True)
             ratio = min(ratio, (point.value - trial.value) / promised)
         if ratio < FAIR or trial.failure:
@@ -161,8 +166,12 @@ def coast(
     best: Evaluation,
     damping: float,
     tolerance: float,
-) -> Evaluation:
-    """Go on from a good step with Broyden's updates of the old Jacobian, while that gains."""
+) -> tuple[Evaluation, float | None]:
+    """Go on from a good step with Broyden's updates of the old Jacobian, while that gains.
+
+    Also returns the damping of the last step that gained.
+    """
+    last = None
     reference: Evaluation | None = model.point
     held, first = np.flatnonzero(~model.movable).tolist(), model.point.value - best.value
     for _ in range(MOST_BROYDEN):
@@ -179,11 +188,11 @@ def coast(
             trial = likelihood.projected(trial, model.movable)
         if not trial.value < best.value:
             break
-        ratio, best = (trial.value - best.value) / step.change, trial
+        ratio, best, last = (trial.value - best.value) / step.change, trial, damping
         if ratio < FAIR:
             break
-        damping /= 2 if ratio > GOOD else 1
-    return best
+        damping /= BROYDEN_GROWTH if ratio > GOOD else 1
+    return best, last
 
 
 def attempt(

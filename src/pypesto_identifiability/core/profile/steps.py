@@ -266,7 +266,7 @@ class ModelRule(StepRule):
         stride, self.was_exact = abs(forecast.progress) or reach, abs(surprise) < 2 * tolerance
         if surprise <= patience and not trial.failure and trial.gradient is None and ours:
             if coasts:
-                trial = coast(likelihood, local, model, trial, local.damping, tolerance / 4)
+                trial = coast(likelihood, local, model, trial, local.damping, tolerance / 4)[0]
             trial = likelihood.evaluate(trial.x, derivatives=True)
         length = step.length + (stride / self.course.unit) ** 2
         if trial.failure:
