@@ -227,7 +227,7 @@ class AmiciRunner:
         with_states: bool,
         guess: SteadyState | None,
     ) -> Outputs:
-        plan = self._plan(experiment, accuracy.is_loose) if derivatives else None
+        plan = self._plan(experiment, accuracy is not Accuracy.OWN) if derivatives else None
         integrated = plan.integrated if plan else []
         full = with_states or (plan is not None and plan.needs_states)
         found = self._integrate(experiment, times, x, integrated, accuracy, full, guess)

@@ -28,7 +28,6 @@ class AmiciSimulator:
     ) -> None:
         self.runner, self.blocks, self.model_text = runner, blocks, model_text
         self.probes, self._starts = probes, np.cumsum([0, *(len(each.sigma) for each in blocks)])
-        # The solves at the problem's own tolerances, and at looser ones.
         self._separate = self._fewest = one_each(blocks)
         self._formula_rows: FormulaRows | None = None
         self.meter = runner.meter
@@ -98,7 +97,9 @@ class AmiciSimulator:
         ready = {key[0]: outputs for key, outputs in ahead.items() if key[1:] == call}
         if not ready:
             self.meter.count(derivatives)
-        solves = self._fewest if accuracy.is_loose else self._separate
+        # What counts in a result is simulated as pyPESTO would, and so checks the shortcuts.
+        is_plain = accuracy is Accuracy.OWN or not (accuracy.is_loose or derivatives)
+        solves = self._separate if is_plain else self._fewest
         linear, sigma, *slopes = self._rows(solves, ready, x, derivatives, accuracy)
         mean = to_scaled(linear, self.log_base)
         sigma = np.where(self.is_known, self.known_sigma, sigma)

@@ -26,8 +26,9 @@ from .quadratic_model import (
 HARMLESS_ERROR = 6e-4
 # Objectives this close are one fit: the difference is half a percent of the usual threshold.
 SAME_FIT = 0.01
-# Coarse tolerances serve to explore where they move the objective by less: 2 % of that threshold.
-COARSE_ERROR = 0.04
+# Coarse tolerances can reject a start near the threshold if they move its objective by less than
+# 2 % of that. They serve to explore where they move the fit's by less than a quarter of it.
+COARSE_ERROR, COARSE_GUIDE = 0.04, 0.5
 # The steps that one start may take, and the least gain that counts at its end.
 START_ITERATIONS, START_TOLERANCE = 300, 1e-4
 # The least gain that a polish takes, with an ODE solver and with an exact model.
@@ -161,7 +162,7 @@ def polish(workspace: Workspace, x: Vector) -> Optimum | str:
             noise = max([own.propagated_error(exact), *map(abs, errors)])
             tight_error = sum(errors) * own.has_tolerances
             coarse = own.at(Accuracy.COARSE).evaluate(exact.x) if own.has_tolerances else None
-            allows_coarse = bool(coarse and abs(coarse.value - exact.value) < COARSE_ERROR)
+            allows_coarse = bool(coarse and abs(coarse.value - exact.value) < COARSE_GUIDE)
             return Optimum(found, accuracy, exact.value, noise, tight_error, allows_coarse)
         x = x if failure else found.point.x
         local = unevaluated(x)
