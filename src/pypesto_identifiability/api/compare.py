@@ -13,9 +13,9 @@ from ..core import model_choice
 from ..core.errors import InputError, unknown_id
 from ..core.likelihood.box import LOG_BASES, linear_per_scaled, to_scaled
 from ..core.notes import Code
-from ..core.optimize.fit import SAME_FIT
 from ..core.thresholds.asymptotic import Threshold
 from ..core.thresholds.bootstrap import Bootstrap
+from ..core.vocabulary import SAME_FIT
 from ..records.comparison import Model, Obstacle
 from ..records.context import rule_name
 from ..records.entries import entries

@@ -18,10 +18,10 @@ from ..adapters.pypesto.problem import read_problem
 from ..adapters.variants.priors import resting_terms
 from ..adapters.variants.variant import variant
 from ..core.errors import InputError
-from ..core.optimize.fit import SAME_FIT
 from ..core.options import TraceOptions, require_count
 from ..core.search.trials import predictions
 from ..core.thresholds.asymptotic import Threshold
+from ..core.vocabulary import SAME_FIT
 from ..records.context import Cost
 from ..records.report import ReportRecord
 from ..records.undetermined import not_determined

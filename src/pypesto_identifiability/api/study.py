@@ -13,7 +13,7 @@ from ..core.likelihood.box import Matrix, Vector
 from ..core.likelihood.likelihood import Functions
 from ..core.notes import Code
 from ..core.optimize.constrained import Corrector, Holds, refit
-from ..core.optimize.fit import SAME_FIT, Start, unevaluated
+from ..core.optimize.fit import Start, unevaluated
 from ..core.profile.predictions import with_new_measurement
 from ..core.thresholds.asymptotic import Threshold, chi_square_coverage
 from ..core.thresholds.bootstrap import WildBootstrap
@@ -23,6 +23,7 @@ from ..core.thresholds.statistic import (
     check_suitable,
     suitable_kinds,
 )
+from ..core.vocabulary import SAME_FIT
 from ..records.base import Note
 from ..records.context import Calibration, Fit, SearchInfo, ThresholdInfo
 from .series import fitted_series
@@ -92,8 +93,7 @@ class Study(Inference):
         super().__init__(runner, ids, statistic, list(points), threshold, noise)
         self._ended = [row for row in self.search.starts if row is not None]
         if len(known):
-            known = self.box.clip(np.pad(known, padding))
-            self.search.continue_from(np.unique(known, axis=0), done)
+            self.search.continue_from(np.pad(known, padding), done)
 
     @cached_property
     def is_unreliable(self) -> bool:

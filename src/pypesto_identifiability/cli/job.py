@@ -24,8 +24,17 @@ if TYPE_CHECKING:
     from ..records.context import ProblemInfo
 
 # The flags that say where and how a command runs, and not what it computes.
-_INCIDENTAL = {"problem", "out", "formats", "from_result", "n_procs", "scheduler", "mpi", "fresh"}
-_INCIDENTAL |= {"time_limit"}
+_INCIDENTAL = {
+    "problem",
+    "out",
+    "formats",
+    "from_result",
+    "n_procs",
+    "scheduler",
+    "mpi",
+    "fresh",
+    "time_limit",
+}
 
 
 @dataclass(kw_only=True)

@@ -2,6 +2,9 @@
 
 from enum import StrEnum
 
+# Objectives this close are one fit: the difference is half a percent of the usual threshold.
+SAME_FIT = 0.01
+
 
 class Status(StrEnum):
     """How one side of a profile ends."""

@@ -7,7 +7,7 @@ from typing import Self
 import numpy as np
 
 from ..core.errors import InputError
-from ..core.vocabulary import Verdict
+from ..core.vocabulary import SAME_FIT, Verdict
 from .adequacy import FitCheck
 from .bands import BandRecord
 from .base import Floats, Record
@@ -20,10 +20,6 @@ from .reduction import ReductionRecord
 from .regions import RegionRecord
 
 Section = ProfileRecord | RankRecord | BandRecord | RegionRecord | PlanRecord
-
-
-# In log-likelihood. Two runs polish one optimum to values that differ by less.
-SAME_FIT = 0.01
 
 
 def is_better(one: Analysis, other: Analysis) -> bool:

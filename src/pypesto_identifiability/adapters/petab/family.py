@@ -3,8 +3,10 @@
 import hashlib
 from typing import Any
 
+import pandas as pd
+
 from .columns import COLUMNS, Cell
-from .frames import frames_of, version_of
+from .frames import frame_of, version_of
 
 
 def family_of(problem: Any) -> str | None:
@@ -12,14 +14,15 @@ def family_of(problem: Any) -> str | None:
     if not hasattr(problem.model, "sbml_model"):
         return None
     version, texts = version_of(problem), [problem.model.sbml_model.toSBML()]
-    for kind, frame in frames_of(problem).items():
-        known = COLUMNS[version][kind]
+    for kind, known in COLUMNS[version].items():
+        if kind == "parameter":
+            continue
+        frame = frame_of(problem, kind)
         titles = [
             title
-            for title in sorted(frame.dropna(axis=1, how="all"))
+            for title in sorted(frame.columns[pd.notna(frame.to_numpy()).any(axis=0)])
             # In a v1 condition table, every other column sets a quantity of the model.
             if (known[title].cell is not Cell.TEXT if title in known else kind == "condition")
         ]
-        if kind != "parameter":
-            texts += sorted(frame[titles].to_csv(index=False).splitlines())
+        texts += sorted(frame.to_csv(columns=titles, index=False).splitlines())
     return hashlib.sha256("\n".join(texts).encode()).hexdigest()

@@ -3,6 +3,7 @@
 import math
 from typing import Any
 
+import numpy as np
 import pandas as pd
 import petab.v2
 import sympy
@@ -28,7 +29,9 @@ def frame_of(problem: Any, kind: str) -> pd.DataFrame:
     frame = frame.reset_index(drop=frame.index.name is None or frame.index.name in frame)
     if version_of(problem) == 2:
         frame = frame.assign(**_exact_cells(problem, kind))
-    frame = frame.mask(frame.isna() | frame.isin([""]), math.nan)
+    cells = frame.to_numpy(object, na_value=None)
+    blank = np.isin(cells, np.array([None, ""])) & (frame.dtypes != np.float64).to_numpy()
+    frame = frame.mask(blank, math.nan) if blank.any() else frame
     return frame.set_axis([f"{kind}_df, row {number}" for number in range(2, len(frame) + 2)])
 
 

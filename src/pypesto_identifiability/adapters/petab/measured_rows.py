@@ -1,5 +1,8 @@
 """The rows of a measurement table, in the order in which we simulate them."""
 
+from collections import defaultdict
+from collections.abc import Hashable, Iterator
+from itertools import count
 from typing import Any
 
 import numpy as np
@@ -20,13 +23,16 @@ def measured_rows(problem: Any, labels: RowLabels) -> pd.DataFrame:
     titles = ["simulationConditionId", "preequilibrationConditionId"]
     parts = table.reindex(columns=titles if version_of(problem) == 1 else ["experimentId"])
     conditions = ["+".join(map(str, filter(pd.notna, row))) for row in parts.to_numpy()]
-    table.index = _keys(table["observableId"].tolist(), conditions, table["time"].to_numpy(float))
-    return table.reindex(_keys(*labels))
+    keys = _keys(table["observableId"].tolist(), conditions, table["time"].to_numpy(float))
+    names = dict(zip(keys, table.index, strict=True))
+    return table.reindex([names.get(key) for key in _keys(*labels)])
 
 
 def data_sets(problem: Any, labels: RowLabels) -> list[str]:
     """For each row, its datasetId; without one, its observable and condition."""
-    given = measured_rows(problem, labels).reindex(columns=["datasetId"])["datasetId"]
+    given = [None] * len(labels.times)
+    if "datasetId" in problem.measurement_df:
+        given = measured_rows(problem, labels)["datasetId"].tolist()
     return [
         place(observable, condition) if pd.isna(name) else str(name)
         for name, observable, condition in zip(
@@ -47,13 +53,15 @@ def censoring_of(problem: Any, labels: RowLabels, data: Data) -> Censoring:
 
 def written_ids(problem: Any, labels: RowLabels) -> list[str]:
     """Each row's observable as the user named it, before any split by its overrides."""
+    if ORIGINAL_ID not in problem.observable_df:
+        return list(labels.observables)
     table = frame_of(problem, "observable")
-    ids = dict(
-        zip(table["observableId"], table.get(ORIGINAL_ID, table["observableId"]), strict=True)
-    )
+    ids = dict(zip(table["observableId"], table[ORIGINAL_ID], strict=True))
     return [ids[name] for name in labels.observables]
 
 
-def _keys(observables: Any, conditions: Any, times: Any) -> pd.MultiIndex:
-    keys = pd.DataFrame({"observable": observables, "condition": conditions, "time": times})
-    return pd.MultiIndex.from_frame(keys.assign(replicate=keys.groupby(list(keys)).cumcount()))
+def _keys(observables: Any, conditions: Any, times: Any) -> list[Hashable]:
+    """With the number of each replicate."""
+    counters: defaultdict[Hashable, Iterator[int]] = defaultdict(count)
+    places = zip(observables, conditions, times.tolist(), strict=True)
+    return [(place, next(counters[place])) for place in places]

@@ -11,6 +11,7 @@ from ..errors import InputError
 from ..likelihood.box import Vector
 from ..likelihood.likelihood import Accuracy, Evaluation, Likelihood
 from ..tasks import TaskFailure
+from ..vocabulary import SAME_FIT
 from ..workspace import Runner, Workspace
 from .constrained import Corrector, Holds, refit
 from .gauss_newton import RACING_SHARE, Race, open_damping
@@ -24,8 +25,6 @@ from .quadratic_model import (
 
 # Looser tolerances are used only where they move the objective, and its minimum, by less.
 HARMLESS_ERROR = 6e-4
-# Objectives this close are one fit: the difference is half a percent of the usual threshold.
-SAME_FIT = 0.01
 # Coarse tolerances can reject a start near the threshold if they move its objective by less than
 # 2 % of that. They serve to explore where they move the fit's by less than a quarter of it.
 COARSE_ERROR, COARSE_GUIDE = 0.04, 0.5

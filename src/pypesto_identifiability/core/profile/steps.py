@@ -41,6 +41,8 @@ BUMP_MARGIN = 0.15
 RAUE_FIRST_OF_BOX, RAUE_FIRST_OF_ERROR = 0.01, 0.6
 # It is refitted to this share of the threshold, since its optimizer may have no model to stop on.
 RAUE_TOLERANCE = 1e-4
+# A step to values that are known goes so far that rounding cannot leave it short of them.
+PAST_GAP = 1.001
 
 
 @dataclass(frozen=True)
@@ -76,6 +78,9 @@ class Refusal(NamedTuple):
 
 
 class StepRule(ABC):
+    # How much of the way to values that are known one step may take.
+    share_of_gap = PAST_GAP
+
     def __init__(self, constraint: Constraint, course: Course, solver: Solver) -> None:
         self.constraint, self.course, self.solver = constraint, course, solver
 
@@ -102,6 +107,9 @@ class StepRule(ABC):
 
 class RaueRule(StepRule):
     """The adaptive step of Raue et al. (2009), with starts on the line through the last two."""
+
+    # Its refits may land on the known branch, across values that are rejected.
+    share_of_gap = 0.5
 
     def first_reach(self, start: State) -> float:
         low, high = self.constraint.limits

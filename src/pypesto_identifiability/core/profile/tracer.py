@@ -24,7 +24,7 @@ from .intervals import (
     unexplained_rise,
 )
 from .side import Side
-from .steps import Course, ModelRule, RaueRule, Refusal
+from .steps import PAST_GAP, Course, ModelRule, RaueRule, Refusal
 
 # An infinite bound counts as reached this many natural units from the fit.
 HORIZON_LINEAR = 1e8
@@ -277,9 +277,8 @@ class _Walk:
             )
         if self.side.until is not None and not self.side.quantity.is_prediction:
             gap = abs(self.side.until - here.value)
-            # Raue's refits may land on the known branch, across values that are rejected.
             is_far = gap > LEAPS[0] * abs(self.side.until - self.trail[0].value)
-            room = min(room, gap * (0.5 if is_far and isinstance(self.rule, RaueRule) else 1.001))
+            room = min(room, gap * (self.rule.share_of_gap if is_far else PAST_GAP))
         return room
 
     def _at_limit(self, here: State) -> bool:

@@ -10,13 +10,13 @@ import numpy as np
 from ..errors import InputError
 from ..likelihood.box import Matrix
 from ..likelihood.likelihood import Accuracy
-from ..optimize.fit import SAME_FIT, Optimum, polish, polish_first
+from ..optimize.fit import Optimum, Start, polish, polish_first
 from ..profile.ends import INEXACT
 from ..profile.intervals import Edge, Quantity, Stop, Trace
 from ..profile.side import Side
 from ..profile.tracer import trace_side
 from ..tasks import TaskFailure
-from ..vocabulary import Status
+from ..vocabulary import SAME_FIT, Status
 from ..workspace import Runner, in_batches
 from .confidence_set import ConfidenceSet
 from .pool import Basin, Pool
@@ -92,12 +92,12 @@ class Search:
         rows = self.add_points(points)
         self.starts += rows
         apart = [
-            x
-            for x in points[:MOST_STARTS]
+            (Start(x, self.pool.objectives[row]), self._setting)
+            for x, row in zip(points[:MOST_STARTS], rows, strict=False)
             if self.basin.is_apart(self.basin._replace(x=x, errors=0 * x))
             or (abs(x - self.fit.x) > self._proposer.units)[self.basin.loose].any()
         ]
-        for basin in self.runner.run("Optima", describe, [(x, self._setting) for x in apart]):
+        for basin in self.runner.run("Optima", describe, apart):
             if isinstance(basin, Basin):
                 self.pool.add_basin(basin)
         return rows
@@ -316,15 +316,17 @@ class Search:
     def _propose(self, sets: Sequence[ConfidenceSet], share: float = 1.0, least: int = 0) -> bool:
         """One round of proposals. False if the search has seen enough, or has no budget left."""
         ends = [(each, d) for each in sets for d in (-1, 1) if each.can_move(d)]
-        most, optima = 2 * len(self.box), self.pool.other_optima(self.basin)
+        # However many times a band has, its ends have no more ways to go than the parameters'.
+        signs = sorted(each.irregularity(d) for each, d in ends)[-2 * len(self.box) :]
+        optima = self.pool.other_optima(self.basin)
         trouble = Trouble(
             len(self.box),
             int(self.basin.loose.sum()),
             [(b.objective - self.fit.objective) / self.rise for b in optima],
             len(self.starts),
             self.reached_fit,
-            len(ends) or int(bool(sets)),
-            sum(sorted(each.irregularity(d) for each, d in ends)[-most:]),
+            len(signs) or int(bool(sets)),
+            sum(signs),
             any(each.is_rugged for each in sets),
             bool(self._proposer.successes.total()),
         )

@@ -81,18 +81,13 @@ class Trouble(NamedTuple):
             )
         severity = max(
             looseness,
-            self.irregularities / min(self.ends, 2 * self.parameters) / IRREGULAR_SHARE,
+            self.irregularities / self.ends / IRREGULAR_SHARE,
             RIVALRY / max(min(self.gaps, default=np.inf), RIVALRY),
             self.has_surprised,
         )
         each = PER_END * min(severity, 1.0) ** FALL_OFF
         branches = (loose + self.irregularities) * partners
-        # However many times a band has, its ends have no more ways to go than the parameters'.
-        return (
-            HANDFUL
-            + max(each * min(self.ends, 2 * self.parameters), branches)
-            + RUGGED * self.is_rugged
-        )
+        return HANDFUL + max(each * self.ends, branches) + RUGGED * self.is_rugged
 
 
 @dataclass

@@ -10,21 +10,14 @@ import numpy as np
 from ..likelihood.box import Matrix, Vector
 from ..likelihood.likelihood import Accuracy, Likelihood, SimulationError
 from ..optimize.constrained import Corrector, Holds, refit
-from ..optimize.fit import (
-    SAME_FIT,
-    START_ITERATIONS,
-    START_TOLERANCE,
-    Optimum,
-    Start,
-    is_rejected,
-    unevaluated,
-)
+from ..optimize.fit import START_ITERATIONS, Optimum, Start, is_rejected, unevaluated
 from ..optimize.gauss_newton import Race
 from ..optimize.quadratic_model import Local, with_derivatives
 from ..profile.continuation import constraint_of
 from ..profile.ends import NEAR
 from ..profile.side import Side
 from ..profile.tracer import trace_from
+from ..vocabulary import SAME_FIT
 from ..workspace import Workspace
 from .pool import Basin
 from .proposals import Kind, Proposal
@@ -35,6 +28,8 @@ TOLERANCE, ITERATIONS = 0.02, 100
 WORTH_DESCENDING = 5
 # A hop that ends this share of the threshold above the fit has not simply come back to it.
 RIVAL_HEIGHT = 0.15
+# The least gain that counts for such a rival: enough to tell whether it is the fit.
+RIVAL_TOLERANCE = SAME_FIT / 10
 # Halvings of the way to a prediction's step: to a thousandth of it.
 BISECTIONS = 10
 
@@ -72,7 +67,9 @@ def try_proposal(workspace: Workspace, task: tuple[Proposal, Setting]) -> Outcom
     elif side:
         assert side.start is not None
         race = Race(side.fit.objective + side.threshold, side.start.x, setting.radius)
-        found = _coarse_first(own, side.fit, race, partial(_held, workspace, side, race), x).point
+        descend = partial(_held, workspace, side, race)
+        local, is_due = _explored(own, side.fit, race, descend, x)
+        found = (descend(side.fit.accuracy, local.point.x) if is_due else local).point
         x, points = found.x, [] if found.failure else [Start(found.x, found.value)]
     if side is None or (kind is Kind.GAP and not side.quantity.is_prediction):
         basin = _descended(own, setting, x, is_fresh=kind is Kind.FRESH)
@@ -80,31 +77,34 @@ def try_proposal(workspace: Workspace, task: tuple[Proposal, Setting]) -> Outcom
     return Outcome(points, basin, meter.gradient_calls - before[0] + values)
 
 
-def describe(workspace: Workspace, task: tuple[Vector, Setting]) -> Basin | None:
+def describe(workspace: Workspace, task: tuple[Start, Setting]) -> Basin | None:
     """The basin in which a start has ended. Its optimizer may have stopped short of the bottom."""
-    x, setting = task
+    start, setting = task
     own, fit = workspace.likelihood, setting.fit
-    if own.evaluate(x).value < fit.objective + WORTH_DESCENDING * setting.rise:
-        return _descended(own, setting._replace(fit=replace(fit, allows_coarse=False)), x)
-    local = with_derivatives(own.at(fit.accuracy), unevaluated(x))
+    if start.objective < fit.objective + WORTH_DESCENDING * setting.rise:
+        return _descended(own, setting._replace(fit=replace(fit, allows_coarse=False)), start.x)
+    local = with_derivatives(own.at(fit.accuracy), unevaluated(start.x))
     return None if local.point.failure else Basin.around(local, own.box, local.point.value)
 
 
-def _coarse_first(
+def _explored(
     own: Likelihood,
     fit: Optimum,
     race: Race,
     descend: Callable[[Accuracy, Vector], Local],
     x: Vector,
-) -> Local:
-    """Most proposals lead to nothing, and coarse tolerances show that in half the time."""
-    if fit.allows_coarse:
-        local = descend(Accuracy.COARSE, x)
-        finer = own.at(fit.accuracy).evaluate(local.point.x)
-        if race.is_known(finer) or is_rejected(local.point.value, finer.value, race.cutoff):
-            return replace(local, point=replace(local.point, value=finer.value))
-        x = x if finer.failure else finer.x
-    return descend(fit.accuracy, x)
+) -> tuple[Local, bool]:
+    """Most proposals lead to nothing, and coarse tolerances show that in half the time.
+
+    The flag says that this one is still to be refitted at the fit's tolerances.
+    """
+    if not fit.allows_coarse:
+        return descend(fit.accuracy, x), False
+    local = descend(Accuracy.COARSE, x)
+    finer = own.at(fit.accuracy).evaluate(local.point.x)
+    if race.is_known(finer) or is_rejected(local.point.value, finer.value, race.cutoff):
+        return replace(local, point=replace(local.point, value=finer.value)), False
+    return (unevaluated(x) if finer.failure else replace(local, point=finer)), True
 
 
 def _descended(
@@ -117,13 +117,18 @@ def _descended(
     def descend(accuracy: Accuracy, x: Vector) -> Local:
         return refit(own.at(accuracy), Holds(), unevaluated(x), solver, TOLERANCE * rise).local
 
-    local = _coarse_first(own, fit, race, descend, x)
-    height = (local.point.value - fit.objective) / rise
-    if height < 1 + NEAR and (is_fresh or height > RIVAL_HEIGHT) and not race.is_known(local.point):
+    def is_rival(local: Local) -> bool:
+        height = (local.point.value - fit.objective) / rise
+        is_new = (is_fresh or height > RIVAL_HEIGHT) and not race.is_known(local.point)
+        return is_new and height < 1 + NEAR
+
+    local, is_due = _explored(own, fit, race, descend, x)
+    if is_due and not is_rival(local):
+        local = descend(fit.accuracy, local.point.x)
+    if is_rival(local):
         # In a narrow valley a loose refit stalls, and what seems a rival may lead below the fit.
         patient, start = replace(solver, iterations=START_ITERATIONS), unevaluated(local.point.x)
-        further = refit(own.at(fit.accuracy), Holds(), start, patient, START_TOLERANCE).local
-        local = local if further.point.failure else further
+        local = refit(own.at(fit.accuracy), Holds(), start, patient, RIVAL_TOLERANCE).local
     if race.is_known(local.point):
         if local.point.value > fit.objective - SAME_FIT:
             return setting.basin
