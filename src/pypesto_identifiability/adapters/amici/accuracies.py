@@ -1,5 +1,7 @@
 """The solver's settings at each accuracy, from the problem's own."""
 
+from math import ceil
+
 import amici.sim.sundials as asd
 import numpy as np
 
@@ -12,6 +14,8 @@ TIGHTER, FINEST = 100, 1e-13
 LOOSER = {Accuracy.ROUGH: 1e2, Accuracy.COARSE: 1e4}
 # A state that stays under this share of the largest is what rounding has left of a zero.
 NEGLIGIBLE = 1e-40
+# The local error of the solver's highest method falls with this power of its step.
+ORDER = 6
 
 
 def absolute_tolerance(states: Matrix, relative: float) -> float:
@@ -58,6 +62,10 @@ def tuned(own: asd.Solver, accuracy: Accuracy, seconds: float) -> asd.Solver:
         return solver
     looser = LOOSER[accuracy]
     solver.set_relative_tolerance(max(looser * min(relative, 1e-8), relative))
+    if accuracy is Accuracy.COARSE:
+        # A simulation that blows up uses all its steps. One that does not needs so many fewer.
+        fewer = (solver.get_relative_tolerance() / relative) ** (1 / ORDER)
+        solver.set_max_steps(ceil(own.get_max_steps() / fewer))
     solver.set_absolute_tolerance(max(looser**2 * min(absolute, 1e-16), absolute))
     solver.set_relative_tolerance_fsa(max(1e-3 * looser**0.5, relative))
     solver.set_absolute_tolerance_fsa(max(1e-6 * looser**0.5, absolute))

@@ -211,7 +211,7 @@ class AmiciRunner:
                 return self._solve_tightly(edata)
             return self._solve(edata, accuracy, bool(integrated), full)
         except SimulationError:
-            if not integrated or accuracy is Accuracy.TIGHT:
+            if not integrated or accuracy in (Accuracy.COARSE, Accuracy.TIGHT):
                 raise
             # Sensitivities can fail where the states do not, and at one tolerance only.
             other = Accuracy.OWN if accuracy is Accuracy.QUICK else Accuracy.QUICK

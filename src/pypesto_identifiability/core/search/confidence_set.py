@@ -8,6 +8,7 @@ from itertools import pairwise
 import numpy as np
 
 from ..likelihood.box import Vector, to_linear
+from ..profile.ends import BLURRED
 from ..profile.intervals import (
     CURVE_TOLERANCE,
     END_TOLERANCE,
@@ -34,6 +35,7 @@ NOTICEABLE = 0.005
 MOST_GIVEN_UP = 2
 # An end that is steeper or shallower than a parabola's by each of these factors shows one sign.
 IRREGULAR_FACTORS = (1.5, 3.0)
+BLIND = f"no search can rule out a further value, since on other sides {BLURRED}"
 
 
 class ConfidenceSet:
@@ -215,13 +217,20 @@ class ConfidenceSet:
             if self._is_new(point, 2 * direction):
                 yield replace(self.side, direction=direction, start=point, known=tuple(curve))
 
-    def conclude(self, is_spent: bool, fit_is_moving: bool) -> None:
+    @property
+    def blurred_sides(self) -> int:
+        stops = [self.end(direction).stop for direction in (-1, 1)]
+        return sum(stop.reason == BLURRED for stop in stops if stop)
+
+    def conclude(self, is_spent: bool, fit_is_moving: bool, is_blind: bool) -> None:
         """Say of each end what only the whole search can tell."""
         for direction in (-1, 1):
             edge = self.end(direction)
             if edge.stop is None or edge.stop.status is Status.BOUND or edge.stop.status.gave_up:
                 continue
-            if is_spent and (fit_is_moving or self.is_moving(direction)):
+            if is_blind:
+                self.restate(edge, Stop(Status.FAILED, reason=BLIND))
+            elif is_spent and (fit_is_moving or self.is_moving(direction)):
                 self.restate(edge, Stop(Status.UNSETTLED))
             elif self.is_stepped(direction):
                 # The data reject the further values.

@@ -38,6 +38,9 @@ CURVE_ROUNDS = 4
 TOLERANCE_ERROR = 0.005
 # The best starts of a multistart whose basins are looked at.
 MOST_STARTS = 32
+# If more sides end in a valley too narrow for the solver, the proposals' refits have stalled there
+# too, and that they found nothing is no evidence.
+MOST_BLURRED = 1
 # A refit has entered a known minimum when each parameter is within its Wald interval there, and
 # within so many natural units.
 KNOWN_UNITS = 0.2
@@ -173,8 +176,9 @@ class Search:
                 break
             curve_rounds -= 1
             self._run("Curves", branches)
+        is_blind = sum(each.blurred_sides for each in sets) > MOST_BLURRED
         for each in sets:
-            each.conclude(self.progress.is_spent(), bool(self.progress.fit_unsettled))
+            each.conclude(self.progress.is_spent(), bool(self.progress.fit_unsettled), is_blind)
 
     def traced_so_far(self) -> dict[Quantity, ConfidenceSet]:
         """Copies of the sets that have both ends, with the traces of the running stage."""
