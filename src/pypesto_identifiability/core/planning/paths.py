@@ -41,7 +41,7 @@ class Effort(NamedTuple):
 
 # An outcome z standard deviations from the forecast can move an end out to a rise of T + z²/2.
 THOROUGH = Effort(kept=20, added=10, optima=4, further=3.0)
-QUICK = Effort(kept=8, added=2, optima=2, further=0.0)
+QUICK = Effort(kept=8, added=2, optima=1, further=0.0)
 
 
 class Route(NamedTuple):

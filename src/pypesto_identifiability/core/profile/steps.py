@@ -8,6 +8,7 @@ from math import ceil, sqrt
 from typing import NamedTuple
 
 import numpy as np
+from scipy.interpolate import CubicHermiteSpline
 from scipy.optimize import brentq
 
 from ..likelihood.likelihood import Evaluation
@@ -24,6 +25,8 @@ SKIPPED = 2.2
 WAY_TOLERANCE = 0.02
 # A step that comes out worse than forecast by this share of the threshold is not worth correcting.
 HOPELESS = 0.5
+# A side is nearly a parabola if one step meets the threshold to this share of it.
+PARABOLA = 0.25
 # A stride grows so much after a step that came out as forecast, half as much after another, and
 # shrinks so much after a failed simulation.
 GROWTH, SHRINKAGE = 3.0, 2.5
@@ -207,6 +210,34 @@ class ModelRule(StepRule):
                 return Refusal(forecast.shift, abs(outcome.value - here.value) / excess)
         self.refused = isinstance(outcome, Refusal)
         return outcome
+
+    def straight_to_end(self, fit: State) -> list[State]:
+        """The points of a side that is nearly a parabola, or none. Only the last takes a gradient.
+
+        The others lie on the bow that leaves the fit along the first step and ends in the last.
+        """
+        course, reach, likelihood = self.course, self.first_reach(fit), self.constraint.likelihood
+        forecast = self.aim(fit, course.ceiling, reach, reach)
+        if forecast.rise < (1 - WAY_TOLERANCE) * course.threshold:
+            return []
+        cautious = replace(fit, local=replace(fit.local, confident=False))
+        end = self.follow(cautious, forecast, reach, PARABOLA * course.threshold)
+        self.was_exact = True
+        if isinstance(end, Refusal) or abs(course.height(end.objective) ** 2 - 1) > PARABOLA:
+            return []
+        origin, move, gap = fit.local.point.x, forecast.step.move, end.value - fit.value
+        cubic = CubicHermiteSpline(
+            [0, 1], [fit.objective, end.objective], [fit.slope * gap, end.slope * gap]
+        )
+        way = []
+        for t in np.arange(1, self.points) / self.points:
+            x = origin + t * move + t**2 * (end.local.point.x - origin - move)
+            point = likelihood.evaluate(likelihood.box.clip(x))
+            if not abs(point.value - cubic(t)) < WAY_TOLERANCE * course.threshold / 2:
+                return []
+            value, slope = self.constraint.value_at(point), float(cubic(t, 1)) / gap
+            way.append(State(replace(fit.local, point=point), value, slope, fit.holds))
+        return [*way, end]
 
     def next_reach(self, before: State, after: State, reach: float) -> float:
         stride = abs(after.value - before.value) or reach

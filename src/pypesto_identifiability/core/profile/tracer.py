@@ -136,6 +136,8 @@ class _Walk:
         budget, first = SIMULATIONS_PER_STEP * max(max_steps, 30), self._simulations()
         mark, marked = trail[-1], first
         reach, misses = self.rule.first_reach(trail[-1]), 0
+        if stop := self._as_parabola():
+            return stop
         for _ in range(100 + 5 * max_steps):
             here = trail[-1]
             known = side.until is not None and side.direction * (here.value - side.until) >= 0
@@ -174,6 +176,26 @@ class _Walk:
         if self.ends.is_blurred(trail[-1]):
             return self.ends.give_up(Status.FAILED, BLURRED)
         return self.ends.give_up(Status.MAX_STEPS)
+
+    def _as_parabola(self) -> Stop | None:
+        """Try for the end in one step. Without it, the walk goes on from the furthest point."""
+        side, rule, fit = self.side, self.rule, self.trail[0]
+        is_plain = not (side.start or side.quantity.is_prediction) and np.isfinite(fit.slope)
+        is_ours = rule.constraint.likelihood.has_rows and not self.workspace.optimizer
+        if not (is_plain and is_ours and isinstance(rule, ModelRule)):
+            return None
+        fits = rule.points <= self.workspace.options.max_steps
+        if not (points := rule.straight_to_end(fit) if fits else []):
+            return None
+        self.trail += points[:-1]
+        arrival = self.ends.arrive(points[-1])
+        if isinstance(arrival, Stop):
+            return arrival
+        if arrival.objective <= self.course.ceiling:
+            self.ends.accept(arrival)
+        else:
+            del self.trail[1:]
+        return None
 
     def _step(self, here: State, reach: float) -> State | Refusal | Stop:
         """A point that is not rejected, a shorter reach to try, or the end."""
