@@ -14,6 +14,9 @@ from .profile.intervals import CURVE_TOLERANCE, Point, Quantity
 SUGGESTIONS, PER_SERIES = 5, 2
 # Only so many rows get a forecast, and none whose simulations move by less, in standard deviations.
 SHORTLIST, IDLE = 16, 0.05
+# At most so many companions are named. Each has moved by so many of its own standard errors, and
+# with at least this correlation.
+MOST_COMPANIONS, LEAST_MOVE, LEAST_CORRELATION = 5, 3, 0.6
 
 
 def companions(
@@ -28,8 +31,12 @@ def companions(
     centred = moves - moves.mean(axis=0)
     spread = np.linalg.norm(centred, axis=0)
     correlation = centred[:, index] @ centred / np.maximum(spread[index] * spread, 1e-300)
-    ranked = [int(k) for k in np.argsort(-weight) if k != index and weight[k] > 3][:5]
-    return [k for k in ranked if correlation[k] > 0.6], [k for k in ranked if correlation[k] < -0.6]
+    ranked = [int(k) for k in np.argsort(-weight) if k != index and weight[k] > LEAST_MOVE][
+        :MOST_COMPANIONS
+    ]
+    return [k for k in ranked if correlation[k] > LEAST_CORRELATION], [
+        k for k in ranked if correlation[k] < -LEAST_CORRELATION
+    ]
 
 
 def disagreement(grid: Grid, rise: float) -> tuple[Vector, Vector]:

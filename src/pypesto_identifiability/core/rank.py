@@ -18,6 +18,21 @@ from .vocabulary import Structural
 GAP = 1e3
 IDENTIFIABLE_BELOW = 0.05
 NON_IDENTIFIABLE_ABOVE = 0.95
+# The cutoff is so many times the norm of the matrix's error, which bounds that of a singular value.
+ERROR_MARGIN = 10
+# Rows are scaled up until their error would reach each of these in turn, and columns to the last.
+ROW_ERRORS, COLUMN_ERROR = (1e-4, 1e-7, 1e-10), 1e-3
+# The rounding of a derivative, as a share of the model's size: integrated, and differenced.
+ROUNDING, DIFFERENCED_ROUNDING = 1e-15, 1e-12
+# Directions are read to this precision, from the points whose null space is known to it.
+PRECISION = 1e-3
+# A share of the null space is real at so many times its error.
+REAL_SHARE = 100
+# Two parameters are in one group if the projector on the null space couples them by this much.
+COUPLING = 0.01
+# The points that count the redundant parameters for a threshold, and the largest denominator
+# of an exponent that is written as a simple number.
+GENERIC_POINTS, LARGEST_DENOMINATOR = 8, 6
 
 
 class Spectrum(NamedTuple):
@@ -40,7 +55,7 @@ class Spectrum(NamedTuple):
     def is_clear(self) -> bool:
         values, rank = self.singular_values, self.rank
         return rank in (0, len(values)) or values[rank - 1] > GAP * max(
-            values[rank], self.cutoff / 10
+            values[rank], self.cutoff / ERROR_MARGIN
         )
 
     @property
@@ -97,7 +112,7 @@ def sample_points(box: Box, centre: Vector, count: int, rng: np.random.Generator
 def generic_rank(simulator: Simulator, box: Box, centre: Vector, rng: np.random.Generator) -> int:
     """The number of free parameters, less those that are clearly redundant."""
     free, spectra = int((~box.pinned).sum()), []
-    for x in sample_points(box, centre, 8, rng):
+    for x in sample_points(box, centre, GENERIC_POINTS, rng):
         if found := spectrum(simulator, box, x):
             if found.rank == free:
                 return free
@@ -128,14 +143,14 @@ def spectrum(
     if not (defined.any() if skip_undefined else defined.all()):
         return None
     matrix, other, mean = matrix[defined], other[defined], mean[defined]
-    error = abs(matrix - other) + 1e-15 * abs(matrix)
+    error = abs(matrix - other) + ROUNDING * abs(matrix)
     # What cancels in the model leaves rounding of the model's size in its derivative. A model with
     # no solver is differenced, which magnifies that.
-    rounding = 1e-15 if simulator.tolerances else 1e-12
+    rounding = ROUNDING if simulator.tolerances else DIFFERENCED_ROUNDING
     size = np.where((box.log_base > 0) | (x == 0), 1.0, abs(x))
     error += rounding * np.outer(abs(mean), 1 / size) * (matrix != 0)
     matrix, error = matrix[:, ~box.pinned], error[:, ~box.pinned]
-    candidates = (_scaled(x, matrix, error, accuracy) for accuracy in (1e-4, 1e-7, 1e-10))
+    candidates = (_scaled(x, matrix, error, accuracy) for accuracy in ROW_ERRORS)
     return max(candidates, key=lambda found: (found.rank, found.is_clear, -found.share_error))
 
 
@@ -153,7 +168,7 @@ def _scaled(x: Vector, matrix: Matrix, error: Matrix, accuracy: float) -> Spectr
     for axis in (0, 1, 0):
         scale = np.maximum(
             np.linalg.norm(matrix, axis=axis, keepdims=True),
-            np.linalg.norm(error, axis=axis, keepdims=True) / (accuracy if axis else 1e-3),
+            np.linalg.norm(error, axis=axis, keepdims=True) / (accuracy if axis else COLUMN_ERROR),
         )
         scale[scale == 0] = 1.0
         matrix, error = matrix / scale, error / scale
@@ -162,7 +177,7 @@ def _scaled(x: Vector, matrix: Matrix, error: Matrix, accuracy: float) -> Spectr
     padded = np.vstack([matrix, np.zeros((max(size - len(matrix), 0), size))])
     # A dense design has tens of thousands of rows. Both square forms keep what is needed of them.
     _, values, directions = np.linalg.svd(np.linalg.qr(padded, mode="r"))
-    cutoff = 10 * float(np.linalg.norm(error.T @ error, 2)) ** 0.5 + 1e-13
+    cutoff = ERROR_MARGIN * float(np.linalg.norm(error.T @ error, 2)) ** 0.5 + 1e-13
     return Spectrum(x, values, cutoff, directions, columns, np.linalg.norm(matrix, axis=0))
 
 
@@ -171,7 +186,7 @@ def read_rank(spectra: Sequence[Spectrum], box: Box) -> Rank:
     top = [found for found in spectra if found.rank == rank]
     clear = [found for found in top if found.is_clear]
     best = min(clear or top, key=lambda found: found.share_error)
-    trusted = [found for found in clear if found.share_error < 1e-3] or [best]
+    trusted = [found for found in clear if found.share_error < PRECISION] or [best]
     shares = np.array([found.null_shares for found in trusted])
     errors = np.array([[found.share_error] for found in trusted])
     acts = np.any([found.column_lengths > found.cutoff for found in spectra], axis=0)
@@ -179,9 +194,9 @@ def read_rank(spectra: Sequence[Spectrum], box: Box) -> Rank:
     verdicts: list[Structural | None] = []
     for index, share in enumerate(shares.max(axis=0)):
         # Out of the null space at one point and in it at another: that one is not generic.
-        varies = (shares[:, index] <= 1e-3 * errors[:, 0] + 1e-12).any()
+        varies = (shares[:, index] <= PRECISION * errors[:, 0] + 1e-12).any()
         if share < IDENTIFIABLE_BELOW:
-            leaks = (shares[:, index] > 100 * errors[:, 0] + 1e-9).all()
+            leaks = (shares[:, index] > REAL_SHARE * errors[:, 0] + 1e-9).all()
             verdicts.append(None if leaks else Structural.IDENTIFIABLE)
         elif share > NON_IDENTIFIABLE_ABOVE and not acts[index]:
             verdicts.append(Structural.NON_IDENTIFIABLE)
@@ -197,7 +212,7 @@ def _groups(spectra: Sequence[Spectrum], combined: list[int], box: Box) -> list[
     if not combined:
         return []
     nulls = [found.directions[found.rank :, combined] for found in spectra]
-    linked = np.any([abs(null.T @ null) > 0.01 for null in nulls], axis=0)
+    linked = np.any([abs(null.T @ null) > COUPLING for null in nulls], axis=0)
     count, labels = connected_components(linked)
     groups = []
     for label in range(count):
@@ -227,7 +242,7 @@ def _combinations(
     for found in spectra:
         part = found.directions[: found.rank, members]
         values, vectors = np.linalg.eigh(part.T @ part)
-        rows = _echelon(vectors[:, values > 0.999].T)
+        rows = _echelon(vectors[:, values > 1 - PRECISION].T)
         linear = box.linear(found.x)
         by_linear = found.column_scales[members] / linear_per_scaled(linear, box.log_base)[members]
         rows = rows * by_linear * (linear[members] if is_product else 1)
@@ -238,7 +253,7 @@ def _combinations(
     return [
         Combination(is_product, {m: _rounded(c) for m, c in zip(members, row, strict=True) if c})
         for position, row in enumerate(forms[0])
-        if all(np.allclose(form[position], row, rtol=2e-3, atol=0) for form in forms)
+        if all(np.allclose(form[position], row, rtol=2 * PRECISION, atol=0) for form in forms)
         and np.count_nonzero(row) > 1
     ]
 
@@ -247,7 +262,7 @@ def _echelon(rows: Matrix) -> Matrix:
     """The reduced row echelon form: the one basis that does not depend on the point."""
     rows, done = rows.copy(), 0
     for column in range(rows.shape[1]):
-        if done == len(rows) or abs(rows[done:, column]).max() < 1e-3:
+        if done == len(rows) or abs(rows[done:, column]).max() < PRECISION:
             continue
         pivot = done + int(abs(rows[done:, column]).argmax())
         rows[[done, pivot]] = rows[[pivot, done]]
@@ -255,13 +270,13 @@ def _echelon(rows: Matrix) -> Matrix:
         others = np.arange(len(rows)) != done
         rows[others] -= np.outer(rows[others, column], rows[done])
         done += 1
-    return np.where(abs(rows) < 1e-3, 0.0, rows)
+    return np.where(abs(rows) < PRECISION, 0.0, rows)
 
 
 def _rounded(coefficient: float) -> float:
-    simple = float(Fraction(coefficient).limit_denominator(6))
+    simple = float(Fraction(coefficient).limit_denominator(LARGEST_DENOMINATOR))
     return (
         simple
-        if abs(simple - coefficient) < 1e-3 * abs(coefficient)
+        if abs(simple - coefficient) < PRECISION * abs(coefficient)
         else float(f"{coefficient:.4g}")
     )

@@ -26,6 +26,8 @@ OUTER_ITERATIONS = 20
 NARROWING, ENOUGH_PROGRESS, FREE_ROUNDS = 3, 0.25, 5
 # A search without derivatives collapses before the minimum, and is started again so often.
 RESTARTS = 5
+# The corrector has stalled with so many tolerances left to gain, and at least this much.
+STALLED, LEAST_STALL = 100, 1e-3
 
 
 class Solver(Protocol):
@@ -68,7 +70,9 @@ class Corrector:
         local = descend(likelihood, held, start, tolerance, self.iterations, self.race)
         for rescue in self.rescues:
             for _ in range(1 if rescue.uses_derivatives else RESTARTS):
-                stalled = not local.converged or local.remaining > max(100 * tolerance, 1e-3)
+                stalled = not local.converged or local.remaining > max(
+                    STALLED * tolerance, LEAST_STALL
+                )
                 kinked = is_kinked(likelihood, held, local)
                 if local.point.failure or not (stalled or kinked):
                     return local

@@ -43,6 +43,8 @@ LEGS = {
     Accuracy.ROUGH: START_TOLERANCE,
     Accuracy.QUICK: START_TOLERANCE,
 }
+# Loose derivatives are harmless if each parameter's curvature agrees to this share, or this much.
+CURVATURE_AGREEMENT = (0.3, 1e-4)
 
 
 @dataclass(frozen=True)
@@ -191,7 +193,9 @@ def _harmless(own: Likelihood, found: Local, exact: Evaluation) -> bool:
     shift = error @ model.covariance(open_damping(1e-3)) @ error / 2
     # At an optimum the gradient hides errors of scale, which the curvature shows.
     loose, exact_curvature = np.diag(model.hessian), np.diag(np.asarray(reference.fisher))
-    agree = np.allclose(loose * model.units**2, exact_curvature * model.units**2, 0.3, 1e-4)
+    agree = np.allclose(
+        loose * model.units**2, exact_curvature * model.units**2, *CURVATURE_AGREEMENT
+    )
     return bool(shift <= HARMLESS_ERROR and agree)
 
 

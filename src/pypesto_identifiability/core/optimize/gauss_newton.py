@@ -37,6 +37,11 @@ LEAST_TO_PROJECT = 0.3
 # A valley is narrow when a step is so many of its widths long, and it has a single floor when one
 # direction is so much stiffer than the next.
 NARROW, STIFFNESS_GAP = 300, 100
+# The damping falls so many times after a good step, and a bad one counts as at most so many times
+# its promise. The first damping of a step that is too long costs this share of its promise.
+DAMPING_FACTOR, FIRST_DAMPING_SHARE = 4, 0.02
+# A valley's floor is bracketed at these shares of the step, and then sought with so many values.
+FLOOR_OFFSETS, FLOOR_ITERATIONS = (0.0, -0.02, 0.02, -0.2, 0.2), 30
 
 
 def open_damping(tolerance: float) -> float:
@@ -118,10 +123,10 @@ def _descend(
     point, damping, confident = local.point, local.damping, local.confident
     step = model.step(damping)
     while -step.change < GOOD * tolerance and damping > open_damping(tolerance):
-        damping /= 5
+        damping /= DAMPING_FACTOR
         step = model.step(damping)
     while (excess := abs(step.move / model.units).max() / LONGEST_MOVE) > 1:
-        damping = max(2 * damping * excess, -0.02 * step.change / step.length)
+        damping = max(2 * damping * excess, -FIRST_DAMPING_SHARE * step.change / step.length)
         step = model.step(damping)
     failure, coasts = None, can_coast(likelihood, model)
     for _ in range(MOST_TRIALS):
@@ -142,10 +147,10 @@ def _descend(
             ratio = min(ratio, (point.value - trial.value) / promised)
         if ratio < FAIR or trial.failure:
             # The damping that would have predicted this outcome, within limits.
-            surprise = promised * min(np.inf if trial.failure else 1 - ratio, 4)
+            surprise = promised * min(np.inf if trial.failure else 1 - ratio, DAMPING_FACTOR)
             damping = max(2 * damping, damping + surprise / step.length)
         elif ratio > GOOD:
-            damping /= 4
+            damping /= DAMPING_FACTOR
         if ratio > ACCEPTABLE and not trial.failure:
             local = replace(local, damping=damping, confident=ratio > (FAIR if confident else GOOD))
             return replace(moved(likelihood, local, trial, model.units), blocked=failure)
@@ -267,7 +272,7 @@ def _valley_floor(
 
     # The floor lies a small share of the step away, or the step was too long anyway.
     span = np.sqrt(model.weights @ (trial.x - model.point.x) ** 2 / (model.weights @ across**2))
-    offsets = span * np.array([0.0, -0.02, 0.02, -0.2, 0.2])
+    offsets = span * np.array(FLOOR_OFFSETS)
     near = next((offset for offset in offsets if np.isfinite(slope(offset))), None)
     if near is None:
         return None
@@ -277,7 +282,11 @@ def _valley_floor(
         far = next(offset for offset in further if not side * slope(offset) > 0)
         wall = -slope(near)
         optimize.brentq(
-            lambda s: np.nan_to_num(slope(s), nan=wall), near, far, maxiter=30, disp=False
+            lambda s: np.nan_to_num(slope(s), nan=wall),
+            near,
+            far,
+            maxiter=FLOOR_ITERATIONS,
+            disp=False,
         )
     return min(seen.values(), key=lambda point: point.value)
 

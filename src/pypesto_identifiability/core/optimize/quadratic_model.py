@@ -18,6 +18,11 @@ RAZOR_CURVATURE = 1e8
 # Between these curvatures a direction is weak: no plateau, but a fifth of a unit wide or more. Its
 # true curvature is measured over so short a move.
 WEAK, PROBE = (1e-3, 25.0), 0.02
+# The rank-one update is safe where its error and the move have at least this cosine. The secant
+# term stays in use until it predicts so many times worse than the model without it.
+SAFE_COSINE, SECANT_GRACE = 0.05, 1.2
+# Kinks are rounded over these widths in turn, for three Newton steps each.
+ROUNDINGS = np.repeat(0.2 ** np.arange(12), 3)
 
 
 @dataclass(frozen=True, slots=True)
@@ -137,7 +142,7 @@ class QuadraticModel:
             return float(quadratic + np.hypot(start + jacobian @ move, rounding).sum())
 
         self.hessian = self._convex(self.hessian) if self.movable.any() else self.hessian
-        for rounding in np.repeat(0.2 ** np.arange(12), 3):
+        for rounding in ROUNDINGS:
             residuals = start + jacobian @ move
             size = np.hypot(residuals, rounding)
             weight = np.maximum(1 - dual * residuals / size, 1e-12) / size
@@ -270,10 +275,12 @@ def moved(likelihood: Likelihood, local: Local, new: Evaluation, units: Vector) 
     with_it, without = (abs(bend - move @ curvature(local, on) @ move / 2) for on in (True, False))
     error = missed - secant @ move
     # The symmetric rank-one update where it is safe: it keeps what earlier steps have taught.
-    safe = abs(error @ move) > 0.05 * np.linalg.norm(error * units) * np.linalg.norm(move / units)
+    safe = abs(error @ move) > SAFE_COSINE * np.linalg.norm(error * units) * np.linalg.norm(
+        move / units
+    )
     direction = error * np.sign(error @ move) if safe else move / units**2
     secant = secant + _least_change(move, error, direction)
-    return replace(arrived, secant=secant, trusts_secant=bool(with_it <= 1.2 * without))
+    return replace(arrived, secant=secant, trusts_secant=bool(with_it <= SECANT_GRACE * without))
 
 
 def _quasi_newton(hessian: Matrix, move: Vector, turn: Vector, units: Vector) -> Matrix:

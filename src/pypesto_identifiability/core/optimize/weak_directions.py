@@ -23,6 +23,10 @@ SADDLE_MOVE, SHORTEST_MOVE = 0.2, 0.02
 NARROWEST_GAIN, LONGEST_PLATEAU = 0.7, 64
 # How often a minimum is left again. Each time one more idle process has come into play.
 MOST_ESCAPES = 6
+# An objective is kinked where a move that should raise it by this much does so many times less.
+KINK_RISE, KINK_SHORTFALL = 0.2, 2.5
+# In tolerances: the gain for which a plateau is left, and the curvature that differences miss.
+WORTH_LEAVING, UNSEEN_CURVATURE = 3, 10
 
 
 def settle(
@@ -76,14 +80,14 @@ def is_kinked(likelihood: Likelihood, held: Sequence[int], local: Local) -> bool
     """Whether an objective with no curvature of its own rises far less than differences say."""
     if local.point.fisher is not None or local.point.failure:
         return False
-    model, expected = QuadraticModel(local, likelihood.box, held), 0.2
+    model = QuadraticModel(local, likelihood.box, held)
     for index in np.flatnonzero(model.movable & (model.hessian.diagonal() > 0)):
         move = np.zeros(len(model.units))
-        move[index] = np.sqrt(expected / model.hessian[index, index])
+        move[index] = np.sqrt(KINK_RISE / model.hessian[index, index])
         if move[index] > min(model.high[index], -model.low[index], model.units[index] / 10):
             continue
         both = sum(likelihood.evaluate(local.point.x + sign * move).value for sign in (-1, 1))
-        if both - 2 * local.point.value < expected / 2.5:
+        if both - 2 * local.point.value < KINK_RISE / KINK_SHORTFALL:
             return True
     return False
 
@@ -130,12 +134,14 @@ def _weak_directions(
     for index in np.argsort(-gains)[:MOST_DIRECTIONS] if model.point.fisher is not None else ():
         size = abs(directions[index]).max()
         decades = np.log10(1 + np.log(10) * abs(slopes[index]) / curvatures[index] * size)
-        if gains[index] >= 3 * tolerance and decades > SADDLE_MOVE:
+        if gains[index] >= WORTH_LEAVING * tolerance and decades > SADDLE_MOVE:
             yield -np.sign(slopes[index]) * directions[index] / size, decades, decades
 
     # Derivatives that no ODE solver gave may be differences, which see nothing on a plateau.
     blind = (
-        model.movable & (model.box.log_base > 0) & (abs(information.diagonal()) < 10 * tolerance)
+        model.movable
+        & (model.box.log_base > 0)
+        & (abs(information.diagonal()) < UNSEEN_CURVATURE * tolerance)
     )
     for axis in np.eye(len(blind))[blind] if not likelihood.has_tolerances else ():
         yield from ((sign * axis, 1.0, LONGEST_PLATEAU) for sign in (1, -1))

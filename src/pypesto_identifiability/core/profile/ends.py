@@ -33,6 +33,15 @@ STUCK, UNFINISHED = 10, 20
 BLUR_AT_END = 5 * END_TOLERANCE
 BLURRED = "the valley is narrower than the ODE solver is exact"
 INEXACT = "the objective depends on the solver's tolerances here"
+# A point this share of the threshold lower after a tight refit had not been on the profile.
+IMPROVED = 0.01
+# An end within so many tolerances is there but for the solver's error. On a shallow profile the
+# tolerance shrinks, to this share at most.
+THERE, FINEST_SHARE = 3, 0.02
+# A landing may come out this share of the threshold worse than forecast.
+LANDING_PATIENCE = 0.1
+# The damping of a landing: at least this from a settled point, and so many times more after a miss.
+SETTLED_DAMPING, DISTRUST = 0.1, 100
 
 
 class Ends:
@@ -107,7 +116,7 @@ class Ends:
         if self._excess(beyond) <= 0:
             return beyond
         here = self.trail[-1] = self._settle(before)
-        if here.objective < before.objective - 0.01 * self.side.threshold:
+        if here.objective < before.objective - IMPROVED * self.side.threshold:
             return None
         if (
             not beyond.settled
@@ -165,7 +174,7 @@ class Ends:
         if not shallow < tolerance:
             return tolerance
         error = max(fit.noise, abs(fit.local.point.value - fit.objective))
-        return min(tolerance, max(shallow, 0.02 * tolerance, error))
+        return min(tolerance, max(shallow, FINEST_SHARE * tolerance, error))
 
     def _settle(self, state: State) -> State:
         if state.settled:
@@ -199,11 +208,13 @@ class Ends:
         )
         if ahead == 0 and near.objective <= ceiling:
             return None
-        optimal = near.settled or near.local.remaining <= 3 * tolerance
-        there = optimal and abs(near.objective - ceiling) <= 3 * tolerance
+        optimal = near.settled or near.local.remaining <= THERE * tolerance
+        there = optimal and abs(near.objective - ceiling) <= THERE * tolerance
         if near.settled:
             # What a settled point's model still promises has been tried, and is not there.
-            near = replace(near, local=replace(near.local, damping=max(near.local.damping, 0.1)))
+            near = replace(
+                near, local=replace(near.local, damping=max(near.local.damping, SETTLED_DAMPING))
+            )
         model, level, tried = self.constraint.subproblem(near).model(), ceiling, []
         # Once there, a small miss is the solver's error and not the model's, so aim off by as much.
         for _ in range(MOST_AIMS if there else 1):
@@ -219,12 +230,16 @@ class Ends:
                 level -= tried[-1].value - ceiling
             else:
                 # The model is wrong along that step, and aiming off would leave the profile.
-                near = replace(near, local=replace(near.local, damping=100 * near.local.damping))
+                near = replace(
+                    near, local=replace(near.local, damping=DISTRUST * near.local.damping)
+                )
         if there:
             return self._nearest(near, [*tried, self.own.likelihood.evaluate(near.local.point.x)])
         if not tried:
             return None
-        outcome = self.model_rule.follow(near, forecast, span, 0.1 * self.side.threshold)
+        outcome = self.model_rule.follow(
+            near, forecast, span, LANDING_PATIENCE * self.side.threshold
+        )
         return outcome if isinstance(outcome, State) else None
 
     def _nearest(self, near: State, tried: list[Evaluation]) -> Stop | State | None:

@@ -5,6 +5,7 @@ from numpy.typing import NDArray
 
 from ..inference import Inference
 from ..likelihood.box import Matrix, Vector
+from ..likelihood.likelihood import Accuracy
 from ..likelihood.terms import TermLikelihood
 from ..workspace import Workspace, in_batches
 
@@ -21,14 +22,16 @@ def rises(inference: Inference, points: Matrix, data_sets: Indices) -> Matrix:
     """
     distinct, places = np.unique(np.vstack([inference.fit.x, points]), axis=0, return_inverse=True)
     missing = np.full(data_sets.max() + 2, np.nan)
-    parts = in_batches(inference.runner, "Shares", _parts, distinct, data_sets, missing)
+    task = (data_sets, inference.fit.accuracy)
+    parts = in_batches(inference.runner, "Shares", _parts, distinct, task, missing)
     found = parts[places[1:]] - parts[places[0]]
     statistic = inference.statistic
     return found if statistic.squares is None else statistic.factor * found
 
 
-def _parts(workspace: Workspace, task: tuple[Matrix, Indices]) -> Matrix:
-    terms, (points, data_sets) = workspace.likelihood, task
+def _parts(workspace: Workspace, task: tuple[Matrix, tuple[Indices, Accuracy]]) -> Matrix:
+    points, (data_sets, accuracy) = task
+    terms = workspace.likelihood.at(accuracy)
     assert isinstance(terms, TermLikelihood)
     parts = np.full((len(points), data_sets.max() + 2), np.nan)
     for row, x in enumerate(points):

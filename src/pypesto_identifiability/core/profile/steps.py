@@ -13,7 +13,7 @@ from scipy.optimize import brentq
 
 from ..likelihood.likelihood import Evaluation
 from ..optimize.constrained import Corrector, Solver
-from ..optimize.gauss_newton import LONGEST_MOVE, attempt, can_coast, coast
+from ..optimize.gauss_newton import DAMPING_FACTOR, LONGEST_MOVE, attempt, can_coast, coast
 from ..optimize.quadratic_model import Local, moved
 from .continuation import Constraint, Forecast, State
 
@@ -46,6 +46,22 @@ RAUE_FIRST_OF_BOX, RAUE_FIRST_OF_ERROR = 0.01, 0.6
 RAUE_TOLERANCE = 1e-4
 # A step to values that are known goes so far that rounding cannot leave it short of them.
 PAST_GAP = 1.001
+# A Raue step that rises by so many thresholds is cut back by its height, and not just halved.
+RAUE_FAR_ABOVE = 10
+# Its start is extrapolated by at most so many last steps, and it may miss by this share of itself.
+RAUE_EXTRAPOLATION, RAUE_SLACK = 4, 1e-3
+# In tolerances of a point on the way: the surprises under which a step needed no correction,
+# earns less damping, and lets the next take its gradient at once.
+EXACT, SMOOTH, CONFIDENT = 2, 3, 5
+# The refit may leave the damping so many times as high as the step had it.
+MOST_DAMPING_GAIN = 100
+# Damping that a refused step adds makes its like cost this share of the threshold. A new step may
+# spend this share on damping.
+REFUSAL_COST, DAMPING_SHARE = 0.3, 0.2
+# After a refusal the next step aims this much higher, in heights, and keeps at least this share.
+LEAST_CLIMB, SHORTEST_RETRY = 0.3, 1e-3
+# A retreat goes back at most this share of the way to the last point.
+LONGEST_RETREAT = 0.9
 
 
 @dataclass(frozen=True)
@@ -104,8 +120,12 @@ class StepRule(ABC):
     def shorter(self, here: State, shift: float, objective: float) -> Refusal:
         """The refusal of a step that rose to `objective`."""
         start = self.course.height(here.objective)
-        share = (max(start + 0.3, 1.0) - start) / max(self.course.height(objective) - start, 1e-9)
-        return Refusal(shift, abs(shift) * min(0.5, max(sqrt(share) if start else share, 1e-3)))
+        share = (max(start + LEAST_CLIMB, 1.0) - start) / max(
+            self.course.height(objective) - start, 1e-9
+        )
+        return Refusal(
+            shift, abs(shift) * min(0.5, max(sqrt(share) if start else share, SHORTEST_RETRY))
+        )
 
 
 class RaueRule(StepRule):
@@ -128,7 +148,7 @@ class RaueRule(StepRule):
             return Refusal(shift, reach / 2, state.failure)
         rise = state.objective - here.objective
         if rise > 2 * RAUE_SHARE * self.course.threshold and not insist:
-            far_above = rise > 10 * self.course.threshold
+            far_above = rise > RAUE_FAR_ABOVE * self.course.threshold
             return (
                 self.shorter(here, shift, state.objective)
                 if far_above
@@ -155,12 +175,12 @@ class RaueRule(StepRule):
             (value - last.value) / (last.value - first.value) if last.value != first.value else 0
         )
         # A prediction's last step may have fallen far short of its target.
-        share = min(share, 4)
+        share = min(share, RAUE_EXTRAPOLATION)
         x = last.local.point.x + share * (last.local.point.x - first.local.point.x)
         slope = last.slope + share * (last.slope - first.slope)
         holds = self.constraint.holds_at(
             replace(last, slope=slope), value - last.value, self.course.scale(last, length)
-        )._replace(slack=1e-3 * length)
+        )._replace(slack=RAUE_SLACK * length)
         low, high = self.constraint.limits
         value = (
             high if value > high - 1e-9 * length else low if value < low + 1e-9 * length else value
@@ -249,7 +269,7 @@ class ModelRule(StepRule):
 
     def retreat(self, trail: Sequence[State], outside: State) -> State:
         gap = abs(outside.value - trail[-1].value)
-        forecast = self.aim(outside, self.course.ceiling, gap, 0.9 * gap)
+        forecast = self.aim(outside, self.course.ceiling, gap, LONGEST_RETREAT * gap)
         outcome = self.follow(outside, forecast, gap, np.inf)
         return outcome if isinstance(outcome, State) else outside
 
@@ -264,7 +284,7 @@ class ModelRule(StepRule):
 
         rest = forecast(0.0)
         while rest.step.length > LONGEST_MOVE**2:
-            damping *= 5
+            damping *= DAMPING_FACTOR
             rest = forecast(0.0)
         if rest.rise > need:
             # Far behind, the model turns up again.
@@ -281,7 +301,10 @@ class ModelRule(StepRule):
             further = at.step.length - rest.step.length
             return max(
                 sqrt(max(at.rise - rest.rise, 0.0) / (need - rest.rise)),
-                sqrt(max(further, 0.0) * max(5 * damping / threshold, LONGEST_MOVE**-2 / 2)),
+                sqrt(
+                    max(further, 0.0)
+                    * max(damping / (DAMPING_SHARE * threshold), LONGEST_MOVE**-2 / 2)
+                ),
                 sign * at.progress / ahead,
             )
 
@@ -302,22 +325,22 @@ class ModelRule(StepRule):
         at_once = local.confident and ours and (self.was_exact or not coasts)
         trial = attempt(likelihood, model, step, local.damping, tolerance, at_once)
         surprise = trial.value - local.point.value - step.change
-        stride, self.was_exact = abs(forecast.progress) or reach, abs(surprise) < 2 * tolerance
+        stride, self.was_exact = abs(forecast.progress) or reach, abs(surprise) < EXACT * tolerance
         if surprise <= patience and not trial.failure and trial.gradient is None and ours:
             if coasts:
                 trial = coast(likelihood, local, model, trial, local.damping, tolerance / 4)[0]
             trial = likelihood.evaluate(trial.x, derivatives=True)
         length = step.length + (stride / self.course.unit) ** 2
         if trial.failure:
-            self.damping = 3 * local.damping
+            self.damping = DAMPING_FACTOR * local.damping
             return Refusal(forecast.progress, stride / SHRINKAGE, trial.failure)
         if surprise > patience:
-            self.damping = local.damping + 0.3 * threshold / length
+            self.damping = local.damping + REFUSAL_COST * threshold / length
             refusal = self.shorter(here, stride, here.objective + forecast.rise + surprise)
             return refusal._replace(shift=forecast.progress)
 
-        damping = local.damping / 4 if surprise < 3 * tolerance else local.damping
-        local = replace(local, damping=damping, confident=surprise < 5 * tolerance)
+        damping = local.damping / DAMPING_FACTOR if surprise < SMOOTH * tolerance else local.damping
+        local = replace(local, damping=damping, confident=surprise < CONFIDENT * tolerance)
         local = (
             moved(likelihood, local, trial, model.units) if ours else replace(local, point=trial)
         )
@@ -330,7 +353,10 @@ class ModelRule(StepRule):
             return Refusal(forecast.progress, stride / SHRINKAGE, state.failure)
         # Trouble across the valley says little about the next step along it.
         return replace(
-            state, local=replace(state.local, damping=min(state.local.damping, 100 * damping))
+            state,
+            local=replace(
+                state.local, damping=min(state.local.damping, MOST_DAMPING_GAIN * damping)
+            ),
         )
 
     def _skips_a_ridge(self, before: State, after: State) -> bool:

@@ -21,6 +21,9 @@ from ..optimize.quadratic_model import (
 from ..profile.bounds import costly_bounds
 from ..workspace import Runner, Workspace
 
+# The share of the level's tolerance to which the other parameters are refitted.
+REFIT_SHARE = 0.02
+
 
 class Goal(NamedTuple):
     """One region to be traced. The parameters beside `coordinates` are profiled unless pinned."""
@@ -125,7 +128,7 @@ class Level:
         nearest = int(np.argmin(((offsets @ self._metric) * offsets).sum(axis=1)))
         valley[nearest] = near = with_derivatives(self.likelihood, valley[nearest])
         local, holds = self._predicted(near, values), Holds(self.goal.coordinates)
-        tolerance = 0.02 * self.goal.tolerance
+        tolerance = REFIT_SHARE * self.goal.tolerance
         if self.workspace.optimizer and not local.point.failure:
             local = refit(self.likelihood, holds, local, self.workspace.optimizer, tolerance).local
         if not local.point.failure:

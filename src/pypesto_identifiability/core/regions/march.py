@@ -26,6 +26,18 @@ SHRINKAGE, AIMED_ERROR, ORDER = 0.4, 0.15, 6
 # Where a corner's other side is sought, as angles from the way back. Wedges may be thin.
 _NEAR = np.array([0.01, 0.04, 0.15])
 _AROUND = np.concatenate([_NEAR, np.linspace(0.4, 2 * np.pi - 0.4, 13), 2 * np.pi - _NEAR[::-1]])
+# How far a point may be corrected, and an arc bent, as shares of the step. Further lies another
+# part of the boundary.
+CORRECTION_REACH, BENDING_REACH = 0.3, 0.05
+# An arc that turns by less is straight, and a step aims to turn by no more than the second.
+STRAIGHT, AIMED_TURN = 0.01, 0.7
+# A node closes the curve if it lies within so many steps, and the cosines of the way there and of
+# the two normals are at least these.
+CLOSING_STEPS, AHEAD, ALIGNED = 1.3, 0.7, 0.3
+# The curve has looped once it has run so many times that distance, and times the finest one.
+LOOP_DISTANCES, LOOP_FINEST = 3, 20
+# A corner is sought on circles of so many finest distances.
+CORNER_RADII = np.array([2, 6, 18, 54])
 
 
 class Curve(NamedTuple):
@@ -164,7 +176,7 @@ class March:
         z, normal = self._predict(here, self.step)
         room = plane.room(here.z, (z - here.z) / self.step)
         if room > self.step:
-            z = plane.correct(z, normal, here.slope, 0.3 * self.step)
+            z = plane.correct(z, normal, here.slope, CORRECTION_REACH * self.step)
         elif room > 0:
             z = here.z + (z - here.z) * room / self.step
         else:
@@ -216,7 +228,7 @@ class March:
         turn = angle_between(start.normal, end.normal)
         normals = np.array([turned(start.normal, share * turn) for share in BENDS])
         shifts = -np.array([plane.excess(z) for z in along(arc, BENDS)]) / slopes
-        if abs(shifts).max() < 0.05 * length(chord):
+        if abs(shifts).max() < BENDING_REACH * length(chord):
             arc = bent(arc, BENDS, shifts[:, None] * normals)
         outside = -plane.clearance(along(arc, np.linspace(0, 1, 33))).min()
         return None if outside * slopes.max() > AIM * plane.tolerance else arc
@@ -236,9 +248,11 @@ class March:
         self.curvature = (4 * turns[1] - 2 * turns[0]) / span
         growth = (AIMED_ERROR / max(error / self.plane.tolerance, 1e-4)) ** (1 / ORDER)
         # On an arc that hardly turns, the error is the solver's noise: no reason for short steps.
-        growth = 2.0 if max(map(abs, turns)) < 0.01 else growth
+        growth = 2.0 if max(map(abs, turns)) < STRAIGHT else growth
         longest = LONGEST_STEP * max(1.0, length(self.stops[-1].z))
-        self.step = min(span * min(growth, 2.0), longest, 0.7 / max(abs(self.curvature), 1e-300))
+        self.step = min(
+            span * min(growth, 2.0), longest, AIMED_TURN / max(abs(self.curvature), 1e-300)
+        )
         node = self.stops[-1].node
         assert node is not None
         self.step = max(self.step, self._finest(node))
@@ -248,11 +262,13 @@ class March:
         finest, travelled = self._finest(here), self.stops[-1].travelled
         offsets = np.array([stop.z for stop in self.stops]) - here.z
         distances, ahead = np.hypot(*offsets.T), offsets @ self._tangent(here.normal)
-        near = (distances < finest) | ((distances < 1.3 * self.step) & (ahead > 0.7 * distances))
+        near = (distances < finest) | (
+            (distances < CLOSING_STEPS * self.step) & (ahead > AHEAD * distances)
+        )
         for index in sorted(np.flatnonzero(near), key=lambda index: distances[index]):
             _, node, then = self.stops[index]
-            looped = travelled - then > max(3 * distances[index], 20 * finest)
-            if node is None or not looped or node.normal @ here.normal < 0.3:
+            looped = travelled - then > max(LOOP_DISTANCES * distances[index], LOOP_FINEST * finest)
+            if node is None or not looped or node.normal @ here.normal < ALIGNED:
                 continue
             gap = self._gap(here, node)
             if gap * node.slope > self.plane.tolerance:
@@ -271,12 +287,12 @@ class March:
         offset = float((self._predict(here, span)[0] - node.z) @ node.normal)
         z = node.z + offset * node.normal
         z = z if self.plane.clearance(z).min() > 0 else node.z
-        z = self.plane.correct(z, node.normal, node.slope, abs(offset) + 0.3 * span)
+        z = self.plane.correct(z, node.normal, node.slope, abs(offset) + CORRECTION_REACH * span)
         return length(z - node.z)
 
     def _turn_corner(self, here: Node) -> None:
         """Where no step succeeds, find the boundary on a small circle around the last node."""
-        for radius in self._finest(here) * 2 * 3.0 ** np.arange(4):
+        for radius in self._finest(here) * CORNER_RADII:
             if found := self._on_circle(here, radius):
                 self._add(straight(here.z, found[0]), found[1])
                 self.step, self.curvature = 4 * radius, 0.0

@@ -16,6 +16,8 @@ UNBOUNDED = "the region is unbounded"
 JUMPS = "the objective jumps across the threshold, or is too noisy for the tolerance"
 # The share of the tolerance to which a point is put on the level.
 AIM = 0.1
+# The secant steps of one correction. A ray's stride grows to this share of the way it has come.
+MOST_SECANTS, STRIDE = 8, 0.2
 
 
 class Stuck(Exception):
@@ -119,7 +121,7 @@ class Plane:
         low = -min(reach, self.room(z, -direction))
         high = min(reach, self.room(z, direction))
         here, excess = 0.0, self.excess(z)
-        for _ in range(8):
+        for _ in range(MOST_SECANTS):
             there = min(max(here - excess / slope, low), high)
             if abs(excess) <= AIM * self.tolerance or there == here:
                 break
@@ -144,7 +146,7 @@ class Plane:
             raise Stuck(JUMPS)
         return z
 
-    def cast(self, z: Vector, direction: Vector, stride: float = 0.2) -> tuple[Vector, bool]:
+    def cast(self, z: Vector, direction: Vector, stride: float = STRIDE) -> tuple[Vector, bool]:
         """Walk a ray to where it first crosses the level (True), or to the box (False).
 
         A ray that starts on the level is taken to lead into the region.
@@ -158,7 +160,7 @@ class Plane:
 
         while here < room:
             self.require_bounded(z + here * direction)
-            there = min(here + max(stride, 0.2 * here), room)
+            there = min(here + max(stride, STRIDE * here), room)
             if not has_crossed(there):
                 here = there
                 continue

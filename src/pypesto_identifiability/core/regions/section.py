@@ -25,6 +25,13 @@ FINE = 8192
 _RAYS = 0.3 + np.pi * np.array([0, 1, 0.5, 1.5, 0.25, 1.25, 0.75, 1.75])
 # Multiples of these two, modulo 1, cover the unit square evenly however many are taken.
 _PLASTIC = 1 / 1.324717957244746 ** np.array([1, 2])
+# A curve's tolerance is at most this share of its plane's depth, and a plane that is no deeper than
+# so many tolerances only grazes the region.
+DEPTH_SHARE, GRAZING = 5e-3, 20
+# A third of the probes cover a box so many times as wide as the curve.
+WIDER = 1.6
+# A ray's stride in Fisher radii: to the first curve, and to small ones beside it.
+FIRST_STRIDE, FINE_STRIDE = 0.3, 0.03
 
 
 class Cut(NamedTuple):
@@ -83,7 +90,7 @@ class _Search:
             raise SimulationError(local.point.failure)
         self.depth = max(goal.ceiling - local.point.value, goal.tolerance / 2)
         # Near a solid's ends, a curve is small, and needs a tolerance to match.
-        tolerance = max(min(goal.tolerance, 5e-3 * self.depth), goal.finest)
+        tolerance = max(min(goal.tolerance, DEPTH_SHARE * self.depth), goal.finest)
         level = Level(workspace, goal._replace(tolerance=tolerance), [local.point.x, *goal.optima])
         covariance, _ = marginal_covariance(local, box, varied, held)
         basis = whitening(covariance, self.depth, box.width[varied])
@@ -95,8 +102,7 @@ class _Search:
 
     def run(self) -> Section:
         plane = self.plane
-        if plane.excess(self.seeds[0]) > -20 * plane.tolerance:
-            # The plane only grazes the region.
+        if plane.excess(self.seeds[0]) > -GRAZING * plane.tolerance:
             return Section([], [])
         for seed in self.seeds:
             self._account_for(seed)
@@ -114,7 +120,7 @@ class _Search:
             zlib.crc32(self.plane.centre.tobytes()) % 1000 + np.arange(self.cut.probes)[:, None]
         )
         shares = (counts * _PLASTIC) % 1 - 0.5
-        points = (low + high) / 2 + np.where(counts % 3, 1.0, 1.6) * shares * (high - low)
+        points = (low + high) / 2 + np.where(counts % 3, 1.0, WIDER) * shares * (high - low)
         return points[self.plane.clearance(points).min(axis=1) > 0]
 
     def _is_explained(self, z: Vector) -> bool:
@@ -143,7 +149,7 @@ class _Search:
             try:
                 if self._is_explained(z):
                     return
-                stride = 0.03 if self.curves else 0.3
+                stride = FINE_STRIDE if self.curves else FIRST_STRIDE
                 start, on_level = self.plane.cast(z, turned(np.array([1.0, 0.0]), angle), stride)
             except Stuck as error:
                 reason = str(error)

@@ -30,6 +30,11 @@ MESH_SLACK, CLOUD_SLACK = 0.02, 0.15
 NESTED_PLANES = {4: 12, 5: 8, 6: 6}
 _BRANCHES = "the region branches, or has a hole, along each of its parameters"
 _MISSED = "the region is too bent for its planes, or they missed a part of it"
+# The planes that show whether a region branches along a parameter, and the share of the half turn
+# next to a pole in which a plane may miss it.
+FIRST_PLANES, POLAR = 9, 0.1
+# The points that look for holes in a plane of a mesh, and of a cloud.
+MESH_PROBES, CLOUD_PROBES = 8, 4
 
 
 def trace_solid(runner: Runner, goal: Goal, spans: Sequence[Sequence[Span]]) -> Outline:
@@ -95,8 +100,7 @@ class _Sweep:
         self.strips: list[Indices] = []
         # The largest error of a facet, by the turns of the planes on either side.
         self.errors: dict[tuple[float, float], float] = {}
-        # A few planes are often enough to show that the region branches along this parameter.
-        self._cut(np.linspace(0, 1, 9).tolist())
+        self._cut(np.linspace(0, 1, FIRST_PLANES).tolist())
         self.volume, count = 0.0, FEWEST_PLANES
         while not self.failure and count <= MOST_PLANES:
             self.volume = self._volume(count)
@@ -123,12 +127,14 @@ class _Sweep:
                 self.sections[turn] = Section([pole[None]], [])
                 continue
             known = tuple(self.witnesses.get(turn, ()))
-            cuts[turn] = Cut(self.goal, self.axes, span.start(turn), RING_POINTS, 8, known)
+            cuts[turn] = Cut(
+                self.goal, self.axes, span.start(turn), RING_POINTS, MESH_PROBES, known
+            )
         for turn, section in zip(cuts, run_cuts(self.runner, list(cuts.values())), strict=True):
             self.sections[turn] = section
             if section.failure or len(section.curves) > 1:
                 self.failure = self.failure or section.failure or _BRANCHES
-            elif not section.curves and 0.1 < turn < 0.9:
+            elif not section.curves and POLAR < turn < 1 - POLAR:
                 self.failure = self.failure or _MISSED
 
     def _volume(self, count: int) -> float:
@@ -189,7 +195,9 @@ def _nested(runner: Runner, goal: Goal, spans: Sequence[Sequence[Span]]) -> Outl
             if failure:
                 return Outline.failed(goal, failure if isinstance(failure, str) else failure.reason)
             branches += [(span, weight)] if isinstance(span, Span) else []
-    sections = run_cuts(runner, [Cut(goal, (size - 2, size - 1), x, 0, 4) for x, _ in nodes])
+    sections = run_cuts(
+        runner, [Cut(goal, (size - 2, size - 1), x, 0, CLOUD_PROBES) for x, _ in nodes]
+    )
     volume = sum(each.area * weight for each, (_, weight) in zip(sections, nodes, strict=True))
     outline = Outline.of(goal, sections, volume, len(spans[0]))
     if outline.failure or _reaches(outline.points, spans, CLOUD_SLACK):

@@ -18,6 +18,7 @@ from ..vocabulary import Status
 from ..workspace import Workspace
 from .level import Goal, pinned
 from .plane import UNBOUNDED
+from .section import GRAZING
 
 
 class Span(NamedTuple):
@@ -98,7 +99,7 @@ def trace_span(workspace: Workspace, task: tuple[Goal, int, Vector]) -> Span | s
     if point.failure:
         return f"a simulation failed: {point.failure}"
     depth = goal.ceiling - point.value
-    if depth < max(goal.tolerance, 20 * goal.finest):
+    if depth < max(goal.tolerance, GRAZING * goal.finest):
         return None
     centre = replace(goal.fit, local=local, objective=point.value)
     traces = [
