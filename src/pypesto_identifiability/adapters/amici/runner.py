@@ -122,7 +122,7 @@ class AmiciRunner:
         # The parameters that only observables and their noise read.
         self.output_slots = frozenset(i for i, name in enumerate(self.parameter_ids) if name in own)
         self._scaled_for: dict[int, Vector] = {}
-        self._solvers: dict[Accuracy, Any] = {}
+        self._solvers: dict[tuple[Accuracy, int, bool], tuple[Any, int]] = {}
         self._plans: dict[tuple[bytes, bytes, frozenset[int], bool], _Plan] = {}
 
     def __getstate__(self) -> dict[str, Any]:
@@ -290,7 +290,7 @@ class AmiciRunner:
     def _solve_tightly(self, edata: asd.ExpData) -> Any:
         """At an absolute tolerance that the states' own sizes set, where they are that small."""
         found = self._solve(edata, Accuracy.TIGHT, False, True)
-        solver = self._solvers[Accuracy.TIGHT]
+        solver, _ = self._solver(Accuracy.TIGHT, 0, True)
         states = np.concatenate([as_array(found.x0), as_array(found.x)]).reshape(edata.nt() + 1, -1)
         usual, relative = solver.get_absolute_tolerance(), solver.get_relative_tolerance()
         if (needed := absolute_tolerance(states, relative)) >= usual:
@@ -310,33 +310,38 @@ class AmiciRunner:
     def _solve(
         self, edata: asd.ExpData, accuracy: Accuracy, sensitivities: bool, full: bool
     ) -> Any:
-        if accuracy not in self._solvers:
-            self._solvers[accuracy] = tuned(self.amici.solver, accuracy, self.seconds)
-        solver = self._solvers[accuracy]
-        solver.set_sensitivity_order(int(sensitivities))
-        reporting = asd.RDataReporting
-        solver.set_return_data_reporting_mode(
-            reporting.full if full else reporting.observables_likelihood
+        solver, steps = self._solver(accuracy, sensitivities * len(edata.plist), full)
+        solver.set_max_steps(steps + STEPS_PER_OUTPUT * edata.nt())
+        model = _raw(self.amici.model)
+        had = (
+            (model.has_custom_initial_state(), model.has_custom_initial_state_sensitivities())
+            if edata.x0
+            else None
         )
-        limit, seconds = solver.get_max_steps(), solver.get_max_time()
-        solver.set_max_time(seconds * max(sensitivities * len(edata.plist) / SLOPES_PER_LIMIT, 1))
-        model = self.amici.model
-        had = model.has_custom_initial_state(), model.has_custom_initial_state_sensitivities()
-        solver.set_max_steps(limit + STEPS_PER_OUTPUT * edata.nt())
         started = time.thread_time()
         # The native call, since AMICI's wrapper logs a dozen lines for every failure.
-        found = native.run_simulation(_raw(solver), edata, _raw(model))
+        found = native.run_simulation(_raw(solver), edata, model)
         self.meter.solver_seconds += time.thread_time() - started
-        solver.set_max_steps(limit)
-        solver.set_max_time(seconds)
         # AMICI leaves the initial values of an `ExpData` in a model that had none.
-        if not had[0] and model.has_custom_initial_state():
+        if had and not had[0]:
             model.set_initial_state([])
-        if not had[1] and model.has_custom_initial_state_sensitivities():
+        if had and not had[1]:
             model.set_initial_state_sensitivities([])
         if found.status != asd.AMICI_SUCCESS:
             raise SimulationError(failure_reason(found, edata))
         return found
+
+    def _solver(self, accuracy: Accuracy, slopes: int, full: bool) -> tuple[Any, int]:
+        """With its limit of steps. AMICI frees a solver's memory whenever its task changes."""
+        if (key := (accuracy, slopes, full)) not in self._solvers:
+            solver, reporting = tuned(self.amici.solver, accuracy, self.seconds), asd.RDataReporting
+            solver.set_max_time(solver.get_max_time() * max(slopes / SLOPES_PER_LIMIT, 1))
+            solver.set_sensitivity_order(int(slopes > 0))
+            solver.set_return_data_reporting_mode(
+                reporting.full if full else reporting.observables_likelihood
+            )
+            self._solvers[key] = solver, solver.get_max_steps()
+        return self._solvers[key]
 
     def _plan(self, experiment: Experiment, shortcut: bool) -> _Plan:
         key = (experiment.slots.tobytes(), experiment.sources.tobytes(), experiment.idle, shortcut)
