@@ -50,7 +50,10 @@ def structural_rank(
 
 def both_ranks(session: Session, centre: Vector) -> list[RankResult]:
     """The rank of the measured design and, where it falls short, the dense one, which tells why."""
-    ranks = [rank_around(session, centre)]
+    # No other point can raise a rank that is full.
+    at_fit = _spectra(session, centre, "observations", 0)
+    is_full = any(each.rank == len(centre) for each in at_fit)
+    ranks = [rank_around(session, centre, count=0 if is_full else POINTS)]
     if ranks[0].rank < len(ranks[0].verdicts) and session.estimation.amici is not None:
         # Without it the report only says less.
         with suppress(InputError):
@@ -92,8 +95,11 @@ def redundant_groups(session: Session, centre: Vector) -> list[Group]:
 def _spectra(session: Session, centre: Vector, design: Design, count: int) -> list[Spectrum]:
     runner = session.runner(_design(session, design))
     points = sample_points(session.estimation.box, centre, count, runner.workspace.rng(4))
-    found = runner.run("Rank", partial(_spectrum, design == "dense"), list(points))
-    return [each for each in found if isinstance(each, Spectrum)]
+    known = session.spectra.setdefault(design, {})
+    due = [x for x in points if x.tobytes() not in known]
+    found = runner.run("Rank", partial(_spectrum, design == "dense"), due)
+    known |= {x.tobytes(): each for x, each in zip(due, found, strict=True)}
+    return [each for x in points if isinstance(each := known[x.tobytes()], Spectrum)]
 
 
 def _groups(found: Rank, ids: list[str]) -> list[Group]:
@@ -123,6 +129,7 @@ def _design(session: Session, design: str) -> TermLikelihood:
             'The design "dense" needs an AMICI model, which can be asked for any time.'
         )
     dense = estimation.amici.dense(max(50, 2 * len(estimation.ids)), untimed=_ANY_TIME_SCALE)
+    dense.economise()
     return TermLikelihood(dense, Data.normal(np.zeros(len(dense.log_base))), estimation.box)
 
 

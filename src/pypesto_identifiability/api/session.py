@@ -91,6 +91,8 @@ class Session:
         self.tolerances = self.estimation.amici and self.estimation.amici.tolerances
         # What, beside the problem and the settings, decides the results.
         self.job: dict[str, object] = {}
+        # By design and point: the advice and the rank both read them.
+        self.spectra: dict[str, dict[bytes, object]] = {}
         self.pending_fit: Callable[[], list[Start]] | None = None
         self._of_tasks = Cost()
         self._reported = Cost()

@@ -30,8 +30,8 @@ def with_shares(
     labels += [NEW_MEASUREMENT] * (len(study.box) > len(estimation.ids))
     numbers = {name: number for number, name in enumerate(dict.fromkeys(labels))}
     names = [*numbers, PRIOR] if estimation.has_priors else list(numbers)
-    paths = [np.array([point.x for point in readers[name].points()]) for name in profiles]
-    points = np.vstack(paths)
+    paths = [readers[name].points() for name in profiles]
+    points = [point for path in paths for point in path]
     # The only share needs no simulation.
     found = np.zeros((len(points), 1))
     if len(names) > 1:

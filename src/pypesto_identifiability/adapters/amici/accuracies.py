@@ -10,6 +10,8 @@ from ...core.likelihood.likelihood import Accuracy
 
 # Tight tolerances are so many times smaller, down to what double precision allows.
 TIGHTER, FINEST = 100, 1e-13
+# Sensitivities that cancel leave so much noise, and a solver that is held to less crawls.
+ROUNDING = 1e-14
 # How much looser than the default tolerances the others are. Each step saves about half the time.
 LOOSER = {Accuracy.ROUGH: 1e2, Accuracy.COARSE: 1e4}
 # A state that stays under this share of the largest is what rounding has left of a zero.
@@ -39,6 +41,7 @@ def tuned(own: asd.Solver, accuracy: Accuracy, seconds: float) -> asd.Solver:
                 min(max(value / TIGHTER, FINEST), value)
             )
         solver.set_absolute_tolerance(absolute / TIGHTER)
+        solver.set_absolute_tolerance_fsa(max(own.get_absolute_tolerance_fsa() / TIGHTER, ROUNDING))
         # The sensitivities' steady state is no harder to reach than it was.
         solver.set_relative_tolerance_steady_state_sensi(
             own.get_relative_tolerance_steady_state_sensi()

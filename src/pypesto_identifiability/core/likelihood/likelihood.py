@@ -114,6 +114,10 @@ class Likelihood(ABC):
         """
         return point
 
+    def parts(self, point: Evaluation) -> Vector | None:
+        """Each row's part of the objective, or of its sum of squares, and last the prior's."""
+        return None
+
     def find_factors(self, near: Vector) -> None:
         """Learn which parameters `projected` can fit, if that is not known yet."""
         return

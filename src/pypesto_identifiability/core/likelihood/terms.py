@@ -221,11 +221,13 @@ class TermLikelihood(Likelihood):
         errors[logged] = (relative + absolute * np.exp(-(bases * mean)[logged])) / bases[logged]
         return errors
 
-    def row_values(self, rows: Rows) -> Vector:
-        """Each row's part of the objective or, with `weights`, of the sum of squares."""
-        if self.weights is None:
-            return rows.terms.values
-        return ((rows.simulation.mean - self.data.values) / self.weights) ** 2
+    def parts(self, point: Evaluation) -> Vector | None:
+        if (rows := point.source) is None:
+            return None
+        values = rows.terms.values
+        if self.weights is not None:
+            values = ((rows.simulation.mean - self.data.values) / self.weights) ** 2
+        return np.append(values, rows.prior.value if rows.prior else 0.0)
 
     def _best_factor(self, mean: Vector, weights: Vector) -> float:
         residuals, data = (mean - self.data.values) / weights, self.data.values / weights

@@ -29,6 +29,8 @@ class Point(NamedTuple):
     objective: float
     x: Vector
     slope: float = np.nan
+    # Each row's part of the objective and last the prior's, where the tracer has kept them.
+    parts: Vector | None = None
 
 
 @dataclass(frozen=True)

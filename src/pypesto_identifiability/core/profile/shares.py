@@ -1,13 +1,15 @@
 """Each data set's share of a profile: its part of the statistic at every point."""
 
+from collections.abc import Sequence
+
 import numpy as np
 from numpy.typing import NDArray
 
 from ..inference import Inference
 from ..likelihood.box import Matrix, Vector
 from ..likelihood.likelihood import Accuracy
-from ..likelihood.terms import TermLikelihood
 from ..workspace import Workspace, in_batches
+from .intervals import Point
 
 Indices = NDArray[np.int64]
 
@@ -15,31 +17,35 @@ Indices = NDArray[np.int64]
 RESOLUTION = 1e-6
 
 
-def rises(inference: Inference, points: Matrix, data_sets: Indices) -> Matrix:
+def rises(inference: Inference, points: Sequence[Point], data_sets: Indices) -> Matrix:
     """By point, how far each data set's terms lie above the fit's, and last the prior.
 
-    A point costs one simulation without derivatives. One that fails has NaN.
+    A point that has not kept its parts costs a simulation without derivatives. NaN if that fails.
     """
-    distinct, places = np.unique(np.vstack([inference.fit.x, points]), axis=0, return_inverse=True)
-    missing = np.full(data_sets.max() + 2, np.nan)
-    task = (data_sets, inference.fit.accuracy)
-    parts = in_batches(inference.runner, "Shares", _parts, distinct, task, missing)
-    found = parts[places[1:]] - parts[places[0]]
+    fit, sets = inference.fit, np.append(data_sets, data_sets.max() + 1)
+    points = [Point(np.nan, fit.objective, fit.x), *points]
+    lacking = [point.x for point in points if point.parts is None]
+    distinct, places = np.unique(lacking, axis=0, return_inverse=True)
+    missing = np.full(sets[-1] + 1, np.nan)
+    task = (sets, fit.accuracy)
+    simulated = iter(in_batches(inference.runner, "Shares", _sums, distinct, task, missing)[places])
+    sums = np.array(
+        [next(simulated) if p.parts is None else np.bincount(sets, p.parts) for p in points]
+    )
     statistic = inference.statistic
-    return found if statistic.squares is None else statistic.factor * found
+    return (sums[1:] - sums[0]) * (1.0 if statistic.squares is None else statistic.factor)
 
 
-def _parts(workspace: Workspace, task: tuple[Matrix, tuple[Indices, Accuracy]]) -> Matrix:
-    points, (data_sets, accuracy) = task
-    terms = workspace.likelihood.at(accuracy)
-    assert isinstance(terms, TermLikelihood)
-    parts = np.full((len(points), data_sets.max() + 2), np.nan)
+def _sums(workspace: Workspace, task: tuple[Matrix, tuple[Indices, Accuracy]]) -> Matrix:
+    points, (sets, accuracy) = task
+    likelihood, sums = (
+        workspace.likelihood.at(accuracy),
+        np.full((len(points), sets[-1] + 1), np.nan),
+    )
     for row, x in enumerate(points):
-        point = terms.evaluate(x)
-        if not point.failure:
-            parts[row, :-1] = np.bincount(data_sets, terms.row_values(point.source))
-            parts[row, -1] = point.source.prior.value if point.source.prior else 0.0
-    return parts
+        if (parts := likelihood.parts(likelihood.evaluate(x))) is not None:
+            sums[row] = np.bincount(sets, parts)
+    return sums
 
 
 def adding_up(shares: Matrix, statistics: Vector, threshold: float) -> Matrix:

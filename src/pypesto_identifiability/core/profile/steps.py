@@ -8,7 +8,7 @@ from math import ceil, sqrt
 from typing import NamedTuple
 
 import numpy as np
-from scipy.interpolate import CubicHermiteSpline
+from numpy.polynomial import Polynomial
 from scipy.optimize import brentq
 
 from ..likelihood.likelihood import Evaluation
@@ -27,6 +27,8 @@ WAY_TOLERANCE = 0.02
 HOPELESS = 0.5
 # A side is nearly a parabola if one step meets the threshold to this share of it.
 PARABOLA = 0.25
+# Over so many natural units, a model nearly always is one.
+SHORT_MOVE = 0.2
 # A stride grows so much after a step that came out as forecast, half as much after another, and
 # shrinks so much after a failed simulation.
 GROWTH, SHRINKAGE = 3.0, 2.5
@@ -240,14 +242,17 @@ class ModelRule(StepRule):
         forecast = self.aim(fit, course.ceiling, reach, reach)
         if forecast.rise < (1 - WAY_TOLERANCE) * course.threshold:
             return []
-        cautious = replace(fit, local=replace(fit.local, confident=False))
-        end = self.follow(cautious, forecast, reach, PARABOLA * course.threshold)
+        # A long step is tried with a value first.
+        is_short = forecast.step.length < SHORT_MOVE**2
+        start = replace(fit, local=replace(fit.local, confident=is_short))
+        end = self.follow(start, forecast, reach, PARABOLA * course.threshold)
         self.was_exact = True
         if isinstance(end, Refusal) or abs(course.height(end.objective) ** 2 - 1) > PARABOLA:
             return []
         origin, move, gap = fit.local.point.x, forecast.step.move, end.value - fit.value
-        cubic = CubicHermiteSpline(
-            [0, 1], [fit.objective, end.objective], [fit.slope * gap, end.slope * gap]
+        rise, first, last = end.objective - fit.objective, fit.slope * gap, end.slope * gap
+        cubic = Polynomial(
+            [fit.objective, first, 3 * rise - 2 * first - last, first + last - 2 * rise]
         )
         way = []
         for t in np.arange(1, self.points) / self.points:
@@ -255,7 +260,7 @@ class ModelRule(StepRule):
             point = likelihood.evaluate(likelihood.box.clip(x))
             if not abs(point.value - cubic(t)) < WAY_TOLERANCE * course.threshold / 2:
                 return []
-            value, slope = self.constraint.value_at(point), float(cubic(t, 1)) / gap
+            value, slope = self.constraint.value_at(point), float(cubic.deriv()(t)) / gap
             way.append(State(replace(fit.local, point=point), value, slope, fit.holds))
         return [*way, end]
 

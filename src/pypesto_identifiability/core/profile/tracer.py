@@ -51,6 +51,8 @@ JUMP_SHARE, FAILURE_SHARE, STANDSTILL, TURNING_SHARE = 1e-5, 1e-3, 1e-7, 0.02
 LEAPS = (0.02, 0.1, 0.3, 1.0)
 # Three steps that together add under this share to it are crawling.
 CRAWL = 0.01
+# A point keeps up to so many rows for the shares. More would fill the memory.
+MOST_PARTS = 2000
 
 
 class Traced(NamedTuple):
@@ -88,8 +90,14 @@ def trace_from(workspace: Workspace, side: Side, neighbour: Local | None, points
         # Loose tolerances mislead here, though they did not at the fit.
         exactly = replace(side, fit=replace(side.fit, accuracy=Accuracy.OWN))
         return trace_from(workspace, exactly, neighbour, points)
-    path = _from_first_point(side, [state.point for state in walk.trail], found)
+    path = _from_first_point(side, [_with_parts(workspace, each) for each in walk.trail], found)
     return Traced(Trace(side.direction, path, found, tuple(walk.failed)), walk.ends.crossing)
+
+
+def _with_parts(workspace: Workspace, state: State) -> Point:
+    parts = workspace.likelihood.parts(state.local.point)
+    is_small = parts is not None and len(parts) <= MOST_PARTS
+    return state.point._replace(parts=parts) if is_small else state.point
 
 
 def _from_first_point(side: Side, points: list[Point], stop: Stop | None) -> tuple[Point, ...]:

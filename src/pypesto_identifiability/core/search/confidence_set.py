@@ -106,9 +106,10 @@ class ConfidenceSet:
         stop = self.end(direction).stop
         return bool(stop and stop.status is not Status.BOUND) and not self._rests(direction)
 
-    def is_moving(self, direction: int) -> bool:
+    def settling(self, direction: int) -> int:
+        """How many more proposals aimed at an end that has moved must leave it where it is."""
         quiet = sum(count for (side, _), count in self.aimed.items() if side == direction)
-        return direction in self.moved and quiet < SETTLING
+        return max(SETTLING - quiet, 0) if direction in self.moved else 0
 
     def further(self, direction: int) -> Rows:
         """The pool's points, rejected or not, at which the quantity lies noticeably past an end."""
@@ -230,7 +231,7 @@ class ConfidenceSet:
                 continue
             if is_blind:
                 self.restate(edge, Stop(Status.FAILED, reason=BLIND))
-            elif is_spent and (fit_is_moving or self.is_moving(direction)):
+            elif is_spent and (fit_is_moving or self.settling(direction)):
                 self.restate(edge, Stop(Status.UNSETTLED))
             elif self.is_stepped(direction):
                 # The data reject the further values.

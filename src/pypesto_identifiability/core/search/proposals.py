@@ -68,6 +68,7 @@ FOR_ENDS = {
     Kind.APPROACH: 1,
     Kind.PLATEAU: 1,
 }
+SETTLERS = (Kind.HOP, Kind.CROSS, Kind.FRESH)
 
 
 class Proposal(NamedTuple):
@@ -160,6 +161,11 @@ class Proposer:
                 proposals.append(self._aim(kind, stepped if kind is Kind.STEP else ends))
         return proposals
 
+    def settle(self, ends: Sequence[tuple[ConfidenceSet, int]], most: int) -> list[Proposal]:
+        """What the ends that are still moving lack, and nothing else."""
+        due = [(kind, [end]) for end in ends for kind in SETTLERS[: end[0].settling(end[1])]]
+        return [self._aim(*each) for each in due[:most]]
+
     def _aim(self, kind: Kind, ends: Sequence[tuple[ConfidenceSet, int]]) -> Proposal:
         """At the end that has had the least of this kind. An irregular or moving one needs more."""
 
@@ -167,7 +173,7 @@ class Proposer:
             target, direction = end
             weight = 1 + (direction in target.moved) + target.irregularity(direction) / 2
             had = target.aimed[direction, kind] + self.rng.random() / 2
-            return had / weight - target.is_moving(direction)
+            return had / weight - bool(target.settling(direction))
 
         target, direction = min(ends, key=attention)
         target.aimed[direction, kind] += 1

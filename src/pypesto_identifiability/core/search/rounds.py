@@ -336,14 +336,13 @@ class Search:
         )
         proposals = self._proposer.obligatory(sets, self.options.challenges)
         is_obligatory = bool(proposals)
-        moving = sum(each.is_moving(d) for each, d in ends)
-        unsettled = max(moving, self.progress.fit_unsettled)
         wanted = self.progress.wanted(max(trouble.patience, least))
+        overtime = self.progress.affordable(OVERTIME)
         due = max(
-            min(wanted, self.progress.affordable(share)),
-            min(unsettled, self.progress.affordable(OVERTIME)),
+            min(wanted, self.progress.affordable(share)), min(self.progress.fit_unsettled, overtime)
         )
         proposals = proposals or self._proposer.draw(min(due, ROUND), sets)
+        proposals = proposals or self._proposer.settle(ends, min(overtime, ROUND))
         done, total = (
             count(self.progress.proposals),
             self.progress.proposals + max(due, len(proposals)),
