@@ -105,8 +105,11 @@ class AmiciSimulator:
         sigma = np.where(self.is_known, self.known_sigma, sigma)
         if not derivatives:
             return Simulation(mean, sigma)
-        d_mean = slopes[0] / linear_per_scaled(linear, self.log_base)[:, None]
-        d_log_sigma = np.where(self.is_known[:, None], 0.0, slopes[1] / sigma[:, None])
+        # In place, since with many rows a copy takes as long as a solve.
+        d_mean, d_log_sigma = slopes
+        d_mean /= linear_per_scaled(linear, self.log_base)[:, None]
+        d_log_sigma /= sigma[:, None]
+        d_log_sigma[self.is_known] = 0.0
         return Simulation(mean, sigma, d_mean, d_log_sigma if d_log_sigma.any() else None)
 
     def _rows(

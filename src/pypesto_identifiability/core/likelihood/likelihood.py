@@ -114,6 +114,10 @@ class Likelihood(ABC):
         """
         return point
 
+    def lightened(self, point: Evaluation) -> Evaluation:
+        """Without its derivatives, which with many rows would fill the memory."""
+        return Evaluation(point.x, point.value, reading=point.reading)
+
     def parts(self, point: Evaluation) -> Vector | None:
         """Each row's part of the objective, or of its sum of squares, and last the prior's."""
         return None

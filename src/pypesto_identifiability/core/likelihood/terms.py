@@ -2,6 +2,7 @@
 
 import copy
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import NamedTuple, Protocol
 
 import numpy as np
@@ -220,6 +221,13 @@ class TermLikelihood(Likelihood):
         logged = bases > 0
         errors[logged] = (relative + absolute * np.exp(-(bases * mean)[logged])) / bases[logged]
         return errors
+
+    def lightened(self, point: Evaluation) -> Evaluation:
+        rows = point.source
+        light = rows and rows._replace(
+            simulation=rows.simulation._replace(d_mean=None, d_log_sigma=None)
+        )
+        return replace(super().lightened(point), source=light)
 
     def parts(self, point: Evaluation) -> Vector | None:
         if (rows := point.source) is None:

@@ -78,6 +78,10 @@ class Ends:
         while len(trail) > 1 and sign * (trail[-1].value - state.value) >= 0:
             trail.pop()
         trail.append(state)
+        # A step rule looks back by two points.
+        if len(trail) > 2:
+            light = self.workspace.likelihood.lightened(trail[-3].local.point)
+            trail[-3] = replace(trail[-3], local=Local(light))
 
     def arrive(self, state: State) -> State | Stop:
         """Turn a new point into the end if it is near the threshold, or hand it back."""
