@@ -20,8 +20,9 @@ IDENTIFIABLE_BELOW = 0.05
 NON_IDENTIFIABLE_ABOVE = 0.95
 # The cutoff is so many times the norm of the matrix's error, which bounds that of a singular value.
 ERROR_MARGIN = 10
-# Rows are scaled up until their error would reach each of these in turn, and columns to the last.
-ROW_ERRORS, COLUMN_ERROR = (1e-4, 1e-7, 1e-10), 1e-3
+# Rows and columns are scaled up until their errors would reach these. Any scaling gives a valid
+# cutoff: a large error shows weak rows and columns, and a small one weak directions.
+SCALED_ERRORS = ((1e-4, 1e-3), (1e-7, 1e-3), (1e-10, 1e-3), (1e-7, 1e-6))
 # The rounding of a derivative, as a share of the model's size: integrated, and differenced.
 ROUNDING, DIFFERENCED_ROUNDING = 1e-15, 1e-12
 # Directions are read to this precision, from the points whose null space is known to it.
@@ -150,7 +151,7 @@ def spectrum(
     size = np.where((box.log_base > 0) | (x == 0), 1.0, abs(x))
     error += rounding * np.outer(abs(mean), 1 / size) * (matrix != 0)
     matrix, error = matrix[:, ~box.pinned], error[:, ~box.pinned]
-    candidates = (_scaled(x, matrix, error, accuracy) for accuracy in ROW_ERRORS)
+    candidates = (_scaled(x, matrix, error, errors) for errors in SCALED_ERRORS)
     return max(candidates, key=lambda found: (found.rank, found.is_clear, -found.share_error))
 
 
@@ -162,13 +163,13 @@ def _sensitivities(simulation: Simulation, with_noise: bool) -> Matrix:
     return np.vstack([d_mean, np.zeros_like(d_mean) if noise is None else noise])
 
 
-def _scaled(x: Vector, matrix: Matrix, error: Matrix, accuracy: float) -> Spectrum:
-    """Scale rows and columns to length 1, or less where their error would exceed `accuracy`."""
+def _scaled(x: Vector, matrix: Matrix, error: Matrix, allowed: tuple[float, float]) -> Spectrum:
+    """Scale rows and columns to length 1, or less where their error would exceed `allowed`."""
     columns = np.ones(matrix.shape[1])
     for axis in (0, 1, 0):
         scale = np.maximum(
             np.linalg.norm(matrix, axis=axis, keepdims=True),
-            np.linalg.norm(error, axis=axis, keepdims=True) / (accuracy if axis else COLUMN_ERROR),
+            np.linalg.norm(error, axis=axis, keepdims=True) / allowed[1 - axis],
         )
         scale[scale == 0] = 1.0
         matrix, error = matrix / scale, error / scale

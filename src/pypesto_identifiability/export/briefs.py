@@ -17,18 +17,17 @@ from .topics import SHARED, named_in, topics
 _BRIEFS = {
     Code.COMPENSATED: "Changes in {parameters} make up for it.",
     Code.BOX_CROSSING: "The bounds of {parameters} set {ends}.",
-    Code.WITHIN_BOX: "The bounds hold back {parameters} on the way to {ends}.",
     Code.SIMULATION_FAILED: "Simulations failed before {ends} ({reason}).",
     Code.SET_BY_PRIOR: "Only the prior sets {ends}: the data add little to the rise there.",
     Code.JUMP: "It jumps across the threshold at {ends}.",
     Code.REPLICATES_FAILED: "{failed} of {replicates} bootstrap replicates failed.",
 }
 # The briefs that add to their topic only which end it is.
-_IN_TOPICS = {Code.BOX_CROSSING, Code.WITHIN_BOX}
+_IN_TOPICS = {Code.BOX_CROSSING}
 # The interval or a topic says these. A note of any other code gets its whole sentence.
 _SAID_ELSEWHERE = {
     *SHARED,
-    *(Code.OPEN_AT_BOUND, Code.BOX_EXIT, Code.WIDEN_BOUNDS),
+    *(Code.OPEN_AT_BOUND, Code.BOX_EXIT, Code.WITHIN_BOX, Code.WIDEN_BOUNDS),
     *(Code.NO_EFFECT, Code.FIX_ONE_OF, Code.FIX_OR_REMOVE, Code.COMPENSATION_INCOMPLETE),
     *(Code.FIX_SOME_OF, Code.FIX_AT_LEAST_ONE_OF),
 }
