@@ -60,3 +60,22 @@ def test_a_false_steady_state_does_not_open_a_side(examples, tmp_path):
     assert_ends(found.parameters["gamma"], 1 - Z / 10, 1 + Z / 10)
     assert len(found.parameters["gamma"].pieces) == 1
     assert "tightened" in codes(found)
+
+
+def test_two_blurred_sides_leave_no_other_end_trusted():
+    """Only a search says that c reaches no further, and its refits stall where a's did."""
+
+    def residuals(p):
+        a, b, c = p
+        error = np.random.default_rng(p.view(np.uint64)).normal()
+        return [a, (b - 1) / WIDTH + (error if abs(a) > 0.5 else 0), c]
+
+    bounds, jacobian = {"a": (-3, 3), "b": (0.1, 10), "c": (-3, 3)}, np.diag([1, 1 / WIDTH, 1])
+    problem = pid.model_problem(
+        residuals, [0, 0, 0], bounds, 1.0, lambda _: jacobian, scales={"b": "log10"}
+    )
+    fit = {"a": 0, "b": 1, "c": 0}
+    c = pid.parameter_profile(problem, fit, threshold=CHI2, parameters=["a", "c"]).parameters["c"]
+    assert (c.verdict, c.upper.value) == ("inconclusive", None)
+    assert c.upper.reached == pytest.approx(Z, abs=2e-3)
+    assert "no search can rule out" in c.model_dump_json()

@@ -8,6 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from small_problems import T, least_squares
 
+import pypesto_identifiability as pid
 from pypesto_identifiability.adapters.pypesto.problem import read_problem
 from pypesto_identifiability.core.optimize.fit import polish
 from pypesto_identifiability.core.profile.intervals import Quantity
@@ -170,3 +171,30 @@ def test_a_better_fit_stays_unsettled_for_some_proposals():
     for _ in range(progress.fit_unsettled - 1):
         progress.record(1.0, changed=False)
     assert progress.fit_unsettled == 1
+
+
+def test_overtime_goes_to_the_ends_that_are_moving_until_they_have_settled():
+    proposer, moved = traced(sloppy, 0)
+    ends = [(moved, -1), (moved, 1)]
+    assert proposer.settle(ends, 16) == []
+    assert moved.changed_by(moved.beyond(1) + 1)
+    proposals = proposer.settle(ends, 2) + proposer.settle(ends, 16)
+    assert [each.side.direction for each in proposals] == [1] * stopping.SETTLING
+    assert proposer.settle(ends, 16) == []
+
+
+@pytest.mark.parametrize("points", [2, 3, 12])
+def test_a_parabola_takes_one_gradient_a_side_and_its_points_are_the_profile(points):
+    rng = np.random.default_rng(points)
+    design, bounds = rng.normal(size=(12, 4)), dict.fromkeys("abcd", (-50, 50))
+    problem = pid.model_problem(lambda p: design @ p, design.sum(1), bounds, 0.1, lambda _: design)
+    workspace = Workspace(read_problem(problem).likelihood, options=pid.TraceOptions(points=points))
+    fit, meter = polish(workspace, np.zeros(4)), workspace.likelihood.meter
+    before = meter.gradient_calls
+    trace = trace_side(workspace, Side(Quantity(2), 1, fit, fit.x[2], T))
+    assert (meter.gradient_calls - before, len(trace.points)) == (1, points + 1)
+    variance = 0.01 * np.linalg.inv(design.T @ design)[2, 2]
+    for point in trace.points:
+        rise, slope = (point.value - 1) ** 2 / (2 * variance), (point.value - 1) / variance
+        assert point.objective - fit.objective == pytest.approx(rise, abs=2e-3)
+        assert point.slope == pytest.approx(slope, rel=5e-3, abs=1e-3)

@@ -20,7 +20,8 @@ class TraceOptions:
     max_steps: the most points on one side, after which it ends as `max_steps`.
     points: how many points the fast path aims to put on a side that rises like a parabola.
     challenges: the least number of refits from random starts at each closed end.
-    simulation_seconds: the CPU time after which one AMICI simulation counts as failed.
+    simulation_seconds: the CPU time after which one AMICI simulation counts as failed; with
+        sensitivities, for each 20 parameters.
     budget: scales how long the search goes on for a better fit and for wider intervals.
     """
 
