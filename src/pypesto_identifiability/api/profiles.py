@@ -157,7 +157,8 @@ def _result(study: Study, unfinished: Note | None = None, **profiles: Any) -> Pr
     precision, notes = study.precision, [unfinished] if unfinished else []
     error = refit_error(study.runner.workspace, study.fit)
     rate = float(study.statistic.rate(np.array(study.fit.objective)))
-    if error > precision.tolerance:
+    # It is a difference of two evaluations, each with its own noise.
+    if error > max(precision.tolerance, precision.evaluation_floor):
         notes.append(
             note(Code.INACCURATE_REFIT, error=rate * error, tolerance=rate * precision.tolerance)
         )

@@ -10,10 +10,13 @@ from ...core.likelihood.likelihood import Accuracy
 
 # Tight tolerances are so many times smaller, down to what double precision allows.
 TIGHTER, FINEST = 100, 1e-13
-# Sensitivities that cancel leave so much noise, and a solver that is held to less crawls.
-ROUNDING = 1e-14
+# Sensitivities that cancel leave rounding noise, and a solver that is held to less crawls. So their
+# absolute tolerance is raised towards the first, by at most the second.
+ROUNDING, MOST_RAISED = 1e-12, 1e4
 # How much looser than the default tolerances the others are. Each step saves about half the time.
 LOOSER = {Accuracy.ROUGH: 1e2, Accuracy.COARSE: 1e4}
+# Those of the sensitivities grow from these, with the root of that factor.
+SLOPES_RELATIVE, SLOPES_ABSOLUTE = 1e-3, 1e-6
 # A state that stays under this share of the largest is what rounding has left of a zero.
 NEGLIGIBLE = 1e-40
 # The local error of the solver's highest method falls with this power of its step.
@@ -32,7 +35,10 @@ def tuned(own: asd.Solver, accuracy: Accuracy, seconds: float) -> asd.Solver:
     solver.set_sensitivity_method_pre_equilibration(asd.SensitivityMethod.forward)
     solver.set_max_time(min(own.get_max_time() or seconds, seconds))
     relative, absolute = own.get_relative_tolerance(), own.get_absolute_tolerance()
+    of_slopes = own.get_absolute_tolerance_fsa()
+    of_slopes = min(max(of_slopes, ROUNDING), MOST_RAISED * of_slopes)
     if accuracy is Accuracy.OWN:
+        solver.set_absolute_tolerance_fsa(of_slopes)
         return solver
     if accuracy is Accuracy.TIGHT:
         for kind in ("", "_fsa", "_steady_state"):
@@ -41,7 +47,7 @@ def tuned(own: asd.Solver, accuracy: Accuracy, seconds: float) -> asd.Solver:
                 min(max(value / TIGHTER, FINEST), value)
             )
         solver.set_absolute_tolerance(absolute / TIGHTER)
-        solver.set_absolute_tolerance_fsa(max(own.get_absolute_tolerance_fsa() / TIGHTER, ROUNDING))
+        solver.set_absolute_tolerance_fsa(of_slopes / TIGHTER)
         # The sensitivities' steady state is no harder to reach than it was.
         solver.set_relative_tolerance_steady_state_sensi(
             own.get_relative_tolerance_steady_state_sensi()
@@ -57,11 +63,12 @@ def tuned(own: asd.Solver, accuracy: Accuracy, seconds: float) -> asd.Solver:
     solver.set_absolute_tolerance_steady_state_sensi(
         max(1e-9, own.get_absolute_tolerance_steady_state_sensi())
     )
+    # So loose that the states decide the solver's steps, and a value is mostly the same with
+    # derivatives as without. With no control at all, the sensitivities can diverge.
+    slack = LOOSER.get(accuracy, LOOSER[Accuracy.ROUGH]) ** 0.5
+    solver.set_relative_tolerance_fsa(max(SLOPES_RELATIVE * slack, relative))
+    solver.set_absolute_tolerance_fsa(max(SLOPES_ABSOLUTE * slack, absolute))
     if accuracy is Accuracy.QUICK:
-        # With no error control on the sensitivities the states alone decide the solver's steps,
-        # so that a value is the same with derivatives as without.
-        solver.set_relative_tolerance_fsa(1e10)
-        solver.set_absolute_tolerance_fsa(1e19)
         return solver
     looser = LOOSER[accuracy]
     solver.set_relative_tolerance(max(looser * min(relative, 1e-8), relative))
@@ -70,8 +77,6 @@ def tuned(own: asd.Solver, accuracy: Accuracy, seconds: float) -> asd.Solver:
         fewer = (solver.get_relative_tolerance() / relative) ** (1 / ORDER)
         solver.set_max_steps(ceil(own.get_max_steps() / fewer))
     solver.set_absolute_tolerance(max(looser**2 * min(absolute, 1e-16), absolute))
-    solver.set_relative_tolerance_fsa(max(1e-3 * looser**0.5, relative))
-    solver.set_absolute_tolerance_fsa(max(1e-6 * looser**0.5, absolute))
     # With fixed-point iteration, AMICI 1.0 crashes on the staggered method.
     if own.get_non_linear_solver_iteration() == asd.NonlinearSolverIteration.newton:
         solver.set_internal_sensitivity_method(asd.InternalSensitivityMethod.staggered)

@@ -282,7 +282,9 @@ class AmiciRunner:
         if not has_room and self.needed_atol >= absolute / TIGHTER:
             return False
         if has_room:
+            of_slopes = self.amici.solver.get_absolute_tolerance_fsa()
             self.amici.solver = tuned(self.amici.solver, Accuracy.TIGHT, self.seconds)
+            self.amici.solver.set_absolute_tolerance_fsa(of_slopes / TIGHTER)
         self.amici.solver.set_absolute_tolerance(min(absolute / TIGHTER, self.needed_atol))
         self._solvers = {}
         return True

@@ -18,7 +18,7 @@ class Accuracy(Enum):
     # Enough to tell a start that leads somewhere from one that does not.
     COARSE = "coarse"
     ROUGH = "rough"
-    # The problem's own tolerances on the states, and no error control on the sensitivities.
+    # The problem's own tolerances on the states, and loose ones on the sensitivities.
     QUICK = "quick"
     OWN = "own"
     TIGHT = "tight"

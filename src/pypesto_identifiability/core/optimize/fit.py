@@ -23,8 +23,10 @@ from .quadratic_model import (
     with_weak_curvature,
 )
 
-# Looser tolerances are used only where they move the objective, and its minimum, by less.
+# Looser tolerances polish the fit only where they move the objective, and its minimum, by less.
 HARMLESS_ERROR = 6e-4
+# Sides can bear more, 0.1 % of the usual threshold, since each end is landed at the own ones.
+BEARABLE_ERROR = 2e-3
 # Coarse tolerances can reject a start near the threshold if they move its objective by less than
 # 2 % of that. They serve to explore where they move the fit's by less than a quarter of it.
 COARSE_ERROR, COARSE_GUIDE = 0.04, 0.5
@@ -51,7 +53,7 @@ CURVATURE_AGREEMENT = (0.3, 1e-4)
 class Optimum:
     """A polished fit."""
 
-    # With derivatives, at `accuracy`: the cheapest that was found to be harmless here.
+    # With derivatives, at `accuracy`: the cheapest that sides can bear here.
     local: Local
     accuracy: Accuracy
     # At the problem's own tolerances, without sensitivities, like every witness.
@@ -60,6 +62,7 @@ class Optimum:
     # How much higher the objective is at tighter tolerances.
     tight_error: float = 0.0
     allows_coarse: bool = False
+    polished_at: Accuracy = Accuracy.OWN
 
     @property
     def x(self) -> Vector:
@@ -156,18 +159,32 @@ def polish(workspace: Workspace, x: Vector) -> Optimum | str:
         ).local
         exact = own.evaluate(found.point.x)
         failure = found.point.failure or exact.failure or ""
-        if not failure and (accuracy is Accuracy.OWN or _harmless(own, found, exact)):
-            found = replace(found, damping=min(found.damping, INITIAL_DAMPING), confident=True)
-            found = with_weak_curvature(likelihood, found)
-            errors = _errors(own, found, exact)
-            noise = max([own.propagated_error(exact), *map(abs, errors)])
-            tight_error = sum(errors) * own.has_tolerances
-            coarse = own.at(Accuracy.COARSE).evaluate(exact.x) if own.has_tolerances else None
-            allows_coarse = bool(coarse and abs(coarse.value - exact.value) < COARSE_GUIDE)
-            return Optimum(found, accuracy, exact.value, noise, tight_error, allows_coarse)
+        if not failure:
+            reference = found.point if accuracy is Accuracy.OWN else own.evaluate(exact.x, True)
+            if accuracy is Accuracy.OWN or _is_near(own, found, exact, reference, HARMLESS_ERROR):
+                return _measured(own, found, accuracy, exact, reference)
         x = x if failure else found.point.x
         local = unevaluated(x)
     return failure
+
+
+def _measured(
+    own: Likelihood, found: Local, polished_at: Accuracy, exact: Evaluation, reference: Evaluation
+) -> Optimum:
+    """`exact` and `reference` are at the problem's own tolerances, the second with derivatives."""
+    found = replace(found, damping=min(found.damping, INITIAL_DAMPING), confident=True)
+    accuracy = polished_at
+    if own.has_tolerances and accuracy is not Accuracy.ROUGH:
+        rough = replace(found, point=own.at(Accuracy.ROUGH).evaluate(exact.x, True))
+        if not rough.point.failure and _is_near(own, rough, exact, reference, BEARABLE_ERROR):
+            found, accuracy = rough, Accuracy.ROUGH
+    found = with_weak_curvature(own.at(accuracy), found)
+    errors = _errors(own, found, exact)
+    noise = max([own.propagated_error(exact), *map(abs, errors)])
+    tight_error = sum(errors) * own.has_tolerances
+    coarse = own.at(Accuracy.COARSE).evaluate(exact.x) if own.has_tolerances else None
+    allows_coarse = bool(coarse and abs(coarse.value - exact.value) < COARSE_GUIDE)
+    return Optimum(found, accuracy, exact.value, noise, tight_error, allows_coarse, polished_at)
 
 
 def polish_first(runner: Runner, points: Sequence[Vector]) -> Optimum:
@@ -180,13 +197,15 @@ def polish_first(runner: Runner, points: Sequence[Vector]) -> Optimum:
     raise InputError(f"The model cannot be simulated at the given fit: {reason}.")
 
 
-def _harmless(own: Likelihood, found: Local, exact: Evaluation) -> bool:
-    reference = own.evaluate(exact.x, derivatives=True)
+def _is_near(
+    own: Likelihood, found: Local, exact: Evaluation, reference: Evaluation, allowed: float
+) -> bool:
+    """Whether looser tolerances move the objective, and its minimum, by no more than `allowed`."""
     # At the problem's own tolerances, asking for sensitivities may change the value too.
     own_error = 0.0 if reference.failure else abs(reference.value - exact.value)
-    if abs(found.point.value - exact.value) > HARMLESS_ERROR + 1.5 * own_error:
+    if abs(found.point.value - exact.value) > allowed + 1.5 * own_error:
         return False
-    if own_error > HARMLESS_ERROR or reference.gradient is None or found.point.gradient is None:
+    if own_error > allowed or reference.gradient is None or found.point.gradient is None:
         return True
     model = QuadraticModel(found, own.box, fisher_only=True)
     error = reference.gradient - found.point.gradient
@@ -196,7 +215,7 @@ def _harmless(own: Likelihood, found: Local, exact: Evaluation) -> bool:
     agree = np.allclose(
         loose * model.units**2, exact_curvature * model.units**2, *CURVATURE_AGREEMENT
     )
-    return bool(shift <= HARMLESS_ERROR and agree)
+    return bool(shift <= allowed and agree)
 
 
 def _errors(own: Likelihood, found: Local, exact: Evaluation) -> list[float]:
@@ -213,7 +232,14 @@ def _errors(own: Likelihood, found: Local, exact: Evaluation) -> list[float]:
 def refit_error(workspace: Workspace, fit: Optimum) -> float:
     """How far from the fit's objective the optimizer ends when it starts at the fit."""
     own = workspace.likelihood
-    again = refit(own.at(fit.accuracy), Holds(), fit.local, workspace.solver(), 1e-6).local.point
+    start = (
+        fit.local
+        if fit.accuracy is fit.polished_at
+        else replace(fit.local, point=unevaluated(fit.x).point)
+    )
+    again = refit(
+        own.at(fit.polished_at), Holds(), start, workspace.solver(), SOLVED_POLISH
+    ).local.point
     return (
         0.0 if np.array_equal(again.x, fit.x) else abs(own.evaluate(again.x).value - fit.objective)
     )

@@ -89,7 +89,7 @@ def examine(workspace: Workspace, suspect: Suspect) -> Flatness | None:
     floor = side.fit.objective
     # Most suspects are cleared by their highest point, without any close polishing.
     highest = max((*suspect.below, *suspect.above), key=lambda point: point.objective, default=None)
-    constraint = constraint_of(own, workspace.functions, side.quantity, side.fit.accuracy)
+    constraint = constraint_of(own, workspace.functions, side.quantity, side.fit.polished_at)
     if highest is not None and highest.objective > floor + _COARSE:
         state = _polished(constraint, highest, floor, _COARSE)
         if not _flat_or_boxed(constraint, state, floor, _COARSE):
