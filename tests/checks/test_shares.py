@@ -48,15 +48,14 @@ def test_each_share_is_the_rise_of_its_own_terms(seed, kind):
     assert sum(profile.shares.values()) == pytest.approx(path.statistics, abs=1e-12)
 
 
-def test_shares_cost_one_value_a_point_and_no_gradient():
+def test_shares_cost_one_value_at_the_fit_and_no_gradient():
     def run(series):
         problem = level([9, 10, 12], series, sigma=1, jacobian=lambda x: np.ones(3))
         return pid.parameter_profile(problem, {"a": 1}, threshold=CHI2)
 
     whole, split = run(None), run(list("xyz"))
     assert split.cost.gradient_calls == whole.cost.gradient_calls > 0
-    points = split.parameters["a"].path.values.size
-    assert split.cost.objective_calls == whole.cost.objective_calls + points
+    assert split.cost.objective_calls == whole.cost.objective_calls + 1
     assert whole.parameters["a"].shares["data"] == pytest.approx(
         whole.parameters["a"].path.statistics
     )

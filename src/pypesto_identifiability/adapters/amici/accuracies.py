@@ -30,6 +30,8 @@ def absolute_tolerance(states: Matrix, relative: float) -> float:
 
 
 def tuned(own: asd.Solver, accuracy: Accuracy, seconds: float) -> asd.Solver:
+    if accuracy is Accuracy.FINE:
+        return tuned(tuned(own, Accuracy.TIGHT, seconds), Accuracy.QUICK, seconds)
     solver = own.clone()
     solver.set_sensitivity_method(asd.SensitivityMethod.forward)
     solver.set_sensitivity_method_pre_equilibration(asd.SensitivityMethod.forward)

@@ -21,6 +21,8 @@ class Accuracy(Enum):
     # The problem's own tolerances on the states, and loose ones on the sensitivities.
     QUICK = "quick"
     OWN = "own"
+    # As `QUICK`, with tight tolerances on the states: for gains that their jitter would hide.
+    FINE = "fine"
     TIGHT = "tight"
 
     @property

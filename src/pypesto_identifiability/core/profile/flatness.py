@@ -97,7 +97,7 @@ def examine(workspace: Workspace, suspect: Suspect) -> Flatness | None:
 
     accuracy = Accuracy.QUICK if side.fit.accuracy is Accuracy.ROUGH else side.fit.accuracy
     constraint = constraint_of(own, workspace.functions, side.quantity, accuracy)
-    tightly = constraint_of(own, workspace.functions, side.quantity, Accuracy.TIGHT)
+    tightly = constraint_of(own, workspace.functions, side.quantity, Accuracy.FINE)
     gauge = _Gauge(own, side.fit)
     flat, exits = [Point(side.origin, floor, side.fit.x, 0.0)], []
     for direction, outward in ((-1, suspect.below), (1, suspect.above)):
@@ -198,7 +198,7 @@ def _exit(
         start, holds = unevaluated(risen.local.point.x), Holds(partners)
         found = refit(constraint.likelihood, holds, start, _POLISHER, tolerance / 100).local.point
         if not found.failure and 1 < (gauge(found.x) - floor) / tolerance < JITTERS:
-            tightly, start = constraint.likelihood.at(Accuracy.TIGHT), unevaluated(found.x)
+            tightly, start = constraint.likelihood.at(Accuracy.FINE), unevaluated(found.x)
             found = refit(tightly, holds, start, _POLISHER, tolerance / 100).local.point
         if not found.failure and (objective := gauge(found.x)) <= floor + tolerance:
             break

@@ -237,7 +237,8 @@ class _Walk:
             return outcome
         if insist:
             return self.ends.jump(arrival) or Refusal(0.0, max(reach, 0.01 * distance))
-        stride = abs(outcome.value - here.value) or reach
+        # A prediction may overshoot its reach, which must shrink all the same.
+        stride = min(abs(outcome.value - here.value) or reach, reach)
         return self.rule.shorter(here, stride, max(outcome.objective, arrival.objective))
 
     def _lower_last_point(self) -> None:
