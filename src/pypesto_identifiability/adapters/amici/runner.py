@@ -3,6 +3,7 @@
 import time
 from collections.abc import Mapping
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, NamedTuple
 
 import amici.sim.sundials as asd
@@ -128,6 +129,10 @@ class AmiciRunner:
     def __getstate__(self) -> dict[str, Any]:
         return vars(self) | {"_solvers": {}, "_plans": {}}
 
+    @cached_property
+    def _may_switch(self) -> bool:
+        return self.switches.exist or bool(self.amici.model.ne)
+
     @property
     def tolerances(self) -> tuple[float, float]:
         solver = self.amici.solver
@@ -150,7 +155,7 @@ class AmiciRunner:
         guess: SteadyState | None = None,
     ) -> Outputs:
         """At ascending `times`, with a pre-equilibration from `guess`. Raises `SimulationError`."""
-        if times[-1] < np.inf:
+        if times[-1] < np.inf or not self._may_switch:
             return self._run(experiment, times, x, derivatives, accuracy, with_states, guess)
         edata = self.amici.edatas[experiment.position]
         linear = to_linear(experiment.at(x), experiment.log_base)

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
+from itertools import accumulate
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -27,7 +28,7 @@ class AmiciSimulator:
         model_text: str = "",
     ) -> None:
         self.runner, self.blocks, self.model_text = runner, blocks, model_text
-        self.probes, self._starts = probes, np.cumsum([0, *(len(each.sigma) for each in blocks)])
+        self.probes, self._starts = probes, [0, *accumulate(len(each.sigma) for each in blocks)]
         self._separate = self._fewest = one_each(blocks)
         self._formula_rows: FormulaRows | None = None
         self.meter = runner.meter
@@ -39,6 +40,7 @@ class AmiciSimulator:
         )
         self.log_base = np.array([runner.observables[name].log_base for name in ids])
         self.known_sigma = np.concatenate([block.sigma for block in blocks])
+        self._has_logs = bool(self.log_base.any())
         self.is_known = ~np.isnan(self.known_sigma)
         self._ahead: dict[tuple[int, bytes, bool, Accuracy], Outputs] = {}
 
@@ -101,13 +103,14 @@ class AmiciSimulator:
         is_plain = accuracy is Accuracy.OWN or not (accuracy.is_loose or derivatives)
         solves = self._separate if is_plain else self._fewest
         linear, sigma, *slopes = self._rows(solves, ready, x, derivatives, accuracy)
-        mean = to_scaled(linear, self.log_base)
+        mean = to_scaled(linear, self.log_base) if self._has_logs else linear
         sigma = np.where(self.is_known, self.known_sigma, sigma)
         if not derivatives:
             return Simulation(mean, sigma)
         # In place, since with many rows a copy takes as long as a solve.
         d_mean, d_log_sigma = slopes
-        d_mean /= linear_per_scaled(linear, self.log_base)[:, None]
+        if self._has_logs:
+            d_mean /= linear_per_scaled(linear, self.log_base)[:, None]
         d_log_sigma /= sigma[:, None]
         d_log_sigma[self.is_known] = 0.0
         return Simulation(mean, sigma, d_mean, d_log_sigma if d_log_sigma.any() else None)
@@ -122,7 +125,7 @@ class AmiciSimulator:
     ) -> list[Matrix]:
         """The rows' values and σ, and then their derivatives. Some blocks may be `ready`."""
         runner, count = self.runner, self._starts[-1]
-        found = [*np.empty((2, count)), *np.empty((2 * derivatives, count, len(x)))]
+        found = [np.empty(shape) for shape in [count] * 2 + [(count, len(x))] * 2 * derivatives]
         guesses: dict[int, SteadyState] = {}
         shared = []
         for experiment, times, (first, *others), prelude in solves:
@@ -139,7 +142,7 @@ class AmiciSimulator:
                 continue
             block, rows = self.blocks[first], slice(*self._starts[first : first + 2])
             for target, array in zip(found, outputs, strict=False):
-                target[rows] = np.asarray(array)[block.time_of_row, block.observable_of_row]
+                target[rows] = array[block.time_of_row, block.observable_of_row]  # type: ignore[index]
         if shared and self._formula_rows:
             for target, array in zip(found, self._formula_rows.evaluate(x, shared), strict=True):
                 target[self._formula_rows.rows] = array

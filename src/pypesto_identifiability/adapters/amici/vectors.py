@@ -14,6 +14,8 @@ from amici._installation import amici as native
 
 from ...core.likelihood.box import Vector
 
+_ENDS = ctypes.c_size_t * 2
+
 
 def as_array(vector: Any) -> Vector:
     return _copied(vector) if _can_copy() else np.array(vector, float)
@@ -30,7 +32,7 @@ def _can_copy() -> bool:
 
 
 def _addresses(vector: Any) -> list[int]:
-    return list((ctypes.c_size_t * 2).from_address(int(vector.this)))
+    return _ENDS.from_address(int(vector.this))[:]
 
 
 def _copied(vector: Any) -> Vector:

@@ -16,8 +16,8 @@ def _names(problem: Any, kind: str) -> dict[str, str]:
     table, title = getattr(problem, f"{kind}_df"), f"{kind}Name"
     if table is None or title not in table:
         return {}
-    cells = table[title].astype("string").fillna("").str.strip()
-    names = {str(key): name or str(key) for key, name in cells.items()}
+    cells = zip(table.index, table[title].to_numpy(object, na_value=""), strict=True)
+    names = {str(key): str(name).strip() or str(key) for key, name in cells}
     # A label must tell its subject from the others.
     uses = Counter(names.values())
     return {

@@ -8,7 +8,6 @@ from math import ceil, sqrt
 from typing import NamedTuple
 
 import numpy as np
-from numpy.polynomial import Polynomial
 from scipy.optimize import brentq
 
 from ..likelihood.likelihood import Evaluation
@@ -251,16 +250,18 @@ class ModelRule(StepRule):
             return []
         origin, move, gap = fit.local.point.x, forecast.step.move, end.value - fit.value
         rise, first, last = end.objective - fit.objective, fit.slope * gap, end.slope * gap
-        cubic = Polynomial(
-            [fit.objective, first, 3 * rise - 2 * first - last, first + last - 2 * rise]
-        )
+        second, third = 3 * rise - 2 * first - last, first + last - 2 * rise
         way = []
         for t in np.arange(1, self.points) / self.points:
             x = origin + t * move + t**2 * (end.local.point.x - origin - move)
             point = likelihood.evaluate(likelihood.box.clip(x))
-            if not abs(point.value - cubic(t)) < WAY_TOLERANCE * course.threshold / 2:
+            cubic = fit.objective + t * (first + t * (second + t * third))
+            if not abs(point.value - cubic) < WAY_TOLERANCE * course.threshold / 2:
                 return []
-            value, slope = self.constraint.value_at(point), float(cubic.deriv()(t)) / gap
+            value, slope = (
+                self.constraint.value_at(point),
+                (first + t * (2 * second + 3 * t * third)) / gap,
+            )
             way.append(State(replace(fit.local, point=point), value, slope, fit.holds))
         return [*way, end]
 

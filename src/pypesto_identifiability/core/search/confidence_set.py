@@ -50,6 +50,7 @@ class ConfidenceSet:
         self.moved: set[int] = set()
         self.approached: defaultdict[int, list[Vector]] = defaultdict(list)
         self._pieces: list[Piece] = []
+        self._curve: list[Point] = []
         self._tried: set[tuple[int, float, float]] = set()
 
     def measure_from(self, side: Side) -> None:
@@ -65,7 +66,7 @@ class ConfidenceSet:
         self.replace_traces([*self.traces, trace])
 
     def replace_traces(self, traces: list[Trace]) -> None:
-        self.traces, self._pieces = traces, []
+        self.traces, self._pieces, self._curve = traces, [], []
 
     @property
     def margin(self) -> float:
@@ -80,7 +81,8 @@ class ConfidenceSet:
 
     @property
     def curve(self) -> list[Point]:
-        return envelope(self.traces, CURVE_TOLERANCE * self.threshold)
+        self._curve = self._curve or envelope(self.traces, CURVE_TOLERANCE * self.threshold)
+        return self._curve
 
     @property
     def is_rugged(self) -> bool:
