@@ -24,10 +24,8 @@ SKIPPED = 2.2
 WAY_TOLERANCE = 0.02
 # A step that comes out worse than forecast by this share of the threshold is not worth correcting.
 HOPELESS = 0.5
-# A side is nearly a parabola if one step meets the threshold to this share of it.
+# A side is nearly a parabola if one step meets the height of the threshold to this share.
 PARABOLA = 0.25
-# Over so many natural units, a model nearly always is one.
-SHORT_MOVE = 0.2
 # A stride grows so much after a step that came out as forecast, half as much after another, and
 # shrinks so much after a failed simulation.
 GROWTH, SHRINKAGE = 3.0, 2.5
@@ -241,14 +239,21 @@ class ModelRule(StepRule):
         forecast = self.aim(fit, course.ceiling, reach, reach)
         if forecast.rise < (1 - WAY_TOLERANCE) * course.threshold:
             return []
-        # A long step is tried with a value first.
-        is_short = forecast.step.length < SHORT_MOVE**2
-        start = replace(fit, local=replace(fit.local, confident=is_short))
-        end = self.follow(start, forecast, reach, PARABOLA * course.threshold)
-        self.was_exact = True
-        if isinstance(end, Refusal) or abs(course.height(end.objective) ** 2 - 1) > PARABOLA:
+        model, origin = self.constraint.subproblem(fit).model(), fit.local.point.x
+        move, tolerance = forecast.step.move, WAY_TOLERANCE * course.threshold
+        trial = likelihood.projected(likelihood.evaluate(model.destination(move)), model.movable)
+        if not abs((height := course.height(trial.value)) - 1) < PARABOLA:
             return []
-        origin, move, gap = fit.local.point.x, forecast.step.move, end.value - fit.value
+        # That value shows how far along the bow the threshold lies.
+        move, bend = move / height, (trial.x - origin - move) / height**2
+        point = likelihood.evaluate(likelihood.box.clip(origin + move + bend), derivatives=True)
+        if point.failure:
+            return []
+        start = moved(likelihood, fit.local, point, model.units)
+        end = self.constraint.refit(start, fit.holds, self.solver, tolerance)
+        if not abs(course.height(end.objective) - 1) < PARABOLA / 2:
+            return []
+        gap = end.value - fit.value
         rise, first, last = end.objective - fit.objective, fit.slope * gap, end.slope * gap
         second, third = 3 * rise - 2 * first - last, first + last - 2 * rise
         way = []
@@ -256,7 +261,7 @@ class ModelRule(StepRule):
             x = origin + t * move + t**2 * (end.local.point.x - origin - move)
             point = likelihood.evaluate(likelihood.box.clip(x))
             cubic = fit.objective + t * (first + t * (second + t * third))
-            if not abs(point.value - cubic) < WAY_TOLERANCE * course.threshold / 2:
+            if not abs(point.value - cubic) < tolerance / 2:
                 return []
             value, slope = (
                 self.constraint.value_at(point),
