@@ -125,7 +125,9 @@ class AmiciSimulator:
     ) -> list[Matrix]:
         """The rows' values and σ, and then their derivatives. Some blocks may be `ready`."""
         runner, count = self.runner, self._starts[-1]
-        found = [np.empty(shape) for shape in [count] * 2 + [(count, len(x))] * 2 * derivatives]
+        found: list[Matrix] = [np.empty(count), np.empty(count)]
+        if derivatives:
+            found += [np.empty((count, len(x))), np.empty((count, len(x)))]
         guesses: dict[int, SteadyState] = {}
         shared = []
         for experiment, times, (first, *others), prelude in solves:
