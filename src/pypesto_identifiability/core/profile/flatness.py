@@ -99,7 +99,9 @@ def examine(workspace: Workspace, suspect: Suspect) -> Flatness | None:
     constraint = constraint_of(own, workspace.functions, side.quantity, accuracy)
     tightly = constraint_of(own, workspace.functions, side.quantity, Accuracy.FINE)
     gauge = _Gauge(own, side.fit)
-    flat, exits = [Point(side.origin, floor, side.fit.x, 0.0)], []
+    flat = [Point(side.origin, floor, side.fit.x, 0.0)]
+    # By direction: the last flat point, and the first one that bounds have raised.
+    risen: dict[int, tuple[Point, State]] = {}
     for direction, outward in ((-1, suspect.below), (1, suspect.above)):
         last = flat[0]
         for point in outward:
@@ -110,29 +112,38 @@ def examine(workspace: Workspace, suspect: Suspect) -> Flatness | None:
                 state = min(state, gauge.state(again), key=lambda each: each.objective)
             if not _flat_or_boxed(constraint, state, floor, tolerance):
                 return None
-            if state.objective <= floor + tolerance:
-                flat.append(last := state.point)
-                continue
-            leaving = _exit(constraint, gauge, state, last, floor, tolerance)
-            if leaving is None:
-                return None
-            flat.append(leaving[0])
-            exits.append(Exit(direction, leaving[0].value, leaving[1]))
-            break
+            if state.objective > floor + tolerance:
+                risen[direction] = (last, state)
+                break
+            flat.append(last := state.point)
+
+    # The exits cost most, and lie before the risen points.
+    if _is_sliver(suspect, [*flat, *(state.point for _, state in risen.values())]):
+        return None
+    exits = []
+    for direction, (last, state) in risen.items():
+        leaving = _exit(constraint, gauge, state, last, floor, tolerance)
+        if leaving is None:
+            return None
+        flat.append(leaving[0])
+        exits.append(Exit(direction, leaving[0].value, leaving[1]))
 
     # A ridge leaves through the bound of a partner that has moved along it. A plateau has none.
     units = QuadraticModel(side.fit.local, own.box).units
     moves = np.ptp([point.x for point in flat], axis=0) / units > LEAST_MOVE
-    if not all(moves[list(each.parameters)].any() for each in exits):
+    if _is_sliver(suspect, flat) or not all(moves[list(each.parameters)].any() for each in exits):
         return None
     flat.sort(key=lambda point: point.value)
-    ends = [side.origin, *(points[-1].value for points in (suspect.below, suspect.above) if points)]
-    # Any parabola is flat within the tolerance over a sliver of its width.
-    sliver = min(SLIVERS * np.sqrt(tolerance / side.threshold), 0.5)
-    if flat[-1].value - flat[0].value <= sliver * (max(ends) - min(ends)):
-        return None
     resets = None if side.quantity.is_prediction else _reset(own, gauge, side, flat)
     return Flatness(tuple(flat), tuple(exits), resets)
+
+
+def _is_sliver(suspect: Suspect, points: list[Point]) -> bool:
+    """Whether they span no more of the profile than a parabola is flat over."""
+    side = suspect.side
+    whole = [side.origin, *(point.value for point in (*suspect.below, *suspect.above))]
+    share = min(SLIVERS * np.sqrt(suspect.tolerance / side.threshold), 0.5)
+    return bool(np.ptp([point.value for point in points]) <= share * np.ptp(whole))
 
 
 class _Gauge:
