@@ -141,6 +141,11 @@ def test_optima_far_above_the_fit_ask_for_next_to_nothing():
     assert Trouble(10, gaps=[200], ends=20).patience < stopping.HANDFUL + 1
 
 
+def test_a_search_that_cannot_see_waits_for_no_long_quiet_run():
+    rugged = Trouble(10, ends=20, is_rugged=True, has_surprised=True)
+    assert rugged._replace(is_blind=True).patience == stopping.HANDFUL < rugged.patience
+
+
 def test_a_fit_that_few_starts_reach_is_searched_for_longer():
     common, rare = (Trouble(10, starts=20, reached_fit=count).patience for count in (10, 1))
     assert common == 0 < rare

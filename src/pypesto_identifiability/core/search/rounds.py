@@ -176,7 +176,7 @@ class Search:
                 break
             curve_rounds -= 1
             self._run("Curves", branches)
-        is_blind = sum(each.blurred_sides for each in sets) > MOST_BLURRED
+        is_blind = _is_blind(sets)
         for each in sets:
             each.conclude(self.progress.is_spent(), bool(self.progress.fit_unsettled), is_blind)
 
@@ -333,6 +333,7 @@ class Search:
             sum(signs),
             any(each.is_rugged for each in sets),
             bool(self._proposer.successes.total()),
+            _is_blind(sets),
         )
         proposals = self._proposer.obligatory(sets, self.options.challenges)
         is_obligatory = bool(proposals)
@@ -409,7 +410,8 @@ class Search:
         if not doubtful and abs(fit.tight_error) <= TOLERANCE_ERROR * self.rise:
             return False
         at = [fit.x, *(edge.point.x for _, edge in doubtful)]
-        if not (likelihood.has_tolerances and likelihood.tighten(at)):
+        # In a valley that blurs, a tighter solver crawls for hours.
+        if _is_blind(sets) or not (likelihood.has_tolerances and likelihood.tighten(at)):
             for each, edge in doubtful:
                 each.restate(edge, Stop(Status.FAILED, reason=INEXACT))
             return False
@@ -427,6 +429,10 @@ class Search:
             each.replace_traces([])
         self._untraced = set(self.sets)
         self._adopt(polish_first(self.runner, list(self.pool.x[np.argsort(self.pool.objectives)])))
+
+
+def _is_blind(sets: Sequence[ConfidenceSet]) -> bool:
+    return sum(each.blurred_sides for each in sets) > MOST_BLURRED
 
 
 def _differs(confidence_set: ConfidenceSet, edge: Edge, statistic: float) -> bool:

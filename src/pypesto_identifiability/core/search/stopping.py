@@ -64,10 +64,14 @@ class Trouble(NamedTuple):
     is_rugged: bool = False
     # Whether any proposal has changed anything.
     has_surprised: bool = False
+    # Whether refits stall in the solver's error. No quiet run is evidence then, however long.
+    is_blind: bool = False
 
     @property
     def patience(self) -> float:
         """The quiet run that these signs ask for."""
+        if self.is_blind:
+            return HANDFUL
         loose = self.loose_parameters
         partners = min(max(loose - 1, 0), MOST_LOOSE) / LOOSE_PER_PROPOSAL
         looseness = loose / self.parameters / LOOSE_SHARE
