@@ -62,7 +62,7 @@ def test_a_false_steady_state_does_not_open_a_side(examples, tmp_path):
     assert "tightened" in codes(found)
 
 
-def test_two_blurred_sides_leave_no_other_end_trusted():
+def test_two_blurred_sides_leave_no_other_end_trusted(tmp_path):
     """Only a search says that c reaches no further, and its refits stall where a's did."""
 
     def residuals(p):
@@ -75,7 +75,12 @@ def test_two_blurred_sides_leave_no_other_end_trusted():
         residuals, [0, 0, 0], bounds, 1.0, lambda _: jacobian, scales={"b": "log10"}
     )
     fit = {"a": 0, "b": 1, "c": 0}
-    c = pid.parameter_profile(problem, fit, threshold=CHI2, parameters=["a", "c"]).parameters["c"]
+    found = pid.parameter_profile(problem, fit, threshold=CHI2, parameters=["a", "c"])
+    c = found.parameters["c"]
     assert (c.verdict, c.upper.value) == ("inconclusive", None)
     assert c.upper.reached == pytest.approx(Z, abs=2e-3)
     assert "no search can rule out" in c.model_dump_json()
+    pid.Report.of(found).save(tmp_path)
+    page = (tmp_path / "report.html").read_text(encoding="utf-8")
+    assert "Refits have stalled" in page
+    assert "Search longer" not in page

@@ -4,6 +4,9 @@ from enum import StrEnum
 
 # Objectives this close are one fit: the difference is half a percent of the usual threshold.
 SAME_FIT = 0.01
+# Why a side has failed in the solver's error, and why the others then fail with it.
+BLURRED = "the valley is narrower than the ODE solver is exact"
+BLIND = f"no search can rule out a further value, since on other sides {BLURRED}"
 
 
 class Status(StrEnum):

@@ -16,10 +16,11 @@ from ..records.report import ReportRecord
 from ..records.words import listed
 from .commands import Commands
 from .topics import bound_by, having, named_in
-from .trust import current, search_doubt
+from .trust import current, is_blurred, search_doubt
 
-# By how much a step raises a budget or a limit on steps, and widens a bound on a log scale.
-_MORE, _WIDER = 4, 100
+# By how much a step raises a budget or a limit on steps, widens a bound on a log scale, and
+# tightens a tolerance.
+_MORE, _WIDER, _TIGHTER = 4, 100, 100
 # More flags than these make a command too long to check by eye.
 _MOST_FLAGS = 6
 _FIT = "report"
@@ -64,6 +65,11 @@ def _search_on(report: ReportRecord, to: Commands) -> Iterator[Step]:
         command = to.run(verb) if to.in_shell else to.call(*call, "pool=report")
         reason = "It goes on from where it stopped if it has the same flags; add any that it lacks."
         yield Step("Let the run finish", reason, command)
+    elif any(map(is_blurred, current(report))):
+        reason = "Refits have stalled in its error. A run at a tighter tolerance takes far longer."
+        if to.in_shell and isinstance(rtol := to.settings.get("rtol"), float):
+            command = to.run("analyze", *_subset(report), rtol=rtol / _TIGHTER)
+            yield Step("Make the solver more exact", reason, command)
     elif any(map(search_doubt, current(report))):
         reason = "It goes on from where it stopped, and may find a better fit or wider intervals."
         if report.predictions or report.bands or report.regions:
@@ -85,7 +91,7 @@ def _misfit(report: ReportRecord, to: Commands) -> Iterator[Step]:
 
 def _finish(report: ReportRecord, to: Commands) -> Iterator[Step]:
     failed = having(report.parameters, Code.SIMULATION_FAILED)
-    if failed and to.in_shell:
+    if failed and to.in_shell and not any(map(is_blurred, current(report))):
         reason = f"Failed simulations stopped the profile of {listed(list(failed), 4)}."
         yield Step("Give the solver more steps", reason, _again(report, to, "solver_steps"))
     if stopped := having(report.parameters, Code.MAX_STEPS):

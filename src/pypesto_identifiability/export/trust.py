@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 from ..core.notes import Code
-from ..core.vocabulary import Status
+from ..core.vocabulary import BLIND, BLURRED, Status
 from ..records.context import Analysis
 from ..records.diagnosis import check_sentences, verdict_sentence
 from ..records.profiles import ProfileRecord
@@ -51,13 +51,21 @@ def current(report: ReportRecord) -> list[Analysis]:
     return [part for part in report.analyses if not report.is_outdated(part)]
 
 
+def is_blurred(analysis: Analysis) -> bool:
+    """Whether refits have stalled in the solver's error, where a longer search would too."""
+    profiles = analysis.profiles.values() if isinstance(analysis, ProfileRecord) else ()
+    return any(note.values.get("reason") in (BLURRED, BLIND) for p in profiles for note in p.notes)
+
+
 def search_doubt(analysis: Analysis) -> str | None:
-    """Why a longer search might change a result. None if nothing speaks for that."""
+    """Why another search might change a result. None if nothing speaks for that."""
     codes = {note.code for note in analysis.notes}
     profiles = analysis.profiles.values() if isinstance(analysis, ProfileRecord) else ()
     moving = sum(end.status == Status.UNSETTLED for p in profiles for end in (p.lower, p.upper))
     if analysis.provisional:
         return "The run had not finished."
+    if is_blurred(analysis):
+        return f"Refits have stalled where {BLURRED}."
     if Code.BELOW_FIT in codes:
         return "Better fits were still turning up when it ended."
     if moving:

@@ -9,7 +9,7 @@ from ..optimize.fit import unevaluated
 from ..optimize.gauss_newton import open_damping
 from ..optimize.quadratic_model import RAZOR_CURVATURE, Local, QuadraticModel
 from ..optimize.weak_directions import escape
-from ..vocabulary import Status
+from ..vocabulary import BLURRED, Status
 from ..workspace import Workspace
 from .bounds import costly_bounds
 from .continuation import Constraint, State, constraint_of
@@ -31,7 +31,6 @@ LANDING_REACH = 0.2
 STUCK, UNFINISHED = 10, 20
 # The share of the threshold by which the solver's error may blur a valley at an end.
 BLUR_AT_END = 5 * END_TOLERANCE
-BLURRED = "the valley is narrower than the ODE solver is exact"
 INEXACT = "the objective depends on the solver's tolerances here"
 # A point this share of the threshold lower after a tight refit had not been on the profile.
 IMPROVED = 0.01

@@ -10,10 +10,10 @@ from ..optimize.constrained import Corrector
 from ..optimize.fit import unevaluated
 from ..optimize.quadratic_model import Local
 from ..optimize.weak_directions import is_kinked
-from ..vocabulary import Status
+from ..vocabulary import BLURRED, Status
 from ..workspace import Workspace
 from .continuation import Constraint, State, constraint_of
-from .ends import BLURRED, INEXACT, Ends
+from .ends import INEXACT, Ends
 from .intervals import (
     CURVE_TOLERANCE,
     END_TOLERANCE,

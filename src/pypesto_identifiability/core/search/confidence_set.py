@@ -8,7 +8,6 @@ from itertools import pairwise
 import numpy as np
 
 from ..likelihood.box import Vector, to_linear
-from ..profile.ends import BLURRED
 from ..profile.intervals import (
     CURVE_TOLERANCE,
     END_TOLERANCE,
@@ -25,7 +24,7 @@ from ..profile.intervals import (
     unexplained_rise,
 )
 from ..profile.side import Side
-from ..vocabulary import Status
+from ..vocabulary import BLIND, BLURRED, Status
 from .pool import Pool, Rows
 from .stopping import SETTLING
 
@@ -35,7 +34,6 @@ NOTICEABLE = 0.005
 MOST_GIVEN_UP = 2
 # An end that is steeper or shallower than a parabola's by each of these factors shows one sign.
 IRREGULAR_FACTORS = (1.5, 3.0)
-BLIND = f"no search can rule out a further value, since on other sides {BLURRED}"
 
 
 class ConfidenceSet:
