@@ -3,6 +3,7 @@
 import shutil
 
 import numpy as np
+import pypesto
 import pytest
 from small_problems import CHI2, Z, assert_ends, codes, write_tables
 
@@ -84,3 +85,23 @@ def test_two_blurred_sides_leave_no_other_end_trusted(tmp_path):
     page = (tmp_path / "report.html").read_text(encoding="utf-8")
     assert "Refits have stalled" in page
     assert "Search longer" not in page
+
+
+class LowerWithDerivatives(pypesto.ObjectiveBase):
+    """As at a steady state, which the solver gets closer to while it waits for sensitivities."""
+
+    def call_unprocessed(self, x, sensi_orders, mode, return_dict=False, **_):
+        value = x @ x / 2 - 0.008 * (1 in sensi_orders)
+        return {"fval": value, "grad": x.copy(), "hess": np.eye(len(x))}
+
+    def check_sensi_orders(self, sensi_orders, mode):
+        return mode == "mode_fun"
+
+    def check_mode(self, mode):
+        return mode == "mode_fun"
+
+
+def test_an_end_is_reached_where_derivatives_shift_the_objective():
+    problem = pypesto.Problem(LowerWithDerivatives(), [-5, -5], [5, 5], x_names=["a", "b"])
+    found = pid.parameter_profile(problem, {"a": 0, "b": 0}, threshold=CHI2).intervals
+    assert [found["a"].lower, found["a"].upper] == pytest.approx([-Z, Z], abs=2e-3)

@@ -21,7 +21,7 @@ from .steps import ModelRule, StepRule
 # it is worth stepping back from.
 NEAR = 0.05
 OVERSHOOT = 0.35
-# The share of the threshold by which loose tolerances may move the objective.
+# The share of the threshold by which the solver may move the objective more than it did at the fit.
 SOLVER_MISS = 0.003
 # The rounds of refitting and landing at one end, and the landings aimed off by the solver's error.
 MOST_ROUNDS, MOST_AIMS = 8, 4
@@ -64,6 +64,8 @@ class Ends:
             workspace.likelihood, workspace.functions, side.quantity, Accuracy.OWN
         )
         self.slack = END_TOLERANCE * side.threshold
+        # Loose tolerances change a value, and so do derivatives: a steady state waits for them.
+        self.error = max(side.fit.noise, abs(side.fit.local.point.value - side.fit.objective))
         # The last point with derivatives, once the side has crossed the threshold.
         self.crossing: Local | None = None
 
@@ -169,15 +171,14 @@ class Ends:
 
     def _tolerance(self, state: State) -> float:
         """How closely an end must meet the threshold: closer where the profile is shallow."""
-        fit, tolerance = self.side.fit, self.side.precision * self.side.threshold
+        tolerance = self.side.precision * self.side.threshold
         span = abs(state.value - self.course.origin)
         if self.constraint.log_base:
             span = min(span, 0.5 * self.course.unit)
         shallow = 0.5 * self.side.precision * span * abs(state.slope)
         if not shallow < tolerance:
             return tolerance
-        error = max(fit.noise, abs(fit.local.point.value - fit.objective))
-        return min(tolerance, max(shallow, FINEST_SHARE * tolerance, error))
+        return min(tolerance, max(shallow, FINEST_SHARE * tolerance, self.error))
 
     def _settle(self, state: State) -> State:
         if state.settled:
@@ -229,7 +230,7 @@ class Ends:
                 return self._close(near, tried[-1])
             if tried[-1].failure:
                 break
-            if abs(tried[-1].value - ceiling) <= SOLVER_MISS * self.side.threshold:
+            if abs(tried[-1].value - ceiling) <= SOLVER_MISS * self.side.threshold + self.error:
                 level -= tried[-1].value - ceiling
             else:
                 # The model is wrong along that step, and aiming off would leave the profile.
