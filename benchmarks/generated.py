@@ -1,7 +1,7 @@
 """Generated sloppy problems, whose ends are judged by a heavy multistart that shares no code.
 
 An end is short if the judge finds a parameter set that is not rejected over 1 % of the interval's
-width beyond it. The seeds from 4000 on were not used in tuning.
+width beyond it. The seeds from 5000 on were not used in tuning.
 """
 
 import argparse
@@ -155,7 +155,7 @@ def judge(case, found, rng):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--first", type=int, default=4000, help="the first seed")
+    parser.add_argument("--first", type=int, default=5000, help="the first seed")
     parser.add_argument("--count", type=int, default=200)
     arguments = parser.parse_args()
     threadpool_limits(1)

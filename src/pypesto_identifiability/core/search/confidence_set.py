@@ -60,6 +60,24 @@ class ConfidenceSet:
         if not any(np.array_equal(trace.points[0].x, side.fit.x) for trace in self.traces):
             self.add(Trace(0, (side.first_point,)))
 
+    def evaluate_again(self, pool: Pool) -> None:
+        """Keep each trace as far as the pool's new objectives bear it out, and none of its ends.
+
+        A prediction's values have changed with them, so nothing of it is kept.
+        """
+        shift = pool.objective_at(self.side.fit.x) - self.side.fit.objective
+        kept = []
+        for trace in [] if self.quantity.is_prediction else self.traces:
+            points = []
+            for point in trace.points:
+                objective = pool.objective_at(point.x)
+                if not abs(objective - point.objective - shift) <= CURVE_TOLERANCE * self.threshold:
+                    break
+                points.append(point._replace(objective=objective, parts=None))
+            kept += [Trace(trace.direction, tuple(points))] if points else []
+        self.values, self._tried = np.empty(0), set()
+        self.replace_traces(kept)
+
     def add(self, trace: Trace) -> None:
         self.replace_traces([*self.traces, trace])
 

@@ -83,6 +83,9 @@ class Pool:
             self.exact.add(row)
         return row
 
+    def objective_at(self, x: Vector) -> float:
+        return float(self._objectives[self._rows[x.tobytes()]])
+
     def add_basin(self, basin: Basin) -> None:
         self.add(basin.x, basin.objective, exact=True)
         same = (b for b in self.basins if abs(b.objective - basin.objective) < SAME_OBJECTIVE)

@@ -210,11 +210,15 @@ class Search:
         [better] = self.runner.run("Restart", polish, [self.pool.x[row].copy()])
         if not isinstance(better, Optimum) or better.objective >= self.fit.objective:
             return self.notice_better_fit()
-        before = self.basin
-        self._adopt(better)
-        if before.objective - better.objective > SAME_FIT or not before.matches(self.basin):
-            self._untraced, self._has_restarted = set(self.sets), True
+        self._move_to(better)
         return True
+
+    def _move_to(self, fit: Optimum) -> None:
+        """Adopt a fit, and trace from it unless it is the old one polished further."""
+        before = self.basin
+        self._adopt(fit)
+        if before.objective - fit.objective > SAME_FIT or not before.matches(self.basin):
+            self._untraced, self._has_restarted = set(self.sets), True
 
     def _adopt(self, fit: Optimum) -> None:
         self.fit, self.basin = fit, Basin.around(fit.local, self.box, fit.objective)
@@ -422,13 +426,15 @@ class Search:
         """Evaluate all that is known again, now that the objective is another."""
         self.runner, self._spent, self._checked = self.runner.renewed(), set(), set()
         self.add_points(self.pool.x.copy())
-        objective = lambda x: float(self.pool.objectives[self.pool.add(x, np.nan)])  # noqa: E731
-        self.pool.basins = [b._replace(objective=objective(b.x)) for b in self.pool.basins]
+        self.basin, *self.pool.basins = (
+            basin._replace(objective=self.pool.objective_at(basin.x))
+            for basin in (self.basin, *self.pool.basins)
+        )
         for each in self.sets.values():
-            each.values = np.empty(0)
-            each.replace_traces([])
-        self._untraced = set(self.sets)
-        self._adopt(polish_first(self.runner, list(self.pool.x[np.argsort(self.pool.objectives)])))
+            each.evaluate_again(self.pool)
+        self._untraced |= {quantity for quantity, each in self.sets.items() if not each.traces}
+        lowest = self.pool.x[np.argsort(self.pool.objectives)]
+        self._move_to(polish_first(self.runner, list(lowest)))
 
 
 def _is_blind(sets: Sequence[ConfidenceSet]) -> bool:
