@@ -12,6 +12,7 @@ import os
 import resource
 import time
 import warnings
+from contextlib import suppress
 from pathlib import Path
 
 import numpy as np
@@ -26,36 +27,41 @@ import pypesto_identifiability as pid
 
 AUTHORS = ["Boehm", "Bruno", "Perelson", "Rahman", "Blasi"]
 OPTIMIZERS = {"Fides": FidesOptimizer(verbose=logging.ERROR), "L-BFGS-B": ScipyOptimizer()}
+# Each tool first profiles one parameter untimed, pyPESTO for at most so many seconds.
+WARM_UP = 3.0
 
 
 class Overtaken(BaseException):
     """The other optimizer has finished in less time."""
 
 
-def ours(problem, fit, _best_time):
-    found = pid.parameter_profile(problem, fit, threshold=CHI2)
+def ours(problem, fit, indices, _is_overtaken):
+    names = [problem.x_names[index] for index in indices]
+    found = pid.parameter_profile(problem, fit, threshold=CHI2, parameters=names)
     cost = found.cost
     counts = {"values": cost.objective_calls, "gradients": cost.gradient_calls}
     return {"tool": "ours", "ends": reached(found), "solver": cost.solver_seconds, **counts}
 
 
 def theirs(name):
-    def profile(problem, fit, best_time):
-        counts, simulate = {"values": 0, "gradients": 0}, AmiciObjective.call_unprocessed
+    simulate = AmiciObjective.call_unprocessed
+
+    def profile(problem, fit, indices, is_overtaken):
+        counts = {"values": 0, "gradients": 0}
 
         def counted(self, x, sensi_orders, mode, return_dict=False, **more):
-            if time.process_time() > best_time.value:
+            if is_overtaken():
                 raise Overtaken
             counts["gradients" if any(sensi_orders) else "values"] += 1
             return simulate(self, x, sensi_orders, mode, return_dict, **more)
 
         AmiciObjective.call_unprocessed = counted
         result = pypesto.profile.parameter_profile(
-            problem, fit, OPTIMIZERS[name], progress_bar=False
+            problem, fit, OPTIMIZERS[name], profile_index=indices, progress_bar=False
         )
         ratio, ends = pypesto.profile.chi2_quantile_to_ratio(0.95), {}
-        for index in problem.x_free_indices:
-            path = result.profile_result.list[0][index]
+        for index in indices:
+            path = result.profile_result.list[-1][index]
             limits = np.array(
                 pypesto.profile.calculate_approximate_ci(path.x_path[index], path.ratio_path, ratio)
             )
@@ -75,11 +81,18 @@ def fastest(contestants, problem, fit):
     def run(contestant):
         logging.disable(logging.CRITICAL)
         warnings.simplefilter("ignore")
+        indices, warm = problem.x_free_indices, time.process_time() + WARM_UP
+        # A forked process copies each page that it first writes to, which costs either tool 0.1 s.
+        with suppress(Overtaken):
+            contestant(problem, fit, indices[:1], lambda: time.process_time() > warm)
+        started = time.process_time()
         try:
-            found = contestant(problem, fit, best_time)
+            found = contestant(
+                problem, fit, indices, lambda: time.process_time() - started > best_time.value
+            )
         except Overtaken:
             return
-        seconds = time.process_time()
+        seconds = time.process_time() - started
         best_time.value = min(best_time.value, seconds)
         megabytes = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024
         results.put(found | {"seconds": seconds, "megabytes": megabytes})
@@ -145,10 +158,6 @@ def main():
     for author in arguments.problems:
         problem = load(arguments.shared, author)
         fit = pid.fit(problem, n_starts=0)
-        # Both start with their code loaded, as in any call after the first.
-        pid.parameter_profile(
-            problem, fit, threshold=CHI2, parameters=[problem.x_names[problem.x_free_indices[0]]]
-        )
         best = fit.optimize_result.list[0]
         best.grad = problem.get_full_vector(
             problem.objective.get_grad(best.x[problem.x_free_indices])
