@@ -414,15 +414,15 @@ class Search:
         if not doubtful and abs(fit.tight_error) <= TOLERANCE_ERROR * self.rise:
             return False
         at = [fit.x, *(edge.point.x for _, edge in doubtful)]
-        # In a valley that blurs, a tighter solver crawls for hours.
+        # In a valley that blurs, a tighter solver makes each refit take minutes.
         if _is_blind(sets) or not (likelihood.has_tolerances and likelihood.tighten(at)):
             for each, edge in doubtful:
                 each.restate(edge, Stop(Status.FAILED, reason=INEXACT))
             return False
-        self._start_over()
+        self._evaluate_again()
         return True
 
-    def _start_over(self) -> None:
+    def _evaluate_again(self) -> None:
         """Evaluate all that is known again, now that the objective is another."""
         self.runner, self._spent, self._checked = self.runner.renewed(), set(), set()
         self.add_points(self.pool.x.copy())
