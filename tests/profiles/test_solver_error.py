@@ -8,6 +8,7 @@ import pytest
 from small_problems import CHI2, Z, assert_ends, codes, write_tables
 
 import pypesto_identifiability as pid
+from pypesto_identifiability.export.steps import next_steps
 
 WIDTH = 1e-9
 
@@ -31,7 +32,7 @@ def test_a_blurred_valley_gives_no_end(seed):
     a = found.parameters["a"]
     assert a.lower.value == pytest.approx(-Z, abs=2e-3)
     assert (a.upper.status, a.verdict) == ("failed", "inconclusive")
-    assert "narrower than" in a.model_dump_json()
+    assert [note.code for note in a.notes] == ["refits_stalled"]
 
 
 def test_a_valley_that_is_only_narrow_gives_its_end():
@@ -85,6 +86,12 @@ def test_two_blurred_sides_leave_no_other_end_trusted(tmp_path):
     page = (tmp_path / "report.html").read_text(encoding="utf-8")
     assert "Refits have stalled" in page
     assert "Search longer" not in page
+
+    # As if AMICI had solved it.
+    solved = found.provenance.model_copy(update={"settings": {"rtol": 1e-8}})
+    [step] = next_steps(pid.Report.of(found.model_copy(update={"provenance": solved})), tmp_path, 1)
+    assert step.title == "Make the solver more exact"
+    assert "--rtol 1e-10" in step.command
 
 
 class LowerWithDerivatives(pypesto.ObjectiveBase):

@@ -147,9 +147,8 @@ class Reader:
                     Code.BOX_CROSSING, side=side, value=end.reached, parameters=end.limited_by
                 )
             case Status.FAILED:
-                yield note(
-                    Code.SIMULATION_FAILED, side=side, reached=end.reached, reason=stop.reason
-                )
+                code = Code.REFITS_STALLED if stop.is_stalled else Code.SIMULATION_FAILED
+                yield note(code, side=side, reached=end.reached, reason=stop.reason)
             case Status.MAX_STEPS:
                 steps = self.study.session.options.max_steps
                 yield note(Code.MAX_STEPS, side=side, reached=end.reached, steps=steps)

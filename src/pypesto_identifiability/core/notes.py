@@ -28,6 +28,7 @@ class Code(StrEnum):
     WITHIN_BOX = "within_box"  # side, parameters (ids) on a costly bound from the fit to the end
     JUMP = "jump"  # side, value, statistic
     SIMULATION_FAILED = "simulation_failed"  # side, reached, reason
+    REFITS_STALLED = "refits_stalled"  # side, reached, reason
     MAX_STEPS = "max_steps"  # side, reached, steps
     UNSETTLED = "unsettled"  # side, reached
     SET_BY_PRIOR = "set_by_prior"  # side

@@ -18,6 +18,7 @@ _BRIEFS = {
     Code.COMPENSATED: "Changes in {parameters} make up for it.",
     Code.BOX_CROSSING: "The bounds of {parameters} set {ends}.",
     Code.SIMULATION_FAILED: "Simulations failed before {ends} ({reason}).",
+    Code.REFITS_STALLED: "It may go on past {ends}: {reason}.",
     Code.SET_BY_PRIOR: "Only the prior sets {ends}: the data add little to the rise there.",
     Code.JUMP: "It jumps across the threshold at {ends}.",
     Code.REPLICATES_FAILED: "{failed} of {replicates} bootstrap replicates failed.",

@@ -91,7 +91,7 @@ def _misfit(report: ReportRecord, to: Commands) -> Iterator[Step]:
 
 def _finish(report: ReportRecord, to: Commands) -> Iterator[Step]:
     failed = having(report.parameters, Code.SIMULATION_FAILED)
-    if failed and to.in_shell and not any(map(is_blurred, current(report))):
+    if failed and to.in_shell:
         reason = f"Failed simulations stopped the profile of {listed(list(failed), 4)}."
         yield Step("Give the solver more steps", reason, _again(report, to, "solver_steps"))
     if stopped := having(report.parameters, Code.MAX_STEPS):

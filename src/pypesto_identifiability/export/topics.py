@@ -55,6 +55,11 @@ SHARED = {
         "The profile of {names} could not be followed to an end. Give the solver more steps or "
         "tighter tolerances, or set the bounds to where the model is valid.",
     ),
+    Code.REFITS_STALLED: (
+        "Refits have stalled",
+        "A valley is narrower than the ODE solver is exact, so the interval of {names} may be "
+        "wider. Make the solver more exact, or write the model with other parameters.",
+    ),
     Code.MAX_STEPS: (
         "Out of steps",
         "The profile of {names} was still under the threshold at its last step. Raise max_steps.",

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 from ..core.notes import Code
-from ..core.vocabulary import BLIND, BLURRED, Status
+from ..core.vocabulary import BLURRED, Status
 from ..records.context import Analysis
 from ..records.diagnosis import check_sentences, verdict_sentence
 from ..records.profiles import ProfileRecord
@@ -54,7 +54,7 @@ def current(report: ReportRecord) -> list[Analysis]:
 def is_blurred(analysis: Analysis) -> bool:
     """Whether refits have stalled in the solver's error, where a longer search would too."""
     profiles = analysis.profiles.values() if isinstance(analysis, ProfileRecord) else ()
-    return any(note.values.get("reason") in (BLURRED, BLIND) for p in profiles for note in p.notes)
+    return any(note.code == Code.REFITS_STALLED for p in profiles for note in p.notes)
 
 
 def search_doubt(analysis: Analysis) -> str | None:

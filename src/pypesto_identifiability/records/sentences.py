@@ -89,6 +89,10 @@ TEMPLATES = {
         "unknown. Give the solver more steps or tighter tolerances, or set the bounds to where "
         "the model is valid."
     ),
+    Code.REFITS_STALLED: (
+        "The interval may reach {direction} {reached}: {reason}. Make the solver more exact, or "
+        "write the model with parameters that the data do not tie so closely to each other."
+    ),
     Code.MAX_STEPS: (
         "The {side} side stopped at {reached} after {steps} steps, still under the threshold, so "
         "its end is unknown. Raise max_steps."

@@ -8,7 +8,7 @@ import numpy as np
 from ..likelihood.box import Matrix, Vector
 from ..likelihood.likelihood import Evaluation, Likelihood
 from .gauss_newton import NO_RACE, Race, attempt, correct, open_damping
-from .quadratic_model import Local, QuadraticModel, Step, with_derivatives
+from .quadratic_model import WEAK, Local, QuadraticModel, Step, with_derivatives
 
 # Lengths are in natural units, and curvatures per unit squared.
 # Below this curvature a parameter is idle: rounding would hide it among the eigenvalues.
@@ -21,6 +21,8 @@ MOST_DIRECTIONS = 3
 SADDLE_MOVE, SHORTEST_MOVE = 0.2, 0.02
 # A process that comes into play gains over at least so wide a stretch, and no plateau is longer.
 NARROWEST_GAIN, LONGEST_PLATEAU = 0.7, 64
+# A shoulder is crossed in a move of this length.
+SHOULDER_MOVE = 0.3
 # How often a minimum is left again. Each time one more idle process has come into play.
 MOST_ESCAPES = 6
 # An objective is kinked where a move that should raise it by this much does so many times less.
@@ -151,12 +153,18 @@ def _weak_directions(
     free = model.movable & ~(pressed & (abs(model.gradient) * model.units > tolerance))
     values, vectors = np.linalg.eigh(information[np.ix_(free, free)])
     null = values < NULL_CURVATURE + 1e-13 * abs(values).max(initial=0.0)
-    for vector in vectors.T[null][:MOST_DIRECTIONS]:
-        direction = np.zeros(len(free))
-        direction[free] = vector / abs(vector).max()
+    sizes = abs(vectors).max(axis=0, initial=0.0)
+    directions = (vectors / sizes).T @ np.eye(len(free))[free]
+    for direction in directions[null][:MOST_DIRECTIONS]:
         move = SADDLE_MOVE * direction * model.units
         room = [model.weights @ np.clip(s * move, model.low, model.high) ** 2 for s in (1, -1)]
         yield direction * (1 if room[0] >= room[1] else -1), SADDLE_MOVE, SADDLE_MOVE
+
+    # On a shoulder the residuals cancel the Fisher matrix's curvature, and the slope goes on.
+    gains = directions @ (model.gradient * model.units) * SHOULDER_MOVE
+    is_weak = ~null & (values < WEAK[1] * sizes**2) & (abs(gains) > WORTH_LEAVING * tolerance)
+    for index in np.flatnonzero(is_weak)[:MOST_DIRECTIONS]:
+        yield -np.sign(gains[index]) * directions[index], SHOULDER_MOVE, SHOULDER_MOVE
 
 
 def _plateaus(

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ..likelihood.box import Vector
-from ..vocabulary import Status
+from ..vocabulary import BLIND, BLURRED, Status
 
 # An end's statistic is the threshold to within this share of it.
 END_TOLERANCE = 1e-3
@@ -43,6 +43,11 @@ class Stop:
     confined_by: tuple[int, ...] = ()
     jumped: bool = False
     reason: str = ""
+
+    @property
+    def is_stalled(self) -> bool:
+        """Whether refits were lost in the solver's error, on this side or on others."""
+        return self.reason in (BLURRED, BLIND)
 
 
 @dataclass(frozen=True)

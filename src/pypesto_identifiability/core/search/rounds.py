@@ -11,8 +11,7 @@ from ..errors import InputError
 from ..likelihood.box import Matrix
 from ..likelihood.likelihood import Accuracy
 from ..optimize.fit import Optimum, Start, polish, polish_first
-from ..profile.ends import INEXACT
-from ..profile.intervals import Edge, Quantity, Stop, Trace
+from ..profile.intervals import Quantity, Stop, Trace
 from ..profile.side import Side
 from ..profile.tracer import trace_side
 from ..tasks import TaskFailure
@@ -22,6 +21,7 @@ from .confidence_set import ConfidenceSet
 from .pool import Basin, Pool
 from .proposals import Kind, Proposal, Proposer
 from .stopping import FIT_SHARE, HANDFUL, OVERTIME, Progress, Trouble
+from .tolerances import ToleranceCheck, are_blind
 from .trials import Outcome, Setting, describe, objectives, predictions, try_proposal
 
 # Proposals in one round: few enough to build on each other's finds, and the same on any engine.
@@ -34,13 +34,8 @@ CLEAR_GAIN = 0.05
 FIRST_PART, LEAST_FIRST = 4, 4
 # Rounds of bringing the curves down. Each follows the deepest branch on either side of the fit.
 CURVE_ROUNDS = 4
-# The share of the threshold by which tighter tolerances may change a statistic.
-TOLERANCE_ERROR = 0.005
 # The best starts of a multistart whose basins are looked at.
 MOST_STARTS = 32
-# If more sides end in a valley too narrow for the solver, the proposals' refits have stalled there
-# too, and that they found nothing is no evidence.
-MOST_BLURRED = 1
 # A refit has entered a known minimum when each parameter is within its Wald interval there, and
 # within so many natural units.
 KNOWN_UNITS = 0.2
@@ -66,9 +61,9 @@ class Search:
         self.starts: list[int | None] = []
         self._proposer = Proposer(workspace.likelihood, self.pool, workspace.rng(2))
         self._thresholds: Mapping[Quantity, float] = {}
-        # The pool's rows from which no restart is due, and those checked at tighter tolerances.
+        self._tolerances = ToleranceCheck(self.pool)
+        # The pool's rows from which no restart is due.
         self._spent: set[int] = set()
-        self._checked: set[int] = set()
         # The quantities whose sides from the fit are still to trace, and whether it has ever moved.
         self._untraced: set[Quantity] = set()
         self._has_restarted = False
@@ -176,7 +171,7 @@ class Search:
                 break
             curve_rounds -= 1
             self._run("Curves", branches)
-        is_blind = _is_blind(sets)
+        is_blind = are_blind(sets)
         for each in sets:
             each.conclude(self.progress.is_spent(), bool(self.progress.fit_unsettled), is_blind)
 
@@ -337,7 +332,7 @@ class Search:
             sum(signs),
             any(each.is_rugged for each in sets),
             bool(self._proposer.successes.total()),
-            _is_blind(sets),
+            are_blind(sets),
         )
         proposals = self._proposer.obligatory(sets, self.options.challenges)
         is_obligatory = bool(proposals)
@@ -395,36 +390,13 @@ class Search:
 
     def _tighten_if_needed(self, sets: Sequence[ConfidenceSet]) -> bool:
         """Check the fit and the witnesses at tighter tolerances. True if those are now in force."""
-        likelihood, pool, fit = self.runner.workspace.likelihood, self.pool, self.fit
-        edges = [
-            (each, edge) for each in sets for piece in each.pieces for edge in piece if edge.stop
-        ]
-        rows = [pool.add(edge.point.x, edge.point.objective) for _, edge in edges]
-        due = sorted({*rows} - self._checked) if likelihood.has_tolerances else []
-        tight = in_batches(
-            self.runner, "Tolerances", objectives, pool.x[due], Accuracy.TIGHT, np.inf
-        )
-        self._checked.update(due)
-        statistics = dict(zip(due, tight - fit.objective - fit.tight_error, strict=True))
-        doubtful = [
-            (each, edge)
-            for (each, edge), row in zip(edges, rows, strict=True)
-            if np.isfinite(statistics.get(row, np.inf)) and _differs(each, edge, statistics[row])
-        ]
-        if not doubtful and abs(fit.tight_error) <= TOLERANCE_ERROR * self.rise:
-            return False
-        at = [fit.x, *(edge.point.x for _, edge in doubtful)]
-        # In a valley that blurs, a tighter solver makes each refit take minutes.
-        if _is_blind(sets) or not (likelihood.has_tolerances and likelihood.tighten(at)):
-            for each, edge in doubtful:
-                each.restate(edge, Stop(Status.FAILED, reason=INEXACT))
-            return False
-        self._evaluate_again()
-        return True
+        if tightened := self._tolerances.tighten(self.runner, self.fit, self.rise, sets):
+            self._evaluate_again()
+        return tightened
 
     def _evaluate_again(self) -> None:
         """Evaluate all that is known again, now that the objective is another."""
-        self.runner, self._spent, self._checked = self.runner.renewed(), set(), set()
+        self.runner, self._spent = self.runner.renewed(), set()
         self.add_points(self.pool.x.copy())
         self.basin, *self.pool.basins = (
             basin._replace(objective=self.pool.objective_at(basin.x))
@@ -435,19 +407,3 @@ class Search:
         self._untraced |= {quantity for quantity, each in self.sets.items() if not each.traces}
         lowest = self.pool.x[np.argsort(self.pool.objectives)]
         self._move_to(polish_first(self.runner, list(lowest)))
-
-
-def _is_blind(sets: Sequence[ConfidenceSet]) -> bool:
-    return sum(each.blurred_sides for each in sets) > MOST_BLURRED
-
-
-def _differs(confidence_set: ConfidenceSet, edge: Edge, statistic: float) -> bool:
-    """Whether another statistic at an edge would change what the edge says."""
-    assert edge.stop is not None
-    threshold, ours = (
-        confidence_set.threshold,
-        edge.point.objective - confidence_set.side.fit.objective,
-    )
-    if edge.stop.status.has_value and not edge.stop.jumped:
-        return abs(statistic - ours) > TOLERANCE_ERROR * threshold
-    return statistic > (1 + TOLERANCE_ERROR) * threshold

@@ -1,0 +1,84 @@
+"""The check that the ODE solver's tolerances do not show in an answer."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from ..likelihood.likelihood import Accuracy
+from ..optimize.fit import Optimum
+from ..profile.ends import INEXACT
+from ..profile.intervals import Edge, Stop
+from ..vocabulary import Status
+from ..workspace import Runner, in_batches
+from .confidence_set import ConfidenceSet
+from .pool import Pool
+from .trials import objectives
+
+# The share of the threshold by which tighter tolerances may change a statistic.
+TOLERANCE_ERROR = 0.005
+# If more sides end in a valley too narrow for the solver, the proposals' refits have stalled there
+# too, and that they found nothing is no evidence.
+MOST_BLURRED = 1
+
+
+def are_blind(sets: Sequence[ConfidenceSet]) -> bool:
+    return sum(each.blurred_sides for each in sets) > MOST_BLURRED
+
+
+class ToleranceCheck:
+    """Evaluates each witness once more, at tighter tolerances."""
+
+    def __init__(self, pool: Pool) -> None:
+        self.pool = pool
+        self._checked: set[int] = set()
+
+    def tighten(
+        self, runner: Runner, fit: Optimum, rise: float, sets: Sequence[ConfidenceSet]
+    ) -> bool:
+        """Put those tolerances in force if they change the fit or an end, and say whether.
+
+        Where they cannot be, the ends that they change fail.
+        """
+        likelihood = runner.workspace.likelihood
+        if not likelihood.has_tolerances:
+            return False
+        doubtful = self._doubtful(runner, fit, sets)
+        if not doubtful and abs(fit.tight_error) <= TOLERANCE_ERROR * rise:
+            return False
+        at = [fit.x, *(edge.point.x for _, edge in doubtful)]
+        # In a valley that blurs, a tighter solver makes each refit take minutes.
+        if are_blind(sets) or not likelihood.tighten(at):
+            for each, edge in doubtful:
+                each.restate(edge, Stop(Status.FAILED, reason=INEXACT))
+            return False
+        self._checked = set()
+        return True
+
+    def _doubtful(
+        self, runner: Runner, fit: Optimum, sets: Sequence[ConfidenceSet]
+    ) -> list[tuple[ConfidenceSet, Edge]]:
+        edges = [
+            (each, edge) for each in sets for piece in each.pieces for edge in piece if edge.stop
+        ]
+        rows = [self.pool.add(edge.point.x, edge.point.objective) for _, edge in edges]
+        due = sorted({*rows} - self._checked)
+        tight = in_batches(
+            runner, "Tolerances", objectives, self.pool.x[due], Accuracy.TIGHT, np.inf
+        )
+        self._checked.update(due)
+        statistics = dict(zip(due, tight - fit.objective - fit.tight_error, strict=True))
+        return [
+            (each, edge)
+            for (each, edge), row in zip(edges, rows, strict=True)
+            if np.isfinite(statistics.get(row, np.inf)) and _differs(each, edge, statistics[row])
+        ]
+
+
+def _differs(confidence_set: ConfidenceSet, edge: Edge, statistic: float) -> bool:
+    """Whether another statistic at an edge would change what the edge says."""
+    assert edge.stop is not None
+    threshold = confidence_set.threshold
+    if edge.stop.status.has_value and not edge.stop.jumped:
+        ours = edge.point.objective - confidence_set.side.fit.objective
+        return abs(statistic - ours) > TOLERANCE_ERROR * threshold
+    return statistic > (1 + TOLERANCE_ERROR) * threshold
