@@ -63,6 +63,11 @@ def test_a_false_steady_state_does_not_open_a_side(examples, tmp_path):
     assert len(found.parameters["gamma"].pieces) == 1
     assert "tightened" in codes(found)
 
+    whole = pid.analyze(problem, fit, threshold=CHI2)
+    alone = pid.structural_rank(problem, whole, points=0)
+    assert "tightened" in codes(whole.profiles[0])
+    assert whole.ranks[0].cutoff == pytest.approx(alone.cutoff, rel=1e-3)
+
 
 def test_two_blurred_sides_leave_no_other_end_trusted(tmp_path):
     """Only a search says that c reaches no further, and its refits stall where a's did."""

@@ -10,8 +10,6 @@ from ..core.advice import companions, measure_next
 from ..core.likelihood.likelihood import SimulationError
 from ..core.notes import Code
 from ..core.optimize.quadratic_model import QuadraticModel
-from ..core.planning.paths import QUICK
-from ..core.planning.planner import Planner
 from ..core.profile.intervals import Quantity
 from ..core.vocabulary import Status, Structural, Verdict
 from ..records.base import Note
@@ -100,8 +98,8 @@ def _suggestions(study: Study, targets: Sequence[Quantity]) -> dict[Quantity, li
         slopes = offer.noise_slopes(study.fit.x)
     except SimulationError:
         return {}
-    sets = {target: study.search.sets[target] for target in targets}
-    planner, labels = Planner(study, sets, offer.simulator, slopes, QUICK), offer.labels
+    sets, labels = [study.search.sets[target] for target in targets], offer.labels
+    found = measure_next(study, sets, offer.simulator, slopes, labels.series().values())
     return {
         target: [
             Suggestion(
@@ -113,7 +111,7 @@ def _suggestions(study: Study, targets: Sequence[Quantity]) -> dict[Quantity, li
                 closes=forecast.closing,
                 width_ratio=forecast.width_ratio,
             )
-            for row, spread, forecast in measure_next(planner, target, labels.series().values())
+            for row, spread, forecast in picks
         ]
-        for target in planner.grids
+        for target, picks in found.items()
     }

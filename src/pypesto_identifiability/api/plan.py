@@ -27,8 +27,8 @@ from ..core.likelihood.box import LOG_BASES, Matrix, to_linear
 from ..core.likelihood.likelihood import Accuracy, SimulationError
 from ..core.notes import Code
 from ..core.options import require_count
-from ..core.planning.paths import THOROUGH
-from ..core.planning.planner import LEAST_GAIN, Forecast, Planner
+from ..core.planning.forecast import LEAST_GAIN, Forecast
+from ..core.planning.planner import Planner
 from ..core.profile.intervals import Quantity
 from ..core.thresholds.asymptotic import Threshold
 from ..records.base import Note
@@ -87,10 +87,12 @@ def plan_experiments(
         rows, measurements = _rows(study, offers, groups)
         slopes = np.vstack([offer.noise_slopes(study.fit.x) for offer in offers])
         simulator = Joined([offer.simulator for offer in offers])
-        planner = Planner(study, evidence.sets, simulator, slopes, THOROUGH)
+        planner = Planner(study, evidence.sets, simulator, slopes)
         notes = [note(Code.STATE_NOISE, percent=100 * STATE_NOISE)] * (len(offers) > 1)
         notes += _doubts(planner, evidence, names, rows)
-        names = {quantity: name for quantity, name in names.items() if quantity in planner.grids}
+        names = {
+            quantity: name for quantity, name in names.items() if quantity in planner.forecasters
+        }
         if not names:
             raise InputError(f"There is nothing to plan for. {' '.join(map(str, notes))}")
 
@@ -232,8 +234,10 @@ def _doubts(
     names: Mapping[Quantity, str],
     rows: Mapping[str, Sequence[int]],
 ) -> list[Note]:
-    patched = {row for grid in planner.grids.values() for row in np.flatnonzero(grid.patched)}
-    lost = evidence.sets.keys() - planner.grids.keys()
+    patched = {
+        row for each in planner.forecasters.values() for row in np.flatnonzero(each.grid.patched)
+    }
+    lost = evidence.sets.keys() - planner.forecasters.keys()
     stops = {q: [each.end(d).stop for d in (-1, 1)] for q, each in evidence.sets.items()}
     unsure = {q for q, both in stops.items() if any(not s or s.status.gave_up for s in both)}
     subjects = {

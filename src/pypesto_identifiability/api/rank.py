@@ -122,15 +122,20 @@ def _design(session: Session, design: str) -> TermLikelihood:
             "The rank needs the sensitivities of the single measurements, which this objective "
             "does not give. Problems from PEtab and from model_problem do."
         )
-    if design == "observations":
-        return estimation.terms
     if estimation.amici is None:
+        if design == "observations":
+            return estimation.terms
         raise InputError(
             'The design "dense" needs an AMICI model, which can be asked for any time.'
         )
-    dense = estimation.amici.dense(max(50, 2 * len(estimation.ids)), untimed=_ANY_TIME_SCALE)
-    dense.economise()
-    return TermLikelihood(dense, Data.normal(np.zeros(len(dense.log_base))), estimation.box)
+    # The rank measures its own error. From tolerances that the profiles have tightened, that can
+    # take ten times as long.
+    estimation.amici.economise()
+    rows = estimation.amici.as_given()
+    if design == "dense":
+        rows = rows.dense(max(50, 2 * len(estimation.ids)), untimed=_ANY_TIME_SCALE)
+        rows.economise()
+    return TermLikelihood(rows, Data.normal(np.zeros(len(rows.log_base))), estimation.box)
 
 
 def _spectrum(is_dense: bool, workspace: Workspace, x: Vector) -> Spectrum | None:

@@ -1,22 +1,41 @@
 """What the points of a profile say about the way forward."""
 
 from collections.abc import Iterable, Mapping, Sequence
+from typing import NamedTuple
 
 import numpy as np
 
-from .likelihood.box import Vector
+from .inference import Inference
+from .likelihood.box import Matrix, Vector
+from .likelihood.terms import Simulator
 from .optimize.quadratic_model import QuadraticModel
+from .planning.forecast import Forecast, Forecaster
 from .planning.grid import Grid
-from .planning.planner import Forecast, Planner
+from .planning.paths import LEAN, QUICK, Route, follow
+from .planning.planner import routes, threshold_factor
 from .profile.intervals import CURVE_TOLERANCE, Point, Quantity
+from .search.confidence_set import ConfidenceSet
+from .search.stopping import default_budget
+from .workspace import Workspace
 
 # Suggestions in all, and of one series, whose neighbouring times say the same.
 SUGGESTIONS, PER_SERIES = 5, 2
 # Only so many rows get a forecast, and none whose simulations move by less, in standard deviations.
 SHORTLIST, IDLE = 16, 0.05
+# A quick path takes about so many gradients, and a lean one a third of that. The paths are lean
+# where quick ones would take over this share of the search's budget.
+QUICK_GRADIENTS, BUDGET_SHARE = 30, 0.5
 # At most so many companions are named. Each has moved by so many of its own standard errors, and
 # with at least this correlation.
 MOST_COMPANIONS, LEAST_MOVE, LEAST_CORRELATION = 5, 3, 0.6
+
+
+class Pick(NamedTuple):
+    """A row that is worth measuring, and how far its simulations spread along the profile, in σ."""
+
+    row: int
+    spread: float
+    forecast: Forecast
 
 
 def companions(
@@ -48,16 +67,45 @@ def disagreement(grid: Grid, rise: float) -> tuple[Vector, Vector]:
 
 
 def measure_next(
-    planner: Planner, target: Quantity, series: Iterable[Sequence[int]]
-) -> list[tuple[int, float, Forecast]]:
-    """The rows that help a target most, each with its spread in σ and its forecast."""
-    spreads, promise = disagreement(planner.grids[target], planner.rises[target])
+    inference: Inference,
+    sets: Sequence[ConfidenceSet],
+    candidates: Simulator,
+    noise_slopes: Matrix,
+    series: Iterable[Sequence[int]],
+) -> dict[Quantity, list[Pick]]:
+    """The rows that help each target most, for those along which they could be simulated."""
+    workspace = inference.runner.workspace
+    allowed = BUDGET_SHARE * max(workspace.options.budget, 1) * default_budget(workspace.work)
+    effort = QUICK if QUICK_GRADIENTS * len(sets) <= allowed else LEAN
+    shared = (tuple(series), threshold_factor(inference, 1))
+    tasks = [
+        (route, each.log_base, *shared)
+        for route, each in zip(routes(inference, sets, noise_slopes, effort), sets, strict=True)
+    ]
+    # Each task keeps its path to itself: those of all targets would fill the memory.
+    found = inference.runner.renewed(candidates=candidates).run("Candidates", _picks, tasks)
+    return {
+        each.quantity: picks
+        for each, picks in zip(sets, found, strict=True)
+        if isinstance(picks, list)
+    }
+
+
+def _picks(
+    workspace: Workspace, task: tuple[Route, float, Sequence[Sequence[int]], float]
+) -> list[Pick] | None:
+    route, log_base, series, factor = task
+    if (path := follow(workspace, route)) is None:
+        return None
+    target = Forecaster(path, route.side.threshold, log_base)
+    spreads, promise = disagreement(target.grid, target.rise)
     groups = [_best(rows, -promise, 2 * PER_SERIES) for rows in series]
     shortlist = _best([row for rows in groups for row in rows], -promise, SHORTLIST)
-    forecasts = {row: planner.forecast(target, [row]) for row in shortlist if promise[row] > IDLE}
+    forecasts = {row: target.forecast([row], factor) for row in shortlist if promise[row] > IDLE}
     ratios = {row: each.width_ratio for row, each in forecasts.items() if each.helps}
     kept = [row for rows in groups for row in _best(ratios.keys() & set(rows), ratios, PER_SERIES)]
-    return [(row, float(spreads[row]), forecasts[row]) for row in _best(kept, ratios, SUGGESTIONS)]
+    best = _best(kept, ratios, SUGGESTIONS)
+    return [Pick(row, float(spreads[row]), forecasts[row]) for row in best]
 
 
 def _best(rows: Iterable[int], costs: Vector | Mapping[int, float], count: int) -> list[int]:

@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Mapping
+from copy import copy, deepcopy
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, NamedTuple
@@ -100,6 +101,8 @@ class AmiciRunner:
         self.switches = switches
         self.amici, self.observables, self.size, self.seconds = amici, observables, size, seconds
         self.meter = Meter()
+        # As it was before the first tightening.
+        self._given: PortableAmici | None = None
         # The smallest absolute tolerance that a tight simulation has needed, for its small states.
         self.needed_atol = np.inf
         self.experiments: list[Experiment] = []
@@ -286,6 +289,7 @@ class AmiciRunner:
         has_room = relative / TIGHTER >= 5 * FINEST
         if not has_room and self.needed_atol >= absolute / TIGHTER:
             return False
+        self._given = self._given or deepcopy(self.amici)
         if has_room:
             of_slopes = self.amici.solver.get_absolute_tolerance_fsa()
             self.amici.solver = tuned(self.amici.solver, Accuracy.TIGHT, self.seconds)
@@ -293,6 +297,15 @@ class AmiciRunner:
         self.amici.solver.set_absolute_tolerance(min(absolute / TIGHTER, self.needed_atol))
         self._solvers = {}
         return True
+
+    def as_given(self) -> "AmiciRunner":
+        """A runner of the same model at the tolerances that the problem came with."""
+        if self._given is None:
+            return self
+        other = copy(self)
+        other._scaled_for = {}
+        other.amici = PortableAmici(self.amici.model, self._given.solver, self.amici.edatas)
+        return other
 
     def _solve_tightly(self, edata: asd.ExpData) -> Any:
         """At an absolute tolerance that the states' own sizes set, where they are that small."""

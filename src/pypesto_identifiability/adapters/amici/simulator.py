@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
+from copy import copy
 from itertools import accumulate
 
 import numpy as np
@@ -69,6 +70,12 @@ class AmiciSimulator:
             with suppress(SimulationError):
                 self.simulate(x, False, Accuracy.TIGHT)
         return self.runner.tighten()
+
+    def as_given(self) -> "AmiciSimulator":
+        """The same rows at the tolerances that the problem came with."""
+        other = copy(self)
+        other.runner = self.runner.as_given()
+        return other
 
     def run_ahead(
         self,

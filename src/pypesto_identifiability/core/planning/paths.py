@@ -37,11 +37,14 @@ class Effort(NamedTuple):
     optima: int
     # How far above the threshold the profile is traced on; past that it is extrapolated.
     further: float
+    # The most branches. The one through the fit comes first, and then the longest.
+    branches: int | None = None
 
 
 # An outcome z standard deviations from the forecast can move an end out to a rise of T + z²/2.
 THOROUGH = Effort(kept=20, added=10, optima=4, further=3.0)
-QUICK = Effort(kept=8, added=2, optima=1, further=0.0)
+QUICK = Effort(kept=8, added=2, optima=1, further=0.0, branches=2)
+LEAN = Effort(kept=6, added=0, optima=0, further=0.0, branches=1)
 
 
 class Route(NamedTuple):
@@ -96,6 +99,7 @@ def follow(workspace: Workspace, route: Route) -> Path | None:
     if follower.at_fit.failure:
         return None
     runs = branches(workspace, route.side, route.traces, route.optima, route.effort.further)
+    runs = runs[: route.effort.branches]
     thin = [(run, thinned(run, route.side, route.effort.kept, route.margin)) for run in runs]
     found = [follower.branch(run, points) for run, points in thin if len(points) > 1]
     # Without one of its branches a path would promise too much.

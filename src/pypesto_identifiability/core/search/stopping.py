@@ -48,6 +48,11 @@ USUAL_COST = 30
 SETTLING, SETTLING_FIT = 3, (18, 60)
 
 
+def default_budget(work: float) -> float:
+    """In gradients, each of which integrates `work` equations."""
+    return float(BUDGET * max(work / SMALL_MODEL, 1.0) ** (GROWTH - 1))
+
+
 class Trouble(NamedTuple):
     """The signs that a problem has more to it than one parabola."""
 
@@ -137,7 +142,7 @@ class Progress:
     def affordable(self, share: float = 1.0) -> int:
         """How many proposals of the usual cost are left in a share of the budget."""
         usual = (self.effort + USUAL_COST) / (self.proposals + 1)
-        budget = self.scale * BUDGET * max(self.work / SMALL_MODEL, 1.0) ** (GROWTH - 1)
+        budget = self.scale * default_budget(self.work)
         return max(ceil((share * budget - self.effort) / usual), 0)
 
     def is_spent(self) -> bool:
