@@ -172,6 +172,8 @@ def _edge(group: Sequence[Trace], direction: int, margin: float) -> Edge:
         key=lambda edge: (
             bool(edge.stop and not edge.stop.status.gave_up),
             direction * edge.point.value,
+            # Several branches may end on one bound.
+            -edge.point.objective,
         ),
         default=Edge(outermost, None),
     )
