@@ -106,3 +106,10 @@ def test_the_profile_is_the_lowest_branch():
         [trace("crossed", (0, 0), (1, 2)), trace("crossed", (0.5, 0.4), (2, 2))], 0.01
     )
     assert [point.value for point in points] == [0, 0.5, 2]
+
+
+@pytest.mark.parametrize("order", [1, -1])
+def test_the_end_on_a_bound_is_that_of_the_lowest_branch(order):
+    traces = [trace("bound", (0, 0), (3, 1.5)), trace("bound", (2, 0.3), (3, 0.2))]
+    [piece] = pieces(traces[::order], 0.01)
+    assert piece.upper.point.objective == 0.2
