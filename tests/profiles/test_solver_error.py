@@ -8,6 +8,10 @@ import pytest
 from small_problems import CHI2, Z, assert_ends, codes, write_tables
 
 import pypesto_identifiability as pid
+from pypesto_identifiability.core.likelihood.box import Box
+from pypesto_identifiability.core.likelihood.likelihood import Evaluation, Likelihood, Meter
+from pypesto_identifiability.core.optimize.quadratic_model import Local
+from pypesto_identifiability.core.optimize.weak_directions import settle
 from pypesto_identifiability.export.steps import next_steps
 
 WIDTH = 1e-9
@@ -117,3 +121,22 @@ def test_an_end_is_reached_where_derivatives_shift_the_objective():
     problem = pypesto.Problem(LowerWithDerivatives(), [-5, -5], [5, 5], x_names=["a", "b"])
     found = pid.parameter_profile(problem, {"a": 0, "b": 0}, threshold=CHI2).intervals
     assert [found["a"].lower, found["a"].upper] == pytest.approx([-Z, Z], abs=2e-3)
+
+
+def test_a_gain_that_is_only_noise_costs_one_gradient():
+    """Values are a little lower without derivatives, and the slope promises a gain that is none."""
+
+    class Noisy(Likelihood):
+        box, meter = Box(np.full(1, -5.0), np.full(1, 5.0), np.zeros(1)), Meter()
+        has_tolerances = False
+
+        def evaluate(self, x, derivatives=False):
+            self.meter.count(derivatives)
+            if derivatives:
+                return Evaluation(x, 0.0, np.array([0.1]), np.eye(1))
+            return Evaluation(x, -0.003)
+
+    likelihood = Noisy()
+    start = Local(likelihood.evaluate(np.zeros(1), True), trusts_secant=False, confident=False)
+    assert settle(likelihood, (), start, 1e-3, 50).point.value <= 0
+    assert likelihood.meter.gradient_calls == 2

@@ -22,6 +22,9 @@ NEAR_CUTOFF = 2.0
 # The shares of its promised gain that make a step acceptable, fair and good, as in any trust
 # region (Nocedal and Wright, Numerical Optimization, algorithm 4.1).
 ACCEPTABLE, FAIR, GOOD = 0.05, 0.3, 0.7
+# A gain of under so many tolerances that vanishes when derivatives are asked for was the solver's
+# noise, as that of any shorter step would be.
+NOISY_GAIN = 5
 # Each refused step at least doubles the damping, so these span more than seven decades of it.
 MOST_TRIALS = 25
 # Chord corrections converge linearly. After so many, a new Jacobian is the cheaper way on.
@@ -86,7 +89,7 @@ def correct(
         start = replace(
             start, point=likelihood.projected(likelihood.evaluate(start.point.x), movable)
         )
-    local = with_derivatives(likelihood, start)
+    local = with_derivatives(likelihood, replace(start, is_stuck=False))
     if local.point.failure:
         return local
     history = [local.point.value]
@@ -110,7 +113,7 @@ def correct(
         better = _descend(likelihood, local, model, goal)
         if better.point is local.point:
             if not local.trusts_secant or local.point.fisher is None:
-                return replace(better, remaining=remaining, converged=True)
+                return replace(better, remaining=remaining, converged=True, is_stuck=True)
             better = replace(local, trusts_secant=False)
         local = better
         history.append(local.point.value)
@@ -143,8 +146,11 @@ def _descend(
                 trial, last = coast(likelihood, local, model, trial, bolder, tolerance)
                 # What has worked with an updated Jacobian will half work with a new one.
                 damping = np.sqrt(damping * last) if last else damping
+            gain = point.value - trial.value
             trial = likelihood.evaluate(trial.x, derivatives=True)
             ratio = min(ratio, (point.value - trial.value) / promised)
+            if ratio <= ACCEPTABLE and gain < NOISY_GAIN * tolerance and not trial.failure:
+                break
         if ratio < FAIR or trial.failure:
             # The damping that would have predicted this outcome, within limits.
             surprise = promised * min(np.inf if trial.failure else 1 - ratio, DAMPING_FACTOR)

@@ -39,6 +39,8 @@ class Local:
     # How much lower the model puts the minimum, and whether the search for it came to an end.
     remaining: float = np.inf
     converged: bool = False
+    # Whether it ended since no step succeeded, not even without the secant term.
+    is_stuck: bool = False
     # The reason, where failed simulations kept the search from going further.
     blocked: str | None = None
 

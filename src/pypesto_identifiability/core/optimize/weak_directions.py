@@ -49,7 +49,8 @@ def settle(
             second = with_derivatives(likelihood, local, fresh=True)
         else:
             second = replace(local, trusts_secant=False)
-        again = correct(likelihood, held, second, goal, iterations)
+        is_tried = local.is_stuck and local.point.fisher is not None
+        again = local if is_tried else correct(likelihood, held, second, goal, iterations)
         if again.point.failure:
             break
         if again.point.value < local.point.value - goal:
