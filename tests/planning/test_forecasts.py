@@ -8,7 +8,9 @@ import pytest
 from scipy import optimize, special, stats
 
 import pypesto_identifiability as pid
+from pypesto_identifiability.core.planning.branches import Run, main_branches
 from pypesto_identifiability.core.planning.planner import best_set
+from pypesto_identifiability.core.profile.intervals import Point, Trace
 
 CHI2 = pid.Threshold.chi_square(0.95)
 Z = stats.norm.ppf(0.975)
@@ -228,3 +230,14 @@ def test_a_large_set_is_improved_by_exchanges():
         return -len(set().union(*(covers[each] for each in members)))
 
     assert best_set(len(covers), 2, score) == (1, 2)
+
+
+@pytest.mark.parametrize(("count", "expected"), [(1, [1, 3]), (3, [1, 2, 3]), (None, [1, 2, 3, 4])])
+def test_a_brief_path_keeps_the_bottom_and_both_ends(count, expected):
+    """The first is a fit that has been polished since its sides were traced."""
+    curves = [[(0, 0)], [(-1, 2), (0, 0.001), (1, 2)], [(0.5, 1), (2, 1)], [(1.5, 1), (4, 2)]]
+    curves.append([(2, 0.5), (3, 1)])
+    runs = [
+        Run.of([Trace(1, tuple(Point(*each, np.zeros(1)) for each in curve))]) for curve in curves
+    ]
+    assert [runs.index(run) for run in main_branches(runs, count)] == expected

@@ -113,6 +113,27 @@ def test_effort_goes_to_the_kind_that_has_paid():
     assert set(after) == set(before)
 
 
+@pytest.mark.parametrize(("near", "held"), [(True, True), (False, False)])
+def test_fresh_starts_are_held_at_ends_only_while_they_come_near_the_fit(near, held):
+    proposer, found = traced(lambda a, b, c: [a, b, c], 0)
+    for _ in range(30):
+        proposer.record(Kind.FRESH, False, near)
+    fresh = [each for each in proposer.draw(600, [found]) if each.kind is Kind.FRESH]
+    assert any(each.side is None for each in fresh)
+    assert any(each.side for each in fresh) == held
+
+
+def test_crosses_at_an_end_go_through_the_far_parts_of_the_pool_in_turn():
+    proposer, found = traced(lambda a, b, c: [a, 0 * b, 0 * c], 0)
+    corners = [(b, c) for b in (-4.0, 4.0) for c in (-4.0, 4.0)]
+    for b, c in corners:
+        proposer.pool.add(np.array([0, b, c]), proposer.fit.objective)
+    found.values = proposer.pool.x[:, 0]
+    proposer.draw(60, [found])
+    for direction in (-1, 1):
+        assert {tuple(x[1:]) for x in found.approached[direction][:4]} == set(corners)
+
+
 def test_challenges_are_the_least_that_each_end_gets_and_come_once():
     proposer, found = traced(sloppy, 0)
     proposals = proposer.obligatory([found], challenges=3)

@@ -65,6 +65,20 @@ def _distinct(traces: Sequence[Trace], side: Side) -> Iterator[Run]:
     yield from kept
 
 
+def main_branches(runs: Sequence[Run], count: int | None) -> list[Run]:
+    """Those that hold the bottom and the two ends, and the first others up to `count` in all."""
+    runs = [run for run in runs if len(run.points) > 1]
+    if not runs:
+        return runs
+    needed = [
+        np.argmin([min(point.objective for point in run.points) for run in runs]),
+        np.argmin([run.points[0].value for run in runs]),
+        np.argmax([run.points[-1].value for run in runs]),
+    ]
+    kept = list(dict.fromkeys([*needed, *range(len(runs))]))
+    return [runs[index] for index in sorted(kept[: count and max(count, len({*needed}))])]
+
+
 def _continued(workspace: Workspace, side: Side, run: Run) -> Run:
     points, stops, ceiling = run.points, list(run.stops), side.fit.objective + side.threshold
     for direction, end in ((-1, 0), (1, -1)):

@@ -18,7 +18,7 @@ from ..profile.intervals import Point, Trace
 from ..profile.side import Side
 from ..vocabulary import Status
 from ..workspace import Workspace
-from .branches import TOLERANCE, Run, branches, goes_on, thinned
+from .branches import TOLERANCE, Run, branches, goes_on, main_branches, thinned
 from .knots import Knot, freedom, measure
 
 # The steps that the refit of a new knot may take, from half way between two others.
@@ -37,7 +37,7 @@ class Effort(NamedTuple):
     optima: int
     # How far above the threshold the profile is traced on; past that it is extrapolated.
     further: float
-    # The most branches. The one through the fit comes first, and then the longest.
+    # The most branches, unless the bottom and the ends lie on more.
     branches: int | None = None
 
 
@@ -99,7 +99,7 @@ def follow(workspace: Workspace, route: Route) -> Path | None:
     if follower.at_fit.failure:
         return None
     runs = branches(workspace, route.side, route.traces, route.optima, route.effort.further)
-    runs = runs[: route.effort.branches]
+    runs = main_branches(runs, route.effort.branches)
     thin = [(run, thinned(run, route.side, route.effort.kept, route.margin)) for run in runs]
     found = [follower.branch(run, points) for run, points in thin if len(points) > 1]
     # Without one of its branches a path would promise too much.

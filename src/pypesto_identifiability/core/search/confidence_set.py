@@ -101,6 +101,12 @@ class ConfidenceSet:
         return self._curve
 
     @property
+    def is_closed(self) -> bool:
+        """Whether the data have set both ends."""
+        stops = (self.end(direction).stop for direction in (-1, 1))
+        return all(stop and stop.status is Status.CROSSED for stop in stops)
+
+    @property
     def is_rugged(self) -> bool:
         stops = [edge.stop for piece in self.pieces for edge in piece if edge.stop]
         jumps = any(stop.jumped for stop in stops) or any(map(self.is_stepped, (-1, 1)))

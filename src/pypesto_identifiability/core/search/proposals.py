@@ -33,8 +33,16 @@ MOST_RIVALS = 3
 JITTERED, CROSSED = 1 / 3, 1 / 3
 # A hop draws a loose parameter so many times as often as another.
 LOOSE_WEIGHT = 4.0
-# A cross keeps up to this share of the first point.
-MOST_KEPT = 0.6
+# A cross keeps up to this share of the first point. At an end, this share of them keeps none of it.
+MOST_KEPT, WHOLLY_OTHER = 0.6, 0.5
+# A point of the pool is drawn with this power of its distance from those that an end has had.
+NOVELTY = 4
+# A fresh start that is held at an end must find the whole fit again. Such starts get their full
+# share while at least this part of all fresh ones come near it.
+NEAR_SHARE = 0.25
+# An end that makes a parameter identifiable gets so many times the proposals, and that of a scale
+# or a σ so many times fewer: it moves only when the others find a new branch.
+STAKE = 2.0
 # Multiples of it, modulo 1, fill a range evenly however many are taken.
 GOLDEN = (np.sqrt(5) - 1) / 2
 
@@ -63,7 +71,7 @@ FOR_FIT = {Kind.FRESH: 2, Kind.HOP: 2, Kind.GAP: 1}
 FOR_ENDS = {
     Kind.FRESH: 3,
     Kind.HOP: 3,
-    Kind.CROSS: 3,
+    Kind.CROSS: 4,
     Kind.GAP: 1,
     Kind.APPROACH: 1,
     Kind.PLATEAU: 1,
@@ -97,15 +105,23 @@ class Proposer:
     def begin_accounts(self) -> None:
         self.tries: Counter[Kind] = Counter()
         self.successes: Counter[Kind] = Counter()
+        self._fresh_and_near = 0
 
     def centre_on(self, fit: Optimum, basin: Basin, rise: float) -> None:
         self.fit, self.basin, self.rise = fit, basin, rise
         model = QuadraticModel(fit.local, self.box)
         self.units, self.covariance = model.units, model.covariance(1.0)
 
-    def record(self, kind: Kind, success: bool) -> None:
+    def record(self, kind: Kind, success: bool, came_near: bool = True) -> None:
         self.tries[kind] += 1
         self.successes[kind] += success
+        self._fresh_and_near += came_near and kind is Kind.FRESH
+
+    @property
+    def _held_per_free(self) -> int:
+        """How many fresh starts are held at an end for each that is free."""
+        near = (self._fresh_and_near + 1) / (self.tries[Kind.FRESH] + 1)
+        return round((FOR_ENDS[Kind.FRESH] - 1) * min(near / NEAR_SHARE, 1))
 
     def obligatory(self, sets: Sequence[ConfidenceSet], challenges: int) -> list[Proposal]:
         """What every end gets once: an approach from each rival optimum, and its challenges."""
@@ -135,7 +151,8 @@ class Proposer:
         """With no sets, all aim at a better fit."""
         ends = [(s, d) for s in sets for d in (-1, 1) if s.can_move(d)]
         stepped = [(s, d) for s, d in ends if s.is_stepped(d)]
-        shares = dict(FOR_ENDS if ends else FOR_FIT)
+        fresh = 1 + self._held_per_free
+        shares = FOR_ENDS | {Kind.FRESH: fresh} if ends else dict(FOR_FIT)
         if any(each.is_rugged for each in sets):
             shares[Kind.STEP if stepped else Kind.GAP] = sum(shares.values())
         shelves = {s: found for s in sets if not s.quantity.is_prediction and (found := s.shelves)}
@@ -153,8 +170,10 @@ class Proposer:
                 proposals.append(self._shelf(shelves))
             elif kind is Kind.GAP:
                 proposals.append(self._gap(sets))
-            # The first pair of fresh starts is free, and later one in three.
-            elif not ends or (kind is Kind.FRESH and (planned[kind] < 3 or planned[kind] % 3 == 0)):
+            # The first pair of fresh starts is free.
+            elif not ends or (
+                kind is Kind.FRESH and (planned[kind] < 3 or planned[kind] % fresh == 0)
+            ):
                 x = self._drawn() if kind is Kind.FRESH else self._near(self._member())
                 proposals.append(Proposal(kind, x))
             else:
@@ -172,6 +191,7 @@ class Proposer:
         def attention(end: tuple[ConfidenceSet, int]) -> float:
             target, direction = end
             weight = 1 + (direction in target.moved) + target.irregularity(direction) / 2
+            weight *= STAKE ** (target.is_closed - self._is_factor(target.quantity))
             had = target.aimed[direction, kind] + self.rng.random() / 2
             return had / weight - bool(target.settling(direction))
 
@@ -188,7 +208,12 @@ class Proposer:
         row = self._novel([end, self.fit.x, *target.approached[direction]], target.values)
         if kind is Kind.APPROACH:
             return self._approach(target, direction, row)
-        return Proposal(kind, self._cross(end, self.pool.x[row]), aim)
+        target.approached[direction].append(other := self.pool.x[row].copy())
+        x = other if self.rng.random() < WHOLLY_OTHER else self._cross(end, other)
+        return Proposal(kind, x, aim)
+
+    def _is_factor(self, quantity: Quantity) -> bool:
+        return not quantity.is_prediction and quantity.position not in self.free
 
     def _approach(self, target: ConfidenceSet, direction: int, row: int) -> Proposal:
         start = target.point(self.pool, row)
@@ -216,7 +241,8 @@ class Proposer:
         target = min(shelves, key=lambda each: self._shelf_looks[each.quantity] + self.rng.random())
         self._shelf_looks[target.quantity] += 1
         point = shelves[target][int(self.rng.integers(len(shelves[target])))]
-        x = self._drawn() if self.rng.random() < 0.5 else self._hop(self._member())
+        is_fresh = self._held_per_free and self.rng.random() < 0.5
+        x = self._drawn() if is_fresh else self._hop(self._member())
         lower = point.objective - self.fit.objective - CURVE_TOLERANCE * target.threshold
         return Proposal(
             Kind.SHELF, x, replace(target.side, start=point, until=point.value, threshold=lower)
@@ -272,11 +298,10 @@ class Proposer:
         return self.fit.x if self.rng.random() < 0.5 else self.pool.x[self.rng.choice(rows)].copy()
 
     def _novel(self, known: Sequence[Vector], values: Vector) -> int:
-        """A point that is not rejected, the likelier the lower and the further from those known."""
+        """A point that is not rejected, the likelier the further from those known."""
         rows = self.pool.below(self.fit.objective + self.rise)
         rows = rows[np.isfinite(values[rows])]
-        room = 1.1 - (self.pool.objectives[rows] - self.fit.objective) / self.rise
-        weights = room * distances(self.pool.x[rows], np.array(known), self.units) ** 2 + 1e-300
+        weights = distances(self.pool.x[rows], np.array(known), self.units) ** NOVELTY + 1e-300
         return int(self.rng.choice(rows, p=weights / weights.sum()))
 
     def _drawn(self) -> Vector:

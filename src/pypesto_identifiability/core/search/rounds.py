@@ -36,6 +36,8 @@ FIRST_PART, LEAST_FIRST = 4, 4
 CURVE_ROUNDS = 4
 # The best starts of a multistart whose basins are looked at.
 MOST_STARTS = 32
+# A refit has come near the fit if it ends within so many thresholds of it.
+NEAR_FIT = 3
 # A refit has entered a known minimum when each parameter is within its Wald interval there, and
 # within so many natural units.
 KNOWN_UNITS = 0.2
@@ -383,10 +385,11 @@ class Search:
             for row in self._verified(each.uncovered)
             if each.changed_by(each.values[row])
         }
+        near = self.fit.objective + NEAR_FIT * self.rise
         for proposal, outcome, rows in zip(proposals, outcomes, found, strict=True):
             changed = not (better | changing).isdisjoint(rows)
             self.progress.record(outcome.effort, changed, not better.isdisjoint(rows))
-            self._proposer.record(proposal.kind, changed)
+            self._proposer.record(proposal.kind, changed, outcome.objective < near)
 
     def _tighten_if_needed(self, sets: Sequence[ConfidenceSet]) -> bool:
         """Check the fit and the witnesses at tighter tolerances. True if those are now in force."""

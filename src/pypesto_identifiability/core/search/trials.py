@@ -41,6 +41,11 @@ class Outcome(NamedTuple):
     basin: Basin | None
     effort: float
 
+    @property
+    def objective(self) -> float:
+        """The lowest that it has reached."""
+        return min((each.objective for each in (*self.points, self.basin) if each), default=np.inf)
+
 
 class Setting(NamedTuple):
     """What all trials of a round share."""
