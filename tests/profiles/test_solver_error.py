@@ -9,9 +9,20 @@ from small_problems import CHI2, Z, assert_ends, codes, write_tables
 
 import pypesto_identifiability as pid
 from pypesto_identifiability.core.likelihood.box import Box
-from pypesto_identifiability.core.likelihood.likelihood import Evaluation, Likelihood, Meter
+from pypesto_identifiability.core.likelihood.likelihood import (
+    Accuracy,
+    Evaluation,
+    Likelihood,
+    Meter,
+)
+from pypesto_identifiability.core.likelihood.terms import Data, Simulation, TermLikelihood
+from pypesto_identifiability.core.optimize.fit import polish
 from pypesto_identifiability.core.optimize.quadratic_model import Local
 from pypesto_identifiability.core.optimize.weak_directions import settle
+from pypesto_identifiability.core.profile.intervals import Quantity
+from pypesto_identifiability.core.profile.side import Side
+from pypesto_identifiability.core.profile.tracer import trace_side
+from pypesto_identifiability.core.workspace import Workspace
 from pypesto_identifiability.export.steps import next_steps
 
 WIDTH = 1e-9
@@ -140,3 +151,24 @@ def test_a_gain_that_is_only_noise_costs_one_gradient():
     start = Local(likelihood.evaluate(np.zeros(1), True), trusts_secant=False, confident=False)
     assert settle(likelihood, (), start, 1e-3, 50).point.value <= 0
     assert likelihood.meter.gradient_calls == 2
+
+
+class WrongWhenLoose:
+    """b presses on its bound alike everywhere. Far out, its roughest sensitivity is wrong."""
+
+    meter, tolerances = Meter(), (1e-8, 1e-16)
+
+    def simulate(self, x, derivatives, accuracy):
+        is_wrong = accuracy is Accuracy.ROUGH and x[0] > 1.5
+        slopes = np.diag([1, 0.3 if is_wrong else 0.1]) if derivatives else None
+        return Simulation(np.array([x[0], 3 + 0.1 * x[1]]), np.ones(2), slopes)
+
+
+def test_one_wrong_sensitivity_does_not_blame_a_bound():
+    box = Box(np.array([-5.0, 0]), np.array([5.0, 10]), np.zeros(2))
+    workspace = Workspace(TermLikelihood(WrongWhenLoose(), Data.normal(np.zeros(2)), box))
+    fit = polish(workspace, np.zeros(2))
+    trace = trace_side(workspace, Side(Quantity(0), 1, fit, 0.0, Z**2 / 2))
+    assert fit.accuracy is Accuracy.ROUGH
+    assert (trace.stop.status, trace.stop.confined_by) == ("crossed", (1,))
+    assert trace.points[-1].value == pytest.approx(Z, abs=2e-3)

@@ -261,18 +261,28 @@ class Ends:
         return None if again.failure else self.own.differentiated(again)
 
     def _close(self, near: State, witness: Evaluation) -> Stop:
-        side, modelled = self.side, self.constraint.differentiated(near)
+        modelled = self.constraint.differentiated(near)
         if self.is_blurred(modelled, BLUR_AT_END):
             self.accept(self._as_witness(near, witness))
             return Stop(Status.FAILED, reason=BLURRED)
-        limited, confined = costly_bounds(
-            self.constraint.subproblem(modelled).model(fisher_only=True),
-            QuadraticModel(side.fit.local, self.constraint.likelihood.box, fisher_only=True),
-            side.threshold,
-        )
+        limited, confined = self._costly_bounds(self.constraint, modelled)
+        if limited and self.constraint.likelihood.accuracy.is_loose:
+            # Loose sensitivities of a very fast process now and then go far wrong. Twice is rare.
+            likelihood, functions = self.workspace.likelihood, self.workspace.functions
+            second = constraint_of(likelihood, functions, self.side.quantity, Accuracy.QUICK)
+            local = replace(near.local, point=unevaluated(witness.x).point)
+            if not (again := second.differentiated(replace(near, local=local))).failure:
+                limited, confined = self._costly_bounds(second, again)
         self.crossing = near.local
         self.accept(self._as_witness(near, witness))
         return Stop(Status.BOX if limited else Status.CROSSED, limited, confined)
+
+    def _costly_bounds(
+        self, constraint: Constraint, state: State
+    ) -> tuple[tuple[int, ...], tuple[int, ...]]:
+        fit = QuadraticModel(self.side.fit.local, constraint.likelihood.box, fisher_only=True)
+        end = constraint.subproblem(state).model(fisher_only=True)
+        return costly_bounds(end, fit, self.side.threshold)
 
     def _as_witness(self, state: State, witness: Evaluation) -> State:
         return replace(state, local=Local(witness), value=self.own.value_at(witness))

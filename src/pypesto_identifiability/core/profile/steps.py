@@ -161,6 +161,8 @@ class RaueRule(StepRule):
 
     def retreat(self, trail: Sequence[State], outside: State) -> State:
         here, gap = trail[-1], outside.value - trail[-1].value
+        if not gap:
+            return outside
         last = [*trail[-2:], outside]
         shares = [(state.value - here.value) / gap for state in last]
         excess = [state.objective - self.course.ceiling for state in last]
