@@ -287,3 +287,14 @@ def test_tiny_states_give_the_intervals_of_large_ones(size, examples, tmp_path):
     found = pid.parameter_profile(problem, {"gamma": 1, "gain": 1}, threshold=CHI2)
     for name, interval in expected.intervals.items():
         assert_ends(found.parameters[name], *interval)
+
+
+def test_a_fit_alone_lets_a_start_cross_a_shallow_stretch():
+    """The misfit falls by under 1 % a decade, and then to 0. The circle keeps the steps short."""
+
+    def residuals(x):
+        b = np.log10(x[0])
+        return np.array([10 * np.tanh(b / 0.3) + 0.04 * b, 2 * np.cos(b), 2 * np.sin(b)])
+
+    problem = pid.model_problem(residuals, [0, 0, 0], {"b": (0.5, 1e6)}, 1.0, scales={"b": "log10"})
+    assert pid.fit(problem, 12).reached_best == 12

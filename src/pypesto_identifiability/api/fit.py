@@ -38,7 +38,7 @@ def fit(
     session = Session(problem, [], settings)
     origins, planned = start_points(session, n_starts), Multistart(n_starts)
     with session.start(starts=n_starts):
-        fit_starts(session, origins, planned)
+        fit_starts(session, origins, planned, is_alone=True)
     return planned.result
 
 
@@ -54,9 +54,11 @@ def start_points(session: Session, n_starts: int) -> list[Vector]:
     return points or [(initial.lower + initial.upper) / 2]
 
 
-def fit_starts(session: Session, origins: Sequence[Vector], planned: Multistart) -> list[Start]:
+def fit_starts(
+    session: Session, origins: Sequence[Vector], planned: Multistart, is_alone: bool = False
+) -> list[Start]:
     """Where the starts end, best first, with the problem's own objectives."""
-    starts = multistart(session.runner(session.estimation.likelihood), origins)
+    starts = multistart(session.runner(session.estimation.likelihood), origins, is_alone)
     count = reached_best([start.objective for start in starts])
     logger.info("%d of %d starts reached the best optimum.", count, len(starts))
     own = session.estimation.statistic.own_objective

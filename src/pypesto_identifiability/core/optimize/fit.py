@@ -39,6 +39,9 @@ MOST_FIRST_POINTS = 5
 # Starts run in heats, each as large as all before it, and race to get within a margin of the best
 # so far. A start within it is no start that has lost: a threshold may leave it unrejected.
 FIRST_HEAT, RACING_MARGIN = 2, 5.0
+# A start may crawl far above the best, and then find a way down. With no search to make up for
+# those that gave up there, they go on until their steps gain under this share of the way.
+PATIENT_SHARE = 0.005
 # The accuracies at which a start runs in turn, each with the least gain that counts there.
 LEGS = {
     Accuracy.COARSE: COARSE_ERROR / 2,
@@ -87,10 +90,9 @@ def is_rejected(coarse: float, finer: float, cutoff: float) -> bool:
     return cutoff < finer < np.inf and abs(coarse - finer) < allowed
 
 
-def optimize_start(workspace: Workspace, task: tuple[Vector, float]) -> Start:
+def optimize_start(workspace: Workspace, task: tuple[Vector, Race]) -> Start:
     """One start of a multistart, which gives up where it will not get below the cutoff."""
-    x, cutoff = task
-    own, race = workspace.likelihood, Race(cutoff)
+    own, (x, race) = workspace.likelihood, task
     if workspace.optimizer is not None:
         local = refit(own, Holds(), unevaluated(x), workspace.optimizer, 0.0).local
         return Start(local.point.x, local.point.value, local.point.failure)
@@ -103,15 +105,18 @@ def optimize_start(workspace: Workspace, task: tuple[Vector, float]) -> Start:
         exact = own.evaluate(found.x)
         best = min(exact, best, key=lambda point: point.value)
         if accuracy is Accuracy.COARSE:
-            if is_rejected(found.value, exact.value, cutoff):
+            if is_rejected(found.value, exact.value, race.cutoff):
                 break
         elif abs(exact.value - found.value) < race.tolerance(5 * HARMLESS_ERROR, found.value):
             break
     return Start(best.x, best.value, best.failure)
 
 
-def multistart(runner: Runner, origins: Sequence[Vector]) -> list[Start]:
-    """Where each start ends. All go on at tighter tolerances if those change the best."""
+def multistart(runner: Runner, origins: Sequence[Vector], is_alone: bool = False) -> list[Start]:
+    """Where each start ends. All go on at tighter tolerances if those change the best.
+
+    `is_alone` says that no search will follow.
+    """
     runner.workspace.likelihood.find_factors(origins[0])
     starts: list[Start] = []
     done = count(1)
@@ -122,7 +127,8 @@ def multistart(runner: Runner, origins: Sequence[Vector]) -> list[Start]:
     runner.show("Starts", 0, len(origins))
     while waiting := origins[len(starts) : len(starts) + max(len(starts), FIRST_HEAT)]:
         cutoff = min((start.objective for start in starts), default=np.inf) + RACING_MARGIN
-        found = runner.run("Fit", optimize_start, [(x, cutoff) for x in waiting], arrived=arrived)
+        race = Race(cutoff, share=PATIENT_SHARE if is_alone else RACING_SHARE)
+        found = runner.run("Fit", optimize_start, [(x, race) for x in waiting], arrived=arrived)
         starts += [
             Start(origin, np.inf, each.reason) if isinstance(each, TaskFailure) else each
             for origin, each in zip(waiting, found, strict=True)
@@ -135,7 +141,7 @@ def multistart(runner: Runner, origins: Sequence[Vector]) -> list[Start]:
         )
     tight = own.at(Accuracy.TIGHT).evaluate(best.x).value if own.has_tolerances else np.inf
     if SAME_FIT < abs(tight - best.objective) < np.inf and own.tighten([best.x]):
-        return multistart(runner.renewed(), [start.x for start in starts])
+        return multistart(runner.renewed(), [start.x for start in starts], is_alone)
     return starts
 
 

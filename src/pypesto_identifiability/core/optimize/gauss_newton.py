@@ -60,10 +60,11 @@ class Race:
     # A minimum that is known, and for each coordinate the distance within which nothing else lies.
     known: Vector | None = None
     radius: Vector | float = 0.0
+    share: float = RACING_SHARE
 
     def tolerance(self, tolerance: float, value: float) -> float:
         """The least gain that counts, so far above the cutoff."""
-        return max(tolerance, RACING_SHARE * (value - self.cutoff) / PATIENCE**2)
+        return max(tolerance, self.share * (value - self.cutoff) / PATIENCE**2)
 
     def is_known(self, point: Evaluation) -> bool:
         if self.known is None or not point.value < self.cutoff + NEAR_CUTOFF:
@@ -98,7 +99,7 @@ def correct(
         goal = tolerance + 1e-13 * abs(value)
         boldest = model.step(open_damping(goal))
         remaining = max(-boldest.change, 0.0)
-        pace = max(goal, RACING_SHARE * (value - race.cutoff))
+        pace = max(goal, race.share * (value - race.cutoff))
         crawling = len(history) > PATIENCE and history[-PATIENCE - 1] - value < pace
         converged = (
             remaining <= race.tolerance(goal, value) or crawling or race.is_known(local.point)
