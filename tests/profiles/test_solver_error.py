@@ -47,6 +47,7 @@ def test_a_blurred_valley_gives_no_end(seed):
     a = found.parameters["a"]
     assert a.lower.value == pytest.approx(-Z, abs=2e-3)
     assert (a.upper.status, a.verdict) == ("failed", "inconclusive")
+    assert "narrower than" in a.model_dump_json()
     assert [note.code for note in a.notes] == ["refits_stalled"]
 
 

@@ -2,7 +2,7 @@
 
 import time
 from collections.abc import Mapping
-from copy import copy, deepcopy
+from copy import copy
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, NamedTuple
@@ -18,6 +18,7 @@ from .accuracies import FINEST, TIGHTER, absolute_tolerance, tuned
 from .failures import failure_reason
 from .formulas import Observable, Partial, partials
 from .portable import PortableAmici
+from .settings import SolverState, restore_solver, solver_state
 from .switches import Switches, constants_of, is_early
 from .vectors import as_array
 
@@ -102,7 +103,7 @@ class AmiciRunner:
         self.amici, self.observables, self.size, self.seconds = amici, observables, size, seconds
         self.meter = Meter()
         # As it was before the first tightening.
-        self._given: PortableAmici | None = None
+        self._given_solver: SolverState | None = None
         # The smallest absolute tolerance that a tight simulation has needed, for its small states.
         self.needed_atol = np.inf
         self.experiments: list[Experiment] = []
@@ -289,7 +290,7 @@ class AmiciRunner:
         has_room = relative / TIGHTER >= 5 * FINEST
         if not has_room and self.needed_atol >= absolute / TIGHTER:
             return False
-        self._given = self._given or deepcopy(self.amici)
+        self._given_solver = self._given_solver or solver_state(self.amici.solver)
         if has_room:
             of_slopes = self.amici.solver.get_absolute_tolerance_fsa()
             self.amici.solver = tuned(self.amici.solver, Accuracy.TIGHT, self.seconds)
@@ -300,11 +301,12 @@ class AmiciRunner:
 
     def as_given(self) -> "AmiciRunner":
         """A runner of the same model at the tolerances that the problem came with."""
-        if self._given is None:
+        if self._given_solver is None:
             return self
         other = copy(self)
         other._scaled_for = {}
-        other.amici = PortableAmici(self.amici.model, self._given.solver, self.amici.edatas)
+        solver = restore_solver(self._given_solver)
+        other.amici = PortableAmici(self.amici.model, solver, self.amici.edatas)
         return other
 
     def _solve_tightly(self, edata: asd.ExpData) -> Any:

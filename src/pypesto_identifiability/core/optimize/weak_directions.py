@@ -155,7 +155,8 @@ def _weak_directions(
     values, vectors = np.linalg.eigh(information[np.ix_(free, free)])
     null = values < NULL_CURVATURE + 1e-13 * abs(values).max(initial=0.0)
     sizes = abs(vectors).max(axis=0, initial=0.0)
-    directions = (vectors / sizes).T @ np.eye(len(free))[free]
+    directions = np.zeros((len(values), len(free)))
+    directions[:, free] = (vectors / sizes).T
     for direction in directions[null][:MOST_DIRECTIONS]:
         move = SADDLE_MOVE * direction * model.units
         room = [model.weights @ np.clip(s * move, model.low, model.high) ** 2 for s in (1, -1)]
