@@ -1,23 +1,26 @@
 """An AMICI model as a simulator of measurement rows."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from copy import copy
-from itertools import accumulate
+from itertools import accumulate, compress
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from ...core.likelihood.box import Matrix, Vector, linear_per_scaled, to_scaled
+from ...core.likelihood.groups import Group
 from ...core.likelihood.likelihood import Accuracy, SimulationError
 from ...core.likelihood.terms import Simulation
 from ..rows import RowLabels
 from .formula_rows import FormulaRows
 from .runner import AmiciRunner, Experiment, Outputs, SteadyState
-from .solves import Block, Solve, fewest_solves, one_each
+from .solves import Block, Solve, fewest_solves, one_each, read_by
 
 # So many output times cost about as much again as the solve.
 OUTPUTS_PER_SOLVE = 30
+# A refit of experiments with over this share of the work saves too little to be done apart.
+LARGEST_GROUP = 0.51
 
 
 class AmiciSimulator:
@@ -32,6 +35,7 @@ class AmiciSimulator:
         self.probes, self._starts = probes, [0, *accumulate(len(each.sigma) for each in blocks)]
         self._separate = self._fewest = one_each(blocks)
         self._formula_rows: FormulaRows | None = None
+        self._groups: list[Group] | None = None
         self.meter = runner.meter
         ids = [runner.observable_ids[i] for block in blocks for i in block.observable_of_row]
         self.labels = RowLabels(
@@ -52,17 +56,45 @@ class AmiciSimulator:
     @property
     def work(self) -> float:
         """What a gradient costs, in equations integrated, whatever the machine."""
+        return self._work(self._fewest)
+
+    def _work(self, solves: Sequence[Solve]) -> float:
         return sum(
             self.runner.equations(solve.experiment) * (1 + len(solve.times) / OUTPUTS_PER_SOLVE)
-            for solve in self._fewest
+            for solve in solves
         )
 
     def economise(self) -> None:
         """Find out, once and before workers get a copy, what loose simulations can leave out."""
         if self._fewest is self._separate:
-            self._fewest = fewest_solves(self.runner, self.blocks, self.probes)
-            if shared := [solve for solve in self._fewest if len(solve.blocks) > 1]:
-                self._formula_rows = FormulaRows(self.runner, self.blocks, shared)
+            self._use(fewest_solves(self.runner, self.blocks, self.probes))
+
+    def _use(self, solves: list[Solve]) -> None:
+        self._fewest = solves
+        if shared := [solve for solve in solves if len(solve.blocks) > 1]:
+            self._formula_rows = FormulaRows(self.runner, self.blocks, shared)
+
+    def groups(self) -> list[Group]:
+        """For each parameter that sets the states of only a small part of the solves, those."""
+        if self._groups is None:
+            self._groups = list(self._find_groups())
+        return self._groups
+
+    def _find_groups(self) -> Iterator[Group]:
+        by_solve = [read_by(self.runner, solve, self.blocks) for solve in self._fewest]
+        reads, sets_states = np.transpose(by_solve, (1, 0, 2))
+        dynamic, work = sets_states.any(axis=0), self.work
+        for chosen in np.unique(reads.T[dynamic], axis=0):
+            solves = list(compress(self._fewest, chosen))
+            if (cost := self._work(solves) / work) > LARGEST_GROUP:
+                continue
+            numbers = [number for solve in solves for number in solve.blocks]
+            part = AmiciSimulator(self.runner, [self.blocks[n] for n in numbers], self.probes)
+            part._use([s._replace(blocks=tuple(map(numbers.index, s.blocks))) for s in solves])
+            rows = np.concatenate([np.arange(*self._starts[n : n + 2]) for n in numbers])
+            local = reads.any(axis=0) & ~reads[~chosen].any(axis=0)
+            common = local & dynamic & reads[chosen].all(axis=0)
+            yield Group(local, common, rows, part, cost, common.sum() / dynamic.sum())
 
     def tighten(self, points: Sequence[Vector]) -> bool:
         self.runner.needed_atol = np.inf
@@ -74,7 +106,7 @@ class AmiciSimulator:
     def as_given(self) -> "AmiciSimulator":
         """The same rows at the tolerances that the problem came with."""
         other = copy(self)
-        other.runner = self.runner.as_given()
+        other.runner, other._groups = self.runner.as_given(), None
         return other
 
     def run_ahead(

@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ...core.likelihood.box import Vector
+from ...core.likelihood.box import Mask, Vector
 from ...core.likelihood.likelihood import Accuracy, SimulationError
 from ..petab.branching import Branching
 from .formulas import is_rational, terms_of
@@ -83,6 +83,16 @@ def fewest_solves(
     solves = [_without_idle(runner, solve, blocks, branching, probes) for solve in solves]
     # An event would come a second time on the way from a steady state that is given.
     return solves if branching.has_events else _with_preludes(runner, solves)
+
+
+def read_by(runner: AmiciRunner, solve: Solve, blocks: Sequence[Block]) -> Mask:
+    """The estimated parameters that can reach the rows of a solve, and those that set its states."""
+    reads = np.zeros((2, runner.size), bool)
+    idle = solve.experiment.idle - (runner.output_slots if len(solve.blocks) > 1 else set())
+    for experiment in (blocks[number].experiment for number in solve.blocks):
+        for found, left_out in zip(reads, (idle, idle | runner.output_slots), strict=True):
+            found[experiment.sources[~np.isin(experiment.slots, list(left_out))]] = True
+    return reads
 
 
 def _dynamics(runner: AmiciRunner, experiment: Experiment, *settings: str) -> Hashable:

@@ -48,6 +48,10 @@ class Basin(NamedTuple):
         """Whether the Wald intervals of some parameter do not overlap."""
         return bool((abs(self.x - other.x) > 2 * (self.errors + other.errors)).any())
 
+    def leaves_out(self, x: Vector) -> bool:
+        """Whether x lies outside the Wald interval of some parameter."""
+        return self.is_apart(self._replace(x=x, errors=0 * x))
+
 
 class Pool:
     """A point that is not rejected is a witness for every quantity, whichever task found it."""

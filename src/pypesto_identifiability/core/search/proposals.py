@@ -9,6 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ..likelihood.box import Vector
+from ..likelihood.groups import groups_of
 from ..likelihood.likelihood import Likelihood
 from ..optimize.fit import Optimum
 from ..optimize.quadratic_model import QuadraticModel
@@ -43,6 +44,8 @@ NEAR_SHARE = 0.25
 # An end that makes a parameter identifiable gets so many times the proposals, and that of a scale
 # or a σ so many times fewer: it moves only when the others find a new branch.
 STAKE = 2.0
+# The most sweeps for each proposal that could move the parameters which all experiments share.
+MOST_SWEEPS = 4
 # Multiples of it, modulo 1, fill a range evenly however many are taken.
 GOLDEN = (np.sqrt(5) - 1) / 2
 
@@ -50,6 +53,8 @@ GOLDEN = (np.sqrt(5) - 1) / 2
 class Kind(StrEnum):
     # A start from scratch.
     FRESH = "fresh"
+    # The same for one group of experiments after another, with the others' parameters at the fit.
+    SWEEP = "sweep"
     # A point of the pool with two parameters drawn again, or with all of them jittered.
     HOP = "hop"
     # Some parameters of one point of the pool, and the rest of another.
@@ -67,8 +72,8 @@ class Kind(StrEnum):
 
 
 # The shares of the proposals before any success, in the search for the fit and for the ends.
-FOR_FIT = {Kind.FRESH: 2, Kind.HOP: 2, Kind.GAP: 1}
-FOR_ENDS = {
+FOR_FIT: dict[Kind, float] = {Kind.FRESH: 2, Kind.HOP: 2, Kind.GAP: 1}
+FOR_ENDS: dict[Kind, float] = {
     Kind.FRESH: 3,
     Kind.HOP: 3,
     Kind.CROSS: 4,
@@ -95,6 +100,9 @@ class Proposer:
         movable = np.flatnonzero(~self.box.pinned)
         others = np.setdiff1d(movable, likelihood.linear_parameters)
         self.free = others if len(others) else movable
+        # How many times as many parameters belong to a group of experiments as do not.
+        grouped = sum(group.weight for group in groups_of(likelihood))
+        self._grouped_odds = grouped / max(1 - grouped, grouped / MOST_SWEEPS)
         self.begin_accounts()
         self._fresh: list[Vector] = []
         self._looks: Counter[Quantity] = Counter()
@@ -160,12 +168,16 @@ class Proposer:
             shares[Kind.SHELF] = 2
         if not (self.basin.loose.any() or len(self.pool.basins) > 1):
             shares.pop(Kind.CROSS, None)  # the points of one parabola have nothing to trade
+        if self._grouped_odds:
+            shares[Kind.SWEEP] = self._grouped_odds * (1 if ends else sum(FOR_FIT.values()))
         planned, proposals = self.tries.copy(), []
         for _ in range(count):
             kind = min(shares, key=lambda k: (planned[k] + 0.5) / (shares[k] + self.successes[k]))
             planned[kind] += 1
             if kind is Kind.PLATEAU:
                 proposals.append(self._plateau())
+            elif kind is Kind.SWEEP:
+                proposals.append(Proposal(kind, self._drawn()))
             elif kind is Kind.SHELF:
                 proposals.append(self._shelf(shelves))
             elif kind is Kind.GAP:

@@ -22,7 +22,7 @@ from .pool import Basin, Pool
 from .proposals import Kind, Proposal, Proposer
 from .stopping import FIT_SHARE, HANDFUL, OVERTIME, Progress, Trouble
 from .tolerances import ToleranceCheck, are_blind
-from .trials import Outcome, Setting, describe, objectives, predictions, try_proposal
+from .trials import NEAR_FIT, Outcome, Setting, describe, objectives, predictions, try_proposal
 
 # Proposals in one round: few enough to build on each other's finds, and the same on any engine.
 ROUND = 16
@@ -36,8 +36,6 @@ FIRST_PART, LEAST_FIRST = 4, 4
 CURVE_ROUNDS = 4
 # The best starts of a multistart whose basins are looked at.
 MOST_STARTS = 32
-# A refit has come near the fit if it ends within so many thresholds of it.
-NEAR_FIT = 3
 # A refit has entered a known minimum when each parameter is within its Wald interval there, and
 # within so many natural units.
 KNOWN_UNITS = 0.2
@@ -94,7 +92,7 @@ class Search:
         apart = [
             (Start(x, self.pool.objectives[row]), self._setting)
             for x, row in zip(points[:MOST_STARTS], rows, strict=False)
-            if self.basin.is_apart(self.basin._replace(x=x, errors=0 * x))
+            if self.basin.leaves_out(x)
             or (abs(x - self.fit.x) > self._proposer.units)[self.basin.loose].any()
         ]
         for basin in self.runner.run("Optima", describe, apart):

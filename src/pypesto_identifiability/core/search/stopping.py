@@ -30,6 +30,9 @@ PER_PAIR, MOST_TIMES_PARAMETERS = 8, 2000
 COMMON, RARE = 5, 30
 # Loose parameters multiply that by up to so many more: most starts then end on a plateau.
 SLOPPY_RARITY = 4
+# Without any such sign, the fit still gets a proposal for so many parameters before they are traced:
+# a better one that turns up later has them all traced again.
+PER_FIRST_LOOK = 15
 # Proposals where a profile has jumps or pieces: enough to look into every hundredth of a range.
 RUGGED = 200
 # Settling the fit takes at most this share of the budget, before any tracing.
@@ -41,6 +44,8 @@ BUDGET = 12_000
 SMALL_MODEL, GROWTH = 300, 1 / 3
 # While the fit or an end is moving, the search may take so many times its budget.
 OVERTIME = 2.0
+# No end counts until the fit has settled. A budget under so many gradients is filled up for that.
+FOR_SETTLING = 3600
 # The gradients that a proposal is taken to cost before any has run.
 USUAL_COST = 30
 # An end is still moving until so many proposals aimed at it have changed nothing. The fit is until
@@ -85,9 +90,8 @@ class Trouble(NamedTuple):
             pairs = PER_PAIR * rivals * max(rivals - 1, 0) / 2
             rarity = np.clip(self.starts / max(self.reached_fit, 1) - COMMON, 0, RARE)
             rarity *= 1 + SLOPPY_RARITY * min(looseness, 1.0) ** (FALL_OFF - 1)
-            return (
-                loose * partners / 2 + min(pairs, MOST_TIMES_PARAMETERS / self.parameters) + rarity
-            )
+            signs = loose * partners / 2 + min(pairs, MOST_TIMES_PARAMETERS / self.parameters)
+            return max(signs + rarity, self.parameters // PER_FIRST_LOOK)
         severity = max(
             looseness,
             self.irregularities / self.ends / IRREGULAR_SHARE,
@@ -114,11 +118,14 @@ class Progress:
     fit_unsettled: int = 0
     # The longest quiet run that a success has ended.
     longest_wait: int = 0
+    # In gradients, and the part of it that went into settling a better fit.
     effort: float = 0.0
+    settling_effort: float = 0.0
 
     def record(self, effort: float, changed: bool, better_fit: bool = False) -> None:
         self.proposals += 1
         self.effort += effort
+        self.settling_effort += effort * bool(better_fit or self.fit_unsettled)
         if changed:
             self.longest_wait = max(self.longest_wait, self.quiet + 1)
         self.quiet = 0 if changed else self.quiet + 1
@@ -143,7 +150,8 @@ class Progress:
         """How many proposals of the usual cost are left in a share of the budget."""
         usual = (self.effort + USUAL_COST) / (self.proposals + 1)
         budget = self.scale * default_budget(self.work)
-        return max(ceil((share * budget - self.effort) / usual), 0)
+        extra = min(self.settling_effort, max(self.scale * FOR_SETTLING - budget, 0))
+        return max(ceil((share * budget + extra - self.effort) / usual), 0)
 
     def is_spent(self) -> bool:
         return not self.affordable()

@@ -8,6 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ..likelihood.box import Matrix, Vector
+from ..likelihood.groups import groups_of
 from ..likelihood.likelihood import Accuracy, Likelihood, SimulationError
 from ..optimize.constrained import Corrector, Holds, refit
 from ..optimize.fit import START_ITERATIONS, Optimum, Start, is_rejected, unevaluated
@@ -26,6 +27,8 @@ from .proposals import Kind, Proposal
 TOLERANCE, ITERATIONS = 0.02, 100
 # A start that has ended within so many thresholds of the fit is taken to its bottom.
 WORTH_DESCENDING = 5
+# A refit has come near the fit if it ends within so many thresholds of it.
+NEAR_FIT = 3
 # A hop that ends this share of the threshold above the fit has not simply come back to it.
 RIVAL_HEIGHT = 0.15
 # The least gain that counts for such a rival: enough to tell whether it is the fit.
@@ -61,9 +64,10 @@ class Setting(NamedTuple):
 def try_proposal(workspace: Workspace, task: tuple[Proposal, Setting]) -> Outcome:
     """Trace or refit, and give up on whatever will be rejected or is known."""
     (kind, x, side), setting = task
-    own, meter = workspace.likelihood, workspace.likelihood.meter
-    before = (meter.gradient_calls, meter.objective_calls)
-    points, basin = [], None
+    own = workspace.likelihood
+    if kind is Kind.SWEEP:
+        return _sweep(own, setting, x)
+    points, basin, before = [], None, _gradients(own)
     if side and kind in (Kind.APPROACH, Kind.PLATEAU):
         trace = trace_from(workspace, side, None, points=1).trace
         points = [Start(point.x, point.objective) for point in trace.points]
@@ -78,8 +82,44 @@ def try_proposal(workspace: Workspace, task: tuple[Proposal, Setting]) -> Outcom
         x, points = found.x, [] if found.failure else [Start(found.x, found.value)]
     if side is None or (kind is Kind.GAP and not side.quantity.is_prediction):
         basin = _descended(own, setting, x, is_fresh=kind is Kind.FRESH)
-    values = (meter.objective_calls - before[1]) / (len(own.box) + 1)
-    return Outcome(points, basin, meter.gradient_calls - before[0] + values)
+    return Outcome(points, basin, _gradients(own) - before)
+
+
+def _gradients(likelihood: Likelihood) -> float:
+    """Those taken so far, with a value as one parameter's part of a gradient."""
+    meter = likelihood.meter
+    return meter.gradient_calls + meter.objective_calls / (len(likelihood.box) + 1)
+
+
+def _sweep(own: Likelihood, setting: Setting, drawn: Vector) -> Outcome:
+    """Start each group afresh on its own experiments, and keep whatever fits those better.
+
+    Where none does, the furthest rival among them is refitted on all experiments.
+    """
+    fit, rise, effort = setting.fit, setting.rise, 0.0
+    accuracy = Accuracy.COARSE if fit.allows_coarse else fit.accuracy
+    x, rivals = fit.x, []
+    for group in groups_of(own):
+        part, before = group.part_of(own), _gradients(own)
+        here, start = part.evaluate(x).value, unevaluated(np.where(group.common, drawn, x))
+        race = Race(here + rise, x, setting.radius)
+        solver = Corrector(ITERATIONS, thorough=True, race=race)
+        holds = Holds(tuple(np.flatnonzero(~group.local)))
+        found = refit(part.at(accuracy), holds, start, solver, TOLERANCE * rise).local.point
+        if not (found.failure or race.is_known(found)):
+            change = part.evaluate(found.x).value - here
+            if change < -SAME_FIT:
+                x = found.x
+            elif change < NEAR_FIT * rise and setting.basin.leaves_out(found.x):
+                rivals.append(found.x)
+        effort += group.cost * (_gradients(own) - before)
+    points, basin, before = [], None, _gradients(own)
+    if x is not fit.x:
+        points = [Start(x, own.evaluate(x).value)]
+    elif rivals:
+        furthest = max(rivals, key=lambda each: (abs(each - x) / setting.basin.errors).max())
+        basin = _descended(own, setting, furthest)
+    return Outcome(points, basin, effort + _gradients(own) - before)
 
 
 def describe(workspace: Workspace, task: tuple[Start, Setting]) -> Basin | None:
