@@ -135,7 +135,8 @@ def test_an_end_is_reached_where_derivatives_shift_the_objective():
     assert [found["a"].lower, found["a"].upper] == pytest.approx([-Z, Z], abs=2e-3)
 
 
-def test_a_gain_that_is_only_noise_costs_one_gradient():
+@pytest.mark.parametrize(("slope", "tolerance"), [(0.1, 1e-3), (0.01, 1e-6)])
+def test_a_gain_that_is_only_noise_costs_one_gradient(slope, tolerance):
     """Values are a little lower without derivatives, and the slope promises a gain that is none."""
 
     class Noisy(Likelihood):
@@ -145,12 +146,12 @@ def test_a_gain_that_is_only_noise_costs_one_gradient():
         def evaluate(self, x, derivatives=False):
             self.meter.count(derivatives)
             if derivatives:
-                return Evaluation(x, 0.0, np.array([0.1]), np.eye(1))
+                return Evaluation(x, 0.0, np.array([slope]), np.eye(1))
             return Evaluation(x, -0.003)
 
     likelihood = Noisy()
     start = Local(likelihood.evaluate(np.zeros(1), True), trusts_secant=False, confident=False)
-    assert settle(likelihood, (), start, 1e-3, 50).point.value <= 0
+    assert settle(likelihood, (), start, tolerance, 50).point.value <= 0
     assert likelihood.meter.gradient_calls == 2
 
 
@@ -172,4 +173,30 @@ def test_one_wrong_sensitivity_does_not_blame_a_bound():
     trace = trace_side(workspace, Side(Quantity(0), 1, fit, 0.0, Z**2 / 2))
     assert fit.accuracy is Accuracy.ROUGH
     assert (trace.stop.status, trace.stop.confined_by) == ("crossed", (1,))
+    assert trace.points[-1].value == pytest.approx(Z, abs=2e-3)
+
+
+class Jittery:
+    """A parabola in each parameter, with a solver's error of `size` at the roughest tolerances."""
+
+    tolerances = (1e-8, 1e-16)
+
+    def __init__(self, size):
+        self.meter, self.size = Meter(), size
+
+    def simulate(self, x, derivatives, accuracy):
+        self.meter.count(derivatives)
+        size = self.size * {Accuracy.ROUGH: 1, Accuracy.MEDIUM: 0.1}.get(accuracy, 0)
+        error = size * np.random.default_rng(x.view(np.uint64)).uniform(-1, 1) * x.any()
+        slopes = np.eye(len(x) + 1, len(x)) if derivatives else None
+        return Simulation(np.append(x, 1 + error), np.ones(len(x) + 1), slopes)
+
+
+@pytest.mark.parametrize(("size", "accuracy"), [(3e-4, Accuracy.ROUGH), (3e-3, Accuracy.MEDIUM)])
+def test_sides_avoid_tolerances_that_jitter_though_the_fit_shows_no_error(size, accuracy):
+    box = Box(np.full(3, -5.0), np.full(3, 5.0), np.zeros(3))
+    workspace = Workspace(TermLikelihood(Jittery(size), Data.normal(np.zeros(4)), box))
+    fit = polish(workspace, np.zeros(3))
+    trace = trace_side(workspace, Side(Quantity(0), 1, fit, 0.0, Z**2 / 2))
+    assert fit.accuracy is accuracy
     assert trace.points[-1].value == pytest.approx(Z, abs=2e-3)

@@ -13,8 +13,8 @@ TIGHTER, FINEST = 100, 1e-13
 # Sensitivities that cancel leave rounding noise, and a solver that is held to less crawls. So their
 # absolute tolerance is raised towards the first, by at most the second.
 ROUNDING, MOST_RAISED = 1e-12, 1e4
-# How much looser than the default tolerances the others are. Each step saves about half the time.
-LOOSER = {Accuracy.ROUGH: 1e2, Accuracy.COARSE: 1e4}
+# How much looser than the default tolerances the others are. Each 100 saves about half the time.
+LOOSER = {Accuracy.MEDIUM: 1e1, Accuracy.ROUGH: 1e2, Accuracy.COARSE: 1e4}
 # Those of the sensitivities grow from these, with the root of that factor.
 SLOPES_RELATIVE, SLOPES_ABSOLUTE = 1e-3, 1e-6
 # A state that stays under this share of the largest is what rounding has left of a zero.
@@ -27,6 +27,14 @@ def absolute_tolerance(states: Matrix, relative: float) -> float:
     """The absolute tolerance that holds the smallest of some states to the relative one."""
     sizes = abs(np.nan_to_num(states)).max(axis=0, initial=0.0)
     return relative * float(sizes[sizes > NEGLIGIBLE * sizes.max(initial=0.0)].min(initial=np.inf))
+
+
+def with_steady_states_of(tight: asd.Solver, given: asd.Solver) -> asd.Solver:
+    """The given solver, but as strict as the tight one about what a steady state is."""
+    solver = given.clone()
+    solver.set_relative_tolerance_steady_state(tight.get_relative_tolerance_steady_state())
+    solver.set_absolute_tolerance_steady_state(tight.get_absolute_tolerance_steady_state())
+    return solver
 
 
 def tuned(own: asd.Solver, accuracy: Accuracy, seconds: float) -> asd.Solver:

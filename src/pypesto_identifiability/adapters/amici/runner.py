@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 
 from ...core.likelihood.box import LOG_BASES, Matrix, Vector, linear_per_scaled, to_linear
 from ...core.likelihood.likelihood import Accuracy, Meter, SimulationError
-from .accuracies import FINEST, TIGHTER, absolute_tolerance, tuned
+from .accuracies import FINEST, TIGHTER, absolute_tolerance, tuned, with_steady_states_of
 from .failures import failure_reason
 from .formulas import Observable, Partial, partials
 from .portable import PortableAmici
@@ -104,6 +104,8 @@ class AmiciRunner:
         self.meter = Meter()
         # As it was before the first tightening.
         self._given_solver: SolverState | None = None
+        # Whether its only fault was to take states for steady too soon.
+        self._given_guides = False
         # The smallest absolute tolerance that a tight simulation has needed, for its small states.
         self.needed_atol = np.inf
         self.experiments: list[Experiment] = []
@@ -299,6 +301,10 @@ class AmiciRunner:
         self._solvers = {}
         return True
 
+    def guide_by_given(self, guides: bool) -> None:
+        """Have the loosest solvers start from the given tolerances, except for steady states."""
+        self._given_guides, self._solvers = guides, {}
+
     def as_given(self) -> "AmiciRunner":
         """A runner of the same model at the tolerances that the problem came with."""
         if self._given_solver is None:
@@ -356,7 +362,10 @@ class AmiciRunner:
     def _solver(self, accuracy: Accuracy, slopes: int, full: bool) -> tuple[Any, int]:
         """With its limit of steps. AMICI frees a solver's memory whenever its task changes."""
         if (key := (accuracy, slopes, full)) not in self._solvers:
-            solver, reporting = tuned(self.amici.solver, accuracy, self.seconds), asd.RDataReporting
+            own = self.amici.solver
+            if self._given_solver and self._given_guides and accuracy.loosens_states:
+                own = with_steady_states_of(own, restore_solver(self._given_solver))
+            solver, reporting = tuned(own, accuracy, self.seconds), asd.RDataReporting
             solver.set_max_time(solver.get_max_time() * max(slopes / SLOPES_PER_LIMIT, 1))
             solver.set_sensitivity_order(int(slopes > 0))
             solver.set_return_data_reporting_mode(

@@ -98,10 +98,23 @@ class AmiciSimulator:
 
     def tighten(self, points: Sequence[Vector]) -> bool:
         self.runner.needed_atol = np.inf
+        before = self._error(points, Accuracy.OWN)
+        if not self.runner.tighten():
+            return False
+        # Where steady states were to blame, the way may still be found at loose tolerances.
+        self.runner.guide_by_given(True)
+        self.runner.guide_by_given(self._error(points, Accuracy.MEDIUM) < before / 2)
+        return True
+
+    def _error(self, points: Sequence[Vector], accuracy: Accuracy) -> float:
+        """How far the rows lie from the tight ones at worst, in σ."""
+        errors = [0.0]
         for x in points:
             with suppress(SimulationError):
-                self.simulate(x, False, Accuracy.TIGHT)
-        return self.runner.tighten()
+                tight = self.simulate(x, False, Accuracy.TIGHT)
+                rows = (self.simulate(x, False, accuracy).mean - tight.mean) / tight.sigma
+                errors.append(float(np.linalg.norm(rows)))
+        return max(errors)
 
     def as_given(self) -> "AmiciSimulator":
         """The same rows at the tolerances that the problem came with."""

@@ -86,7 +86,7 @@ def fewest_solves(
 
 
 def read_by(runner: AmiciRunner, solve: Solve, blocks: Sequence[Block]) -> Mask:
-    """The estimated parameters that can reach the rows of a solve, and those that set its states."""
+    """The estimated parameters that can reach a solve's rows, and those that set its states."""
     reads = np.zeros((2, runner.size), bool)
     idle = solve.experiment.idle - (runner.output_slots if len(solve.blocks) > 1 else set())
     for experiment in (blocks[number].experiment for number in solve.blocks):

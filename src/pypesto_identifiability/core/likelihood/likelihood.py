@@ -18,6 +18,7 @@ class Accuracy(Enum):
     # Enough to tell a start that leads somewhere from one that does not.
     COARSE = "coarse"
     ROUGH = "rough"
+    MEDIUM = "medium"
     # The problem's own tolerances on the states, and loose ones on the sensitivities.
     QUICK = "quick"
     OWN = "own"
@@ -29,6 +30,10 @@ class Accuracy(Enum):
     def is_loose(self) -> bool:
         """Whether its results only guide the way, and are checked before they count."""
         return self not in (Accuracy.OWN, Accuracy.TIGHT)
+
+    @property
+    def loosens_states(self) -> bool:
+        return self in (Accuracy.COARSE, Accuracy.ROUGH, Accuracy.MEDIUM)
 
 
 class SimulationError(Exception):

@@ -27,6 +27,13 @@ from .quadratic_model import (
 HARMLESS_ERROR = 6e-4
 # Sides can bear more, 0.1 % of the usual threshold, since each end is landed at the own ones.
 BEARABLE_ERROR = 2e-3
+# They cannot bear values that jitter over more than this range: refits at an end chase such gains.
+BEARABLE_JITTER = 1.5e-3
+# That is measured at so many points, this share of a standard deviation away.
+JITTER_PROBES, JITTER_MOVE = 5, 5e-3
+# With half the error at the fit that an end may have, some end will have too much. Tightening the
+# tolerances at once then saves tracing twice.
+FIT_ERROR = 5e-3
 # Coarse tolerances can reject a start near the threshold if they move its objective by less than
 # 2 % of that. They serve to explore where they move the fit's by less than a quarter of it.
 COARSE_ERROR, COARSE_GUIDE = 0.04, 0.5
@@ -140,7 +147,7 @@ def multistart(runner: Runner, origins: Sequence[Vector], is_alone: bool = False
             f"{best.failure}. Check the model, narrow the bounds, or give a start that works."
         )
     tight = own.at(Accuracy.TIGHT).evaluate(best.x).value if own.has_tolerances else np.inf
-    if SAME_FIT < abs(tight - best.objective) < np.inf and own.tighten([best.x]):
+    if FIT_ERROR < abs(tight - best.objective) < np.inf and own.tighten([best.x]):
         return multistart(runner.renewed(), [start.x for start in starts], is_alone)
     return starts
 
@@ -184,6 +191,10 @@ def _measured(
         rough = replace(found, point=own.at(Accuracy.ROUGH).evaluate(exact.x, True))
         if not rough.point.failure and _is_near(own, rough, exact, reference, BEARABLE_ERROR):
             found, accuracy = rough, Accuracy.ROUGH
+    if accuracy is Accuracy.ROUGH and _jitter(own.at(accuracy), found) > BEARABLE_JITTER:
+        steadier = own.at(Accuracy.MEDIUM).evaluate(exact.x, True)
+        if not steadier.failure:
+            found, accuracy = replace(found, point=steadier), Accuracy.MEDIUM
     found = with_weak_curvature(own.at(accuracy), found)
     errors = _errors(own, found, exact)
     noise = max([own.propagated_error(exact), *map(abs, errors)])
@@ -222,6 +233,16 @@ def _is_near(
         loose * model.units**2, exact_curvature * model.units**2, *CURVATURE_AGREEMENT
     )
     return bool(shift <= allowed and agree)
+
+
+def _jitter(likelihood: Likelihood, found: Local) -> float:
+    """The range of the solver's error, over moves too short to change anything else."""
+    model, x = QuadraticModel(found, likelihood.box, fisher_only=True), found.point.x
+    widths = np.minimum(model.units, 1 / np.sqrt(abs(model.information.diagonal()) + 1e-300))
+    moves = np.random.default_rng(0).normal(size=(JITTER_PROBES, len(x))) * widths
+    nearby = likelihood.box.clip(x + moves * JITTER_MOVE / np.sqrt(len(x)))
+    errors = [likelihood.evaluate(each).value - model.gradient @ (each - x) for each in nearby]
+    return float(np.ptp(errors)) if np.isfinite(errors).all() else np.inf
 
 
 def _errors(own: Likelihood, found: Local, exact: Evaluation) -> list[float]:

@@ -22,8 +22,8 @@ NEAR_CUTOFF = 2.0
 # The shares of its promised gain that make a step acceptable, fair and good, as in any trust
 # region (Nocedal and Wright, Numerical Optimization, algorithm 4.1).
 ACCEPTABLE, FAIR, GOOD = 0.05, 0.3, 0.7
-# A gain of under so many tolerances that vanishes when derivatives are asked for was the solver's
-# noise, as that of any shorter step would be.
+# A gain of under so many tolerances, or over so many times its promise, that vanishes when
+# derivatives are asked for was the solver's noise, as that of any shorter step would be.
 NOISY_GAIN = 5
 # Each refused step at least doubles the damping, so these span more than seven decades of it.
 MOST_TRIALS = 25
@@ -150,7 +150,8 @@ def _descend(
             gain = point.value - trial.value
             trial = likelihood.evaluate(trial.x, derivatives=True)
             ratio = min(ratio, (point.value - trial.value) / promised)
-            if ratio <= ACCEPTABLE and gain < NOISY_GAIN * tolerance and not trial.failure:
+            is_noise = gain < NOISY_GAIN * tolerance or gain > NOISY_GAIN * promised
+            if ratio <= ACCEPTABLE and is_noise and not trial.failure:
                 break
         if ratio < FAIR or trial.failure:
             # The damping that would have predicted this outcome, within limits.

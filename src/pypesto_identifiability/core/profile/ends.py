@@ -251,7 +251,7 @@ class Ends:
         best = min(tried, key=lambda point: abs(point.value - self.course.ceiling))
         if abs(best.value - self.course.ceiling) <= 2 * self.side.precision * self.side.threshold:
             return self._close(near, best)
-        if self.constraint.likelihood.accuracy is not Accuracy.ROUGH:
+        if not self.constraint.likelihood.accuracy.loosens_states:
             return None
         # Loose tolerances mislead here, though they did not at the fit.
         self.rule.constraint = self.model_rule.constraint = self.own

@@ -95,7 +95,7 @@ def examine(workspace: Workspace, suspect: Suspect) -> Flatness | None:
         if not _flat_or_boxed(constraint, state, floor, _COARSE):
             return None
 
-    accuracy = Accuracy.QUICK if side.fit.accuracy is Accuracy.ROUGH else side.fit.accuracy
+    accuracy = Accuracy.QUICK if side.fit.accuracy.loosens_states else side.fit.accuracy
     constraint = constraint_of(own, workspace.functions, side.quantity, accuracy)
     tightly = constraint_of(own, workspace.functions, side.quantity, Accuracy.FINE)
     gauge = _Gauge(own, side.fit)

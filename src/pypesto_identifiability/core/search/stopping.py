@@ -30,7 +30,7 @@ PER_PAIR, MOST_TIMES_PARAMETERS = 8, 2000
 COMMON, RARE = 5, 30
 # Loose parameters multiply that by up to so many more: most starts then end on a plateau.
 SLOPPY_RARITY = 4
-# Without any such sign, the fit still gets a proposal for so many parameters before they are traced:
+# Without any such sign, the fit still gets a proposal for so many parameters before any is traced:
 # a better one that turns up later has them all traced again.
 PER_FIRST_LOOK = 15
 # Proposals where a profile has jumps or pieces: enough to look into every hundredth of a range.

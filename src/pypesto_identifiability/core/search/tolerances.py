@@ -43,7 +43,7 @@ class ToleranceCheck:
         if not likelihood.has_tolerances:
             return False
         doubtful = self._doubtful(runner, fit, sets)
-        if not doubtful and abs(fit.tight_error) <= TOLERANCE_ERROR * rise:
+        if not doubtful and abs(fit.tight_error) <= TOLERANCE_ERROR * rise / 2:
             return False
         at = [fit.x, *(edge.point.x for _, edge in doubtful)]
         # In a valley that blurs, a tighter solver makes each refit take minutes.
