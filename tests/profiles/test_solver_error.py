@@ -8,6 +8,7 @@ import pytest
 from small_problems import CHI2, Z, assert_ends, codes, write_tables
 
 import pypesto_identifiability as pid
+from pypesto_identifiability.adapters.pypesto.problem import read_problem
 from pypesto_identifiability.core.likelihood.box import Box
 from pypesto_identifiability.core.likelihood.likelihood import (
     Accuracy,
@@ -55,7 +56,8 @@ def test_a_valley_that_is_only_narrow_gives_its_end():
     assert profile_of_a(0.0, 0).intervals["a"].upper == pytest.approx(Z, abs=2e-3)
 
 
-def test_a_false_steady_state_does_not_open_a_side(examples, tmp_path):
+@pytest.fixture
+def slow_decay(examples, tmp_path):
     """I decays to 0 at any rate. Below 1e-6 the solver sees no change, and leaves it at 11."""
     folder = shutil.copytree(examples / "boarding_school", tmp_path / "slow")
     # `y` is also a name that AMICI reserves.
@@ -71,7 +73,11 @@ def test_a_false_steady_state_does_not_open_a_side(examples, tmp_path):
         ],
     }
     write_tables(folder, tables)
-    problem = pid.load_petab(folder / "problem.yaml")
+    return pid.load_petab(folder / "problem.yaml")
+
+
+def test_a_false_steady_state_does_not_open_a_side(slow_decay):
+    problem = slow_decay
     fit = pid.fit(problem, 3)
     fit.optimize_result.list[-1].x[problem.x_free_indices] = -7
     found = pid.parameter_profile(problem, fit, threshold=CHI2)
@@ -83,6 +89,23 @@ def test_a_false_steady_state_does_not_open_a_side(examples, tmp_path):
     alone = pid.structural_rank(problem, whole, points=0)
     assert "tightened" in codes(whole.profiles[0])
     assert whole.ranks[0].cutoff == pytest.approx(alone.cutoff, rel=1e-3)
+
+
+def rough_tolerance_once_tightened(estimation, x):
+    assert estimation.likelihood.tighten([x])
+    solver, _ = estimation.amici.runner._solver(Accuracy.ROUGH, 0, False)
+    return solver.get_relative_tolerance()
+
+
+def test_rough_simulations_stay_rough_where_only_a_steady_state_was_false(slow_decay, examples):
+    slow, x = read_problem(slow_decay), np.array([-7.0])
+    assert slow.amici.simulate(x, False, Accuracy.ROUGH).mean == pytest.approx(11, abs=0.01)
+    assert rough_tolerance_once_tightened(slow, x) == pytest.approx(1e-6)
+    assert slow.amici.simulate(x, False, Accuracy.ROUGH).mean == pytest.approx(0, abs=1e-5)
+
+    problem = pid.load_petab(examples / "boarding_school" / "problem.yaml")
+    [guess] = problem.x_guesses
+    assert rough_tolerance_once_tightened(read_problem(problem), guess) == pytest.approx(1e-8)
 
 
 def test_two_blurred_sides_leave_no_other_end_trusted(tmp_path):

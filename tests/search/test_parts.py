@@ -88,7 +88,7 @@ def test_proposals_stay_in_the_box_and_aim_beyond_both_ends(seed):
     proposer, found = traced(sloppy, seed)
     proposals = proposer.draw(120, [found])
     assert all(abs(each.x).max() <= 3 for each in proposals)
-    assert {each.kind for each in proposals} == set(Kind) - {Kind.STEP, Kind.SHELF}
+    assert {each.kind for each in proposals} == set(Kind) - {Kind.STEP, Kind.SHELF, Kind.SWEEP}
     held = [each.side for each in proposals if each.kind is Kind.HOP]
     assert all(0 < side.direction * side.until - 0.3 * 1.96 < 0.01 for side in held)
     assert abs(sum(side.direction for side in held)) <= 1
@@ -188,6 +188,18 @@ def test_the_budget_follows_its_scale_and_the_size_of_the_model(scale, work, sha
         progress.record(10.0, changed=False)
     assert progress.is_spent()
     assert progress.effort == pytest.approx(share * stopping.BUDGET, abs=10)
+
+
+@pytest.mark.parametrize(("work", "extra"), [(0, 0), (300 * 20**1.5, stopping.FOR_SETTLING - 600)])
+def test_a_small_budget_is_filled_up_while_the_fit_moves(work, extra):
+    progress = Progress(1, work)
+    while progress.affordable():
+        progress.record(10.0, changed=True, better_fit=True)
+    assert progress.effort == pytest.approx(stopping.default_budget(work) + extra, abs=10)
+
+
+def test_the_fit_of_many_parameters_is_tried_before_any_is_traced():
+    assert Trouble(10).patience == 0 < Trouble(70).patience
 
 
 def test_a_better_fit_stays_unsettled_for_some_proposals():
