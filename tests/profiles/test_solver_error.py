@@ -20,7 +20,7 @@ from pypesto_identifiability.core.likelihood.terms import Data, Simulation, Term
 from pypesto_identifiability.core.optimize.fit import polish
 from pypesto_identifiability.core.optimize.quadratic_model import Local
 from pypesto_identifiability.core.optimize.weak_directions import settle
-from pypesto_identifiability.core.profile.intervals import Quantity
+from pypesto_identifiability.core.profile.intervals import Point, Quantity
 from pypesto_identifiability.core.profile.side import Side
 from pypesto_identifiability.core.profile.tracer import trace_side
 from pypesto_identifiability.core.workspace import Workspace
@@ -223,3 +223,27 @@ def test_sides_avoid_tolerances_that_jitter_though_the_fit_shows_no_error(size, 
     trace = trace_side(workspace, Side(Quantity(0), 1, fit, 0.0, Z**2 / 2))
     assert fit.accuracy is accuracy
     assert trace.points[-1].value == pytest.approx(Z, abs=2e-3)
+
+
+class DipToTheThreshold:
+    """At a = 4 the profile dips to a hair above the threshold. There the slopes promise in vain."""
+
+    meter, tolerances = Meter(), (1e-8, 1e-16)
+
+    def simulate(self, x, derivatives, accuracy):
+        a, b = x
+        is_far = a > 3
+        mean = np.array([Z + 8e-4 + 50 * (a - 4) ** 2, 0] if is_far else [a, b])
+        slopes = np.array([[100 * (a - 4) - 0.01, 0.08] if is_far else [1, 0], [0, 1]])
+        return Simulation(mean, np.ones(2), slopes if derivatives else None)
+
+
+def test_a_dip_that_only_touches_the_threshold_has_an_end():
+    box = Box(np.full(2, -5.0), np.full(2, 5.0), np.zeros(2))
+    workspace = Workspace(TermLikelihood(DipToTheThreshold(), Data.normal(np.zeros(2)), box))
+    fit, x = polish(workspace, np.zeros(2)), np.array([4.0, 0.0])
+    start = Point(4.0, workspace.likelihood.evaluate(x).value, x)
+    side = Side(Quantity(0), 1, fit, 0.0, Z**2 / 2, start=start)
+    trace = trace_side(workspace, side)
+    assert trace.stop.status == "crossed"
+    assert trace.points[-1].value == pytest.approx(4, abs=0.01)

@@ -27,10 +27,10 @@ from .quadratic_model import (
 HARMLESS_ERROR = 6e-4
 # Sides can bear more, 0.1 % of the usual threshold, since each end is landed at the own ones.
 BEARABLE_ERROR = 2e-3
-# They cannot bear values that jitter over more than this range: refits at an end chase such gains.
-BEARABLE_JITTER = 1.5e-3
-# That is measured at so many points, this share of a standard deviation away.
-JITTER_PROBES, JITTER_MOVE = 5, 5e-3
+# They cannot bear values that jitter with a larger deviation: refits at an end chase such gains.
+BEARABLE_JITTER = 5e-4
+# That is measured at so many points, this share of the parameters' standard errors away.
+JITTER_PROBES, JITTER_MOVE = 8, 5e-3
 # With half the error at the fit that an end may have, some end will have too much. Tightening the
 # tolerances at once then saves tracing twice.
 FIT_ERROR = 5e-3
@@ -236,13 +236,13 @@ def _is_near(
 
 
 def _jitter(likelihood: Likelihood, found: Local) -> float:
-    """The range of the solver's error, over moves too short to change anything else."""
+    """The standard deviation of the solver's error, over moves too short to change anything else."""
     model, x = QuadraticModel(found, likelihood.box, fisher_only=True), found.point.x
     widths = np.minimum(model.units, 1 / np.sqrt(abs(model.information.diagonal()) + 1e-300))
     moves = np.random.default_rng(0).normal(size=(JITTER_PROBES, len(x))) * widths
     nearby = likelihood.box.clip(x + moves * JITTER_MOVE / np.sqrt(len(x)))
     errors = [likelihood.evaluate(each).value - model.gradient @ (each - x) for each in nearby]
-    return float(np.ptp(errors)) if np.isfinite(errors).all() else np.inf
+    return float(np.std(errors, ddof=1)) if np.isfinite(errors).all() else np.inf
 
 
 def _errors(own: Likelihood, found: Local, exact: Evaluation) -> list[float]:

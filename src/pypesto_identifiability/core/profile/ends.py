@@ -123,10 +123,9 @@ class Ends:
         here = self.trail[-1] = self._settle(before)
         if here.objective < before.objective - IMPROVED * self.side.threshold:
             return None
-        if (
-            not beyond.settled
-            or beyond.objective - beyond.local.remaining < self.course.ceiling - self.slack
-        ):
+        # A rise from below must be one that the refit's model does not take back.
+        lowest = max(here.objective, beyond.objective - beyond.local.remaining)
+        if not beyond.settled or lowest < self.course.ceiling - self.slack:
             return self.give_up(
                 Status.FAILED, beyond.local.blocked or "no refit converges beyond this value"
             )
