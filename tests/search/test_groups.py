@@ -105,3 +105,12 @@ def test_the_fit_is_found_from_a_false_optimum_in_every_cell(problem, seed):
 
     interval = found.intervals["frequency3"]
     assert [rise(interval.lower), rise(interval.upper)] == pytest.approx([1.9207] * 2, abs=5e-3)
+
+
+def test_workers_sweep_as_one_process_does(problem):
+    alone, shared = (
+        pid.analyze(problem, threshold=CHI2, parameters=["damping"], n_starts=0, engine=engine)
+        for engine in (None, pid.ProcessEngine(2))
+    )
+    assert alone.profiles[0].intervals == shared.profiles[0].intervals
+    assert alone.cost.gradient_calls == shared.cost.gradient_calls

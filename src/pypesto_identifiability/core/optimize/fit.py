@@ -236,7 +236,7 @@ def _is_near(
 
 
 def _jitter(likelihood: Likelihood, found: Local) -> float:
-    """The standard deviation of the solver's error, over moves too short to change anything else."""
+    """The standard deviation of the solver's error, over moves too short to change more."""
     model, x = QuadraticModel(found, likelihood.box, fisher_only=True), found.point.x
     widths = np.minimum(model.units, 1 / np.sqrt(abs(model.information.diagonal()) + 1e-300))
     moves = np.random.default_rng(0).normal(size=(JITTER_PROBES, len(x))) * widths

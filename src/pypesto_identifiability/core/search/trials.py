@@ -117,8 +117,8 @@ def _sweep(own: Likelihood, setting: Setting, drawn: Vector) -> Outcome:
     if x is not fit.x:
         points = [Start(x, own.evaluate(x).value)]
     elif rivals:
-        furthest = max(rivals, key=lambda each: (abs(each - x) / setting.basin.errors).max())
-        basin = _descended(own, setting, furthest)
+        gaps = abs(np.array(rivals) - x) / (setting.basin.errors + np.finfo(float).tiny)
+        basin = _descended(own, setting, rivals[gaps.max(axis=1).argmax()])
     return Outcome(points, basin, effort + _gradients(own) - before)
 
 
