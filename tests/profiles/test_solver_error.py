@@ -247,3 +247,24 @@ def test_a_dip_that_only_touches_the_threshold_has_an_end():
     trace = trace_side(workspace, side)
     assert trace.stop.status == "crossed"
     assert trace.points[-1].value == pytest.approx(4, abs=0.01)
+
+
+class MisleadingWhenRough:
+    """Beyond a = 1, b could follow a, but its roughest sensitivity has the wrong sign."""
+
+    meter, tolerances = Meter(), (1e-8, 1e-16)
+
+    def simulate(self, x, derivatives, accuracy):
+        a, b = x
+        lead, sign = 0.2 * max(a - 1, 0), -1 if accuracy is Accuracy.ROUGH and a > 1 else 1
+        slopes = np.array([[1, 0], [-0.2 * (a > 1), sign]]) if derivatives else None
+        return Simulation(np.array([a, b - lead]), np.ones(2), slopes)
+
+
+def test_a_refit_that_rough_sensitivities_mislead_goes_on_with_better_ones():
+    box = Box(np.full(2, -5.0), np.full(2, 5.0), np.zeros(2))
+    workspace = Workspace(TermLikelihood(MisleadingWhenRough(), Data.normal(np.zeros(2)), box))
+    fit = polish(workspace, np.zeros(2))
+    trace = trace_side(workspace, Side(Quantity(0), 1, fit, 0.0, Z**2 / 2))
+    assert (fit.accuracy, trace.stop.status) == (Accuracy.ROUGH, "crossed")
+    assert trace.points[-1].value == pytest.approx(Z, abs=2e-3)

@@ -60,9 +60,7 @@ class Ends:
     ) -> None:
         self.workspace, self.side, self.trail = workspace, side, trail
         self.rule, self.model_rule, self.course = rule, model_rule, rule.course
-        self.own = constraint_of(
-            workspace.likelihood, workspace.functions, side.quantity, Accuracy.OWN
-        )
+        self.own = self._at(Accuracy.OWN)
         self.slack = END_TOLERANCE * side.threshold
         # Loose tolerances change a value, and so do derivatives: a steady state waits for them.
         self.error = max(side.fit.noise, abs(side.fit.local.point.value - side.fit.objective))
@@ -182,9 +180,21 @@ class Ends:
     def _settle(self, state: State) -> State:
         if state.settled:
             return state
-        verifier = self.workspace.verifier()
-        settled = self.constraint.refit(state.local, state.holds, verifier, self._tolerance(state))
+        verifier, tolerance = self.workspace.verifier(), self._tolerance(state)
+        settled = self.constraint.refit(state.local, state.holds, verifier, tolerance)
+        is_misled = settled.local.is_stuck and settled.local.remaining > STUCK * tolerance
+        if is_misled and self.constraint.likelihood.accuracy.loosens_states:
+            # In a narrow valley, a rough Jacobian points to its wall.
+            self.rule.constraint = self.model_rule.constraint = self._at(Accuracy.QUICK)
+            start = unevaluated(settled.local.point.x)
+            settled = self.constraint.refit(start, settled.holds, verifier, tolerance)
         return state if settled.failure else replace(settled, settled=settled.local.converged)
+
+    def _at(self, accuracy: Accuracy) -> Constraint:
+        workspace = self.workspace
+        return constraint_of(
+            workspace.likelihood, workspace.functions, self.side.quantity, accuracy
+        )
 
     def _nearly_settled(self, state: State) -> bool:
         """Whether the step that lands on the threshold will also finish the refit."""
@@ -267,8 +277,7 @@ class Ends:
         limited, confined = self._costly_bounds(self.constraint, modelled)
         if limited and self.constraint.likelihood.accuracy.is_loose:
             # Loose sensitivities of a very fast process now and then go far wrong. Twice is rare.
-            likelihood, functions = self.workspace.likelihood, self.workspace.functions
-            second = constraint_of(likelihood, functions, self.side.quantity, Accuracy.QUICK)
+            second = self._at(Accuracy.QUICK)
             local = replace(near.local, point=unevaluated(witness.x).point)
             if not (again := second.differentiated(replace(near, local=local))).failure:
                 limited, confined = self._costly_bounds(second, again)
