@@ -187,14 +187,15 @@ def _measured(
     """`exact` and `reference` are at the problem's own tolerances, the second with derivatives."""
     found = replace(found, damping=min(found.damping, INITIAL_DAMPING), confident=True)
     accuracy = polished_at
-    if own.has_tolerances and accuracy is not Accuracy.ROUGH:
-        rough = replace(found, point=own.at(Accuracy.ROUGH).evaluate(exact.x, True))
-        if not rough.point.failure and _is_near(own, rough, exact, reference, BEARABLE_ERROR):
-            found, accuracy = rough, Accuracy.ROUGH
-    if accuracy is Accuracy.ROUGH and _jitter(own.at(accuracy), found) > BEARABLE_JITTER:
-        steadier = own.at(Accuracy.MEDIUM).evaluate(exact.x, True)
-        if not steadier.failure:
-            found, accuracy = replace(found, point=steadier), Accuracy.MEDIUM
+    for looser in (Accuracy.ROUGH, Accuracy.MEDIUM) if own.has_tolerances else ():
+        loose, likelihood = found, own.at(looser)
+        if looser is not polished_at:
+            loose = replace(found, point=likelihood.evaluate(exact.x, True))
+            if loose.point.failure or not _is_near(own, loose, exact, reference, BEARABLE_ERROR):
+                continue
+        if _jitter(likelihood, loose) <= BEARABLE_JITTER:
+            found, accuracy = loose, looser
+            break
     found = with_weak_curvature(own.at(accuracy), found)
     errors = _errors(own, found, exact)
     noise = max([own.propagated_error(exact), *map(abs, errors)])
