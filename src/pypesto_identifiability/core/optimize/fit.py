@@ -30,7 +30,7 @@ BEARABLE_ERROR = 2e-3
 # They cannot bear values that jitter with a larger deviation: refits at an end chase such gains.
 BEARABLE_JITTER = 5e-4
 # That is measured at so many points, this share of the parameters' standard errors away.
-JITTER_PROBES, JITTER_MOVE = 8, 5e-3
+JITTER_PROBES, JITTER_MOVE = 8, 0.02
 # With half the error at the fit that an end may have, some end will have too much. Tightening the
 # tolerances at once then saves tracing twice.
 FIT_ERROR = 5e-3
