@@ -93,8 +93,7 @@ def test_a_false_steady_state_does_not_open_a_side(slow_decay):
 
 def rough_tolerance_once_tightened(estimation, x):
     assert estimation.likelihood.tighten([x])
-    solver, _ = estimation.amici.runner._solver(Accuracy.ROUGH, 0, False)
-    return solver.get_relative_tolerance()
+    return estimation.amici.runner.relative_error(Accuracy.ROUGH)
 
 
 def test_rough_simulations_stay_rough_where_only_a_steady_state_was_false(slow_decay, examples):

@@ -6,7 +6,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from sbml_problems import sbml, write_problem
 from scipy.optimize import minimize_scalar
-from small_problems import CHI2
+from small_problems import CHI2, Z, assert_ends
 
 import pypesto_identifiability as pid
 from pypesto_identifiability.adapters.pypesto.problem import read_problem
@@ -114,3 +114,32 @@ def test_workers_sweep_as_one_process_does(problem):
     )
     assert alone.profiles[0].intervals == shared.profiles[0].intervals
     assert alone.cost.gradient_calls == shared.cost.gradient_calls
+
+
+def test_a_model_without_states_has_groups_too(tmp_path):
+    model = sbml(
+        compartments={"cell": 1},
+        species={},
+        parameters={"rate": 1, "level": 1},
+        initial={},
+        rules={"level": "rate * time"},
+    )
+    path = write_problem(
+        tmp_path,
+        model,
+        condition=["conditionId|rate", "slow|rate1", "fast|rate2"],
+        observable=["observableId|observableFormula|noiseFormula", "signal|level|0.1"],
+        measurement=[
+            "observableId|simulationConditionId|time|measurement",
+            "signal|slow|1|1",
+            "signal|fast|1|2",
+        ],
+        parameter=[
+            "parameterId|parameterScale|lowerBound|upperBound|nominalValue|estimate",
+            *(f"rate{n}|lin|0|5|1|1" for n in (1, 2)),
+        ],
+    )
+    problem = pid.load_petab(path)
+    assert len(groups_of(read_problem(problem).likelihood)) == 2
+    found = pid.parameter_profile(problem, {"rate1": 1, "rate2": 2}, threshold=CHI2)
+    assert_ends(found.parameters["rate2"], 2 - Z / 10, 2 + Z / 10)

@@ -12,7 +12,6 @@ from ...core.functionals.panels import Timeline
 from ...core.likelihood.box import Vector, to_linear
 from ...core.likelihood.likelihood import Accuracy, SimulationError
 from ..formulas.nodes import Point, Request
-from .accuracies import LOOSER
 from .portable import PortableAmici
 from .runner import AmiciRunner, Experiment
 from .simulator import AmiciSimulator
@@ -84,7 +83,7 @@ class AmiciCondition:
         return self.edata.t_start
 
     def error(self, accuracy: Accuracy) -> float:
-        return self.measured.runner.tolerances[0] * LOOSER.get(accuracy, 1)
+        return self.measured.runner.relative_error(accuracy)
 
     def answer(self, requests: Sequence[Request], point: Point) -> list[Dual]:
         times = np.unique(np.concatenate([request.times for request in requests]))

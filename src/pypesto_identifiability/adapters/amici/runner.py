@@ -144,6 +144,12 @@ class AmiciRunner:
         solver = self.amici.solver
         return solver.get_relative_tolerance(), solver.get_absolute_tolerance()
 
+    def relative_error(self, accuracy: Accuracy) -> float:
+        """Of the states, at most."""
+        if not accuracy.loosens_states:
+            return self.tolerances[0]
+        return self._solver(accuracy, 0, False)[0].get_relative_tolerance()
+
     @property
     def solver_settings(self) -> dict[str, float]:
         """Under the names that `load_petab` takes."""
@@ -280,7 +286,8 @@ class AmiciRunner:
     def equations(self, experiment: Experiment) -> float:
         """How many equations the solver integrates for a gradient, or does the work of."""
         idle = len(experiment.idle - self.output_slots) * IDLE_COST
-        return len(self.state_ids) * (1 + len(self._plan(experiment, True).integrated) + idle)
+        states = max(len(self.state_ids), 1)
+        return states * (1 + len(self._plan(experiment, True).integrated) + idle)
 
     def log_likelihood(self, edata: asd.ExpData) -> float:
         """AMICI's own log-likelihood of data, to check ours against."""
@@ -362,10 +369,8 @@ class AmiciRunner:
     def _solver(self, accuracy: Accuracy, slopes: int, full: bool) -> tuple[Any, int]:
         """With its limit of steps. AMICI frees a solver's memory whenever its task changes."""
         if (key := (accuracy, slopes, full)) not in self._solvers:
-            own = self.amici.solver
-            if self._given_solver and self._given_guides and accuracy.loosens_states:
-                own = with_steady_states_of(own, restore_solver(self._given_solver))
-            solver, reporting = tuned(own, accuracy, self.seconds), asd.RDataReporting
+            solver = tuned(self._origin(accuracy), accuracy, self.seconds)
+            reporting = asd.RDataReporting
             solver.set_max_time(solver.get_max_time() * max(slopes / SLOPES_PER_LIMIT, 1))
             solver.set_sensitivity_order(int(slopes > 0))
             solver.set_return_data_reporting_mode(
@@ -373,6 +378,12 @@ class AmiciRunner:
             )
             self._solvers[key] = solver, solver.get_max_steps()
         return self._solvers[key]
+
+    def _origin(self, accuracy: Accuracy) -> asd.Solver:
+        """The solver from which that of an accuracy is made."""
+        if self._given_solver and self._given_guides and accuracy.loosens_states:
+            return with_steady_states_of(self.amici.solver, restore_solver(self._given_solver))
+        return self.amici.solver
 
     def _plan(self, experiment: Experiment, shortcut: bool) -> _Plan:
         key = (experiment.slots.tobytes(), experiment.sources.tobytes(), experiment.idle, shortcut)
