@@ -1,38 +1,19 @@
 """Reports that release 0.1.0 wrote. They must open, whole, in every later release."""
 
-import json
 import shutil
 from pathlib import Path
 
 import pytest
+from output import stored_values
 from pypesto.store import read_result
 
 import pypesto_identifiability as pid
 
 STORED = Path(__file__).with_name("stored_v1")
-WRITTEN = json.loads((STORED / "report.json").read_text("utf-8"))
-# These follow from the sections, in words that a later release may choose anew.
-WORDING = {"notes", "advice", "text"}
-
-
-def values(content, place=()):
-    """Each value in JSON content, by its place."""
-    if isinstance(content, dict | list) and content:
-        for key, item in content.items() if isinstance(content, dict) else enumerate(content):
-            yield from values(item, (*place, key))
-    else:
-        yield place, content
 
 
 def assert_whole(report):
-    now = dict(values(report.to_dict()))
-    then = {
-        place: value
-        for place, value in values(WRITTEN)
-        if place[0] == "sections" or not WORDING & set(place)
-    }
-    assert len(then) > 4000
-    assert {place: now.get(place, "lost") for place in then} == then
+    stored_values.assert_whole(report, STORED / "report.json", 4000)
 
 
 @pytest.mark.parametrize("name", ["report.json", "report.h5"])
