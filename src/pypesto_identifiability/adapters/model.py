@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import Any, Literal
 
 import numpy as np
@@ -13,12 +14,14 @@ from ..core.errors import InputError
 from ..core.likelihood import counts
 from ..core.likelihood.box import (
     Box,
+    Mask,
     Matrix,
     Vector,
     linear_per_scaled,
     to_linear,
     to_scaled,
 )
+from ..core.likelihood.censoring import scaled_model
 from ..core.likelihood.differences import differentiate
 from ..core.likelihood.likelihood import Accuracy, Meter, SimulationError
 from ..core.likelihood.terms import Data, Simulation, TermLikelihood
@@ -62,6 +65,8 @@ class FunctionSimulator:
         self.inputs = len(layout.template) - (model.sigma is None)
         self.is_input = np.array(layout.free) < self.inputs
         self.is_transformed = bool(model.data.log_base.any())
+        # A bootstrap may censor other rows than the data's, so the terms decide row by row.
+        self.may_be_zero = self.is_transformed and model.data.censoring is not None
 
     def simulate(self, x: Vector, derivatives: bool, accuracy: Accuracy) -> Simulation:
         model = self.model
@@ -80,12 +85,14 @@ class FunctionSimulator:
         if analytic:
             d_mean = self._jacobian(linear, mean) * chain
         else:
+            is_zero = np.isneginf(mean)
+            centre = np.where(is_zero, 0.0, mean)
             d_mean, _ = differentiate(
-                lambda x: self._mean(to_linear(self.layout.full(x), model.log_base), False),
+                partial(self._mean_without, is_zero),
                 x,
-                mean,
+                centre,
                 self.box.pin(~self.is_input, x),
-                abs(mean).max(),
+                abs(centre).max(),
                 stretch=1.7 if accuracy is Accuracy.TIGHT else 1,
             )
         if self.is_input.all():
@@ -100,12 +107,16 @@ class FunctionSimulator:
         if self.model.jacobian is None:
             return
 
+        # In linear units where the model may be 0, whose log has no derivative.
+        bases = self.model.data.log_base * self.may_be_zero
+
         def values(x: Vector) -> Vector:
-            return self.simulate(x, False, Accuracy.OWN).mean
+            return to_linear(self.simulate(x, False, Accuracy.OWN).mean, bases)
 
         def with_jacobian(x: Vector) -> tuple[Vector, Matrix]:
             found = self.simulate(x, True, Accuracy.OWN)
-            return found.mean, np.asarray(found.d_mean)
+            centre = to_linear(found.mean, bases)
+            return centre, np.asarray(found.d_mean) * linear_per_scaled(centre, bases)[:, None]
 
         box = self.box.pin(~self.is_input, self.box.clip(np.ones(len(self.box))))
         check_derivatives(
@@ -125,10 +136,17 @@ class FunctionSimulator:
             raise InputError(
                 f"The model returns {len(values)} values for {len(self.model.data)} data."
             )
-        mean = to_scaled(values, self.model.data.log_base) if self.is_transformed else values
-        if not np.isfinite(mean).all():
+        mean = scaled_model(values, self.model.data.log_base) if self.is_transformed else values
+        if not (np.isfinite(mean) | (np.isneginf(mean) & self.may_be_zero)).all():
             raise SimulationError("the model gave a value that is not finite")
         return mean
+
+    def _mean_without(self, is_zero: Mask, x: Vector) -> Vector:
+        """For differences, which the log of a model of 0 does not have."""
+        mean = self._mean(to_linear(self.layout.full(x), self.model.log_base), False)
+        if np.isneginf(mean[~is_zero]).any():
+            raise SimulationError("the model falls to 0 within a finite difference")
+        return np.where(is_zero, 0.0, mean)
 
     def _jacobian(self, linear: Vector, mean: Vector) -> Matrix:
         assert self.model.jacobian is not None
@@ -144,7 +162,9 @@ class FunctionSimulator:
         full[:, : self.inputs] = given.reshape(shape)
         if self.is_transformed:
             bases = self.model.data.log_base
-            full /= linear_per_scaled(to_linear(mean, bases), bases)[:, None]
+            slopes = linear_per_scaled(to_linear(mean, bases), bases)[:, None]
+            with np.errstate(over="ignore"):
+                full = np.divide(full, slopes, out=np.zeros_like(full), where=slopes > 0)
         return full[:, self.layout.free]
 
 

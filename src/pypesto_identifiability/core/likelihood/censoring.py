@@ -6,12 +6,16 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import special
 
-from .box import Mask, Vector
+from .box import Mask, Vector, to_scaled
 
 Indices = NDArray[np.int64]
 
 # So many σ from its range, a normal term has a measured one's curvature, and its formula cancels.
 FAR = 1e3
+# A model's value may lie so far below 0, relative to the largest, by the error of its solver.
+NEGATIVE_ERROR = 1e-6
+# Stands in for a σ of 0 in a row that lies within its range for certain.
+LEAST_SIGMA = 1e-100
 
 
 class Censoring(NamedTuple):
@@ -39,14 +43,26 @@ class Censoring(NamedTuple):
         """What the same assays would report of these values."""
         lower, upper = values.copy(), values.copy()
         for low, high, rows in self.ranges:
-            hidden = rows[(values[rows] > low) & (values[rows] < high)]
+            hidden = rows[(values[rows] >= low) & (values[rows] < high)]
             lower[hidden], upper[hidden] = low, high
         return Censoring(lower, upper, self.ranges)
+
+    def usable_sigma(self, mean: Vector, sigma: Vector) -> Vector:
+        """Proportional noise vanishes with the model. Within its range, such a row is certain."""
+        return np.where(
+            (sigma == 0) & (self.lower < mean) & (mean < self.upper), LEAST_SIGMA, sigma
+        )
 
     @property
     def stand_ins(self) -> Vector:
         """One number for each row: its value, or the upper limit of its range if it has one."""
         return np.where(np.isinf(self.upper), self.lower, self.upper)
+
+
+def scaled_model(linear: Vector, log_base: Vector) -> Vector:
+    """A model's values on the rows' scales. On a log scale 0, give or take rounding, is −inf."""
+    is_zero = (log_base > 0) & (linear < 0) & (linear >= -NEGATIVE_ERROR * linear.max())
+    return to_scaled(np.where(is_zero, 0.0, linear), log_base)
 
 
 @np.errstate(divide="ignore")

@@ -4,11 +4,10 @@ import numpy as np
 from scipy import special, stats
 
 from .box import Vector
+from .censoring import NEGATIVE_ERROR
 
 # A mean of 0 is raised to this, so that its log and its Fisher information stay finite.
 LEAST_MEAN = 1e-100
-# A mean may lie so far below 0, relative to the largest, by the error of the model's solver.
-NEGATIVE_ERROR = 1e-6
 # The term of a count of 0 is nearly straight in the mean, but its expected curvature has no limit
 # as the mean falls. This much more variance keeps such a row from stopping every step.
 ZERO_VARIANCE = 0.01

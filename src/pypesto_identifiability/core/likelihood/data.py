@@ -154,7 +154,11 @@ class Data:
         scores[rows] = np.copysign(special.ndtri(nearer), below - above)
         return scores
 
+    @np.errstate(invalid="ignore")
     def _limits(self, mean: Vector, sigma: Vector) -> tuple[Vector, Vector]:
         assert self.censoring is not None
-        low, high = (((side - mean) / sigma)[self.discrete] for side in self.censoring[:2])
-        return low, high
+        low, high = ((side - mean) / sigma for side in self.censoring[:2])
+        # On a log scale, a model of 0 lies below any detection limit for certain.
+        is_zero = np.isneginf(mean) & np.isneginf(self.censoring.lower)
+        low[is_zero], high[is_zero] = -np.inf, censoring.FAR
+        return low[self.discrete], high[self.discrete]

@@ -18,6 +18,7 @@ from .projection import Factors, best_factors
 class Simulation(NamedTuple):
     """The model's value and σ for each row, on the scale of the row's transformation."""
 
+    # On a log scale, −inf where the model is 0. Only a row below a detection limit can bear that.
     mean: Vector
     sigma: Vector
     d_mean: Matrix | None = None
@@ -113,6 +114,8 @@ class TermLikelihood(Likelihood):
             return prior
         if self.weights is not None:
             sigma = self.weights * self._best_factor(simulation.mean, self.weights)
+        if data.censoring is not None:
+            sigma = data.censoring.usable_sigma(simulation.mean, sigma)
         if not sigma.min() > 0:
             what = (
                 "an expected count or its size"
@@ -124,6 +127,8 @@ class TermLikelihood(Likelihood):
         value = float(terms.values.sum()) + data.constant + (prior.value if prior else 0.0)
         if not np.isfinite(value):
             return Evaluation.failed(x, "the model gave a value that is not finite")
+        if data.censoring is not None and simulation.d_mean is not None:
+            simulation = _with_finite_slopes(simulation, self._certain(terms))
         rows = Rows(simulation, sigma, terms, prior)
         if simulation.d_mean is None:
             return Evaluation(x, value, source=rows)
@@ -161,7 +166,8 @@ class TermLikelihood(Likelihood):
         probes = []
         for x in (near, self.box.towards_random(near)):
             point = self.at(Accuracy.QUICK).evaluate(x, True)
-            if point.failure:
+            # A model of 0 does not show which factors its row has.
+            if point.failure or np.isinf(point.source.simulation.mean).any():
                 return
             mean, _, d_mean, d_log_sigma = point.source.simulation[:4]
             probes.append((x, mean, d_mean, 0 * d_mean if d_log_sigma is None else d_log_sigma))
@@ -193,6 +199,7 @@ class TermLikelihood(Likelihood):
         found = self.assemble(box.clip(x), Simulation(mean, sigma), prior)
         return found if found.value < point.value else point
 
+    @np.errstate(invalid="ignore")
     def broyden(self, reference: Evaluation, trial: Evaluation) -> Evaluation | None:
         old, new, move = reference.source.simulation, trial.source.simulation, trial.x - reference.x
         prior = self.prior.evaluate(trial.x, True) if self.prior else None
@@ -212,14 +219,18 @@ class TermLikelihood(Likelihood):
         second_order = 0.5 * np.sum((errors / rows.sigma) ** 2)
         return float(abs(rows.terms.by_mean) @ errors + second_order + rounding)
 
+    @np.errstate(all="ignore")
     def solver_errors(self, rows: Rows) -> Vector:
-        """The error of each row's mean that the tolerances allow."""
+        """The error of each row's mean that the tolerances allow, as far as its term feels it."""
         relative, absolute = self.simulator.tolerances or (0.0, 0.0)
         relative = max(relative, float(np.spacing(1.0)))
         bases, mean = self.data.log_base, rows.simulation.mean
         errors = relative * abs(mean) + absolute
         logged = bases > 0
         errors[logged] = (relative + absolute * np.exp(-(bases * mean)[logged])) / bases[logged]
+        if self.data.censoring is not None:
+            # Far below a detection limit, the model's log may be unknown without any harm.
+            errors[self._certain(rows.terms)] = 0.0
         return errors
 
     def lightened(self, point: Evaluation) -> Evaluation:
@@ -237,6 +248,10 @@ class TermLikelihood(Likelihood):
             values = ((rows.simulation.mean - self.data.values) / self.weights) ** 2
         return np.append(values, rows.prior.value if rows.prior else 0.0)
 
+    def _certain(self, terms: RowTerms) -> Mask:
+        """The censored rows whose chance is 1, to rounding."""
+        return self.data.discrete & (terms.values < np.spacing(1.0))
+
     def _best_factor(self, mean: Vector, weights: Vector) -> float:
         residuals, data = (mean - self.data.values) / weights, self.data.values / weights
         # A perfect fit has no noise to estimate: rounding is all that is left.
@@ -251,6 +266,15 @@ class TermLikelihood(Likelihood):
         if derivatives.prior is not None:
             gradient += np.asarray(derivatives.prior.gradient)
         return gradient
+
+
+def _with_finite_slopes(simulation: Simulation, certain: Mask) -> Simulation:
+    """A row with the chance 1 adds nothing to any derivative, though log 0 has none."""
+    d_mean, d_log_sigma = (
+        None if slopes is None else np.where(certain[:, None] & ~np.isfinite(slopes), 0.0, slopes)
+        for slopes in (simulation.d_mean, simulation.d_log_sigma)
+    )
+    return simulation._replace(d_mean=d_mean, d_log_sigma=d_log_sigma)
 
 
 def _weighted(jacobian: Matrix, weights: Vector | None) -> Matrix:

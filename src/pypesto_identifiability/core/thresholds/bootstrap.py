@@ -36,7 +36,9 @@ class Fitted(NamedTuple):
         """Of a censored row, the distance to its range."""
         limits = self.data.censoring
         nearest = self.mean.clip(limits.lower, limits.upper) if limits else self.data.values
-        return (nearest - self.mean) / self.sigma
+        # A model of 0 on a log scale is −inf, and lies within its range.
+        misses = np.subtract(nearest, self.mean, out=0 * self.sigma, where=nearest != self.mean)
+        return misses / self.sigma
 
 
 @dataclass(frozen=True)
