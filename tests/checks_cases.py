@@ -41,6 +41,21 @@ def short(rng, sigma):
     return decay(curve(times) + 0.3 * rng.normal(size=8), times, sigma=sigma)
 
 
+def few(rng, sigma, spare):
+    """So many more rows than the curve has parameters."""
+    times = np.linspace(0, 8, 2 + spare)
+    return decay(curve(times) + 0.3 * rng.normal(size=len(times)), times, sigma=sigma)
+
+
+def few_of_a_cubic(rng, sigma, spare):
+    """The same for a model that is linear in its four parameters."""
+    design = np.vander(np.linspace(-1, 1, 4 + spare), 4)
+    data = design.sum(axis=1) + 0.3 * rng.normal(size=len(design))
+    bounds = dict.fromkeys("abcd", (-50, 50))
+    problem = pid.model_problem(lambda x: design @ x, data, bounds, sigma, lambda _: design)
+    return problem, dict.fromkeys(problem.x_names, 0.3)
+
+
 def many_series(rng, sigma):
     """Twelve series of four times in duplicate."""
     times, series = np.tile(np.repeat([0.5, 1, 3, 6], 2), 12), np.repeat(np.arange(12), 8)

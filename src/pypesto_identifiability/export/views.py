@@ -8,7 +8,7 @@ from ..records.adequacy import CheckRecord
 from ..records.bands import Band, BandRecord
 from ..records.base import Record
 from ..records.context import Analysis, method_name, rule_name
-from ..records.diagnosis import check_sentences, subject
+from ..records.diagnosis import check_sentences, subject, verdict_label
 from ..records.plan import PlanRecord
 from ..records.profiles import ProfileRecord
 from ..records.rank import RankRecord
@@ -218,7 +218,7 @@ def caption(result: Record) -> str:
         case RankRecord():
             return f"rank {result.rank} of {len(result.verdicts)}"
         case CheckRecord():
-            return {True: "adequate", False: "not adequate", None: "no test"}[result.adequate]
+            return verdict_label(result)
         case ReportRecord():
             return f"{result.problem.name}, {counted(len(result.sections), 'result')}"
     raise TypeError(f"{type(result).__name__} is not a result")

@@ -6,6 +6,12 @@ from ..core.adequacy.faults import Fault
 from .base import Floats, Record
 from .context import Cost, ProblemInfo
 
+# A misfit is clear at this p-value. Above it, one right model in a hundred or more shows as much.
+CLEAR = 0.01
+# One point says little of the model, unless chance explains it this seldom or it lies so many
+# standard deviations off. The Monte Carlo p-value of a large data set cannot fall that low.
+CLEAR_OUTLIER, FAR_OUTLIER = 0.001, 5.0
+
 
 class Misfit(Record):
     """A test that failed."""
@@ -40,7 +46,7 @@ class SeriesResiduals(Record):
 class FitCheck(Record):
     """The tests of a fit's residuals."""
 
-    # None where the fit leaves nothing to test.
+    # None where the fit leaves too few residuals to test.
     adequate: bool | None
     # How often a right model gives a finding as strong as the strongest one here.
     p_value: float | None
@@ -51,6 +57,19 @@ class FitCheck(Record):
     # The observables whose given σ is clearly too large, and their residuals' size over it.
     overstated: dict[str, float]
     series: list[SeriesResiduals]
+
+    @property
+    def is_one_point(self) -> bool:
+        """Whether a single outlier explains all that the tests have found."""
+        return [misfit.fault for misfit in self.misfits] == [Fault.OUTLIER]
+
+    @property
+    def is_clear_misfit(self) -> bool:
+        """Whether the evidence is strong enough to doubt every interval, and not just to look."""
+        if self.is_one_point:
+            [point] = self.misfits
+            return point.p_value <= CLEAR_OUTLIER or abs(point.size) >= FAR_OUTLIER
+        return any(misfit.p_value <= CLEAR for misfit in self.misfits)
 
 
 class CheckRecord(FitCheck):

@@ -25,16 +25,30 @@ class Diagnosis(NamedTuple):
 
 
 def verdict_sentence(check: FitCheck) -> str:
-    """Whether the fit can be trusted."""
+    """Whether the fit can be trusted, in words as strong as the evidence."""
     if check.p_value is None:
-        return "The fit leaves no residuals to test."
+        return "The fit leaves too few residuals to test."
     evidence = f"{counted(check.tests, 'test')} of the residuals, p = {number(check.p_value, 2)}"
     if check.adequate:
         return f"The fit shows no sign of a wrong model or noise ({evidence})."
+    if not check.is_clear_misfit:
+        finding = (
+            "One point is worth checking" if check.is_one_point else "There is a hint of a misfit"
+        )
+        return f"{finding} ({evidence}), though chance alone may explain it."
     return (
         f"The model and its noise do not describe the data ({evidence}), so intervals from this "
         "fit may be wrong."
     )
+
+
+def verdict_label(check: FitCheck) -> str:
+    """The same in a few words."""
+    if check.adequate is None:
+        return "no test"
+    if check.adequate or check.is_clear_misfit:
+        return "adequate" if check.adequate else "not adequate"
+    return "a point to check" if check.is_one_point else "a possible misfit"
 
 
 def diagnoses(check: FitCheck) -> list[Diagnosis]:
@@ -101,7 +115,7 @@ def _shape(misfits: Sequence[Misfit], _: str) -> Diagnosis:
         Fault.LACK_OF_FIT: "replicates agree better with each other than with the fit",
     }
     return Diagnosis(
-        f"The residuals of {_names(misfits)} are not random: {signs[misfits[0].fault]}.",
+        f"The residuals of {_names(misfits)} do not look random: {signs[misfits[0].fault]}.",
         "Look for a process, a delay or an offset that the model lacks, or for a better fit.",
     )
 

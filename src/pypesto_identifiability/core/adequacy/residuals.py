@@ -20,9 +20,13 @@ from ..optimize.quadratic_model import Local, QuadraticModel
 Indices = NDArray[np.int64]
 
 # A direction that changes the objective by less over a natural unit absorbs no noise.
-FLAT_CURVATURE = 1e-2
-# The fit has absorbed all of a direction whose leverage is above this.
+FLAT_CURVATURE = 1e-6
+# Against a prior, the fit has absorbed all of a direction whose leverage is above this.
 FULL_LEVERAGE = 0.99
+# An estimated σ uses up one degree of freedom of its rows, and a test needs another.
+LEAST_FREEDOM = 1.5
+# A censored row whose range has a higher chance than this shows nothing of the noise.
+CERTAIN = 0.999
 # A parameter this near a bound, in natural units, is held by it.
 ON_BOUND = 1e-8
 # Residuals within so many times the solver's tolerance are its error, and no noise. A model with
@@ -40,6 +44,8 @@ class Residuals:
     absorbed: Vector
     # The groups of rows whose noise level was estimated together.
     estimated: list[Indices]
+    # The rows that can show anything. The tests take the residuals of all others as 0.
+    testable: Mask
 
     @classmethod
     def at(cls, terms: TermLikelihood, fit: Evaluation, rng: np.random.Generator) -> "Residuals":
@@ -59,18 +65,26 @@ class Residuals:
         extra = np.sqrt(np.maximum(values, FLAT_CURVATURE))[:, None] * vectors.T
         basis = np.linalg.qr(np.vstack([jacobian[:, free], extra]))[0][: len(jacobian)]
         directions, lengths, _ = np.linalg.svd(basis, full_matrices=False)
+        # Only a prior keeps a fit from absorbing all the noise along a direction that it can move.
+        absorbed = np.round(lengths**2) if rows.prior is None else lengths**2
+        absorbed[absorbed > FULL_LEVERAGE] = 1.0
         scores = terms.data.quantile_residuals(mean, rows.sigma, size, rng)
-        return cls(
-            np.zeros(len(scores)) if _is_exact(terms, rows) else scores,
-            directions,
-            np.minimum(lengths**2, 1),
-            _noise_groups(terms, rows, free),
-        )
+        testable = np.ones(len(scores), bool)
+        if terms.data.censoring is not None:
+            testable = ~terms.data.discrete | (rows.terms.values > -np.log(CERTAIN))
+        # All that such a residual holds is the random draw within its range.
+        scores[~testable] = 0.0
+        estimated = _noise_groups(terms, rows, free)
+        freedom = testable * (1 - directions**2 @ absorbed)
+        for group in estimated:
+            testable[group] &= freedom[group].sum() >= LEAST_FREEDOM
+        values = np.zeros(len(scores)) if _is_exact(terms, rows) else scores
+        return cls(values, directions, absorbed, estimated, testable)
 
     @property
     def freedom(self) -> Vector:
         """The share of each row's noise that is left in its residual: 1 less its leverage."""
-        return 1 - self.directions**2 @ self.absorbed
+        return self.testable * np.maximum(1 - self.directions**2 @ self.absorbed, 0)
 
     def covariance(self, rows: Indices, contrasts: Matrix) -> Matrix:
         """Of some orthonormal contrasts of the residuals in `rows`."""
@@ -98,15 +112,16 @@ class Residuals:
         return self._rescaled(noise - shrunk @ (self.directions.T @ noise))
 
     def _rescaled(self, columns: Matrix) -> Matrix:
+        columns[~self.testable] = 0.0
         for rows in self.estimated:
-            size = np.sqrt(np.mean(columns[rows] ** 2, axis=0))
+            size = np.sqrt((columns[rows] ** 2).sum(axis=0) / max(self.testable[rows].sum(), 1))
             columns[rows] /= np.where(size > 0, size, 1.0)
         return columns
 
 
 def _is_exact(terms: TermLikelihood, rows: Rows) -> bool:
     mean, errors = rows.simulation.mean, terms.solver_errors(rows)
-    limit = SOLVER_ERRORS * errors + EXACT_FIT * abs(mean).max()
+    limit = SOLVER_ERRORS * errors + EXACT_FIT * abs(mean).max(where=np.isfinite(mean), initial=0)
     return bool((abs(mean - terms.data.values) <= limit).all())
 
 
