@@ -141,7 +141,10 @@ def spectrum(
     # The rows of σ follow those of the means.
     mean = np.concatenate([tight.mean, np.zeros(len(matrix) - len(tight.mean))])
     defined = np.isfinite(np.c_[matrix, other, mean]).all(axis=1)
-    if not (defined.any() if skip_undefined else defined.all()):
+    # Below a detection limit the model may be 0. On a log scale, no row of it has a derivative.
+    is_zero = np.resize(np.isneginf(tight.mean) | np.isneginf(own.mean), len(matrix))
+    defined &= ~is_zero
+    if not (defined.any() and (skip_undefined or (defined | is_zero).all())):
         return None
     matrix, other, mean = matrix[defined], other[defined], mean[defined]
     error = abs(matrix - other) + ROUNDING * abs(matrix)

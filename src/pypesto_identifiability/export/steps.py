@@ -78,15 +78,24 @@ def _search_on(report: ReportRecord, to: Commands) -> Iterator[Step]:
 
 
 def _misfit(report: ReportRecord, to: Commands) -> Iterator[Step]:
-    if not (report.check and report.check.misfits):
+    if not ((check := report.check) and check.misfits):
         return
     command = (
         to.run("analyze", *_subset(report), into="revised")
         if to.in_shell
         else to.call("analyze", "revised")
     )
-    reason = "No interval holds until it fits. Change it as said above, then analyse it again."
-    yield Step("Revise the model or its noise", reason, command)
+    if check.is_one_point:
+        title, reason = "Check one point", "If its entry is wrong, correct it and analyse again."
+    elif check.is_clear_misfit:
+        title = "Revise the model or its noise"
+        reason = (
+            "The intervals assume that it fits. Change it as said above, then analyse it again."
+        )
+    else:
+        title = "Look at the residuals"
+        reason = "If they show a fault, change the model as said above, then analyse it again."
+    yield Step(title, reason, command)
 
 
 def _finish(report: ReportRecord, to: Commands) -> Iterator[Step]:

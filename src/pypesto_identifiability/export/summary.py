@@ -80,7 +80,8 @@ def headline(report: ReportRecord) -> list[str]:
     if held := [counted(count, noun) for count, noun in extras if count]:
         sentences.append(f"The report holds {listed(held)}.")
     on_fit = check_sentences(report.check) if report.check else []
-    return on_fit + sentences if report.check and report.check.misfits else sentences + on_fit
+    comes_first = report.check and report.check.is_clear_misfit
+    return on_fit + sentences if comes_first else sentences + on_fit
 
 
 def scope(report: ReportRecord) -> list[str]:

@@ -7,7 +7,7 @@ from typing import Literal
 from ..core.notes import Code
 from ..core.vocabulary import BLURRED, Status
 from ..records.context import Analysis
-from ..records.diagnosis import check_sentences, verdict_sentence
+from ..records.diagnosis import check_sentences, verdict_label, verdict_sentence
 from ..records.profiles import ProfileRecord
 from ..records.report import ReportRecord
 from ..records.words import counted
@@ -32,7 +32,7 @@ class Assurance:
 def alarms(report: ReportRecord) -> list[str]:
     """What must be read before any number."""
     notes = [str(note) for part in report.analyses for note in part.notes if note.code in ALARMS]
-    misfit = [verdict_sentence(check)] if (check := report.check) and check.misfits else []
+    misfit = [verdict_sentence(check)] if (check := report.check) and check.is_clear_misfit else []
     return list(dict.fromkeys([*notes, *outdated(report), *misfit]))
 
 
@@ -109,13 +109,14 @@ def search_assurance(report: ReportRecord) -> Iterator[Assurance]:
 
 def _fit(report: ReportRecord) -> Iterator[Assurance]:
     if check := report.check:
-        # The verdict on a misfit is an alarm.
-        text = " ".join(check_sentences(check)[bool(check.misfits) :])
+        # The verdict on a clear misfit is an alarm.
+        text = " ".join(check_sentences(check)[check.is_clear_misfit :])
         text = text.replace("p = ", "p\N{NO-BREAK SPACE}=\N{NO-BREAK SPACE}")
+        label = f"{verdict_label(check).capitalize()}."
         if check.adequate:
-            yield Assurance("The fit", "good", "Adequate.", text)
+            yield Assurance("The fit", "good", label, text)
         elif check.misfits:
-            yield Assurance("The fit", "bad", "Not adequate.", text)
+            yield Assurance("The fit", "bad" if check.is_clear_misfit else "doubtful", label, text)
         else:
             yield Assurance("The fit", "unknown", "Not checked.", text)
     elif report.analyses:
