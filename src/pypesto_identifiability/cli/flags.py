@@ -53,6 +53,10 @@ Free = Annotated[
 Bounds = Annotated[
     list[str] | None, _in("Changes", "Move its bounds. Repeatable.", metavar="ID=LOW:HIGH")
 ]
+KnownLimit = Annotated[
+    list[str] | None,
+    _in("Changes", "Its bounds are facts, and open no other interval. Repeatable.", metavar="ID"),
+]
 Drop = Annotated[
     list[str] | None,
     _in("Changes", "Leave out a data set, observable or condition. Repeatable.", metavar="ID"),

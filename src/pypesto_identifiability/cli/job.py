@@ -46,6 +46,7 @@ class Job:
     fix: flags.Fix = None
     free: flags.Free = None
     bounds: flags.Bounds = None
+    known_limit: flags.KnownLimit = None
     drop: flags.Drop = None
     add: flags.Add = None
     seed: flags.Seed = 0
@@ -115,6 +116,7 @@ class Job:
             "bounds": parse_assignments(self.bounds, "--bounds", 2),
             "drop": parse_dropped(self.drop),
             "add": self.add,
+            "known_limits": self.known_limit,
         }
         with Console(stderr=True).status(
             "Loading the problem; a new model takes a minute to compile"

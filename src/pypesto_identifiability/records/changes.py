@@ -13,7 +13,7 @@ class Change(Record):
     """One change, in linear units. `str` gives it in words."""
 
     # "unused" is a parameter that no measurement is left for, and that is therefore fixed.
-    kind: Literal["fix", "free", "bounds", "drop", "add", "unused"]
+    kind: Literal["fix", "free", "bounds", "drop", "add", "unused", "known_limit"]
     # The parameter, what was left out, or where the added rows are from.
     name: str
     value: float | None = None
@@ -30,6 +30,7 @@ class Change(Record):
             "fix": f"{self.name} fixed at {value}",
             "free": f"{self.name} estimated between {low} and {high}",
             "bounds": f"{self.name} bounded by {low} and {high}",
+            "known_limit": f"the bounds of {self.name} taken as known limits",
             "drop": f"{self.name} left out ({rows})",
             "add": f"{rows} added from {self.name}",
             "unused": f"{self.name} fixed at {value}, since no measurement is left for it",

@@ -58,9 +58,14 @@ class ProblemInfo(Record):
     discrete_measurements: int = 0
 
     @property
+    def known_limits(self) -> list[str]:
+        """The parameters whose bounds the user has declared to be facts."""
+        return [change.name for change in self.changes if change.kind == "known_limit"]
+
+    @property
     def premises(self) -> list[str]:
         """What is fixed and what was changed, in a sentence each."""
-        changed = {change.name for change in self.changes}
+        changed = {change.name for change in self.changes if change.kind != "known_limit"}
         others = [
             f"{name} = {number(value, 6)}"
             for name, value in self.fixed_values.items()

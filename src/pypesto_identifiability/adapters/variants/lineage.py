@@ -6,7 +6,8 @@ from typing import Any
 
 from ...records.changes import Change
 
-_OF_ROWS = ("drop", "add")
+# No later change of a parameter's value or bounds takes these back.
+_LASTING = ("drop", "add", "known_limit")
 
 
 @dataclass(frozen=True)
@@ -25,16 +26,20 @@ class Lineage:
     def freed(self) -> set[str]:
         return {change.name for change in self.changes if change.kind == "free"}
 
+    @property
+    def known_limits(self) -> set[str]:
+        return {change.name for change in self.changes if change.kind == "known_limit"}
+
     def without(self, *names: str) -> "Lineage":
         """With no change to these parameters."""
-        kept = [each for each in self.changes if each.kind in _OF_ROWS or each.name not in names]
+        kept = [each for each in self.changes if each.kind in _LASTING or each.name not in names]
         return replace(self, changes=tuple(kept))
 
     def with_changes(self, changes: Sequence[Change]) -> "Lineage":
         """Of the changes to one parameter, only the last still holds."""
         lineage = self
         for change in changes:
-            lineage = lineage if change.kind in _OF_ROWS else lineage.without(change.name)
+            lineage = lineage if change.kind in _LASTING else lineage.without(change.name)
             lineage = replace(lineage, changes=(*lineage.changes, change))
         return lineage
 

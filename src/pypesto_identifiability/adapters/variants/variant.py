@@ -37,6 +37,7 @@ def variant(
     bounds: Bounds | None = None,
     drop: str | Iterable[str] | None = None,
     add: Rows | None = None,
+    known_limits: str | Iterable[str] | None = None,
 ) -> pypesto.Problem:
     """A new problem with changes. `problem` stays as it is, and its fit is a start for this one.
 
@@ -48,6 +49,9 @@ def variant(
     add: rows of a PEtab measurement table: a path, a data frame, or a list of mappings. For a
         `model_problem` their columns are `row` (the datum that is measured again, from 0),
         `measurement` and, if it differs, `sigma`.
+    known_limits: the ids of parameters whose bounds are facts, such as 1 for a fraction. An end
+        of another interval that such a bound sets is `crossed`, not `box`. A bound of 0 needs no
+        declaration.
 
     The model is compiled again only to free one of its constants, or for rows that AMICI cannot
     take with the compiled observables.
@@ -56,12 +60,11 @@ def variant(
     freed, moved = _by_id(free, "free", _pair), _by_id(bounds, "bounds", _pair)
     for name in freed.keys() & {*values, *moved}:
         raise InputError(f"{name} is to be freed, so it cannot also be in fix or in bounds.")
-    names = [drop] if isinstance(drop, str) else [] if drop is None else drop
-    if not isinstance(names, Iterable):
-        raise InputError(f"drop takes a list of ids, not {drop!r}.")
+    dropped, known = _ids(drop, "drop"), _ids(known_limits, "known_limits")
     draft = _Draft(plain_problem(problem))
-    draft.change_rows(list(dict.fromkeys(map(str, names))), table_texts(add), values, freed)
+    draft.change_rows(dropped, table_texts(add), values, freed)
     draft.change_parameters(values, freed, moved)
+    draft.declare_limits(known)
     return draft.finish()
 
 
@@ -176,6 +179,13 @@ class _Draft:
         for name, value in values.items():
             self._set(self.space[name].fixed(value), "fix")
 
+    def declare_limits(self, names: Sequence[str]) -> None:
+        for name in names:
+            if name not in self.space:
+                raise unknown_id("parameter", name, self.space)
+            if name not in self.lineage.known_limits:
+                self.changes.append(Change(kind="known_limit", name=name))
+
     def _set(self, parameter: Parameter, kind: str) -> None:
         self.space[parameter.name] = parameter
         self.changes.append(parameter.change(kind))
@@ -216,6 +226,13 @@ def _own_copy(part: pypesto.ObjectiveBase) -> pypesto.ObjectiveBase:
     part = copy.deepcopy(part)
     part.history = NoHistory()
     return part
+
+
+def _ids(given: object, keyword: str) -> list[str]:
+    names = [given] if isinstance(given, str) else [] if given is None else given
+    if not isinstance(names, Iterable):
+        raise InputError(f"{keyword} takes a list of ids, not {given!r}.")
+    return list(dict.fromkeys(map(str, names)))
 
 
 def _by_id(given: object, keyword: str, read: Callable[[str, Any], T]) -> dict[str, T]:

@@ -39,6 +39,8 @@ class Box:
     lower: Vector
     upper: Vector
     log_base: Vector
+    # The positions of the parameters whose bounds are facts, and no choice of the user's.
+    known_limits: tuple[int, ...] = ()
 
     def __len__(self) -> int:
         return len(self.lower)
