@@ -21,7 +21,7 @@ import pypesto_identifiability as pid
 from pypesto_identifiability.adapters.petab.check import read_petab
 from pypesto_identifiability.adapters.pypesto.problem import EstimationProblem, read_problem
 from pypesto_identifiability.core.likelihood.box import to_linear
-from pypesto_identifiability.core.likelihood.likelihood import Accuracy
+from pypesto_identifiability.core.likelihood.likelihood import Purpose
 
 GRADIENT_TOLERANCE = 1e-3
 PRIOR_TOLERANCE = 1e-5
@@ -61,13 +61,13 @@ def judge_case(path: Path) -> tuple[bool, str]:
     likelihood.prior = None
 
     value_error = abs(likelihood.evaluate(x).value + solution["llh"])
-    tight, steps = likelihood.at(Accuracy.TIGHT), np.diag(1e-4 * np.maximum(abs(x), 0.1))
+    tight, steps = likelihood.at(Purpose.VERIFY), np.diag(1e-4 * np.maximum(abs(x), 0.1))
     differences = np.array(
         [(tight.evaluate(x + h).value - tight.evaluate(x - h).value) / (2 * h.sum()) for h in steps]
     )
     gradient_error = 0.0
-    for accuracy in (Accuracy.ROUGH, Accuracy.QUICK, Accuracy.OWN):
-        point = likelihood.at(accuracy).evaluate(x, derivatives=True)
+    for purpose in (Purpose.TRACE, Purpose.REFINE, Purpose.REPORT):
+        point = likelihood.at(purpose).evaluate(x, derivatives=True)
         if point.failure:
             return False, point.failure
         error = abs(point.gradient - differences).max() / max(abs(differences).max(), 1)

@@ -28,7 +28,7 @@ def theophylline(shared, folder):
     doses, samples = records(shared)
     model = sbml(
         compartments={"body": 1},
-        species={name: ("body", "amount", 0, True) for name in ("gut", "central")},
+        species=dict.fromkeys(("gut", "central"), ("body", "amount", 0, True)),
         parameters={"ka": 1.5, "CL": 3, "V": 30, "WT": 70},
         initial={},
         reactions=[("gut", "central", "ka * gut"), ("central", None, "CL / V * central")],

@@ -43,7 +43,7 @@ def test_a_saddle_is_reported():
 class Linear:
     """The mean and log σ are linear in x, so the known curvature is the whole Hessian."""
 
-    tolerances = None
+    error_control = None
 
     def __init__(self, rng, noise_slope):
         self.meter = Meter()

@@ -70,9 +70,20 @@ def pickled(value):
 each_trip = pytest.mark.parametrize("trip", [pickled, copy.deepcopy])
 
 
+class Parts(PortableAmici):
+    """With a solver, as in an objective."""
+
+    def __init__(self, model, solver, edatas):
+        super().__init__(model, edatas)
+        self.solver = solver.clone()
+
+    def __deepcopy__(self, memo):
+        return Parts(self.model, self.solver, self.edatas)
+
+
 def parts_of(problem):
     objective = problem.objective
-    return PortableAmici(objective.amici_model, objective.amici_solver, objective.edatas)
+    return Parts(objective.amici_model, objective.amici_solver, objective.edatas)
 
 
 def readings(thing):
@@ -173,7 +184,7 @@ def test_tolerances_that_follow_another_go_on_following(trip, school):
 
 
 @pytest.mark.parametrize(
-    "trip", [pickled, copy.deepcopy, lambda it: PortableAmici(it.model, it.solver, it.edatas)]
+    "trip", [pickled, copy.deepcopy, lambda it: Parts(it.model, it.solver, it.edatas)]
 )
 def test_copies_are_private(trip, unusual):
     before = simulate(unusual)
@@ -272,7 +283,7 @@ def relocated(school, tmp_path):
     module = school.objective.amici_model.module
     shutil.copytree(Path(module.extension_path).parent, tmp_path / module.__name__)
     model = amici.import_model_module(module.__name__, tmp_path).get_model()
-    return PortableAmici(model, model.create_solver(), []), Path(model.module.extension_path)
+    return PortableAmici(model, []), Path(model.module.extension_path)
 
 
 def test_a_build_that_was_replaced_after_loading_is_not_sent(relocated):

@@ -10,7 +10,7 @@ from scipy.stats import norm
 import pypesto_identifiability as pid
 from pypesto_identifiability.adapters.pypesto.problem import read_problem
 from pypesto_identifiability.adapters.variants.saving import petab_files
-from pypesto_identifiability.core.likelihood.likelihood import Accuracy
+from pypesto_identifiability.core.likelihood.likelihood import Purpose
 from pypesto_identifiability.export.problem_files import write_problem as write_files
 
 OBSERVED = ["A", "B", "C", "R", "total"]
@@ -216,8 +216,8 @@ def test_a_random_problem(tmp_path, version, timed, seed):
 
     direction = rng.normal(size=len(x)) * (1 if version == 1 else x)
     slope = (by_reference(x + 1e-4 * direction) - by_reference(x - 1e-4 * direction)) / 2e-4
-    for accuracy in (Accuracy.QUICK, Accuracy.OWN):
-        gradient = likelihood.at(accuracy).evaluate(x, derivatives=True).gradient
+    for purpose in (Purpose.REFINE, Purpose.REPORT):
+        gradient = likelihood.at(purpose).evaluate(x, derivatives=True).gradient
         assert gradient @ direction == pytest.approx(slope, rel=2e-3, abs=1e-2)
 
     # A reduction saves a problem in this way, which must keep what its rewriting has meant.

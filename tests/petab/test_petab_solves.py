@@ -9,7 +9,7 @@ from sbml_problems import sbml, write_problem
 import pypesto_identifiability as pid
 from pypesto_identifiability.adapters.petab.branching import Branching
 from pypesto_identifiability.adapters.pypesto.problem import read_problem
-from pypesto_identifiability.core.likelihood.likelihood import Accuracy
+from pypesto_identifiability.core.likelihood.likelihood import Purpose
 
 ESTIMATED = ["on", "off", "boost", "made", "total", "gel1", "gel2", "base", "sd"]
 
@@ -77,13 +77,13 @@ def test_what_is_left_to_solve(estimation):
     assert len({id(each.prelude) for each in solves.values() if each.prelude}) == 1
 
 
-@given(st.integers(0, 2**32 - 1), st.sampled_from([Accuracy.QUICK, Accuracy.TIGHT]))
+@given(st.integers(0, 2**32 - 1), st.sampled_from([Purpose.REFINE, Purpose.VERIFY]))
 @settings(max_examples=25, deadline=None, derandomize=True)
-def test_the_rows_are_those_of_separate_solves(estimation, seed, accuracy):
+def test_the_rows_are_those_of_separate_solves(estimation, seed, purpose):
     [x] = estimation.box.latin_hypercube(1, np.random.default_rng(seed))
-    plain = estimation.amici.simulate(x, True, Accuracy.OWN)
+    plain = estimation.amici.simulate(x, True, Purpose.REPORT)
     for derivatives in (True, False):
-        short = estimation.amici.simulate(x, derivatives, accuracy)
+        short = estimation.amici.simulate(x, derivatives, purpose)
         for ours, theirs in zip(short[: 2 + 2 * derivatives], plain, strict=False):
             np.testing.assert_allclose(ours, theirs, rtol=2e-3, atol=2e-4)
 
@@ -122,6 +122,8 @@ def test_a_parameter_in_a_dead_zone_keeps_its_sensitivity(tmp_path):
     found = read_problem(pid.load_petab(path))
     found.amici.economise()
     x = np.log10([0.5 if name == "made" else 1 for name in found.ids])
-    short, plain = (found.amici.simulate(x, True, each) for each in (Accuracy.QUICK, Accuracy.OWN))
+    short, plain = (
+        found.amici.simulate(x, True, each) for each in (Purpose.REFINE, Purpose.REPORT)
+    )
     assert plain.d_mean[:, found.ids.index("boost")].all()
     np.testing.assert_allclose(short.d_mean, plain.d_mean, rtol=1e-3, atol=1e-6)

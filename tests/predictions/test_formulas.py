@@ -13,7 +13,7 @@ import pypesto_identifiability as pid
 from pypesto_identifiability.adapters.predictor import make_predictor
 from pypesto_identifiability.adapters.pypesto.problem import read_problem
 from pypesto_identifiability.core.functionals.sampling import following, usual_times
-from pypesto_identifiability.core.likelihood.likelihood import Accuracy, SimulationError
+from pypesto_identifiability.core.likelihood.likelihood import Purpose, SimulationError
 
 seeded = settings(derandomize=True, deadline=None, max_examples=25)
 PLANE = read_problem(
@@ -26,8 +26,8 @@ rates = st.floats(-1.5, 0.5).map(lambda exponent: 10**exponent)
 def computed(formula, a, b, **fields):
     predictor = make_predictor(PLANE, [pid.Prediction(formula, **fields)])
     x = np.array([a, b], float)
-    value, slopes = predictor.evaluate(x, [0], True, Accuracy.OWN)
-    assert predictor.evaluate(x, [0], False, Accuracy.OWN)[0] == pytest.approx(value)
+    value, slopes = predictor.evaluate(x, [0], True, Purpose.REPORT)
+    assert predictor.evaluate(x, [0], False, Purpose.REPORT)[0] == pytest.approx(value)
     return value[0], slopes[0]
 
 
@@ -216,7 +216,7 @@ def test_a_long_formula_reaches_another_process():
     predictor = make_predictor(PLANE, [pid.Prediction(" + ".join(["a ** 2"] * 1200))])
     steps = pickle.loads(pickle.dumps(predictor.readings))[0].node.steps
     assert steps == predictor.readings[0].node.steps
-    assert predictor.evaluate(np.array([2.0, 1]), [0], True, Accuracy.OWN)[1].tolist() == [
+    assert predictor.evaluate(np.array([2.0, 1]), [0], True, Purpose.REPORT)[1].tolist() == [
         [4800, 0]
     ]
 

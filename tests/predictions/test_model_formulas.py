@@ -13,7 +13,7 @@ import pypesto_identifiability as pid
 from pypesto_identifiability.adapters.predictor import make_predictor
 from pypesto_identifiability.adapters.pypesto.problem import read_problem
 from pypesto_identifiability.api.session import StageRunner
-from pypesto_identifiability.core.likelihood.likelihood import Accuracy
+from pypesto_identifiability.core.likelihood.likelihood import Purpose
 
 
 @pytest.fixture(scope="module")
@@ -105,13 +105,13 @@ TRUTHS = [
 
 
 @pytest.mark.parametrize("seed", range(3))
-@pytest.mark.parametrize("accuracy", [Accuracy.OWN, Accuracy.QUICK])
-def test_values_and_gradients_against_the_matrix_exponential(series, seed, accuracy):
+@pytest.mark.parametrize("purpose", [Purpose.REPORT, Purpose.REFINE])
+def test_values_and_gradients_against_the_matrix_exponential(series, seed, purpose):
     estimation = read_problem(series[0])
     x = series[0].x_guesses[0] + np.random.default_rng(seed).uniform(-0.15, 0.15, 5)
     before = estimation.likelihood.evaluate(x, True)
     predictor = make_predictor(estimation, [each for each, _ in TRUTHS])
-    values, slopes = predictor.evaluate(x, range(len(TRUTHS)), True, accuracy)
+    values, slopes = predictor.evaluate(x, range(len(TRUTHS)), True, purpose)
     for value, slope, (prediction, truth) in zip(values, slopes, TRUTHS, strict=True):
         up, down = ([truth(estimation.by_id(y)) for y in x + h * np.eye(5)] for h in (1e-5, -1e-5))
         # AMICI's test of a steady state is a hundred times looser than its steps.
@@ -136,7 +136,7 @@ def test_the_time_above_a_level_moves_with_its_crossings(series):
 
     estimation, x = read_problem(series[0]), series[0].x_guesses[0]
     predictor = make_predictor(estimation, [pid.Prediction("auc(active > 0.4, 0, 60, dose_10)")])
-    values, slopes = predictor.evaluate(x, [0], True, Accuracy.QUICK)
+    values, slopes = predictor.evaluate(x, [0], True, Purpose.REFINE)
     assert values[0] == pytest.approx(truth(x), rel=1e-6)
     assert slopes[0] == pytest.approx(optimize.approx_fprime(x, truth, 1e-6), rel=1e-3, abs=1e-3)
 
@@ -146,7 +146,7 @@ def test_no_grid_shows_in_a_peak_time(series):
     predictor = make_predictor(estimation, [pid.Prediction("peak_time(signal, 0, 1000, dose_10)")])
     for shift in np.linspace(0, 0.5, 40):
         x = series[0].x_guesses[0] + [shift, 0, 0, 0, 0]
-        found = predictor.evaluate(x, [0], False, Accuracy.OWN)[0]
+        found = predictor.evaluate(x, [0], False, Purpose.REPORT)[0]
         assert found == pytest.approx(top_time(estimation.by_id(x), 10), rel=1e-5)
 
 
@@ -163,9 +163,9 @@ def test_many_predictions_share_one_solve_for_each_condition(series, monkeypatch
         for condition in ("dose_1", "dose_3")
     ]
     predictor, x = make_predictor(estimation, predictions), series[0].x_guesses[0]
-    predictor.evaluate(x, range(60), True, Accuracy.OWN)
+    predictor.evaluate(x, range(60), True, Purpose.REPORT)
     assert solves == [True, True]
-    predictor.evaluate(x, range(80), True, Accuracy.OWN)
+    predictor.evaluate(x, range(80), True, Purpose.REPORT)
     assert sum(solves) == 4
 
 
@@ -257,7 +257,7 @@ def test_rules_and_fluxes_are_amicis(load_benchmark):
     columns = [i for i, name in enumerate(names) if name.startswith(("flux_", "BaF3"))]
     predictions = [pid.Prediction(names[i], simulated.ts[10]) for i in columns]
     found = make_predictor(read_problem(problem), predictions).evaluate(
-        x, range(len(columns)), False, Accuracy.OWN
+        x, range(len(columns)), False, Purpose.REPORT
     )
     assert len(columns) == 10
     assert found[0] == pytest.approx(simulated.w[10, columns], rel=1e-5)

@@ -7,7 +7,8 @@ from sbml_problems import sbml, write_problem
 import pypesto_identifiability as pid
 from pypesto_identifiability.adapters.predictor import make_predictor
 from pypesto_identifiability.adapters.pypesto.problem import read_problem
-from pypesto_identifiability.core.likelihood.likelihood import Accuracy
+from pypesto_identifiability.core.likelihood.likelihood import Purpose
+from pypesto_identifiability.core.optimize.precision import tighten
 
 K = 0.3
 
@@ -82,7 +83,7 @@ def dosed(tmp_path_factory):
 
 def assert_is(estimation, prediction, truth):
     predictor = make_predictor(estimation, [prediction])
-    value, slope = predictor.evaluate(np.array([K]), [0], True, Accuracy.OWN)
+    value, slope = predictor.evaluate(np.array([K]), [0], True, Purpose.REPORT)
     assert value[0] == pytest.approx(truth(K), rel=1e-6)
     assert slope[0, 0] == pytest.approx(
         np.imag(truth(K + 1e-30j)) / 1e-30, rel=1e-4, abs=1e-5 * value[0]
@@ -161,8 +162,8 @@ def test_a_changed_condition_follows_tighter_tolerances(load_example):
     x = np.array([5.0, 0.25, 1, 0.5])
 
     def error():
-        return abs(predictor.evaluate(x, [0], False, Accuracy.OWN)[0][0] / (3 * np.exp(-10)) - 1)
+        return abs(predictor.evaluate(x, [0], False, Purpose.REPORT)[0][0] / (3 * np.exp(-10)) - 1)
 
     loose = error()
-    assert estimation.likelihood.tighten([x])
+    assert tighten(estimation.likelihood, [x], 1e-10)
     assert error() < loose / 10 < 1e-6

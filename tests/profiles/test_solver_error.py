@@ -10,14 +10,16 @@ from small_problems import CHI2, Z, assert_ends, codes, write_tables
 import pypesto_identifiability as pid
 from pypesto_identifiability.adapters.pypesto.problem import read_problem
 from pypesto_identifiability.core.likelihood.box import Box
+from pypesto_identifiability.core.likelihood.error_control import ErrorControl
 from pypesto_identifiability.core.likelihood.likelihood import (
-    Accuracy,
     Evaluation,
     Likelihood,
     Meter,
+    Purpose,
 )
 from pypesto_identifiability.core.likelihood.terms import Data, Simulation, TermLikelihood
-from pypesto_identifiability.core.optimize.fit import polish
+from pypesto_identifiability.core.optimize.fit import measure, polish
+from pypesto_identifiability.core.optimize.precision import tighten
 from pypesto_identifiability.core.optimize.quadratic_model import Local
 from pypesto_identifiability.core.optimize.weak_directions import settle
 from pypesto_identifiability.core.profile.intervals import Point, Quantity
@@ -27,6 +29,20 @@ from pypesto_identifiability.core.workspace import Workspace
 from pypesto_identifiability.export.steps import next_steps
 
 WIDTH = 1e-9
+
+
+def optimum(workspace, x):
+    return measure(workspace.likelihood, polish(workspace, x))
+
+
+class Solved:
+    """Stands for a model whose error depends on the decades by which its solver is loosened."""
+
+    def __init__(self, size=0.0):
+        self.meter, self.error_control, self.size = Meter(), ErrorControl(), size
+
+    def slack(self, purpose=Purpose.TRACE):
+        return self.error_control.slack_of(purpose)
 
 
 def profile_of_a(blur, seed):
@@ -91,20 +107,20 @@ def test_a_false_steady_state_does_not_open_a_side(slow_decay):
     assert whole.ranks[0].cutoff == pytest.approx(alone.cutoff, rel=1e-3)
 
 
-def rough_tolerance_once_tightened(estimation, x):
-    assert estimation.likelihood.tighten([x])
-    return estimation.amici.runner.relative_error(Accuracy.ROUGH)
+def rough_tolerance_once_tightened(estimation, x, allowed=0.01):
+    assert tighten(estimation.likelihood, [x], allowed)
+    return estimation.amici.error_control.relative_error(Purpose.TRACE)
 
 
 def test_rough_simulations_stay_rough_where_only_a_steady_state_was_false(slow_decay, examples):
     slow, x = read_problem(slow_decay), np.array([-7.0])
-    assert slow.amici.simulate(x, False, Accuracy.ROUGH).mean == pytest.approx(11, abs=0.01)
+    assert slow.amici.simulate(x, False, Purpose.TRACE).mean == pytest.approx(11, abs=0.01)
     assert rough_tolerance_once_tightened(slow, x) == pytest.approx(1e-6)
-    assert slow.amici.simulate(x, False, Accuracy.ROUGH).mean == pytest.approx(0, abs=1e-5)
+    assert slow.amici.simulate(x, False, Purpose.TRACE).mean == pytest.approx(0, abs=1e-5)
 
     problem = pid.load_petab(examples / "boarding_school" / "problem.yaml")
     [guess] = problem.x_guesses
-    assert rough_tolerance_once_tightened(read_problem(problem), guess) == pytest.approx(1e-8)
+    assert rough_tolerance_once_tightened(read_problem(problem), guess, 1e-9) == pytest.approx(1e-8)
 
 
 def test_two_blurred_sides_leave_no_other_end_trusted(tmp_path):
@@ -163,7 +179,6 @@ def test_a_gain_that_is_only_noise_costs_one_gradient(slope, tolerance):
 
     class Noisy(Likelihood):
         box, meter = Box(np.full(1, -5.0), np.full(1, 5.0), np.zeros(1)), Meter()
-        has_tolerances = False
 
         def evaluate(self, x, derivatives=False):
             self.meter.count(derivatives)
@@ -177,13 +192,11 @@ def test_a_gain_that_is_only_noise_costs_one_gradient(slope, tolerance):
     assert likelihood.meter.gradient_calls == 2
 
 
-class WrongWhenLoose:
+class WrongWhenLoose(Solved):
     """b presses on its bound alike everywhere. Far out, its roughest sensitivity is wrong."""
 
-    meter, tolerances = Meter(), (1e-8, 1e-16)
-
-    def simulate(self, x, derivatives, accuracy):
-        is_wrong = accuracy is Accuracy.ROUGH and x[0] > 1.5
+    def simulate(self, x, derivatives, purpose):
+        is_wrong = self.slack(purpose) >= 2 and x[0] > 1.5
         slopes = np.diag([1, 0.3 if is_wrong else 0.1]) if derivatives else None
         return Simulation(np.array([x[0], 3 + 0.1 * x[1]]), np.ones(2), slopes)
 
@@ -191,45 +204,38 @@ class WrongWhenLoose:
 def test_one_wrong_sensitivity_does_not_blame_a_bound():
     box = Box(np.array([-5.0, 0]), np.array([5.0, 10]), np.zeros(2))
     workspace = Workspace(TermLikelihood(WrongWhenLoose(), Data.normal(np.zeros(2)), box))
-    fit = polish(workspace, np.zeros(2))
+    fit = optimum(workspace, np.zeros(2))
     trace = trace_side(workspace, Side(Quantity(0), 1, fit, 0.0, Z**2 / 2))
-    assert fit.accuracy is Accuracy.ROUGH
+    assert workspace.likelihood.simulator.slack() == 2
     assert (trace.stop.status, trace.stop.confined_by) == ("crossed", (1,))
     assert trace.points[-1].value == pytest.approx(Z, abs=2e-3)
 
 
-class Jittery:
+class Jittery(Solved):
     """A parabola in each parameter, with a solver's error of `size` at the roughest tolerances."""
 
-    tolerances = (1e-8, 1e-16)
-
-    def __init__(self, size):
-        self.meter, self.size = Meter(), size
-
-    def simulate(self, x, derivatives, accuracy):
+    def simulate(self, x, derivatives, purpose):
         self.meter.count(derivatives)
-        size = self.size * {Accuracy.ROUGH: 1, Accuracy.MEDIUM: 0.1}.get(accuracy, 0)
+        size = self.size * {2: 1, 1: 0.1}.get(self.slack(purpose), 0)
         error = size * np.random.default_rng(x.view(np.uint64)).uniform(-1, 1) * x.any()
         slopes = np.eye(len(x) + 1, len(x)) if derivatives else None
         return Simulation(np.append(x, 1 + error), np.ones(len(x) + 1), slopes)
 
 
-@pytest.mark.parametrize(("size", "accuracy"), [(3e-4, Accuracy.ROUGH), (3e-3, Accuracy.MEDIUM)])
-def test_sides_avoid_tolerances_that_jitter_though_the_fit_shows_no_error(size, accuracy):
+@pytest.mark.parametrize(("size", "slack"), [(3e-4, 2), (3e-3, 1)])
+def test_sides_avoid_tolerances_that_jitter_though_the_fit_shows_no_error(size, slack):
     box = Box(np.full(3, -5.0), np.full(3, 5.0), np.zeros(3))
     workspace = Workspace(TermLikelihood(Jittery(size), Data.normal(np.zeros(4)), box))
-    fit = polish(workspace, np.zeros(3))
+    fit = optimum(workspace, np.zeros(3))
     trace = trace_side(workspace, Side(Quantity(0), 1, fit, 0.0, Z**2 / 2))
-    assert fit.accuracy is accuracy
+    assert workspace.likelihood.simulator.slack() == slack
     assert trace.points[-1].value == pytest.approx(Z, abs=2e-3)
 
 
-class DipToTheThreshold:
+class DipToTheThreshold(Solved):
     """At a = 4 the profile dips to a hair above the threshold. There the slopes promise in vain."""
 
-    meter, tolerances = Meter(), (1e-8, 1e-16)
-
-    def simulate(self, x, derivatives, accuracy):
+    def simulate(self, x, derivatives, purpose):
         a, b = x
         is_far = a > 3
         mean = np.array([Z + 8e-4 + 50 * (a - 4) ** 2, 0] if is_far else [a, b])
@@ -240,7 +246,7 @@ class DipToTheThreshold:
 def test_a_dip_that_only_touches_the_threshold_has_an_end():
     box = Box(np.full(2, -5.0), np.full(2, 5.0), np.zeros(2))
     workspace = Workspace(TermLikelihood(DipToTheThreshold(), Data.normal(np.zeros(2)), box))
-    fit, x = polish(workspace, np.zeros(2)), np.array([4.0, 0.0])
+    fit, x = optimum(workspace, np.zeros(2)), np.array([4.0, 0.0])
     start = Point(4.0, workspace.likelihood.evaluate(x).value, x)
     side = Side(Quantity(0), 1, fit, 0.0, Z**2 / 2, start=start)
     trace = trace_side(workspace, side)
@@ -248,14 +254,12 @@ def test_a_dip_that_only_touches_the_threshold_has_an_end():
     assert trace.points[-1].value == pytest.approx(4, abs=0.01)
 
 
-class MisleadingWhenRough:
+class MisleadingWhenRough(Solved):
     """Beyond a = 1, b could follow a, but its roughest sensitivity has the wrong sign."""
 
-    meter, tolerances = Meter(), (1e-8, 1e-16)
-
-    def simulate(self, x, derivatives, accuracy):
+    def simulate(self, x, derivatives, purpose):
         a, b = x
-        lead, sign = 0.2 * max(a - 1, 0), -1 if accuracy is Accuracy.ROUGH and a > 1 else 1
+        lead, sign = 0.2 * max(a - 1, 0), -1 if self.slack(purpose) >= 2 and a > 1 else 1
         slopes = np.array([[1, 0], [-0.2 * (a > 1), sign]]) if derivatives else None
         return Simulation(np.array([a, b - lead]), np.ones(2), slopes)
 
@@ -263,7 +267,7 @@ class MisleadingWhenRough:
 def test_a_refit_that_rough_sensitivities_mislead_goes_on_with_better_ones():
     box = Box(np.full(2, -5.0), np.full(2, 5.0), np.zeros(2))
     workspace = Workspace(TermLikelihood(MisleadingWhenRough(), Data.normal(np.zeros(2)), box))
-    fit = polish(workspace, np.zeros(2))
+    fit = optimum(workspace, np.zeros(2))
     trace = trace_side(workspace, Side(Quantity(0), 1, fit, 0.0, Z**2 / 2))
-    assert (fit.accuracy, trace.stop.status) == (Accuracy.ROUGH, "crossed")
+    assert (workspace.likelihood.simulator.slack(), trace.stop.status) == (2, "crossed")
     assert trace.points[-1].value == pytest.approx(Z, abs=2e-3)

@@ -11,7 +11,7 @@ from small_problems import CHI2, Z, assert_ends
 import pypesto_identifiability as pid
 from pypesto_identifiability.adapters.pypesto.problem import read_problem
 from pypesto_identifiability.core.likelihood.groups import groups_of
-from pypesto_identifiability.core.likelihood.likelihood import Accuracy
+from pypesto_identifiability.core.likelihood.likelihood import Purpose
 
 TIMES, SIGMA, DAMPING = np.array([0.4, 0.9, 1.5, 2.3, 3.0]), 0.05, 0.2
 FREQUENCIES = np.linspace(1.0, 4.0, 8)
@@ -71,10 +71,10 @@ def test_each_cell_is_a_group(estimation):
 @given(st.integers(0, 2**32 - 1))
 @settings(max_examples=15, deadline=None, derandomize=True)
 def test_a_group_has_all_that_its_parameters_change(estimation, seed):
-    whole, rng = estimation.likelihood.at(Accuracy.QUICK), np.random.default_rng(seed)
+    whole, rng = estimation.likelihood.at(Purpose.REFINE), np.random.default_rng(seed)
     x, other = estimation.box.latin_hypercube(2, rng)
     group = groups_of(whole)[rng.integers(8)]
-    part, moved = group.part_of(whole).at(Accuracy.QUICK), np.where(group.local, other, x)
+    part, moved = group.part_of(whole).at(Purpose.REFINE), np.where(group.local, other, x)
     of_whole, of_part = ([each.evaluate(p, True) for p in (x, moved)] for each in (whole, part))
     assert of_part[1].value - of_part[0].value == pytest.approx(
         of_whole[1].value - of_whole[0].value

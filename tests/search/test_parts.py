@@ -10,7 +10,7 @@ from small_problems import T, least_squares
 
 import pypesto_identifiability as pid
 from pypesto_identifiability.adapters.pypesto.problem import read_problem
-from pypesto_identifiability.core.optimize.fit import polish
+from pypesto_identifiability.core.optimize.fit import measure, polish
 from pypesto_identifiability.core.profile.intervals import Quantity
 from pypesto_identifiability.core.profile.side import Side
 from pypesto_identifiability.core.profile.tracer import trace_side
@@ -64,7 +64,7 @@ def traced(residuals, seed):
     """A proposer and the first parameter's confidence set, once that is traced."""
     likelihood = read_problem(least_squares(residuals, dict.fromkeys("abc"), "terms")).likelihood
     workspace, pool = Workspace(likelihood), Pool(3)
-    fit = polish(workspace, np.full(3, 0.1))
+    fit = measure(workspace.likelihood, polish(workspace, np.full(3, 0.1)))
     around = Basin.around(fit.local, likelihood.box, fit.objective)
     pool.add_basin(around)
     found = ConfidenceSet(Quantity(0), 0.0)
@@ -227,7 +227,10 @@ def test_a_parabola_takes_one_gradient_a_side_and_its_points_are_the_profile(poi
     design, bounds = rng.normal(size=(12, 4)), dict.fromkeys("abcd", (-50, 50))
     problem = pid.model_problem(lambda p: design @ p, design.sum(1), bounds, 0.1, lambda _: design)
     workspace = Workspace(read_problem(problem).likelihood, options=pid.TraceOptions(points=points))
-    fit, meter = polish(workspace, np.zeros(4)), workspace.likelihood.meter
+    fit, meter = (
+        measure(workspace.likelihood, polish(workspace, np.zeros(4))),
+        workspace.likelihood.meter,
+    )
     before = meter.gradient_calls
     trace = trace_side(workspace, Side(Quantity(2), 1, fit, fit.x[2], T))
     assert (meter.gradient_calls - before, len(trace.points)) == (1, points + 1)

@@ -12,7 +12,7 @@ from numpy.typing import ArrayLike
 from ..core.errors import InputError
 from ..core.functionals.sampling import following, usual_times
 from ..core.likelihood.box import Vector
-from ..core.likelihood.likelihood import Accuracy, SimulationError
+from ..core.likelihood.likelihood import Purpose, SimulationError
 from ..records.context import Series
 from .formulas.reading import FormulaReader
 from .prediction import Prediction, changes_in_words, check_changes, time_in_words
@@ -191,7 +191,7 @@ def data_along(
             axis.over, _start(reader, series.condition), condition=series.condition
         )
         with suppress(InputError, SimulationError):
-            dose = Predictor(reader, [at_start]).evaluate(x, [0], False, Accuracy.OWN)[0]
+            dose = Predictor(reader, [at_start]).evaluate(x, [0], False, Purpose.REPORT)[0]
             columns = {"times": dose.repeat(rows.sum()), "curve_times": None, "curve": None}
             for name in ("measurements", "simulations", "sigmas"):
                 columns[name] = getattr(series, name)[rows]

@@ -10,7 +10,7 @@ import numpy as np
 from ..core.errors import InputError
 from ..core.likelihood import counts
 from ..core.likelihood.box import Matrix, Vector, linear_per_scaled, to_scaled
-from ..core.likelihood.likelihood import Accuracy, SimulationError
+from ..core.likelihood.likelihood import Purpose, SimulationError
 from ..core.likelihood.terms import Simulation, Simulator
 from ..core.profile.predictions import standard_noise
 from .prediction import Prediction
@@ -39,7 +39,7 @@ class Offer(NamedTuple):
         """The derivatives of each row's log σ."""
         if isinstance(self.simulator, PredictedRows):
             return self.simulator.noise_slopes(x)
-        found = self.simulator.simulate(x, True, Accuracy.OWN)
+        found = self.simulator.simulate(x, True, Purpose.REPORT)
         zeros = np.zeros((len(found.mean), len(x)))
         return zeros if found.d_log_sigma is None else found.d_log_sigma
 
@@ -47,10 +47,7 @@ class Offer(NamedTuple):
 class _Exact:
     """A simulator of candidates leaves the tolerances to the likelihood."""
 
-    tolerances: tuple[float, float] | None = None
-
-    def tighten(self, points: Sequence[Vector]) -> bool:
-        return False
+    error_control = None
 
 
 class PredictedRows(_Exact):
@@ -73,37 +70,37 @@ class PredictedRows(_Exact):
         self.log_base = np.array([noise.log_base for noise in self.noises])
 
     @np.errstate(all="ignore")
-    def simulate(self, x: Vector, derivatives: bool, accuracy: Accuracy) -> Simulation:
+    def simulate(self, x: Vector, derivatives: bool, purpose: Purpose) -> Simulation:
         # The predictor's last argument is the noise, so σ is the slope by that.
-        mean, slopes = self._scaled(np.append(x, 0.0), accuracy, range(len(self.noises)))
+        mean, slopes = self._scaled(np.append(x, 0.0), purpose, range(len(self.noises)))
         sigma = slopes[:, -1] / [standard_noise(0.0, noise.laplace)[1] for noise in self.noises]
         if self.counter and self.are_counts.any():
-            size = self.counter.simulate(x, False, accuracy).size
+            size = self.counter.simulate(x, False, purpose).size
             sigma = np.where(self.are_counts, _count_sigma(mean, size), sigma)
         return Simulation(mean, sigma, slopes[:, :-1])
 
     @np.errstate(all="ignore")
     def noise_slopes(self, x: Vector) -> Matrix:
         rows = range(len(self.noises))
-        plain, noisy = (self._scaled(np.append(x, z), Accuracy.OWN, rows) for z in (0.0, 1.0))
+        plain, noisy = (self._scaled(np.append(x, z), Purpose.REPORT, rows) for z in (0.0, 1.0))
         return (noisy[1] - plain[1])[:, :-1] / (noisy[0] - plain[0])[:, None]
 
     def fault(self, x: Vector, row: int) -> str:
         """Why a row is NaN, or has no σ."""
         try:
-            self.predictor.evaluate(np.append(x, 0.0), [row], True, Accuracy.OWN)
+            self.predictor.evaluate(np.append(x, 0.0), [row], True, Purpose.REPORT)
         except SimulationError as error:
             return str(error)
         return "its σ is not above 0, or its transformation is not defined there"
 
-    def _scaled(self, x: Vector, accuracy: Accuracy, rows: range) -> tuple[Vector, Matrix]:
+    def _scaled(self, x: Vector, purpose: Purpose, rows: range) -> tuple[Vector, Matrix]:
         try:
-            values, slopes = self.predictor.evaluate(x, rows, True, accuracy)
+            values, slopes = self.predictor.evaluate(x, rows, True, purpose)
         except SimulationError:
             if len(rows) == 1:
                 return np.full(1, np.nan), np.full((1, len(x)), np.nan)
             half = len(rows) // 2
-            first, second = (self._scaled(x, accuracy, part) for part in (rows[:half], rows[half:]))
+            first, second = (self._scaled(x, purpose, part) for part in (rows[:half], rows[half:]))
             return np.append(first[0], second[0]), np.vstack([first[1], second[1]])
         bases = self.log_base[rows]
         return to_scaled(values, bases), np.asarray(slopes) / linear_per_scaled(values, bases)[
@@ -117,8 +114,8 @@ class _Counts(_Exact):
     def __init__(self, own: Simulator) -> None:
         self.own, self.meter = own, own.meter
 
-    def simulate(self, x: Vector, derivatives: bool, accuracy: Accuracy) -> Simulation:
-        found = self.own.simulate(x, derivatives, accuracy)
+    def simulate(self, x: Vector, derivatives: bool, purpose: Purpose) -> Simulation:
+        found = self.own.simulate(x, derivatives, purpose)
         return Simulation(found.mean, _count_sigma(found.mean, found.size), found.d_mean)
 
 
@@ -132,8 +129,8 @@ class Joined(_Exact):
     def __init__(self, parts: Sequence[Simulator]) -> None:
         self.parts, self.meter = parts, parts[0].meter
 
-    def simulate(self, x: Vector, derivatives: bool, accuracy: Accuracy) -> Simulation:
-        found = [part.simulate(x, True, accuracy)[:3] for part in self.parts]
+    def simulate(self, x: Vector, derivatives: bool, purpose: Purpose) -> Simulation:
+        found = [part.simulate(x, True, purpose)[:3] for part in self.parts]
         mean, sigma, d_mean = (np.concatenate(arrays) for arrays in zip(*found, strict=True))
         return Simulation(mean, sigma, d_mean)
 
@@ -194,7 +191,7 @@ def _unmeasured(
     values = np.zeros(len(wanted))
     for x in points:
         with suppress(SimulationError):
-            found = predictor.evaluate(x, range(len(wanted)), False, Accuracy.OWN)[0]
+            found = predictor.evaluate(x, range(len(wanted)), False, Purpose.REPORT)[0]
             values = np.maximum(values, abs(found))
     # One method of measuring serves all conditions. A state that stays at 0 offers nothing.
     sizes = np.repeat(values.reshape(len(states), -1).max(axis=1), len(places))

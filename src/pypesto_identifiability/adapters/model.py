@@ -23,7 +23,7 @@ from ..core.likelihood.box import (
 )
 from ..core.likelihood.censoring import scaled_model
 from ..core.likelihood.differences import differentiate
-from ..core.likelihood.likelihood import Accuracy, Meter, SimulationError
+from ..core.likelihood.likelihood import Meter, Purpose, SimulationError
 from ..core.likelihood.terms import Data, Simulation, TermLikelihood
 from .arrays import floats, log_base_of, numbers, require_layout
 from .derivatives import check_derivatives
@@ -58,7 +58,7 @@ class PythonModel:
 
 
 class FunctionSimulator:
-    tolerances: tuple[float, float] | None = None
+    error_control = None
 
     def __init__(self, model: PythonModel, layout: Layout, box: Box) -> None:
         self.model, self.layout, self.box, self.meter = model, layout, box, Meter()
@@ -68,10 +68,10 @@ class FunctionSimulator:
         # A bootstrap may censor other rows than the data's, so the terms decide row by row.
         self.may_be_zero = self.is_transformed and model.data.censoring is not None
 
-    def simulate(self, x: Vector, derivatives: bool, accuracy: Accuracy) -> Simulation:
+    def simulate(self, x: Vector, derivatives: bool, purpose: Purpose) -> Simulation:
         model = self.model
         # The rank compares two Jacobians to learn their error.
-        analytic = derivatives and model.jacobian is not None and accuracy is not Accuracy.TIGHT
+        analytic = derivatives and model.jacobian is not None and purpose is not Purpose.VERIFY
         linear = to_linear(self.layout.full(x), model.log_base)
         mean = self._mean(linear, analytic)
         size = linear[-1] if model.data.counts and model.sigma is None else model.size
@@ -93,7 +93,7 @@ class FunctionSimulator:
                 centre,
                 self.box.pin(~self.is_input, x),
                 abs(centre).max(),
-                stretch=1.7 if accuracy is Accuracy.TIGHT else 1,
+                stretch=1.7 if purpose is Purpose.VERIFY else 1,
             )
         if self.is_input.all():
             return Simulation(mean, sigma, d_mean, size=size)
@@ -111,10 +111,10 @@ class FunctionSimulator:
         bases = self.model.data.log_base * self.may_be_zero
 
         def values(x: Vector) -> Vector:
-            return to_linear(self.simulate(x, False, Accuracy.OWN).mean, bases)
+            return to_linear(self.simulate(x, False, Purpose.REPORT).mean, bases)
 
         def with_jacobian(x: Vector) -> tuple[Vector, Matrix]:
-            found = self.simulate(x, True, Accuracy.OWN)
+            found = self.simulate(x, True, Purpose.REPORT)
             centre = to_linear(found.mean, bases)
             return centre, np.asarray(found.d_mean) * linear_per_scaled(centre, bases)[:, None]
 
@@ -122,9 +122,6 @@ class FunctionSimulator:
         check_derivatives(
             "The jacobian", values, with_jacobian, box, ids, [box.clip(x) for x in near]
         )
-
-    def tighten(self, points: Sequence[Vector]) -> bool:
-        return False
 
     def _mean(self, linear: Vector, with_jacobian: bool) -> Vector:
         self.meter.count(with_jacobian)

@@ -12,7 +12,7 @@ from ..core.functionals.in_time import MovingBreakError
 from ..core.functionals.pending import Pending, finish, together
 from ..core.likelihood.box import Matrix, Vector, linear_per_scaled, to_linear, to_scaled
 from ..core.likelihood.differences import differentiate
-from ..core.likelihood.likelihood import Accuracy, SimulationError
+from ..core.likelihood.likelihood import Purpose, SimulationError
 from ..core.profile.predictions import standard_noise
 from .formulas.nodes import ROUNDING, Constant, Functional, Node, Output, Point
 from .formulas.reading import FormulaReader, Noise, Reading
@@ -55,11 +55,11 @@ class Predictor:
         x: Vector,
         which: Sequence[int],
         derivatives: bool,
-        accuracy: Accuracy,
+        purpose: Purpose,
         ahead: bool = False,
     ) -> tuple[Vector, Matrix | None]:
         estimated = x[: len(self.ids)]
-        point = Point(estimated, self.box, self.meter, accuracy, derivatives if ahead else None)
+        point = Point(estimated, self.box, self.meter, purpose, derivatives if ahead else None)
         rows = [self._parts(index, point, derivatives) for index in which]
         found = finish(together(rows), point.answer)
         values, gradients = np.zeros(len(which)), np.zeros((len(which), len(x)))
@@ -77,7 +77,7 @@ class Predictor:
     def course(self, index: int, x: Vector, times: Vector) -> Vector:
         """A formula's values at other times than its own. Raises `SimulationError`."""
         reading = self.readings[index]
-        point = Point(x, self.box, self.meter, Accuracy.OWN, settings=reading.settings)
+        point = Point(x, self.box, self.meter, Purpose.REPORT, settings=reading.settings)
         found = finish(reading.node.read(point, times, False), point.answer)
         return np.broadcast_to(found.value, times.shape)
 
@@ -133,7 +133,7 @@ class Predictor:
             pass
 
         def call(x: Vector) -> Vector:
-            moved = replace(point, x=x, accuracy=Accuracy.OWN, ahead=None, known={})
+            moved = replace(point, x=x, purpose=Purpose.REPORT, ahead=None, known={})
             return np.array([finish(_read(node, moved, *when, False), moved.answer).value])
 
         # A step that the formula does not notice grows, and must stay where the formula exists.

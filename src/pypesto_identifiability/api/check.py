@@ -39,7 +39,7 @@ def check_fit(problem: pypesto.Problem, result: Given, **settings: Unpack[Settin
         )
     with session.start(check=points[0].tolist()):
         estimation.terms.find_factors(points[0])
-        fit = polish_first(session.runner(estimation.terms), points)
+        _, fit = polish_first(session.runner(estimation.terms), points)
     return CheckResult(
         **dict(check_at(estimation, fit.local.point, session.seed)),
         problem=session.info,

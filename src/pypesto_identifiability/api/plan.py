@@ -24,7 +24,7 @@ from ..adapters.pypesto.fits import Given
 from ..core.errors import InputError, quoted
 from ..core.evidence import Evidence, gather
 from ..core.likelihood.box import LOG_BASES, Matrix, to_linear
-from ..core.likelihood.likelihood import Accuracy, SimulationError
+from ..core.likelihood.likelihood import Purpose, SimulationError
 from ..core.notes import Code
 from ..core.options import require_count
 from ..core.planning.forecast import LEAST_GAIN, Forecast
@@ -184,7 +184,7 @@ def _at_fit(study: Study, offers: Sequence[Offer]) -> list[NewMeasurement | None
     )
     for simulator, labels, log_base in offers:
         try:
-            mean, sigma, *_ = simulator.simulate(study.fit.x, False, Accuracy.OWN)
+            mean, sigma, *_ = simulator.simulate(study.fit.x, False, Purpose.REPORT)
         except SimulationError as error:
             raise InputError(f"The candidates cannot be simulated at the fit: {error}.") from error
         values = to_linear(mean, log_base)

@@ -5,7 +5,7 @@ import numpy as np
 from ..adapters.pypesto.problem import EstimationProblem
 from ..core.likelihood.box import LOG_BASES, Vector, to_linear
 from ..core.likelihood.data import Data
-from ..core.likelihood.likelihood import Accuracy, SimulationError
+from ..core.likelihood.likelihood import Purpose, SimulationError
 from ..records.context import Series
 
 _SCALES = {base: name for name, base in LOG_BASES.items()}
@@ -48,7 +48,7 @@ def _curves(estimation: EstimationProblem, x: Vector) -> dict[tuple[str, str], d
         return {}
     dense = estimation.amici.dense(60)
     try:
-        values = to_linear(dense.simulate(x, False, Accuracy.OWN).mean, dense.log_base)
+        values = to_linear(dense.simulate(x, False, Purpose.REPORT).mean, dense.log_base)
     except SimulationError:
         return {}
     times, curves = dense.labels.times, {}

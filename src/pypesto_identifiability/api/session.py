@@ -88,7 +88,7 @@ class Session:
         # More points for the pool, on the parameters' scales.
         self.known: list[Vector] = []
         self.estimation = read_problem(problem, near, self.options.simulation_seconds)
-        self.tolerances = self.estimation.amici and self.estimation.amici.tolerances
+        self.first_solver = self.solver_settings
         # What, beside the problem and the settings, decides the results.
         self.job: dict[str, object] = {}
         # By design and point: the advice and the rank both read them.
@@ -118,11 +118,17 @@ class Session:
         return np.unique(points[np.isfinite(points).all(axis=1)], axis=0)
 
     @property
+    def solver_settings(self) -> dict[str, Any]:
+        """As they are now, under the names that `load_petab` takes."""
+        return self.estimation.amici.error_control.settings if self.estimation.amici else {}
+
+    @property
     def provenance(self) -> Provenance:
         optimizer = repr(self.settings["optimizer"]) if self.optimizer else "corrector"
         settings = {"optimizer": optimizer.partition(" object at ")[0], **asdict(self.options)}
-        if self.estimation.amici:
-            settings |= self.estimation.amici.runner.solver_settings
+        settings |= self.solver_settings
+        if written := getattr(self.problem, "written", None):
+            settings["solver_defaults"] = dict(written.solver_defaults)
         return Provenance(versions=_versions(), seed=self.seed, settings=settings)
 
     def start(self, **job: object) -> Self:

@@ -204,9 +204,11 @@ class Study(Inference):
             notes.append(note(Code.RESTARTED, improvement=self.reported(gain)))
         if fit.starts is not None and self.search.reached_fit <= 1:
             notes.append(note(Code.BEST_FOUND_ONCE, starts=len(self.search.starts)))
-        tolerances = estimation.amici and estimation.amici.tolerances
-        if tolerances and tolerances != self.session.tolerances:
-            notes.append(note(Code.TIGHTENED, relative=tolerances[0], absolute=tolerances[1]))
+        solver, first = self.session.solver_settings, self.session.first_solver
+        if any(solver[name] != first[name] for name in solver.keys() & {"rtol", "atol"}):
+            notes.append(note(Code.TIGHTENED, relative=solver["rtol"], absolute=solver["atol"]))
+        if solver.get("max_step") != first.get("max_step"):
+            notes.append(note(Code.STEPS_SHORTENED, max_step=solver["max_step"]))
         if unknown := self.unknown_noise():
             notes.append(note(Code.NOISE_UNKNOWN, parameters=[self.ids[i] for i in unknown]))
         if estimation.has_priors:

@@ -96,7 +96,13 @@ TimeLimit = Annotated[
 ]
 
 Rtol = Annotated[float | None, _in("Solver", "The relative tolerance, 1e-8 unless given.")]
-Atol = Annotated[float | None, _in("Solver", "The absolute tolerance, 1e-16 unless given.")]
+Atol = Annotated[
+    float | None,
+    _in("Solver", "The absolute tolerance. Unless given, it follows the states' sizes."),
+]
+MaxStep = Annotated[
+    float | None, _in("Solver", "The longest step in time. Unless given, as the model needs.")
+]
 SolverSteps = Annotated[
     int | None, _in("Solver", "The most steps of one simulation, 10000 unless given.")
 ]

@@ -58,6 +58,7 @@ class Job:
     rtol: flags.Rtol = None
     atol: flags.Atol = None
     solver_steps: flags.SolverSteps = None
+    max_step: flags.MaxStep = None
     # On input other than the problem.
     remarks: list[str] = field(default_factory=list, init=False)
     # Whether the function can do more with an earlier report than start from its fit.
@@ -122,7 +123,11 @@ class Job:
             "Loading the problem; a new model takes a minute to compile"
         ):
             problem = pid.load_petab(
-                self.problem, rtol=self.rtol, atol=self.atol, solver_steps=self.solver_steps
+                self.problem,
+                rtol=self.rtol,
+                atol=self.atol,
+                solver_steps=self.solver_steps,
+                max_step=self.max_step,
             )
             problem = pid.variant(problem, **changes) if any(changes.values()) else problem
         problem.remarks += tuple(self.remarks)

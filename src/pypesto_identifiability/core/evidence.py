@@ -7,7 +7,7 @@ import numpy as np
 
 from .errors import InputError
 from .inference import Inference
-from .likelihood.likelihood import Accuracy, SimulationError
+from .likelihood.likelihood import Purpose, SimulationError
 from .profile.flatness import Flatness, Suspect, examine, may_be_flat
 from .profile.intervals import END_TOLERANCE, Quantity
 from .profile.predictions import is_constant, probe_points, trace_chain
@@ -45,6 +45,7 @@ def gather(
     """
     search, rise = inference.search, inference.asymptotic(degrees)
     search.settle_fit()
+    search.resolve([quantity.position for quantity in names if quantity.is_prediction])
     evidence = Evidence({}, _constants(inference, names, rise))
     quantities = [quantity for quantity in names if quantity not in evidence.constants]
     if not quantities:
@@ -107,7 +108,7 @@ def _constants(
     for column, quantity in enumerate(predicted):
         try:
             if np.isnan(at_fit[0, column]):
-                workspace.functions.evaluate(fit.x, [quantity.position], False, Accuracy.OWN)
+                workspace.functions.evaluate(fit.x, [quantity.position], False, Purpose.REPORT)
         except SimulationError as error:
             raise InputError(
                 f"{names[quantity]} cannot be computed at the fit: {error}."

@@ -36,7 +36,7 @@ class Inference:
         self.ids, self.threshold, self.statistic = ids, threshold, statistic
         self.original = likelihood = statistic.likelihood
         likelihood.find_factors(points[0])
-        fit = polish_first(runner, points)
+        runner, fit = polish_first(runner, points)
         self.noise_parameters = np.zeros(len(likelihood.box), bool)
         if isinstance(likelihood, TermLikelihood):
             noise = noise or NoiseModel.of([fit.local.point.source.simulation])
@@ -44,7 +44,7 @@ class Inference:
             if likelihood.weights is None and reads_squares(threshold, likelihood, noise):
                 self.statistic = self._squares(likelihood, fit)
                 runner = runner.renewed(likelihood=self.statistic.likelihood)
-                fit = polish_first(runner, [fit.x])
+                runner, fit = polish_first(runner, [fit.x])
         self.box, self._first = self.statistic.likelihood.box, (fit.x, runner.workspace.rng(4))
         rise = self.asymptotic()
         self.search = Search(runner, fit, rise, self.statistic.precision(rise, END_TOLERANCE / 2))

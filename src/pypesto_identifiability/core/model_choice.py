@@ -8,6 +8,7 @@ import numpy as np
 from scipy import special
 
 from .likelihood.box import Vector
+from .likelihood.likelihood import Purpose
 from .optimize.constrained import Corrector, Holds, refit
 from .optimize.fit import START_ITERATIONS, Optimum, unevaluated
 from .optimize.quadratic_model import with_derivatives
@@ -57,12 +58,12 @@ def bootstrap_p_value(
     `nested` is that model's fit, as a point of the larger one with the coordinates `held`.
     """
     own = runner.workspace.likelihood
-    likelihood, solver = own.at(fit.accuracy), Corrector(START_ITERATIONS, thorough=True)
+    likelihood, solver = own.at(Purpose.TRACE), Corrector(START_ITERATIONS, thorough=True)
     local = refit(likelihood, Holds(tuple(held)), unevaluated(nested), solver, 1e-6).local
     local = with_derivatives(likelihood, local)
     if local.point.failure:
         return None
-    null = Optimum(local, fit.accuracy, own.evaluate(local.point.x).value, fit.noise)
+    null = Optimum(local, own.evaluate(local.point.x).value, fit.noise)
     [found] = calibrate(runner, null, bootstrap, [Target(tuple(held))])
     if found.mostly_failed:
         return None

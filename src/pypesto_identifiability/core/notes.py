@@ -12,6 +12,7 @@ class Code(StrEnum):
     BEST_FOUND_ONCE = "best_found_once"  # starts
     PROVISIONAL = "provisional"  # done, total: the profiles that have both ends, of those asked
     TIGHTENED = "tightened"  # relative, absolute: the solver's tolerances in the end
+    STEPS_SHORTENED = "steps_shortened"  # max_step: the longest step of the solver in the end
     NOISE_UNKNOWN = "noise_unknown"  # parameters (ids) of the noise, whose rows are fitted exactly
     POSTERIOR = "posterior"
     FEW_DATA_FOR_CHI_SQUARE = "few_data_for_chi_square"  # data, parameters, thresholds (kinds)

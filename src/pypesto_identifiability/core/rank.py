@@ -10,7 +10,7 @@ from scipy.linalg import qr
 from scipy.sparse.csgraph import connected_components
 
 from .likelihood.box import Box, Matrix, Vector, linear_per_scaled
-from .likelihood.likelihood import Accuracy, SimulationError
+from .likelihood.likelihood import Purpose, SimulationError
 from .likelihood.terms import Simulation, Simulator
 from .vocabulary import Structural
 
@@ -132,7 +132,7 @@ def spectrum(
     """
     try:
         own, tight = (
-            simulator.simulate(x, True, accuracy) for accuracy in (Accuracy.OWN, Accuracy.TIGHT)
+            simulator.simulate(x, True, purpose) for purpose in (Purpose.REPORT, Purpose.VERIFY)
         )
     except SimulationError:
         return None
@@ -150,7 +150,7 @@ def spectrum(
     error = abs(matrix - other) + ROUNDING * abs(matrix)
     # What cancels in the model leaves rounding of the model's size in its derivative. A model with
     # no solver is differenced, which magnifies that.
-    rounding = ROUNDING if simulator.tolerances else DIFFERENCED_ROUNDING
+    rounding = ROUNDING if simulator.error_control else DIFFERENCED_ROUNDING
     size = np.where((box.log_base > 0) | (x == 0), 1.0, abs(x))
     error += rounding * np.outer(abs(mean), 1 / size) * (matrix != 0)
     matrix, error = matrix[:, ~box.pinned], error[:, ~box.pinned]

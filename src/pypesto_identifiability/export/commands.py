@@ -4,6 +4,7 @@ import math
 import shlex
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
+from typing import cast
 
 from pydantic import JsonValue
 
@@ -17,7 +18,7 @@ from .trust import current
 Bounds = Mapping[str, tuple[float, float]]
 
 # What each flag is unless given. A command repeats those that its report had otherwise.
-_SOLVER = {"rtol": 1e-8, "atol": 1e-16, "solver_steps": 10_000}
+_SOLVER = {"rtol": 1e-8, "atol": 1e-16, "solver_steps": 10_000, "max_step": None}
 _TRACING = {
     name: getattr(TraceOptions, name) for name in ("budget", "max_steps", "points", "challenges")
 }
@@ -89,7 +90,8 @@ class Commands:
         """
         words = ["pypesto-ident", verb, _path(self.source or "PROBLEM.yaml")]
         words += _change_flags(self.changes, bounds or {})
-        defaults: Mapping[str, JsonValue] = _SOLVER | {"seed": 0}
+        chosen_on_loading = cast(Mapping[str, JsonValue], self.settings.get("solver_defaults", {}))
+        defaults: Mapping[str, JsonValue] = {**_SOLVER, **chosen_on_loading, "seed": 0}
         if threshold != "":
             words += self._threshold_flags(threshold or self.rule.kind)
             defaults = {**defaults, **_TRACING}

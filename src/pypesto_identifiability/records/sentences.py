@@ -27,6 +27,10 @@ TEMPLATES = {
         "The solver's tolerances showed in the objective, so the analysis ran at tighter ones: "
         "rtol {relative}, atol {absolute}. Use those to reproduce its numbers."
     ),
+    Code.STEPS_SHORTENED: (
+        "The solver stepped over a trigger, a pulse or an input, so the analysis ran with "
+        "max_step {max_step}. Use that to reproduce its numbers."
+    ),
     Code.NOISE_UNKNOWN: (
         "The model can fit exactly the measurements from which {parameters} is estimated, so the "
         "data say nothing about their noise, and no interval holds. Fix the noise level, or "

@@ -52,7 +52,7 @@ class CensoredV1(TermObjective, AmiciObjective):
             box = Box(-unbounded, unbounded, np.zeros(len(unbounded)))
             seconds = TraceOptions().simulation_seconds
             try:
-                simulator, data = read_amici(tables_of(self), layout, box, None, seconds)
+                simulator, data = read_amici(tables_of(self), layout, box, [], seconds, False)
             except BlackBoxError as error:
                 raise InputError(f"This objective cannot take censored rows: {error}.") from error
             self._made = key, TermLikelihood(simulator, data, box)

@@ -10,8 +10,10 @@ import numpy as np
 from ...core.functionals.dual import Dual
 from ...core.functionals.panels import Timeline
 from ...core.likelihood.box import Vector, to_linear
-from ...core.likelihood.likelihood import Accuracy, SimulationError
+from ...core.likelihood.error_control import PLAIN
+from ...core.likelihood.likelihood import Purpose, SimulationError
 from ..formulas.nodes import Point, Request
+from .integrator import Integrator
 from .portable import PortableAmici
 from .runner import AmiciRunner, Experiment
 from .simulator import AmiciSimulator
@@ -30,26 +32,18 @@ class SideRunner(AmiciRunner):
     """For changed conditions. It has a model of its own, so nothing reaches the likelihood's."""
 
     def __init__(self, leader: AmiciRunner, model: asd.Model, switches: Switches) -> None:
-        amici = PortableAmici(model, leader.amici.solver, [])
-        super().__init__(amici, leader.observables, leader.size, leader.seconds, switches)
-        self.leader, self.meter = leader, leader.meter
+        own = Integrator(leader.error_control, leader.meter, leader.integrator.seconds)
+        super().__init__(PortableAmici(model, []), leader.observables, leader.box, own, switches)
         # The initial values of the next run, by state.
         self.initial: Mapping[int, float] = {}
 
-    def follow(self) -> None:
-        """Take over the leader's tolerances, which an analysis may have tightened."""
-        if self.tolerances != self.leader.tolerances:
-            self.amici.solver, self._solvers = self.leader.amici.solver.clone(), {}
-
-    def _solve(
-        self, edata: asd.ExpData, accuracy: Accuracy, sensitivities: bool, full: bool
-    ) -> Any:
+    def _solve(self, edata: asd.ExpData, purpose: Purpose, sensitivities: bool, full: bool) -> Any:
         if not self.initial:
-            return super()._solve(edata, accuracy, sensitivities, full)
+            return super()._solve(edata, purpose, sensitivities, full)
         # AMICI takes all initial values or none, so the others come from a run of no length.
         own = asd.ExpData(edata)
         own.set_timepoints([edata.t_start])
-        start = super()._solve(own, accuracy, sensitivities, True)
+        start = super()._solve(own, purpose, sensitivities, True)
         states, chosen = as_array(start.x0), list(self.initial)
         states[chosen] = list(self.initial.values())
         own.x0 = states.tolist()
@@ -58,7 +52,7 @@ class SideRunner(AmiciRunner):
             slopes[:, chosen] = 0.0
             own.sx0 = slopes.ravel().tolist()
         own.set_timepoints(edata.get_timepoints())
-        return super()._solve(own, accuracy, sensitivities, full)
+        return super()._solve(own, purpose, sensitivities, full)
 
 
 @dataclass(frozen=True, eq=False)
@@ -82,8 +76,8 @@ class AmiciCondition:
     def start(self) -> float:
         return self.edata.t_start
 
-    def error(self, accuracy: Accuracy) -> float:
-        return self.measured.runner.relative_error(accuracy)
+    def error(self, purpose: Purpose) -> float:
+        return self.runner.error_control.relative_error(purpose)
 
     def answer(self, requests: Sequence[Request], point: Point) -> list[Dual]:
         times = np.unique(np.concatenate([request.times for request in requests]))
@@ -92,11 +86,27 @@ class AmiciCondition:
         derivatives, observables = requests[0].derivatives, len(self.runner.observable_ids)
         states = any(request.output.column >= observables for request in requests)
         # At the problem's own tolerances, more output times could change the likelihood.
-        shares = point.ahead == derivatives and point.accuracy.is_loose
-        shares &= self.runner is self.measured.runner
-        run = (self.measured.run_ahead if shares else self.runner.run)(
-            self._having(requests[0].values), times, point.x, derivatives, point.accuracy, states
+        shares = (
+            point.ahead == derivatives
+            and self.runner.error_control.slack_of(point.purpose) != PLAIN
         )
+        shares &= self.runner is self.measured.runner
+        experiment, solve = self._having(requests[0].values), self.runner.run
+        try:
+            run = (self.measured.run_ahead if shares else solve)(
+                experiment, times, point.x, derivatives, point.purpose, states
+            )
+            columns = [(each.output.is_sigma, each.output.column) for each in requests]
+            has_failed = derivatives and not all(
+                np.isfinite(np.asarray(run[2 + is_sigma])[:, column]).all()
+                for is_sigma, column in set(columns)
+            )
+        except SimulationError:
+            if not derivatives or point.purpose is Purpose.EXPLORE:
+                raise
+            has_failed = True
+        if has_failed:
+            run = self.runner.differenced(experiment, times, point.x, states)
         answers = []
         for output, _, asked, _ in requests:
             values, slopes = (
@@ -130,7 +140,6 @@ class AmiciCondition:
         given: dict[str, dict[int, float]] = {"parameter": {}, "constant": {}, "state": {}}
         for (kind, place), value in zip(self.targets.values(), values, strict=True):
             given[kind][place] = value
-        self.runner.follow()
         self.runner.initial = given["state"]
         if given["constant"]:
             known = self.edata.fixed_parameters or self.runner.amici.model.get_fixed_parameters()

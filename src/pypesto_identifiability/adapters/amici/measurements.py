@@ -8,15 +8,19 @@ import numpy as np
 
 from ...core.errors import InputError
 from ...core.likelihood.box import Box, Vector, to_scaled
-from ...core.likelihood.likelihood import SimulationError
+from ...core.likelihood.likelihood import Meter, SimulationError
 from ...core.likelihood.terms import Data, TermLikelihood
 from ..petab.censored_rows import has_censored_rows
+from ..petab.hidden_features import HiddenFeatures
 from ..petab.measured_rows import censoring_of
 from ..pypesto.objective import Layout
+from .error_control import AmiciErrorControl
+from .integrator import Integrator
 from .portable import PortableAmici
 from .runner import AMICI_LOG_BASES, AmiciRunner, Experiment
 from .simulator import AmiciSimulator
 from .solves import Block
+from .survey import resolve_features
 from .tables import BlackBoxError, Tables
 
 # One point with nothing special about it shows what cannot reach a row. Another confirms it.
@@ -24,9 +28,18 @@ PROBES = 2
 
 
 def read_amici(
-    tables: Tables, layout: Layout, box: Box, near: Sequence[Vector] | None, seconds: float
+    tables: Tables,
+    layout: Layout,
+    box: Box,
+    near: Sequence[Vector],
+    seconds: float,
+    check: bool = True,
 ) -> tuple[AmiciSimulator, Data]:
-    """Raises `BlackBoxError` unless our rows give AMICI's own value. `near=None` skips that."""
+    """`near` are points at which the model can probably be simulated.
+
+    With `check`, it limits the solver's steps where they pass over something, and raises
+    `BlackBoxError` unless our rows give AMICI's own value.
+    """
     objective = tables.objective
     no_sensitivities = objective.amici_solver.get_sensitivity_method() == asd.SensitivityMethod.none
     if objective.max_sensi_order == 0 or no_sensitivities:
@@ -37,8 +50,13 @@ def read_amici(
     probed = [[asd.ExpData(edata) for edata in originals] for _ in range(2)]
     for edatas, full in zip(probed, markers(layout), strict=True):
         tables.fill(edatas, full)
-    amici = PortableAmici(objective.amici_model, objective.amici_solver, [])
-    runner = AmiciRunner(amici, observables, len(box), seconds, tables.switches())
+    switches = tables.switches()
+    control = AmiciErrorControl(objective.amici_solver, HiddenFeatures.of(switches.sbml).may_exist)
+    amici, integrator = (
+        PortableAmici(objective.amici_model, []),
+        Integrator(control, Meter(), seconds),
+    )
+    runner = AmiciRunner(amici, observables, box, integrator, switches)
     experiments = [add_experiment(runner, layout, pair) for pair in zip(*probed, strict=True)]
 
     blocks, values = [], []
@@ -60,7 +78,7 @@ def read_amici(
         raise BlackBoxError("it has no measurements of observables")
     centre = near[0] if near else box.clip(np.zeros(len(box)))
     probes = [box.towards_random(centre, seed) for seed in range(PROBES)]
-    simulator = AmiciSimulator(runner, blocks, probes, tables.model_text())
+    simulator = AmiciSimulator(runner, blocks, centre, probes, tables.model_text())
     series = np.zeros(len(simulator.log_base), np.int64)
     for number, rows in enumerate(simulator.labels.series().values()):
         series[rows] = number
@@ -68,7 +86,8 @@ def read_amici(
     data = Data(
         to_scaled(np.concatenate(values), simulator.log_base), laplace, simulator.log_base, series
     )
-    if near is not None:
+    if check:
+        resolve_features(simulator, [centre, *probes])
         ours = TermLikelihood(simulator, data, box)
         _check_agreement(ours, runner, tables, originals, layout, near)
     # AMICI knows no censoring, so its value was that of the rows' stand-ins.
@@ -129,7 +148,8 @@ def _check_agreement(
         tables.fill(edatas, layout.full(x))
         ours.meter.count(False)
         try:
-            theirs = -sum(runner.log_likelihood(edata) for edata in edatas if edata.nt())
+            pairs = zip(runner.experiments, edatas, strict=True)
+            theirs = -sum(runner.log_likelihood(*pair, x) for pair in pairs if pair[1].nt())
         except SimulationError as error:
             failure = str(error)
             continue

@@ -19,15 +19,14 @@ from .settings import model_state, restore_model, restore_solver, solver_state
 
 
 class PortableAmici:
-    """Private copies of a model, a solver and their data, which pickle and deep-copy."""
+    """Private copies of a model and its data, which pickle and deep-copy."""
 
-    def __init__(self, model: asd.Model, solver: asd.Solver, edatas: Iterable[asd.ExpData]):
+    def __init__(self, model: asd.Model, edatas: Iterable[asd.ExpData]):
         self.model = model.clone()
-        self.solver = solver.clone()
         self.edatas = [asd.ExpData(edata) for edata in edatas]
 
     def __deepcopy__(self, memo: dict[int, Any]) -> "PortableAmici":
-        return PortableAmici(self.model, self.solver, self.edatas)
+        return PortableAmici(self.model, self.edatas)
 
     def __reduce__(self) -> tuple[Any, ...]:
         return pickle.loads, (dumps(self),)
@@ -65,7 +64,7 @@ class _Pickler(cloudpickle.Pickler):
         if isinstance(value, asd.ExpDataPtr):
             return asd.ExpData(value).__reduce__()
         if isinstance(value, PortableAmici):
-            return object.__new__, (PortableAmici,), vars(value)
+            return object.__new__, (type(value),), vars(value)
         if isinstance(value, AmiciObjective):
             return _blank_objective, (_stock_class(value),), vars(value)
         return super().reducer_override(value)

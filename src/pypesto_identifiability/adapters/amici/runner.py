@@ -1,6 +1,5 @@
 """Running one experiment in AMICI, without pyPESTO's mapping of names at every call."""
 
-import time
 from collections.abc import Mapping
 from copy import copy
 from dataclasses import dataclass
@@ -9,17 +8,17 @@ from typing import Any, NamedTuple
 
 import amici.sim.sundials as asd
 import numpy as np
-from amici._installation import amici as native
 from numpy.typing import NDArray
 
-from ...core.likelihood.box import LOG_BASES, Matrix, Vector, linear_per_scaled, to_linear
-from ...core.likelihood.likelihood import Accuracy, Meter, SimulationError
-from .accuracies import FINEST, TIGHTER, absolute_tolerance, tuned, with_steady_states_of
-from .failures import failure_reason
+from ...core.likelihood.box import LOG_BASES, Box, Matrix, Vector, linear_per_scaled, to_linear
+from ...core.likelihood.differences import differentiate
+from ...core.likelihood.error_control import PLAIN
+from ...core.likelihood.likelihood import Meter, Purpose, SimulationError
+from .error_control import AmiciErrorControl
 from .formulas import Observable, Partial, partials
+from .integrator import Integrator
 from .portable import PortableAmici
-from .settings import SolverState, restore_solver, solver_state
-from .switches import Switches, constants_of, is_early
+from .switches import Switches, constants_of, is_early, with_output_at
 from .vectors import as_array
 
 Indices = NDArray[np.int64]
@@ -29,12 +28,10 @@ AMICI_LOG_BASES = {
     asd.ParameterScaling.log10: LOG_BASES["log10"],
 }
 _SCALINGS = {base: scaling for scaling, base in AMICI_LOG_BASES.items()}
-# The solver's limit is for a whole simulation, and each output time costs it a step.
-STEPS_PER_OUTPUT = 2
 # How often a steady state may be put off for a later switch, each time to twice its time or more.
 MAX_WAITS = 12
-# The limit of time holds for so many parameters' sensitivities, and grows with more.
-SLOPES_PER_LIMIT = 20
+# The solver's error is far above rounding, so differences take steps so many times longer.
+DIFFERENCE_STRETCH = 30
 # AMICI still differentiates the rates by an idle parameter, for about this share of its cost.
 IDLE_COST = 0.25
 
@@ -95,19 +92,14 @@ class AmiciRunner:
         self,
         amici: PortableAmici,
         observables: Mapping[str, Observable],
-        size: int,
-        seconds: float,
+        box: Box,
+        integrator: Integrator,
         switches: Switches,
     ) -> None:
-        self.switches = switches
-        self.amici, self.observables, self.size, self.seconds = amici, observables, size, seconds
-        self.meter = Meter()
-        # As it was before the first tightening.
-        self._given_solver: SolverState | None = None
-        # Whether its only fault was to take states for steady too soon.
-        self._given_guides = False
-        # The smallest absolute tolerance that a tight simulation has needed, for its small states.
-        self.needed_atol = np.inf
+        self.amici, self.observables, self.switches = amici, observables, switches
+        self.box, self.size, self.integrator = box, len(box), integrator
+        # Whether the observables' formulas have been seen to give AMICI's own derivatives.
+        self.trusts_formulas = False
         self.experiments: list[Experiment] = []
         model = amici.model
         self.observable_ids = list(model.get_observable_ids())
@@ -129,32 +121,26 @@ class AmiciRunner:
         # The parameters that only observables and their noise read.
         self.output_slots = frozenset(i for i, name in enumerate(self.parameter_ids) if name in own)
         self._scaled_for: dict[int, Vector] = {}
-        self._solvers: dict[tuple[Accuracy, int, bool], tuple[Any, int]] = {}
         self._plans: dict[tuple[bytes, bytes, frozenset[int], bool], _Plan] = {}
 
     def __getstate__(self) -> dict[str, Any]:
-        return vars(self) | {"_solvers": {}, "_plans": {}}
+        return vars(self) | {"_plans": {}}
 
     @cached_property
     def _may_switch(self) -> bool:
         return self.switches.exist or bool(self.amici.model.ne)
 
     @property
-    def tolerances(self) -> tuple[float, float]:
-        solver = self.amici.solver
-        return solver.get_relative_tolerance(), solver.get_absolute_tolerance()
-
-    def relative_error(self, accuracy: Accuracy) -> float:
-        """Of the states, at most."""
-        if not accuracy.loosens_states:
-            return self.tolerances[0]
-        return self._solver(accuracy, 0, False)[0].get_relative_tolerance()
+    def meter(self) -> Meter:
+        return self.integrator.meter
 
     @property
-    def solver_settings(self) -> dict[str, float]:
-        """Under the names that `load_petab` takes."""
-        rtol, atol = self.tolerances
-        return {"rtol": rtol, "atol": atol, "solver_steps": self.amici.solver.get_max_steps()}
+    def error_control(self) -> AmiciErrorControl:
+        return self.integrator.control
+
+    @property
+    def tolerances(self) -> tuple[float, float]:
+        return self.error_control.tolerances
 
     def run(
         self,
@@ -162,23 +148,67 @@ class AmiciRunner:
         times: Vector,
         x: Vector,
         derivatives: bool,
-        accuracy: Accuracy,
+        purpose: Purpose,
         with_states: bool = False,
         guess: SteadyState | None = None,
     ) -> Outputs:
         """At ascending `times`, with a pre-equilibration from `guess`. Raises `SimulationError`."""
-        if times[-1] < np.inf or not self._may_switch:
-            return self._run(experiment, times, x, derivatives, accuracy, with_states, guess)
-        edata = self.amici.edatas[experiment.position]
+        task = (x, derivatives, purpose, with_states, guess)
+        if not self.switches.has_windows:
+            return self._past_switches(experiment, times, *task)
+        asked = np.union1d(times, self._within_windows(experiment, x, times))
+        return self._past_switches(experiment, asked, *task).at(asked.searchsorted(times))
+
+    def differenced(
+        self, experiment: Experiment, times: Vector, x: Vector, with_states: bool = False
+    ) -> Outputs:
+        """Like `run`, with derivatives from differences, for where the sensitivities fail.
+
+        They do for a root or a power of a state that is 0, whose rows are smooth all the same.
+        """
+        found = self.run(experiment, times, x, False, Purpose.REPORT, with_states)
+
+        def flat(outputs: Outputs) -> Vector:
+            return np.nan_to_num(np.hstack(outputs[:2]), posinf=0.0, neginf=0.0).ravel()
+
+        def moved(x: Vector) -> Vector:
+            return flat(self.run(experiment, times, x, False, Purpose.REPORT, with_states))
+
+        box = self.box.pin(~np.isin(np.arange(self.size), experiment.sources), x)
+        centre, stretch = flat(found), DIFFERENCE_STRETCH
+        slopes = differentiate(moved, x, centre, box, abs(centre).max(), stretch)[0]
+        slopes = slopes.reshape(len(times), -1, self.size)
+        return Outputs(*found[:2], *np.split(slopes, [found.values.shape[1]], axis=1))
+
+    def _constants(self, experiment: Experiment, x: Vector) -> dict[str, float]:
         linear = to_linear(experiment.at(x), experiment.log_base)
-        values = constants_of(self.amici.model, edata, linear)
+        return constants_of(self.amici.model, self.amici.edatas[experiment.position], linear)
+
+    def _within_windows(self, experiment: Experiment, x: Vector, times: Vector) -> Vector:
+        start = self.amici.edatas[experiment.position].t_start
+        return self.switches.within_windows(start, times[-1], self._constants(experiment, x))
+
+    def _past_switches(
+        self,
+        experiment: Experiment,
+        times: Vector,
+        x: Vector,
+        derivatives: bool,
+        purpose: Purpose,
+        with_states: bool,
+        guess: SteadyState | None,
+    ) -> Outputs:
+        """A steady state is taken only after the last switch."""
+        if times[-1] < np.inf or not self._may_switch:
+            return self._run(experiment, times, x, derivatives, purpose, with_states, guess)
+        edata, values = self.amici.edatas[experiment.position], self._constants(experiment, x)
         wait = self.switches.wait(edata.t_start, values)
         # A switch's time may itself be a state, which an event or a period sets.
         follows_states = self.switches.reads_any(self.state_ids)
         for _ in range(MAX_WAITS):
             asked = np.union1d(times, [wait]) if is_early(times, edata.t_start, wait) else times
             found = self._run(
-                experiment, asked, x, derivatives, accuracy, with_states or follows_states, guess
+                experiment, asked, x, derivatives, purpose, with_states or follows_states, guess
             )
             states = found.values[-1, len(self.observable_ids) :]
             values |= dict(zip(self.state_ids, states, strict=False))
@@ -190,11 +220,11 @@ class AmiciRunner:
         raise SimulationError(f"events keep coming in {experiment.name}, so it has no steady state")
 
     def pre_equilibrate(
-        self, experiment: Experiment, x: Vector, derivatives: bool, accuracy: Accuracy
+        self, experiment: Experiment, x: Vector, derivatives: bool, purpose: Purpose
     ) -> SteadyState:
         start = np.array([self.amici.edatas[experiment.position].t_start])
-        integrated = self._plan(experiment, True).integrated if derivatives else []
-        found = self._integrate(experiment, start, x, integrated, accuracy, True)
+        integrated = self._plan(experiment, self.trusts_formulas).integrated if derivatives else []
+        found = self._integrate(experiment, start, x, integrated, purpose, True)
         slopes = as_array(found.sx_ss).reshape(-1, len(self.state_ids)).tolist()
         return SteadyState(
             as_array(found.x_ss).tolist(), dict(zip(integrated, slopes, strict=False))
@@ -206,7 +236,7 @@ class AmiciRunner:
         times: Vector,
         x: Vector,
         integrated: list[int],
-        accuracy: Accuracy,
+        purpose: Purpose,
         full: bool,
         guess: SteadyState | None = None,
     ) -> Any:
@@ -223,16 +253,7 @@ class AmiciRunner:
             edata, still = asd.ExpData(edata), [0.0] * len(guess.states)
             edata.x0 = guess.states
             edata.sx0 = [each for slot in integrated for each in guess.slopes.get(slot, still)]
-        try:
-            if accuracy is Accuracy.TIGHT and not integrated:
-                return self._solve_tightly(edata)
-            return self._solve(edata, accuracy, bool(integrated), full)
-        except SimulationError:
-            if not integrated or accuracy in (Accuracy.COARSE, Accuracy.TIGHT):
-                raise
-            # Sensitivities can fail where the states do not, and at one tolerance only.
-            other = Accuracy.OWN if accuracy is Accuracy.QUICK else Accuracy.QUICK
-            return self._solve(edata, other, True, full)
+        return self._solve(edata, purpose, bool(integrated), full)
 
     def _run(
         self,
@@ -240,14 +261,15 @@ class AmiciRunner:
         times: Vector,
         x: Vector,
         derivatives: bool,
-        accuracy: Accuracy,
+        purpose: Purpose,
         with_states: bool,
         guess: SteadyState | None,
     ) -> Outputs:
-        plan = self._plan(experiment, accuracy is not Accuracy.OWN) if derivatives else None
+        shortcut = self.trusts_formulas and self.takes_shortcuts(purpose)
+        plan = self._plan(experiment, shortcut) if derivatives else None
         integrated = plan.integrated if plan else []
         full = with_states or (plan is not None and plan.needs_states)
-        found = self._integrate(experiment, times, x, integrated, accuracy, full, guess)
+        found = self._integrate(experiment, times, x, integrated, purpose, full, guess)
 
         def read(name: str, *shape: int) -> Matrix:
             return as_array(getattr(found, name)).reshape(len(times), *shape)
@@ -287,103 +309,30 @@ class AmiciRunner:
         """How many equations the solver integrates for a gradient, or does the work of."""
         idle = len(experiment.idle - self.output_slots) * IDLE_COST
         states = max(len(self.state_ids), 1)
-        return states * (1 + len(self._plan(experiment, True).integrated) + idle)
+        return states * (1 + len(self._plan(experiment, self.trusts_formulas).integrated) + idle)
 
-    def log_likelihood(self, edata: asd.ExpData) -> float:
-        """AMICI's own log-likelihood of data, to check ours against."""
-        return float(self._solve(edata, Accuracy.OWN, False, False).llh)
+    def takes_shortcuts(self, purpose: Purpose) -> bool:
+        """A report never does, and so checks them."""
+        return purpose is Purpose.VERIFY or self.error_control.slack_of(purpose) != PLAIN
 
-    def tighten(self) -> bool:
-        """Make the tight tolerances the problem's own, unless none would be left to check them."""
-        relative, absolute = self.tolerances
-        has_room = relative / TIGHTER >= 5 * FINEST
-        if not has_room and self.needed_atol >= absolute / TIGHTER:
-            return False
-        self._given_solver = self._given_solver or solver_state(self.amici.solver)
-        if has_room:
-            of_slopes = self.amici.solver.get_absolute_tolerance_fsa()
-            self.amici.solver = tuned(self.amici.solver, Accuracy.TIGHT, self.seconds)
-            self.amici.solver.set_absolute_tolerance_fsa(of_slopes / TIGHTER)
-        self.amici.solver.set_absolute_tolerance(min(absolute / TIGHTER, self.needed_atol))
-        self._solvers = {}
-        return True
+    def log_likelihood(self, experiment: Experiment, edata: asd.ExpData, x: Vector) -> float:
+        """AMICI's own log-likelihood of an experiment's data, to check ours against."""
+        if self.switches.has_windows:
+            edata = asd.ExpData(edata)
+            for time in self._within_windows(experiment, x, np.array(edata.get_timepoints())):
+                with_output_at(edata, time)
+        return float(self._solve(edata, Purpose.REPORT, False, False).llh)
 
-    def guide_by_given(self, guides: bool) -> None:
-        """Have the loosest solvers start from the given tolerances, except for steady states."""
-        self._given_guides, self._solvers = guides, {}
-
-    def as_given(self) -> "AmiciRunner":
-        """A runner of the same model at the tolerances that the problem came with."""
-        if self._given_solver is None:
-            return self
+    def under(self, control: AmiciErrorControl) -> "AmiciRunner":
+        """A runner of the same model with other solver settings."""
         other = copy(self)
         other._scaled_for = {}
-        solver = restore_solver(self._given_solver)
-        other.amici = PortableAmici(self.amici.model, solver, self.amici.edatas)
+        other.amici = PortableAmici(self.amici.model, self.amici.edatas)
+        other.integrator = Integrator(control, self.meter, self.integrator.seconds)
         return other
 
-    def _solve_tightly(self, edata: asd.ExpData) -> Any:
-        """At an absolute tolerance that the states' own sizes set, where they are that small."""
-        found = self._solve(edata, Accuracy.TIGHT, False, True)
-        solver, _ = self._solver(Accuracy.TIGHT, 0, True)
-        states = np.concatenate([as_array(found.x0), as_array(found.x)]).reshape(edata.nt() + 1, -1)
-        usual, relative = solver.get_absolute_tolerance(), solver.get_relative_tolerance()
-        if (needed := absolute_tolerance(states, relative)) >= usual:
-            return found
-        solver.set_absolute_tolerance(needed)
-        try:
-            finer = self._solve(edata, Accuracy.TIGHT, False, True)
-        except SimulationError:
-            return found
-        finally:
-            solver.set_absolute_tolerance(usual)
-        outputs = as_array(finer.y)
-        if abs(outputs - as_array(found.y)).max() > TIGHTER**2 * relative * abs(outputs).max():
-            self.needed_atol = min(self.needed_atol, needed)
-        return finer
-
-    def _solve(
-        self, edata: asd.ExpData, accuracy: Accuracy, sensitivities: bool, full: bool
-    ) -> Any:
-        solver, steps = self._solver(accuracy, sensitivities * len(edata.plist), full)
-        solver.set_max_steps(steps + STEPS_PER_OUTPUT * edata.nt())
-        model = _raw(self.amici.model)
-        had = (
-            (model.has_custom_initial_state(), model.has_custom_initial_state_sensitivities())
-            if edata.x0
-            else None
-        )
-        started = time.thread_time()
-        # The native call, since AMICI's wrapper logs a dozen lines for every failure.
-        found = native.run_simulation(_raw(solver), edata, model)
-        self.meter.solver_seconds += time.thread_time() - started
-        # AMICI leaves the initial values of an `ExpData` in a model that had none.
-        if had and not had[0]:
-            model.set_initial_state([])
-        if had and not had[1]:
-            model.set_initial_state_sensitivities([])
-        if found.status != asd.AMICI_SUCCESS:
-            raise SimulationError(failure_reason(found, edata))
-        return found
-
-    def _solver(self, accuracy: Accuracy, slopes: int, full: bool) -> tuple[Any, int]:
-        """With its limit of steps. AMICI frees a solver's memory whenever its task changes."""
-        if (key := (accuracy, slopes, full)) not in self._solvers:
-            solver = tuned(self._origin(accuracy), accuracy, self.seconds)
-            reporting = asd.RDataReporting
-            solver.set_max_time(solver.get_max_time() * max(slopes / SLOPES_PER_LIMIT, 1))
-            solver.set_sensitivity_order(int(slopes > 0))
-            solver.set_return_data_reporting_mode(
-                reporting.full if full else reporting.observables_likelihood
-            )
-            self._solvers[key] = solver, solver.get_max_steps()
-        return self._solvers[key]
-
-    def _origin(self, accuracy: Accuracy) -> asd.Solver:
-        """The solver from which that of an accuracy is made."""
-        if self._given_solver and self._given_guides and accuracy.loosens_states:
-            return with_steady_states_of(self.amici.solver, restore_solver(self._given_solver))
-        return self.amici.solver
+    def _solve(self, edata: asd.ExpData, purpose: Purpose, sensitivities: bool, full: bool) -> Any:
+        return self.integrator.solve(self.amici.model, edata, purpose, sensitivities, full)
 
     def _plan(self, experiment: Experiment, shortcut: bool) -> _Plan:
         key = (experiment.slots.tobytes(), experiment.sources.tobytes(), experiment.idle, shortcut)
@@ -419,7 +368,3 @@ class AmiciRunner:
                     return None
                 found.append((self.observable_ids.index(name), *both))
         return found
-
-
-def _raw(handle: Any) -> Any:
-    return handle.get() if isinstance(handle, asd.ModelPtr | asd.SolverPtr) else handle

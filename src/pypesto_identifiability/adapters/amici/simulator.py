@@ -5,18 +5,23 @@ from contextlib import suppress
 from copy import copy
 from itertools import accumulate, compress
 
+import amici.sim.sundials as asd
 import numpy as np
 from numpy.typing import ArrayLike
 
-from ...core.likelihood.box import Matrix, Vector, linear_per_scaled, to_scaled
+from ...core.likelihood.box import Box, Matrix, Vector, linear_per_scaled, to_scaled
 from ...core.likelihood.groups import Group
-from ...core.likelihood.likelihood import Accuracy, SimulationError
+from ...core.likelihood.likelihood import Purpose, SimulationError
 from ...core.likelihood.terms import Simulation
 from ..rows import RowLabels
+from .error_control import AmiciErrorControl
 from .formula_rows import FormulaRows
 from .runner import AmiciRunner, Experiment, Outputs, SteadyState
-from .solves import Block, Solve, fewest_solves, one_each, read_by
+from .solves import Block, Shortcut, Solve, fewest_solves, one_each, read_by
 
+# A shortcut's values must agree with the plain solve's to these shares of σ and of their size.
+# A parameter's derivatives must, to these shares of the longest such column and of their own.
+VALUE_AGREEMENT, SLOPE_AGREEMENT = (1e-3, 1e-4), (1e-3, 0.05)
 # So many output times cost about as much again as the solve.
 OUTPUTS_PER_SOLVE = 30
 # A refit of experiments with over this share of the work saves too little to be done apart.
@@ -28,12 +33,17 @@ class AmiciSimulator:
         self,
         runner: AmiciRunner,
         blocks: Sequence[Block],
+        centre: Vector,
         probes: Sequence[Vector],
         model_text: str = "",
     ) -> None:
+        """The model can probably be simulated at `centre`; `probes` are generic points."""
         self.runner, self.blocks, self.model_text = runner, blocks, model_text
+        self.centre = centre
         self.probes, self._starts = probes, [0, *accumulate(len(each.sigma) for each in blocks)]
         self._separate = self._fewest = one_each(blocks)
+        # Those that it takes; None before they have been checked.
+        self.shortcuts: Shortcut | None = None
         self._formula_rows: FormulaRows | None = None
         self._groups: list[Group] | None = None
         self.meter = runner.meter
@@ -47,11 +57,11 @@ class AmiciSimulator:
         self.known_sigma = np.concatenate([block.sigma for block in blocks])
         self._has_logs = bool(self.log_base.any())
         self.is_known = ~np.isnan(self.known_sigma)
-        self._ahead: dict[tuple[int, bytes, bool, Accuracy], Outputs] = {}
+        self._ahead: dict[tuple[int, bytes, bool, Purpose], Outputs] = {}
 
     @property
-    def tolerances(self) -> tuple[float, float] | None:
-        return self.runner.tolerances
+    def error_control(self) -> AmiciErrorControl:
+        return self.runner.error_control
 
     @property
     def work(self) -> float:
@@ -65,14 +75,50 @@ class AmiciSimulator:
         )
 
     def economise(self) -> None:
-        """Find out, once and before workers get a copy, what loose simulations can leave out."""
-        if self._fewest is self._separate:
-            self._use(fewest_solves(self.runner, self.blocks, self.probes))
+        """Find out, once and before workers get a copy, what loose simulations can leave out.
+
+        Each shortcut is taken only if it gives the plain solve's values and derivatives.
+        """
+        if self.shortcuts is not None:
+            return
+        # No shortcut is chosen at these points, so each is a new test.
+        points = [self.centre, self.runner.box.towards_random(self.centre, len(self.probes))]
+        plain = [(x, found) for x in points if (found := self._tried(x, Purpose.REPORT))]
+
+        def holds(shortcuts: Shortcut) -> bool:
+            self.take(shortcuts)
+            return bool(plain) and all(
+                _agree(self._tried(x, Purpose.REFINE), found, x, self.runner.box)
+                for x, found in plain
+            )
+
+        if not holds(~Shortcut(0)):
+            kept = Shortcut(0)
+            for each in Shortcut:
+                kept |= each if holds(kept | each) else Shortcut(0)
+            self.take(kept)
+
+    def take(self, shortcuts: Shortcut) -> None:
+        """Use these shortcuts, unchecked."""
+        self.shortcuts = shortcuts
+        self.runner.trusts_formulas = Shortcut.FORMULAS in shortcuts
+        self._use(fewest_solves(self.runner, self.blocks, self.probes, shortcuts))
+
+    def _tried(self, x: Vector, purpose: Purpose) -> Simulation | None:
+        """With derivatives. Only the plain solve may fall back on differences."""
+        try:
+            if purpose is Purpose.REPORT:
+                return self.simulate(x, True, purpose)
+            self.meter.count(True)
+            with np.errstate(all="ignore"):
+                return self._scaled(self._rows(self._fewest, {}, x, True, purpose))
+        except SimulationError:
+            return None
 
     def _use(self, solves: list[Solve]) -> None:
+        shared = [solve for solve in solves if len(solve.blocks) > 1]
         self._fewest = solves
-        if shared := [solve for solve in solves if len(solve.blocks) > 1]:
-            self._formula_rows = FormulaRows(self.runner, self.blocks, shared)
+        self._formula_rows = FormulaRows(self.runner, self.blocks, shared) if shared else None
 
     def groups(self) -> list[Group]:
         """For each parameter that sets the states of only a small part of the solves, those."""
@@ -89,37 +135,25 @@ class AmiciSimulator:
             if (cost := self._work(solves) / work) > LARGEST_GROUP:
                 continue
             numbers = [number for solve in solves for number in solve.blocks]
-            part = AmiciSimulator(self.runner, [self.blocks[n] for n in numbers], self.probes)
+            part = AmiciSimulator(
+                self.runner, [self.blocks[n] for n in numbers], self.centre, self.probes
+            )
             part._use([s._replace(blocks=tuple(map(numbers.index, s.blocks))) for s in solves])
             rows = np.concatenate([np.arange(*self._starts[n : n + 2]) for n in numbers])
             local = reads.any(axis=0) & ~reads[~chosen].any(axis=0)
             common = local & dynamic & reads[chosen].all(axis=0)
             yield Group(local, common, rows, part, cost, common.sum() / dynamic.sum())
 
-    def tighten(self, points: Sequence[Vector]) -> bool:
-        self.runner.needed_atol = np.inf
-        before = self._error(points, Accuracy.OWN)
-        if not self.runner.tighten():
-            return False
-        # Where steady states were to blame, the way may still be found at loose tolerances.
-        self.runner.guide_by_given(True)
-        self.runner.guide_by_given(self._error(points, Accuracy.MEDIUM) < before / 2)
-        return True
-
-    def _error(self, points: Sequence[Vector], accuracy: Accuracy) -> float:
-        """How far the rows lie from the tight ones at worst, in σ."""
-        errors = [0.0]
-        for x in points:
-            with suppress(SimulationError):
-                tight = self.simulate(x, False, Accuracy.TIGHT)
-                rows = (self.simulate(x, False, accuracy).mean - tight.mean) / tight.sigma
-                errors.append(float(np.linalg.norm(rows)))
-        return max(errors)
-
     def as_given(self) -> "AmiciSimulator":
         """The same rows at the tolerances that the problem came with."""
+        return self._under(self.error_control.as_given())
+
+    def with_solver(self, solver: asd.Solver) -> "AmiciSimulator":
+        return self._under(AmiciErrorControl(solver, self.error_control.may_step_over))
+
+    def _under(self, control: AmiciErrorControl) -> "AmiciSimulator":
         other = copy(self)
-        other.runner, other._groups = self.runner.as_given(), None
+        other.runner, other._groups = self.runner.under(control), None
         return other
 
     def run_ahead(
@@ -128,36 +162,67 @@ class AmiciSimulator:
         times: Vector,
         x: Vector,
         derivatives: bool,
-        accuracy: Accuracy,
+        purpose: Purpose,
         with_states: bool,
     ) -> Outputs:
         """Like the runner's `run`, and keep the measured times for a `simulate` that comes next."""
         for number, block in enumerate(self.blocks):
             if block.experiment is experiment:
                 both = np.union1d(times, block.times)
-                outputs = self.runner.run(experiment, both, x, derivatives, accuracy, with_states)
+                outputs = self.runner.run(experiment, both, x, derivatives, purpose, with_states)
                 self._ahead = {
-                    (number, x.tobytes(), derivatives, accuracy): outputs.at(
+                    (number, x.tobytes(), derivatives, purpose): outputs.at(
                         np.searchsorted(both, block.times)
                     )
                 }
                 return outputs.at(np.searchsorted(both, times))
-        return self.runner.run(experiment, times, x, derivatives, accuracy, with_states)
+        return self.runner.run(experiment, times, x, derivatives, purpose, with_states)
 
     @np.errstate(all="ignore")
-    def simulate(self, x: Vector, derivatives: bool, accuracy: Accuracy) -> Simulation:
+    def simulate(self, x: Vector, derivatives: bool, purpose: Purpose) -> Simulation:
         ahead, self._ahead = self._ahead, {}
-        call = (x.tobytes(), derivatives, accuracy)
+        call = (x.tobytes(), derivatives, purpose)
         ready = {key[0]: outputs for key, outputs in ahead.items() if key[1:] == call}
         if not ready:
             self.meter.count(derivatives)
         # What counts in a result is simulated as pyPESTO would, and so checks the shortcuts.
-        is_plain = accuracy is Accuracy.OWN or not (accuracy.is_loose or derivatives)
-        solves = self._separate if is_plain else self._fewest
-        linear, sigma, *slopes = self._rows(solves, ready, x, derivatives, accuracy)
+        is_short = self.runner.takes_shortcuts(purpose)
+        is_short &= derivatives or purpose is not Purpose.VERIFY
+        try:
+            solves = self._fewest if is_short else self._separate
+            rows = self._rows(solves, ready, x, derivatives, purpose)
+        except SimulationError:
+            if not derivatives or purpose is Purpose.EXPLORE:
+                raise
+            return self._scaled(self._with_any_derivatives(x, purpose))
+        if derivatives and not _has_derivatives(rows):
+            rows = self._with_any_derivatives(x, purpose)
+        return self._scaled(rows)
+
+    def _with_any_derivatives(self, x: Vector, purpose: Purpose) -> list[Matrix]:
+        """Where sensitivities have failed: the plain solve's, and else differences.
+
+        They can fail where the states do not, and at one tolerance only.
+        """
+        runner, found = self.runner, []
+        for experiment, times, *cells, _ in self.blocks:
+            rows = None
+            if purpose is not Purpose.REPORT:
+                with suppress(SimulationError):
+                    outputs = runner.run(experiment, times, x, True, Purpose.REPORT)
+                    rows = [np.asarray(each)[*cells] for each in outputs]
+            if rows is None or not _has_derivatives(rows):
+                outputs = runner.differenced(experiment, times, x)
+                rows = [np.asarray(each)[*cells] for each in outputs]
+            found.append(rows)
+        return [np.concatenate(parts) for parts in zip(*found, strict=True)]
+
+    def _scaled(self, rows: Sequence[Matrix]) -> Simulation:
+        """From linear values and σ, and perhaps their derivatives."""
+        linear, sigma, *slopes = rows
         mean = to_scaled(linear, self.log_base) if self._has_logs else linear
         sigma = np.where(self.is_known, self.known_sigma, sigma)
-        if not derivatives:
+        if not slopes:
             return Simulation(mean, sigma)
         # In place, since with many rows a copy takes as long as a solve.
         d_mean, d_log_sigma = slopes
@@ -173,7 +238,7 @@ class AmiciSimulator:
         ready: Mapping[int, Outputs],
         x: Vector,
         derivatives: bool,
-        accuracy: Accuracy,
+        purpose: Purpose,
     ) -> list[Matrix]:
         """The rows' values and σ, and then their derivatives. Some blocks may be `ready`."""
         runner, count = self.runner, self._starts[-1]
@@ -184,12 +249,10 @@ class AmiciSimulator:
         shared = []
         for experiment, times, (first, *others), prelude in solves:
             if prelude and prelude.position not in guesses:
-                guesses[prelude.position] = runner.pre_equilibrate(
-                    prelude, x, derivatives, accuracy
-                )
+                guesses[prelude.position] = runner.pre_equilibrate(prelude, x, derivatives, purpose)
             guess = guesses[prelude.position] if prelude else None
             outputs = (None if others else ready.get(first)) or runner.run(
-                experiment, times, x, derivatives, accuracy, bool(others), guess
+                experiment, times, x, derivatives, purpose, bool(others), guess
             )
             if others:
                 shared.append(outputs)
@@ -217,7 +280,9 @@ class AmiciSimulator:
                     np.repeat(typical, len(times)),
                 )
             )
-        return AmiciSimulator(self.runner, blocks, self.probes)
+        # Its shortcuts are checked apart.
+        runner = self.runner.under(self.error_control)
+        return AmiciSimulator(runner, blocks, self.centre, self.probes)
 
     def dense(self, count: int, beyond: float = 1.0, untimed: ArrayLike = ()) -> "AmiciSimulator":
         """The measured series at their own times and on a grid, to `beyond` times the last.
@@ -253,3 +318,36 @@ class AmiciSimulator:
                 edata.fixed_parameters_pre_equilibration,
             ]
         return text + [f"{value:.9g}" for part in numbers for value in part]
+
+
+def _has_derivatives(rows: Sequence[Matrix]) -> bool:
+    """Whether they are finite, or the values are to blame if not."""
+    values, sigma, d_values, d_sigma = rows
+    return bool(
+        np.isfinite(d_values.sum() + d_sigma.sum()) or not np.isfinite(values + sigma).all()
+    )
+
+
+@np.errstate(all="ignore")
+def _agree(short: Simulation | None, plain: Simulation, x: Vector, box: Box) -> bool:
+    if short is None:
+        return False
+    rows = np.isfinite(plain.mean + np.asarray(plain.d_mean).sum(axis=1)) & (plain.sigma > 0)
+    sigma, moves = plain.sigma[rows], np.where((box.log_base > 0) | (x == 0), 1.0, abs(x))
+
+    def in_sigmas(found: Simulation) -> tuple[Vector, Matrix]:
+        d_mean = np.asarray(found.d_mean)[rows] / sigma[:, None]
+        d_noise = 0 * d_mean if found.d_log_sigma is None else found.d_log_sigma[rows]
+        values = np.r_[found.mean[rows] / sigma, found.sigma[rows] / sigma]
+        return values, np.vstack([d_mean, d_noise]) * moves
+
+    (values, slopes), (exact, exact_slopes) = in_sigmas(short), in_sigmas(plain)
+    misses, lengths = (
+        np.linalg.norm(each, axis=0) for each in (slopes - exact_slopes, exact_slopes)
+    )
+    # The solver's error grows with the largest value, and shows in the others' derivatives too.
+    floor = SLOPE_AGREEMENT[0] * (1 + lengths.max(initial=0.0))
+    return bool(
+        (abs(values - exact) <= VALUE_AGREEMENT[0] + VALUE_AGREEMENT[1] * abs(exact)).all()
+        and (misses <= floor + SLOPE_AGREEMENT[1] * lengths).all()
+    )

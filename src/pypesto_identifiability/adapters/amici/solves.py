@@ -7,12 +7,13 @@ pre-equilibration share that, and no solve carries a parameter that cannot reach
 from collections import defaultdict
 from collections.abc import Hashable, Sequence
 from dataclasses import replace
+from enum import Flag, auto
 from typing import NamedTuple
 
 import numpy as np
 
 from ...core.likelihood.box import Mask, Vector
-from ...core.likelihood.likelihood import Accuracy, SimulationError
+from ...core.likelihood.likelihood import Purpose, SimulationError
 from ..petab.branching import Branching
 from .formulas import is_rational, terms_of
 from .runner import AmiciRunner, Experiment, Indices
@@ -27,6 +28,18 @@ _AFTER = (
     "reinitialization_state_idxs_presim",
     "reinitialization_state_idxs_sim",
 )
+
+
+class Shortcut(Flag):
+    """The ways in which a solve that is not reported may differ from the plain one."""
+
+    # Parameters that enter only observables and their noise get no sensitivity equations.
+    FORMULAS = auto()
+    # Experiments that differ only in such parameters share a solve.
+    SHARED_SOLVES = auto()
+    # A solve leaves out the parameters that cannot reach its rows.
+    IDLE_PARAMETERS = auto()
+    SHARED_PRE_EQUILIBRATIONS = auto()
 
 
 class Block(NamedTuple):
@@ -61,7 +74,7 @@ def one_each(blocks: Sequence[Block]) -> list[Solve]:
 
 
 def fewest_solves(
-    runner: AmiciRunner, blocks: Sequence[Block], probes: Sequence[Vector]
+    runner: AmiciRunner, blocks: Sequence[Block], probes: Sequence[Vector], shortcuts: Shortcut
 ) -> list[Solve]:
     """`probes` are points with nothing special about them, at which the model is differentiated."""
     branching = Branching.of(runner.switches.sbml)
@@ -73,16 +86,19 @@ def fewest_solves(
         groups[key].append(number)
     solves = []
     for numbers in groups.values():
-        sharing = [n for n in numbers if len(numbers) > 1 and _has_formulas(runner, blocks[n])]
+        shares = len(numbers) > 1 and Shortcut.SHARED_SOLVES in shortcuts
+        sharing = [n for n in numbers if shares and _has_formulas(runner, blocks[n])]
         solves += [each for each in one_each(blocks) if each.blocks[0] in {*numbers} - {*sharing}]
         if sharing:
             times = np.unique(np.concatenate([blocks[number].times for number in sharing]))
             solves.append(Solve(blocks[sharing[0]].experiment, times, tuple(sharing)))
+    probes = probes if Shortcut.IDLE_PARAMETERS in shortcuts else ()
     for _ in probes:
         runner.meter.count(True)
     solves = [_without_idle(runner, solve, blocks, branching, probes) for solve in solves]
     # An event would come a second time on the way from a steady state that is given.
-    return solves if branching.has_events else _with_preludes(runner, solves)
+    shares = Shortcut.SHARED_PRE_EQUILIBRATIONS in shortcuts and not branching.has_events
+    return _with_preludes(runner, solves) if shares else solves
 
 
 def read_by(runner: AmiciRunner, solve: Solve, blocks: Sequence[Block]) -> Mask:
@@ -129,8 +145,10 @@ def _without_idle(
     names = [runner.observable_ids[index] for index in measured]
     varying = [*runner.state_ids, *(runner.parameter_ids[slot] for slot in experiment.slots)]
     idle = runner.output_slots if is_shared else frozenset()
-    if branching.names.isdisjoint(varying) and all(
-        is_rational(runner.observables[n]) for n in names
+    if (
+        probes
+        and branching.names.isdisjoint(varying)
+        and all(is_rational(runner.observables[n]) for n in names)
     ):
         columns = measured.tolist()
         if is_shared:
@@ -140,7 +158,7 @@ def _without_idle(
         acts, trial = np.zeros(runner.size, bool), replace(experiment, idle=idle)
         for x in probes:
             try:
-                found = runner.run(trial, solve.times, x, True, Accuracy.COARSE, is_shared)
+                found = runner.run(trial, solve.times, x, True, Purpose.EXPLORE, is_shared)
             except SimulationError:
                 return solve._replace(experiment=trial)
             acts |= np.asarray(found.d_values)[:, columns].any(axis=(0, 1))

@@ -5,7 +5,7 @@ AMICI declares a steady state at the first plateau after the last finite output 
 
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, cached_property
 from itertools import pairwise
 from typing import Any
 
@@ -14,6 +14,7 @@ import libsbml
 import numpy as np
 
 from ...core.likelihood.box import Vector
+from ..petab.hidden_features import HiddenFeatures
 from ..petab.sbml_math import TIME, event_targets, maths_of, names_behind, names_in, nodes_of
 from ..petab.sbml_terms import flat_document
 
@@ -37,6 +38,17 @@ class Switches:
         with np.errstate(all="ignore"):
             known = [np.float64(values.get(name, value)) for name, value in defaults.items()]
             return np.array(function(*known), float)
+
+    def within_windows(self, start: float, end: float, values: Mapping[str, float]) -> Vector:
+        """A time between each two switches. The solver looks at a trigger at every output time."""
+        times = np.unique(self.times(values))
+        times = times[np.isfinite(times)]
+        middles = (times[1:] + times[:-1]) / 2
+        return middles[(start < middles) & (middles < end)]
+
+    @cached_property
+    def has_windows(self) -> bool:
+        return HiddenFeatures.of(self.sbml).has_windows
 
     @property
     def exist(self) -> bool:

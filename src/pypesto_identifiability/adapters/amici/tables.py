@@ -1,7 +1,7 @@
 """What the PEtab tables behind an AMICI objective say, in v1 and v2 alike."""
 
 import copy
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 import amici.sim.sundials as asd
@@ -13,6 +13,7 @@ from amici.sim.sundials.petab.v1._parameter_mapping import create_parameter_mapp
 from pypesto.objective import AmiciObjective
 
 from ...core.likelihood.box import LOG_BASES, Vector, to_linear
+from ..petab.first_event import misreads_timed_switches
 from ..petab.formulas import ids_in
 from ..petab.initial_values import states_set_anew
 from ..petab.messages import captured
@@ -115,28 +116,66 @@ class Tables:
         """The experiments whose steady state AMICI would take too early, and a time to wait for."""
         if not any(np.isinf(each.get_timepoints()).any() for each in self.objective.edatas):
             return {}
-        edatas, switches = self.edatas(), self.switches()
+        switches = self.switches()
         waits: dict[int, float] = {}
+        for position, edata, constants in self._filled(fulls):
+            wait = switches.wait(edata.t_start, constants)
+            if is_early(np.array(edata.get_timepoints()), edata.t_start, wait):
+                waits[position] = max(wait, waits.get(position, wait))
+        return waits
+
+    @captured()
+    def misread_pre_equilibrations(self, full: Vector) -> list[str]:
+        """The experiments that start elsewhere than where their pre-equilibration leads alone."""
+        if not (misreads_timed_switches() and self.model.ne):
+            return []
+        model, solver = self.model.clone(), self.objective.amici_solver.clone()
+        solver.set_sensitivity_order(0)
+        solver.set_return_data_reporting_mode(asd.RDataReporting.full)
+        misread = {}
+        for _, edata, _ in self._filled([full]):
+            before = edata.fixed_parameters_pre_equilibration
+            if before and (key := (before, edata.free_parameters)) not in misread:
+                edata = asd.ExpData(edata)
+                edata.set_timepoints([edata.t_start])
+                first = asd.run_simulation(model, solver, edata)
+                edata.fixed_parameters, edata.fixed_parameters_pre_equilibration = before, ()
+                edata.set_timepoints([edata.t_start, np.inf])
+                alone = asd.run_simulation(model, solver, edata)
+                if first.status == alone.status == asd.AMICI_SUCCESS:
+                    size = np.maximum(abs(alone.x).max(axis=0), 1e-6 * abs(alone.x).max())
+                    differs = (abs(first.x_ss - alone.x[-1]) > 1e-3 * size).any()
+                    misread[key] = edata.id if differs else None
+        return list(filter(None, misread.values()))
+
+    def _filled(
+        self, fulls: Sequence[Vector]
+    ) -> Iterator[tuple[int, asd.ExpData, dict[str, float]]]:
+        """Each experiment at each of some parameter vectors, with its linear values by id."""
+        edatas = self.edatas()
         for full in fulls:
             self.fill(edatas, full)
             for position, edata in enumerate(edatas):
                 scaled = np.array(edata.free_parameters or self.model.get_free_parameters())
                 scales = edata.pscale or self.model.get_parameter_scale()
                 linear = to_linear(scaled, np.array([AMICI_LOG_BASES[each] for each in scales]))
-                wait = switches.wait(edata.t_start, constants_of(self.model, edata, linear))
-                if is_early(np.array(edata.get_timepoints()), edata.t_start, wait):
-                    waits[position] = max(wait, waits.get(position, wait))
-        return waits
+                yield position, edata, constants_of(self.model, edata, linear)
 
     def complete(self, fulls: Sequence[Vector]) -> None:
         """Give the objective of a rewritten problem what its tables cannot say.
 
-        It then simulates past the last switch at any of these parameters.
+        It then simulates past the last switch at any of these parameters, and looks at a trigger
+        within each window of time that it has at the first.
         """
         for edata in self.objective.edatas:
             self._set_states_anew(edata)
         for position, wait in self.early_steady_states(fulls).items():
             self._wait(position, wait)
+        if (switches := self.switches()).has_windows:
+            for position, edata, constants in list(self._filled(fulls[:1])):
+                end = max(edata.get_timepoints(), default=edata.t_start)
+                for time in switches.within_windows(edata.t_start, end, constants):
+                    self._wait(position, time)
 
     def _set_states_anew(self, edata: asd.ExpData) -> None:
         condition, _, before = edata.id.partition("+")
@@ -231,9 +270,12 @@ def refuse_misread_import(
     from ..petab.misreadings import refuse_misread
 
     try:
-        early = tables_of(objective).early_steady_states([full])
+        tables = tables_of(objective)
+        early = tables.early_steady_states([full])
+        switched = tables.misread_pre_equilibrations(full)
     except BlackBoxError:
-        early = {}
+        early, switched = {}, []
     names = [objective.edatas[position].id for position in early]
     late = [f"the steady state of {name} comes after its last event or period" for name in names]
+    late += [f"a timed switch acts in the pre-equilibration of {name}" for name in switched]
     refuse_misread(builder.petab_problem, bounds, late)

@@ -17,7 +17,7 @@ from ...core.functionals.in_dose import half_maximal_dose
 from ...core.functionals.panels import Curve, Timeline
 from ...core.functionals.pending import Pending, finish, ready, together
 from ...core.likelihood.box import Box, Vector, linear_per_scaled
-from ...core.likelihood.likelihood import Accuracy, Meter
+from ...core.likelihood.likelihood import Meter, Purpose
 
 # The relative error of a function that is evaluated exactly.
 ROUNDING = 1e-13
@@ -38,7 +38,7 @@ class Condition(Protocol):
 
     def timeline(self, point: "Point") -> Timeline: ...
 
-    def error(self, accuracy: Accuracy) -> float:
+    def error(self, purpose: Purpose) -> float:
         """The relative error of its outputs."""
         ...
 
@@ -58,7 +58,7 @@ class Point:
     x: Vector
     box: Box
     meter: Meter
-    accuracy: Accuracy
+    purpose: Purpose
     # Whether the likelihood is asked for next, with derivatives or without; or None.
     ahead: bool | None = None
     settings: Mapping[str, float] = field(default_factory=dict)
@@ -251,7 +251,7 @@ class Functional(Node):
         return next((n.condition for n in self.body.walk() if isinstance(n, Output)), None)
 
     def _curve(self, point: Point) -> Curve:
-        error = self._simulated.error(point.accuracy) if self._simulated else ROUNDING
+        error = self._simulated.error(point.purpose) if self._simulated else ROUNDING
         timeline = self.condition.timeline(point) if self.condition else Timeline()
         return Curve(self.text, partial(self.body.read, point), error, timeline)
 

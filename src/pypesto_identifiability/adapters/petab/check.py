@@ -55,6 +55,8 @@ class Written:
     dropped: frozenset[str] = frozenset()
     # The name of the build that the problem's objective runs on, if that serves these tables.
     build: str | None = None
+    # The solver settings that `load_petab` chose because none were given.
+    solver_defaults: tuple[tuple[str, float | None], ...] = ()
 
     @property
     def kept(self) -> Mask:

@@ -14,6 +14,7 @@ import threading
 from pathlib import Path
 from typing import Any
 
+from .first_event import add_first_event, needs_first_event
 from .formulas import long_formulas
 from .messages import captured
 
@@ -104,6 +105,9 @@ def main(name: str, folder: Path) -> None:
 
     try:
         blank_out_names(problem)
+        if needs_first_event(problem):
+            add_first_event(problem.model.sbml_document)
+            problem.model.sbml_model = problem.model.sbml_document.getModel()
         with captured() as said:
             generate(problem, name, folder)
     except Exception as error:

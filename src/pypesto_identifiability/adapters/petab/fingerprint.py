@@ -11,6 +11,7 @@ import libsbml
 import pandas as pd
 import petab.v2
 
+from .first_event import needs_first_event
 from .formulas import ids_in
 
 # Variables that change the code which AMICI writes, or how it is compiled.
@@ -74,6 +75,7 @@ def _v1_content(problem: Any) -> list[Any]:
         _ids_in(measurements["noiseParameters"]),
         bool(measurements["preequilibrationConditionId"].notna().any()),
         None if problem.mapping_df is None else problem.mapping_df.to_csv(),
+        *["with a first event"] * bool(needs_first_event(problem)),
     ]
 
 

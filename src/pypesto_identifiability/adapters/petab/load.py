@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import replace
 from numbers import Integral, Real
 from pathlib import Path
@@ -15,10 +15,14 @@ from pypesto.petab import PetabImporter
 
 from ...core.errors import InputError
 from ...core.likelihood.box import LOG_BASES, to_scaled
+from ...core.options import TraceOptions
 from ..amici.censored import with_censoring
+from ..amici.integrator import steps_for
+from ..amici.measurements import read_amici
 from ..amici.portable import portable_objective
-from ..amici.tables import tables_of
-from ..pypesto.problem import middle, read_space
+from ..amici.survey import fit_absolute_tolerance, fit_steps
+from ..amici.tables import BlackBoxError, tables_of
+from ..pypesto.problem import guesses, middle, parts_of, read_space
 from ..pypesto.starts import PriorStartpoints, start_priors
 from .build import build_warnings, compiled_model
 from .censored_rows import has_censored_rows
@@ -36,24 +40,31 @@ def load_petab(
     rtol: float | None = None,
     atol: float | None = None,
     solver_steps: int | None = None,
+    max_step: float | None = None,
 ) -> pypesto.Problem:
     """Read and check a PEtab problem (v1 or v2), and compile its model unless it is cached.
 
     path: its YAML file, or a `petab.v1.Problem` or `petab.v2.Problem`, which is left as it is.
-    rtol, atol, solver_steps: the solver's tolerances and its limit on steps; by default AMICI's.
+    rtol, atol: the solver's tolerances. By default 1e-8, and 1e-12 times the size of the smallest
+        state, or 1e-16 if that is more.
+    solver_steps: the most steps of one simulation; by default 10,000, or what its times need.
+    max_step: the longest step in time. By default there is a limit only if longer steps are seen
+        to pass over a trigger, a pulse or an input.
 
     The nominal values are the problem's only guess. `problem.name` is the name of the YAML file,
     or of its folder if the file is called `problem.yaml`. `problem.remarks` says what was tidied.
     """
-    _check_solver_settings(rtol, atol, solver_steps)
+    _check_solver_settings(rtol, atol, solver_steps, max_step)
     petab_problem, summary, written = read_petab(path)
     with importing() as said:
         folder = compiled_model(petab_problem, summary.name)
         objective = amici_objective(petab_problem, folder, folder.name)
-        set_solver(objective, rtol, atol, solver_steps)
+        set_solver(objective, rtol, atol, solver_steps, max_step)
         problem = pypesto_problem(petab_problem, objective)
+        defaults = _fit_solver(problem, atol=atol, solver_steps=solver_steps, max_step=max_step)
     warned = dict.fromkeys([*build_warnings(folder), *said.warnings])
-    problem.name, problem.written = summary.name, replace(written, build=folder.name)
+    problem.name = summary.name
+    problem.written = replace(written, build=folder.name, solver_defaults=tuple(defaults.items()))
     problem.source = os.fspath(path) if isinstance(path, str | os.PathLike) else None
     problem.remarks = (*summary.remarks, *(f"the importer warns: {text}" for text in warned))
     return problem
@@ -73,7 +84,11 @@ def importing() -> Iterator[Messages]:
             ) from error
 
 
-def _check_solver_settings(rtol: float | None, atol: float | None, steps: int | None) -> None:
+def _check_solver_settings(
+    rtol: float | None, atol: float | None, steps: int | None, max_step: float | None
+) -> None:
+    if max_step is not None and not (isinstance(max_step, Real) and 0 < max_step < np.inf):
+        raise InputError(f"The longest step must be a time above 0, not {max_step!r}.")
     if rtol is not None and not (isinstance(rtol, Real) and 1e-15 <= rtol <= 0.01):
         raise InputError(f"The relative tolerance must lie between 1e-15 and 0.01, not {rtol!r}.")
     if atol is not None and not (isinstance(atol, Real) and 0 < atol < np.inf):
@@ -102,14 +117,41 @@ def amici_objective(
 
 
 def set_solver(
-    objective: AmiciObjective, rtol: float | None, atol: float | None, steps: int | None
+    objective: AmiciObjective,
+    rtol: float | None = None,
+    atol: float | None = None,
+    steps: float | None = None,
+    max_step: float | None = None,
 ) -> None:
     solver = objective.amici_solver
     solver.set_relative_tolerance(float(rtol or solver.get_relative_tolerance()))
     solver.set_absolute_tolerance(float(atol or solver.get_absolute_tolerance()))
-    # For pyPESTO's own calls of the objective. Ours allow for their output times themselves.
-    outputs = max(edata.nt() for edata in objective.edatas)
-    solver.set_max_steps(int(steps or max(solver.get_max_steps(), 10 * outputs)))
+    solver.set_max_step_size(float(max_step or solver.get_max_step_size()))
+    # For pyPESTO's own calls of the objective. Ours allow for their times and steps themselves.
+    longest = solver.get_max_step_size() or np.inf
+    needed = 5 * max(steps_for(edata, longest) for edata in objective.edatas)
+    solver.set_max_steps(int(steps or max(solver.get_max_steps(), needed)))
+
+
+def _fit_solver(problem: pypesto.Problem, **given: float | None) -> dict[str, float | None]:
+    """Choose the settings that were not given from simulations at the guess, and return them."""
+    objective, (box, layout, _) = next(parts_of(problem.objective)), read_space(problem)
+    solver, [guess] = objective.amici_solver, guesses(problem, box)
+    # A problem that we cannot simulate ourselves keeps AMICI's settings.
+    with suppress(BlackBoxError):
+        seconds = TraceOptions().simulation_seconds
+        simulator, _ = read_amici(tables_of(objective), layout, box, [guess], seconds, check=False)
+        if given["max_step"] is None:
+            fit_steps(solver, simulator, guess)
+        if given["atol"] is None:
+            fit_absolute_tolerance(solver, simulator, guess)
+    set_solver(objective, steps=given["solver_steps"])
+    chosen = {
+        "atol": solver.get_absolute_tolerance(),
+        "solver_steps": solver.get_max_steps(),
+        "max_step": solver.get_max_step_size() or None,
+    }
+    return {name: value for name, value in chosen.items() if given[name] is None}
 
 
 def pypesto_problem(petab_problem: Any, objective: AmiciObjective) -> pypesto.Problem:

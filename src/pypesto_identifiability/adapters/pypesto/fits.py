@@ -128,8 +128,9 @@ def make_result(
             x=start.x,
             x0=origin,
             fval=start.objective,
-            exitflag=-1 if start.failure else 1,
-            message=start.failure or "Finished.",
+            exitflag=-1 if start.failure else 0 if start.interruption else 1,
+            message=start.failure
+            or (f"Stopped early: {start.interruption}." if start.interruption else "Finished."),
             optimizer="pypesto_identifiability.fit",
         )
         run.update_to_full(problem)

@@ -237,7 +237,7 @@ def _with_kept_rows(petab_problem: Any, kept: Mask) -> Any:
 
 def _copy_settings(old: AmiciObjective, new: AmiciObjective) -> None:
     apply_solver_state(solver_state(old.amici_solver), new.amici_solver)
-    set_solver(new, None, None, None)
+    set_solver(new)
     models: list[asd.Model] = [old.amici_model, new.amici_model]
     alike = models[0].get_state_ids() == models[1].get_state_ids()
     for name in (*_MODEL_SETTINGS, *["state_is_non_negative"] * alike):

@@ -4,36 +4,13 @@ import copy
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass
-from enum import Enum
 from typing import Any, NamedTuple, Protocol, Self
 
 import numpy as np
 
 from .box import Box, Mask, Matrix, Vector
-
-
-class Accuracy(Enum):
-    """How closely to solve the model, relative to the problem's own tolerances."""
-
-    # Enough to tell a start that leads somewhere from one that does not.
-    COARSE = "coarse"
-    ROUGH = "rough"
-    MEDIUM = "medium"
-    # The problem's own tolerances on the states, and loose ones on the sensitivities.
-    QUICK = "quick"
-    OWN = "own"
-    # As `QUICK`, with tight tolerances on the states: for gains that their jitter would hide.
-    FINE = "fine"
-    TIGHT = "tight"
-
-    @property
-    def is_loose(self) -> bool:
-        """Whether its results only guide the way, and are checked before they count."""
-        return self not in (Accuracy.OWN, Accuracy.TIGHT)
-
-    @property
-    def loosens_states(self) -> bool:
-        return self in (Accuracy.COARSE, Accuracy.ROUGH, Accuracy.MEDIUM)
+from .error_control import ErrorControl
+from .error_control import Purpose as Purpose
 
 
 class SimulationError(Exception):
@@ -96,15 +73,25 @@ class Likelihood(ABC):
 
     box: Box
     meter: Meter
-    accuracy = Accuracy.OWN
+    purpose = Purpose.REPORT
     # False where gradients come from finite differences of the objective itself.
     has_gradient = True
-    # Whether the accuracies differ.
-    has_tolerances = False
+    # None for a model that is exact, or whose solver is not ours to set.
+    error_control: ErrorControl | None = None
     # Whether a value comes with each row's residual, from which a Jacobian can be updated.
     has_rows = False
     # The parameters that `projected` fits.
     linear_parameters: Sequence[int] = ()
+
+    @property
+    def has_tolerances(self) -> bool:
+        """Whether the purposes differ."""
+        return self.error_control is not None
+
+    def is_looser_than(self, purpose: Purpose) -> bool:
+        """Whether asking for that purpose would give a more exact solve."""
+        control = self.error_control
+        return bool(control and control.slack_of(self.purpose) > control.slack_of(purpose))
 
     @abstractmethod
     def evaluate(self, x: Vector, derivatives: bool = False) -> Evaluation:
@@ -141,13 +128,9 @@ class Likelihood(ABC):
         """The error of one evaluation, as the solver's tolerances and rounding predict it."""
         return 8 * float(np.spacing(abs(point.value)))
 
-    def tighten(self, points: Sequence[Vector]) -> bool:
-        """Make the tolerances that are `TIGHT` at these points its own. False at their limit."""
-        return False
-
-    def at(self, accuracy: Accuracy) -> Self:
+    def at(self, purpose: Purpose) -> Self:
         other = copy.copy(self)
-        other.accuracy = accuracy
+        other.purpose = purpose
         return other
 
 
@@ -159,7 +142,7 @@ class Functions(Protocol):
         x: Vector,
         which: Sequence[int],
         derivatives: bool,
-        accuracy: Accuracy,
+        purpose: Purpose,
         ahead: bool = False,
     ) -> tuple[Vector, Matrix | None]:
         """The chosen functions and their gradients. Raises `SimulationError`.

@@ -1,7 +1,6 @@
 """A likelihood that is a sum over measurements, and so can be taken on other data."""
 
 import copy
-from collections.abc import Sequence
 from dataclasses import replace
 from typing import NamedTuple, Protocol
 
@@ -11,7 +10,8 @@ from ..kernels import noise_curvature
 from .box import Box, Mask, Matrix, Vector, to_scaled
 from .data import Data as Data
 from .data import RowTerms
-from .likelihood import Accuracy, Evaluation, Kinks, Likelihood, Meter, SimulationError
+from .error_control import ErrorControl
+from .likelihood import Evaluation, Kinks, Likelihood, Meter, Purpose, SimulationError
 from .projection import Factors, best_factors
 
 
@@ -35,16 +35,12 @@ class Simulator(Protocol):
     meter: Meter
 
     @property
-    def tolerances(self) -> tuple[float, float] | None:
-        """The solver's relative and absolute tolerance; None for a model that is exact."""
+    def error_control(self) -> ErrorControl | None:
+        """None for a model that is exact."""
         ...
 
-    def simulate(self, x: Vector, derivatives: bool, accuracy: Accuracy) -> Simulation:
+    def simulate(self, x: Vector, derivatives: bool, purpose: Purpose) -> Simulation:
         """Raises `SimulationError`."""
-        ...
-
-    def tighten(self, points: Sequence[Vector]) -> bool:
-        """See `Likelihood.tighten`."""
         ...
 
 
@@ -85,7 +81,7 @@ class TermLikelihood(Likelihood):
         self.weights = weights
         self.meter = simulator.meter
         self.factors: Factors | None = None
-        self.has_tolerances = simulator.tolerances is not None
+        self.error_control = simulator.error_control
 
     def on_data(self, values: Vector) -> "TermLikelihood":
         other = copy.copy(self)
@@ -94,14 +90,11 @@ class TermLikelihood(Likelihood):
 
     def evaluate(self, x: Vector, derivatives: bool = False) -> Evaluation:
         try:
-            simulation = self.simulator.simulate(x, derivatives, self.accuracy)
+            simulation = self.simulator.simulate(x, derivatives, self.purpose)
         except SimulationError as error:
             return Evaluation.failed(x, error)
         prior = self.prior.evaluate(x, derivatives) if self.prior else None
         return self.assemble(x, simulation, prior)
-
-    def tighten(self, points: Sequence[Vector]) -> bool:
-        return self.simulator.tighten(points)
 
     def reassemble(self, point: Evaluation) -> Evaluation:
         """Another likelihood's evaluation of the same model, on these data, with no simulation."""
@@ -165,7 +158,7 @@ class TermLikelihood(Likelihood):
             return
         probes = []
         for x in (near, self.box.towards_random(near)):
-            point = self.at(Accuracy.QUICK).evaluate(x, True)
+            point = self.at(Purpose.REFINE).evaluate(x, True)
             # A model of 0 does not show which factors its row has.
             if point.failure or np.isinf(point.source.simulation.mean).any():
                 return
@@ -222,7 +215,7 @@ class TermLikelihood(Likelihood):
     @np.errstate(all="ignore")
     def solver_errors(self, rows: Rows) -> Vector:
         """The error of each row's mean that the tolerances allow, as far as its term feels it."""
-        relative, absolute = self.simulator.tolerances or (0.0, 0.0)
+        relative, absolute = self.error_control.tolerances if self.error_control else (0.0, 0.0)
         relative = max(relative, float(np.spacing(1.0)))
         bases, mean = self.data.log_base, rows.simulation.mean
         errors = relative * abs(mean) + absolute

@@ -8,10 +8,10 @@ import numpy as np
 
 from ..likelihood.box import Vector
 from ..likelihood.likelihood import (
-    Accuracy,
     Evaluation,
     Functions,
     Likelihood,
+    Purpose,
     Reading,
     SimulationError,
 )
@@ -154,12 +154,12 @@ class Penalty:
 class _Wrapper(Likelihood):
     def __init__(self, inner: Likelihood) -> None:
         self.inner = inner
-        self.box, self.meter, self.accuracy = inner.box, inner.meter, inner.accuracy
-        self.has_gradient, self.has_tolerances = inner.has_gradient, inner.has_tolerances
+        self.box, self.meter, self.purpose = inner.box, inner.meter, inner.purpose
+        self.has_gradient, self.error_control = inner.has_gradient, inner.error_control
 
-    def at(self, accuracy: Accuracy) -> Self:
-        other = super().at(accuracy)
-        other.inner = self.inner.at(accuracy)
+    def at(self, purpose: Purpose) -> Self:
+        other = super().at(purpose)
+        other.inner = self.inner.at(purpose)
         return other
 
 
@@ -186,7 +186,7 @@ class WithReading(_Wrapper):
             return Evaluation.failed(point.x, error)
 
     def reading(self, x: Vector, derivatives: bool, ahead: bool = False) -> Reading:
-        values, slopes = self.functions.evaluate(x, [self.index], derivatives, self.accuracy, ahead)
+        values, slopes = self.functions.evaluate(x, [self.index], derivatives, self.purpose, ahead)
         return Reading(values[0], None if slopes is None else slopes[0])
 
     def frozen_gradient(self, reference: Evaluation, trial: Evaluation) -> Vector | None:

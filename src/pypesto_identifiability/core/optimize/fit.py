@@ -2,19 +2,20 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from itertools import count
+from itertools import count, pairwise
 from typing import NamedTuple
 
 import numpy as np
 
 from ..errors import InputError
 from ..likelihood.box import Vector
-from ..likelihood.likelihood import Accuracy, Evaluation, Likelihood
+from ..likelihood.likelihood import Evaluation, Likelihood, Purpose
 from ..tasks import TaskFailure
 from ..vocabulary import SAME_FIT
 from ..workspace import Runner, Workspace
 from .constrained import Corrector, Holds, refit
-from .gauss_newton import RACING_SHARE, Race, open_damping
+from .gauss_newton import RACING_SHARE, Race
+from .precision import agrees, choose_slack, tighten
 from .quadratic_model import (
     INITIAL_DAMPING,
     Local,
@@ -23,20 +24,13 @@ from .quadratic_model import (
     with_weak_curvature,
 )
 
-# Looser tolerances polish the fit only where they move the objective, and its minimum, by less.
+# A loose solve polishes the fit only where it moves the objective, and its minimum, by less.
 HARMLESS_ERROR = 6e-4
-# Sides can bear more, 0.1 % of the usual threshold, since each end is landed at the own ones.
-BEARABLE_ERROR = 2e-3
-# They cannot bear values that jitter with a larger deviation: refits at an end chase such gains.
-BEARABLE_JITTER = 5e-4
-# That is measured at so many points, this share of the parameters' standard errors away.
-JITTER_PROBES, JITTER_MOVE = 8, 0.02
 # With half the error at the fit that an end may have, some end will have too much. Tightening the
 # tolerances at once then saves tracing twice.
 FIT_ERROR = 5e-3
-# Coarse tolerances can reject a start near the threshold if they move its objective by less than
-# 2 % of that. They serve to explore where they move the fit's by less than a quarter of it.
-COARSE_ERROR, COARSE_GUIDE = 0.04, 0.5
+# Exploring can reject a start near the threshold if it moves its objective by under 2 % of that.
+COARSE_ERROR = 0.04
 # The steps that one start may take, and the least gain that counts at its end.
 START_ITERATIONS, START_TOLERANCE = 300, 1e-4
 # The least gain that a polish takes, with an ODE solver and with an exact model.
@@ -49,34 +43,40 @@ FIRST_HEAT, RACING_MARGIN = 2, 5.0
 # A start may crawl far above the best, and then find a way down. With no search to make up for
 # those that gave up there, they go on until their steps gain under this share of the way.
 PATIENT_SHARE = 0.005
-# The accuracies at which a start runs in turn, each with the least gain that counts there.
+# The purposes for which a start runs in turn, each with the least gain that counts there.
 LEGS = {
-    Accuracy.COARSE: COARSE_ERROR / 2,
-    Accuracy.ROUGH: START_TOLERANCE,
-    Accuracy.QUICK: START_TOLERANCE,
+    Purpose.EXPLORE: COARSE_ERROR / 2,
+    Purpose.TRACE: START_TOLERANCE,
+    Purpose.REFINE: START_TOLERANCE,
 }
-# Loose derivatives are harmless if each parameter's curvature agrees to this share, or this much.
-CURVATURE_AGREEMENT = (0.3, 1e-4)
 
 
 @dataclass(frozen=True)
 class Optimum:
     """A polished fit."""
 
-    # With derivatives, at `accuracy`: the cheapest that sides can bear here.
+    # With derivatives, as tracing sees it.
     local: Local
-    accuracy: Accuracy
-    # At the problem's own tolerances, without sensitivities, like every witness.
+    # As it is reported: without sensitivities, like every witness.
     objective: float
     noise: float
-    # How much higher the objective is at tighter tolerances.
+    # How much higher the verifying solve puts the objective.
     tight_error: float = 0.0
-    allows_coarse: bool = False
-    polished_at: Accuracy = Accuracy.OWN
+    # The cheapest purpose that finds this very minimum.
+    polished_for: Purpose = Purpose.REPORT
 
     @property
     def x(self) -> Vector:
         return self.local.point.x
+
+
+class Polished(NamedTuple):
+    """A minimum, and how it is reported: `exact` without derivatives, and `reference` with."""
+
+    local: Local
+    purpose: Purpose
+    exact: Evaluation
+    reference: Evaluation
 
 
 class Start(NamedTuple):
@@ -84,7 +84,9 @@ class Start(NamedTuple):
 
     x: Vector
     objective: float
+    # Why it could not be optimised at all, or else why it stopped short of a minimum.
     failure: str | None = None
+    interruption: str | None = None
 
 
 def unevaluated(x: Vector) -> Local:
@@ -102,21 +104,31 @@ def optimize_start(workspace: Workspace, task: tuple[Vector, Race]) -> Start:
     own, (x, race) = workspace.likelihood, task
     if workspace.optimizer is not None:
         local = refit(own, Holds(), unevaluated(x), workspace.optimizer, 0.0).local
-        return Start(local.point.x, local.point.value, local.point.failure)
-    best = own.evaluate(x)
-    for accuracy, tolerance in (
-        LEGS if own.has_tolerances else {Accuracy.OWN: EXACT_POLISH}
+        return Start(local.point.x, local.point.value, local.point.failure, interruption(local))
+    best, legs = own.evaluate(x), []
+    for purpose, tolerance in (
+        LEGS if own.has_tolerances else {Purpose.REPORT: EXACT_POLISH}
     ).items():
         solver, start = Corrector(START_ITERATIONS, thorough=True, race=race), unevaluated(best.x)
-        found = refit(own.at(accuracy), Holds(), start, solver, tolerance).local.point
+        legs.append(refit(own.at(purpose), Holds(), start, solver, tolerance).local)
+        found = legs[-1].point
         exact = own.evaluate(found.x)
         best = min(exact, best, key=lambda point: point.value)
-        if accuracy is Accuracy.COARSE:
+        if purpose is Purpose.EXPLORE:
             if is_rejected(found.value, exact.value, race.cutoff):
                 break
         elif abs(exact.value - found.value) < race.tolerance(5 * HARMLESS_ERROR, found.value):
             break
-    return Start(best.x, best.value, best.failure)
+    if best.failure or all(leg.point.failure for leg in legs):
+        return Start(best.x, np.inf, best.failure or legs[-1].point.failure)
+    return Start(best.x, best.value, None, interruption(legs[-1]))
+
+
+def interruption(local: Local) -> str | None:
+    """Why a refit has stopped short of a minimum, if it has."""
+    if local.point.failure or (local.blocked and local.remaining > SAME_FIT):
+        return local.point.failure or local.blocked
+    return None if local.converged else "the optimizer had not converged"
 
 
 def multistart(runner: Runner, origins: Sequence[Vector], is_alone: bool = False) -> list[Start]:
@@ -146,110 +158,71 @@ def multistart(runner: Runner, origins: Sequence[Vector], is_alone: bool = False
             f"The model cannot be simulated at any of the {len(starts)} starts: "
             f"{best.failure}. Check the model, narrow the bounds, or give a start that works."
         )
-    tight = own.at(Accuracy.TIGHT).evaluate(best.x).value if own.has_tolerances else np.inf
-    if FIT_ERROR < abs(tight - best.objective) < np.inf and own.tighten([best.x]):
+    if tighten(own, [best.x], FIT_ERROR):
         return multistart(runner.renewed(), [start.x for start in starts], is_alone)
     return starts
 
 
-def polish(workspace: Workspace, x: Vector) -> Optimum | str:
-    """The optimum that x leads to, or the reason why it cannot be simulated."""
-    own, local = workspace.likelihood, unevaluated(x)
-    failure = ""
-    for accuracy in Accuracy.ROUGH, Accuracy.QUICK, Accuracy.OWN:
-        if accuracy is not Accuracy.OWN and not own.has_tolerances:
-            continue
-        likelihood = own.at(accuracy)
-        if accuracy is not Accuracy.OWN:
-            local = with_derivatives(likelihood, unevaluated(x))
+def polish(workspace: Workspace, x: Vector) -> Polished | str:
+    """The minimum that x leads to, or the reason why it cannot be simulated."""
+    own, failure = workspace.likelihood, ""
+    tolerance = SOLVED_POLISH if own.has_tolerances else EXACT_POLISH
+    ladder = pairwise((Purpose.TRACE, Purpose.REFINE, Purpose.REPORT))
+    loose = [each for each, stricter in ladder if own.at(each).is_looser_than(stricter)]
+    for purpose in (*loose, Purpose.REPORT):
+        likelihood, local = own.at(purpose), unevaluated(x)
+        if purpose in loose:
+            local = with_derivatives(likelihood, local)
             # Descending on a badly solved objective would lead away from the true optimum.
             if local.point.failure or abs(local.point.value - own.evaluate(x).value) > SAME_FIT:
-                local = unevaluated(x)
                 continue
-        tolerance = SOLVED_POLISH if own.has_tolerances else EXACT_POLISH
-        found = refit(
-            likelihood, Holds(), local, workspace.verifier(START_ITERATIONS), tolerance
-        ).local
+        verifier = workspace.verifier(START_ITERATIONS)
+        found = refit(likelihood, Holds(), local, verifier, tolerance).local
         exact = own.evaluate(found.point.x)
-        failure = found.point.failure or exact.failure or ""
-        if not failure:
-            reference = found.point if accuracy is Accuracy.OWN else own.evaluate(exact.x, True)
-            if accuracy is Accuracy.OWN or _is_near(own, found, exact, reference, HARMLESS_ERROR):
-                return _measured(own, found, accuracy, exact, reference)
-        x = x if failure else found.point.x
-        local = unevaluated(x)
+        if failure := found.point.failure or exact.failure or "":
+            continue
+        x, reference = exact.x, own.evaluate(exact.x, True) if purpose in loose else found.point
+        if purpose not in loose or agrees(own, found, exact, reference, HARMLESS_ERROR):
+            return Polished(found, purpose, exact, reference)
     return failure
 
 
-def _measured(
-    own: Likelihood, found: Local, polished_at: Accuracy, exact: Evaluation, reference: Evaluation
-) -> Optimum:
-    """`exact` and `reference` are at the problem's own tolerances, the second with derivatives."""
+def measure(own: Likelihood, polished: Polished) -> Optimum:
+    """Choose how loosely each purpose is solved around a minimum, and measure its error."""
+    found, purpose, exact, reference = polished
+    control = own.error_control
+    before = control.slack_of(purpose) if control else 0
     found = replace(found, damping=min(found.damping, INITIAL_DAMPING), confident=True)
-    accuracy = polished_at
-    for looser in (Accuracy.ROUGH, Accuracy.MEDIUM) if own.has_tolerances else ():
-        loose, likelihood = found, own.at(looser)
-        if looser is not polished_at:
-            loose = replace(found, point=likelihood.evaluate(exact.x, True))
-            if loose.point.failure or not _is_near(own, loose, exact, reference, BEARABLE_ERROR):
-                continue
-        if _jitter(likelihood, loose) <= BEARABLE_JITTER:
-            found, accuracy = loose, looser
-            break
-    found = with_weak_curvature(own.at(accuracy), found)
+    found = with_weak_curvature(own.at(Purpose.TRACE), choose_slack(own, found, exact, reference))
+    if control and control.slack_of(purpose) > before:
+        purpose = Purpose.REFINE if purpose is Purpose.TRACE else Purpose.REPORT
     errors = _errors(own, found, exact)
     noise = max([own.propagated_error(exact), *map(abs, errors)])
-    tight_error = sum(errors) * own.has_tolerances
-    coarse = own.at(Accuracy.COARSE).evaluate(exact.x) if own.has_tolerances else None
-    allows_coarse = bool(coarse and abs(coarse.value - exact.value) < COARSE_GUIDE)
-    return Optimum(found, accuracy, exact.value, noise, tight_error, allows_coarse, polished_at)
+    return Optimum(found, exact.value, noise, sum(errors) * own.has_tolerances, purpose)
 
 
-def polish_first(runner: Runner, points: Sequence[Vector]) -> Optimum:
-    """The optimum from the first of a few points that can be simulated."""
+def adopt(runner: Runner, polished: Polished) -> tuple[Runner, Optimum]:
+    """Make a minimum the fit, and get a runner whose workers solve as exactly as it needs."""
+    control = runner.workspace.likelihood.error_control
+    before = control and dict(control.slack)
+    fit = measure(runner.workspace.likelihood, polished)
+    return (runner.renewed() if control and control.slack != before else runner), fit
+
+
+def polish_first(runner: Runner, points: Sequence[Vector]) -> tuple[Runner, Optimum]:
+    """`adopt` the minimum from the first of a few points that can be simulated."""
     for x in points[:MOST_FIRST_POINTS]:
         [found] = runner.run("Polish", polish, [x])
-        if isinstance(found, Optimum):
-            return found
+        if isinstance(found, Polished):
+            return adopt(runner, found)
         reason = found if isinstance(found, str) else found.reason
     raise InputError(f"The model cannot be simulated at the given fit: {reason}.")
-
-
-def _is_near(
-    own: Likelihood, found: Local, exact: Evaluation, reference: Evaluation, allowed: float
-) -> bool:
-    """Whether looser tolerances move the objective, and its minimum, by no more than `allowed`."""
-    # At the problem's own tolerances, asking for sensitivities may change the value too.
-    own_error = 0.0 if reference.failure else abs(reference.value - exact.value)
-    if abs(found.point.value - exact.value) > allowed + 1.5 * own_error:
-        return False
-    if own_error > allowed or reference.gradient is None or found.point.gradient is None:
-        return True
-    model = QuadraticModel(found, own.box, fisher_only=True)
-    error = reference.gradient - found.point.gradient
-    shift = error @ model.covariance(open_damping(1e-3)) @ error / 2
-    # At an optimum the gradient hides errors of scale, which the curvature shows.
-    loose, exact_curvature = np.diag(model.hessian), np.diag(np.asarray(reference.fisher))
-    agree = np.allclose(
-        loose * model.units**2, exact_curvature * model.units**2, *CURVATURE_AGREEMENT
-    )
-    return bool(shift <= allowed and agree)
-
-
-def _jitter(likelihood: Likelihood, found: Local) -> float:
-    """The standard deviation of the solver's error, over moves too short to change more."""
-    model, x = QuadraticModel(found, likelihood.box, fisher_only=True), found.point.x
-    widths = np.minimum(model.units, 1 / np.sqrt(abs(model.information.diagonal()) + 1e-300))
-    moves = np.random.default_rng(0).normal(size=(JITTER_PROBES, len(x))) * widths
-    nearby = likelihood.box.clip(x + moves * JITTER_MOVE / np.sqrt(len(x)))
-    errors = [likelihood.evaluate(each).value - model.gradient @ (each - x) for each in nearby]
-    return float(np.std(errors, ddof=1)) if np.isfinite(errors).all() else np.inf
 
 
 def _errors(own: Likelihood, found: Local, exact: Evaluation) -> list[float]:
     """Measurements of the error of one evaluation."""
     if own.has_tolerances:
-        others = [own.at(Accuracy.TIGHT).evaluate(exact.x).value]
+        others = [own.at(Purpose.VERIFY).evaluate(exact.x).value]
     else:
         # Moves too small to matter show the jitter of a solver that we cannot tighten.
         nudge = 1e-13 * np.maximum(abs(exact.x), 1e-3 * QuadraticModel(found, own.box).units)
@@ -260,14 +233,10 @@ def _errors(own: Likelihood, found: Local, exact: Evaluation) -> list[float]:
 def refit_error(workspace: Workspace, fit: Optimum) -> float:
     """How far from the fit's objective the optimizer ends when it starts at the fit."""
     own = workspace.likelihood
-    start = (
-        fit.local
-        if fit.accuracy is fit.polished_at
-        else replace(fit.local, point=unevaluated(fit.x).point)
-    )
-    again = refit(
-        own.at(fit.polished_at), Holds(), start, workspace.solver(), SOLVED_POLISH
-    ).local.point
+    likelihood = own.at(fit.polished_for)
+    is_other = own.at(Purpose.TRACE).is_looser_than(fit.polished_for)
+    start = replace(fit.local, point=unevaluated(fit.x).point) if is_other else fit.local
+    again = refit(likelihood, Holds(), start, workspace.solver(), SOLVED_POLISH).local.point
     return (
         0.0 if np.array_equal(again.x, fit.x) else abs(own.evaluate(again.x).value - fit.objective)
     )

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ..likelihood.box import Box, Matrix, Vector
-from ..likelihood.likelihood import SimulationError
+from ..likelihood.likelihood import Purpose, SimulationError
 from ..likelihood.terms import TermLikelihood
 from ..optimize.quadratic_model import QuadraticModel
 from ..profile.bounds import on_bound
@@ -41,7 +41,7 @@ def measure(workspace: Workspace, side: Side, state: State, noise_slopes: Matrix
     likelihood, candidates, point = workspace.likelihood, workspace.candidates, state.local.point
     assert candidates is not None
     with suppress(SimulationError), np.errstate(all="ignore"):
-        mean, sigma, d_mean = candidates.simulate(point.x, True, side.fit.accuracy)[:3]
+        mean, sigma, d_mean = candidates.simulate(point.x, True, Purpose.TRACE)[:3]
         log_scale = noise_slopes @ _relative_move(likelihood.box, side.fit.x, point.x)
         if isinstance(likelihood, TermLikelihood) and likelihood.weights is not None:
             # A sum of squares gives all σ one factor, the new ones included.

@@ -8,6 +8,7 @@ import numpy as np
 from scipy.interpolate import PchipInterpolator
 
 from ..likelihood.box import Mask, Matrix, Vector
+from ..likelihood.likelihood import Purpose
 from ..likelihood.terms import TermLikelihood
 from ..optimize.constrained import Corrector
 from ..optimize.fit import unevaluated
@@ -112,7 +113,7 @@ class _Follower:
     def __init__(self, workspace: Workspace, route: Route) -> None:
         self.workspace, self.route, self.side = workspace, route, route.side
         self.constraint = constraint_of(
-            workspace.likelihood, workspace.functions, self.side.quantity, self.side.fit.accuracy
+            workspace.likelihood, workspace.functions, self.side.quantity, Purpose.TRACE
         )
         self.at_fit = self.constraint.differentiated(self.constraint.begin(self.side.fit.local))
         self.fit_model = QuadraticModel(

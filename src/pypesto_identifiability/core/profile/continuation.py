@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ..likelihood.box import Vector
-from ..likelihood.likelihood import Accuracy, Evaluation, Functions, Likelihood
+from ..likelihood.likelihood import Evaluation, Functions, Likelihood, Purpose
 from ..optimize.constrained import (
     AugmentedLagrangian,
     Holds,
@@ -297,9 +297,9 @@ def _penalty(target: float, slope: float, scale: float) -> Holds:
 
 
 def constraint_of(
-    likelihood: Likelihood, functions: Functions | None, quantity: Quantity, accuracy: Accuracy
+    likelihood: Likelihood, functions: Functions | None, quantity: Quantity, purpose: Purpose
 ) -> Constraint:
     if not quantity.is_prediction:
-        return ParameterConstraint(likelihood.at(accuracy), quantity.position)
+        return ParameterConstraint(likelihood.at(purpose), quantity.position)
     assert functions is not None
-    return PredictionConstraint(likelihood.at(accuracy), functions, quantity.position)
+    return PredictionConstraint(likelihood.at(purpose), functions, quantity.position)

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from ..likelihood.likelihood import Accuracy, Evaluation
+from ..likelihood.likelihood import Evaluation, Purpose
 from ..optimize.fit import unevaluated
 from ..optimize.gauss_newton import open_damping
 from ..optimize.quadratic_model import RAZOR_CURVATURE, Local, QuadraticModel
@@ -60,7 +60,7 @@ class Ends:
     ) -> None:
         self.workspace, self.side, self.trail = workspace, side, trail
         self.rule, self.model_rule, self.course = rule, model_rule, rule.course
-        self.own = self._at(Accuracy.OWN)
+        self.own = self._at(Purpose.REPORT)
         self.slack = END_TOLERANCE * side.threshold
         # Loose tolerances change a value, and so do derivatives: a steady state waits for them.
         self.error = max(side.fit.noise, abs(side.fit.local.point.value - side.fit.objective))
@@ -183,18 +183,16 @@ class Ends:
         verifier, tolerance = self.workspace.verifier(), self._tolerance(state)
         settled = self.constraint.refit(state.local, state.holds, verifier, tolerance)
         is_misled = settled.local.is_stuck and settled.local.remaining > STUCK * tolerance
-        if is_misled and self.constraint.likelihood.accuracy.loosens_states:
+        if is_misled and self.constraint.likelihood.is_looser_than(Purpose.REFINE):
             # In a narrow valley, a rough Jacobian points to its wall.
-            self.rule.constraint = self.model_rule.constraint = self._at(Accuracy.QUICK)
+            self.rule.constraint = self.model_rule.constraint = self._at(Purpose.REFINE)
             start = unevaluated(settled.local.point.x)
             settled = self.constraint.refit(start, settled.holds, verifier, tolerance)
         return state if settled.failure else replace(settled, settled=settled.local.converged)
 
-    def _at(self, accuracy: Accuracy) -> Constraint:
+    def _at(self, purpose: Purpose) -> Constraint:
         workspace = self.workspace
-        return constraint_of(
-            workspace.likelihood, workspace.functions, self.side.quantity, accuracy
-        )
+        return constraint_of(workspace.likelihood, workspace.functions, self.side.quantity, purpose)
 
     def _nearly_settled(self, state: State) -> bool:
         """Whether the step that lands on the threshold will also finish the refit."""
@@ -260,7 +258,7 @@ class Ends:
         best = min(tried, key=lambda point: abs(point.value - self.course.ceiling))
         if abs(best.value - self.course.ceiling) <= 2 * self.side.precision * self.side.threshold:
             return self._close(near, best)
-        if not self.constraint.likelihood.accuracy.loosens_states:
+        if not self.constraint.likelihood.is_looser_than(Purpose.REFINE):
             return None
         # Loose tolerances mislead here, though they did not at the fit.
         self.rule.constraint = self.model_rule.constraint = self.own
@@ -275,9 +273,9 @@ class Ends:
             self.accept(self._as_witness(near, witness))
             return Stop(Status.FAILED, reason=BLURRED)
         limited, confined = self._costly_bounds(self.constraint, modelled)
-        if limited and self.constraint.likelihood.accuracy.is_loose:
+        if limited and self.constraint.likelihood.is_looser_than(Purpose.REPORT):
             # Loose sensitivities of a very fast process now and then go far wrong. Twice is rare.
-            second = self._at(Accuracy.QUICK)
+            second = self._at(Purpose.REFINE)
             local = replace(near.local, point=unevaluated(witness.x).point)
             if not (again := second.differentiated(replace(near, local=local))).failure:
                 limited, confined = self._costly_bounds(second, again)

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ..likelihood.box import Mask, Vector
-from ..likelihood.likelihood import Accuracy, Likelihood
+from ..likelihood.likelihood import Likelihood, Purpose
 from ..optimize.constrained import Corrector, Holds, refit
 from ..optimize.fit import Optimum, unevaluated
 from ..optimize.quadratic_model import QuadraticModel
@@ -89,15 +89,14 @@ def examine(workspace: Workspace, suspect: Suspect) -> Flatness | None:
     floor = side.fit.objective
     # Most suspects are cleared by their highest point, without any close polishing.
     highest = max((*suspect.below, *suspect.above), key=lambda point: point.objective, default=None)
-    constraint = constraint_of(own, workspace.functions, side.quantity, side.fit.polished_at)
+    constraint = constraint_of(own, workspace.functions, side.quantity, side.fit.polished_for)
     if highest is not None and highest.objective > floor + _COARSE:
         state = _polished(constraint, highest, floor, _COARSE)
         if not _flat_or_boxed(constraint, state, floor, _COARSE):
             return None
 
-    accuracy = Accuracy.QUICK if side.fit.accuracy.loosens_states else side.fit.accuracy
-    constraint = constraint_of(own, workspace.functions, side.quantity, accuracy)
-    tightly = constraint_of(own, workspace.functions, side.quantity, Accuracy.FINE)
+    constraint = constraint_of(own, workspace.functions, side.quantity, Purpose.REFINE)
+    tightly = constraint_of(own, workspace.functions, side.quantity, Purpose.VERIFY)
     gauge = _Gauge(own, side.fit)
     flat = [Point(side.origin, floor, side.fit.x, 0.0)]
     # By direction: the last flat point, and the first one that bounds have raised.
@@ -154,7 +153,7 @@ class _Gauge:
 
     def __init__(self, own: Likelihood, fit: Optimum) -> None:
         self.likelihood, self.offset, self.fit = own, 0.0, fit
-        tight = own.at(Accuracy.TIGHT)
+        tight = own.at(Purpose.VERIFY)
         if own.has_tolerances and np.isfinite(at_fit := tight.evaluate(fit.x).value):
             self.likelihood, self.offset = tight, fit.objective - at_fit
 
@@ -209,7 +208,7 @@ def _exit(
         start, holds = unevaluated(risen.local.point.x), Holds(partners)
         found = refit(constraint.likelihood, holds, start, _POLISHER, tolerance / 100).local.point
         if not found.failure and 1 < (gauge(found.x) - floor) / tolerance < JITTERS:
-            tightly, start = constraint.likelihood.at(Accuracy.FINE), unevaluated(found.x)
+            tightly, start = constraint.likelihood.at(Purpose.VERIFY), unevaluated(found.x)
             found = refit(tightly, holds, start, _POLISHER, tolerance / 100).local.point
         if not found.failure and (objective := gauge(found.x)) <= floor + tolerance:
             break

@@ -7,7 +7,7 @@ import numpy as np
 from scipy import special
 
 from ..likelihood.box import Box, Matrix, Vector
-from ..likelihood.likelihood import Accuracy, Evaluation, Likelihood
+from ..likelihood.likelihood import Evaluation, Likelihood, Purpose
 from ..likelihood.terms import Simulation, Simulator, TermLikelihood
 from ..optimize.fit import Optimum
 from ..optimize.quadratic_model import Local, QuadraticModel
@@ -106,17 +106,10 @@ def _bordered(matrix: Matrix, corner: float) -> Matrix:
 
 class _ExtraRow:
     def __init__(self, inner: Simulator) -> None:
-        self.inner, self.meter = inner, inner.meter
+        self.inner, self.meter, self.error_control = inner, inner.meter, inner.error_control
 
-    @property
-    def tolerances(self) -> tuple[float, float] | None:
-        return self.inner.tolerances
-
-    def tighten(self, points: Sequence[Vector]) -> bool:
-        return self.inner.tighten([x[:-1] for x in points])
-
-    def simulate(self, x: Vector, derivatives: bool, accuracy: Accuracy) -> Simulation:
-        mean, sigma, d_mean, d_log_sigma, size = self.inner.simulate(x[:-1], derivatives, accuracy)
+    def simulate(self, x: Vector, derivatives: bool, purpose: Purpose) -> Simulation:
+        mean, sigma, d_mean, d_log_sigma, size = self.inner.simulate(x[:-1], derivatives, purpose)
         return Simulation(
             np.append(mean, x[-1]),
             np.append(sigma, 1.0),

@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 
 from ..inference import Inference
 from ..likelihood.box import Matrix, Vector
-from ..likelihood.likelihood import Accuracy
+from ..likelihood.likelihood import Purpose
 from ..workspace import Workspace, in_batches
 from .intervals import Point
 
@@ -27,8 +27,7 @@ def rises(inference: Inference, points: Sequence[Point], data_sets: Indices) -> 
     lacking = [point.x for point in points if point.parts is None]
     distinct, places = np.unique(lacking, axis=0, return_inverse=True)
     missing = np.full(sets[-1] + 1, np.nan)
-    task = (sets, fit.accuracy)
-    simulated = iter(in_batches(inference.runner, "Shares", _sums, distinct, task, missing)[places])
+    simulated = iter(in_batches(inference.runner, "Shares", _sums, distinct, sets, missing)[places])
     sums = np.array(
         [next(simulated) if p.parts is None else np.bincount(sets, p.parts) for p in points]
     )
@@ -36,10 +35,10 @@ def rises(inference: Inference, points: Sequence[Point], data_sets: Indices) -> 
     return (sums[1:] - sums[0]) * (1.0 if statistic.squares is None else statistic.factor)
 
 
-def _sums(workspace: Workspace, task: tuple[Matrix, tuple[Indices, Accuracy]]) -> Matrix:
-    points, (sets, accuracy) = task
+def _sums(workspace: Workspace, task: tuple[Matrix, Indices]) -> Matrix:
+    points, sets = task
     likelihood, sums = (
-        workspace.likelihood.at(accuracy),
+        workspace.likelihood.at(Purpose.TRACE),
         np.full((len(points), sets[-1] + 1), np.nan),
     )
     for row, x in enumerate(points):

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 
+from ..likelihood.likelihood import Purpose
 from ..optimize.fit import Optimum
 from .intervals import END_TOLERANCE, Point, Quantity
 
@@ -21,6 +22,7 @@ class Side:
     until: float | None = None
     # A curve that is traced already. The side then runs only as long as it lies below that.
     known: tuple[Point, ...] = ()
+    purpose: Purpose = Purpose.TRACE
 
     @property
     def first_point(self) -> Point:

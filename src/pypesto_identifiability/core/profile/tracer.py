@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..likelihood.likelihood import Accuracy
+from ..likelihood.likelihood import Purpose
 from ..optimize.constrained import Corrector
 from ..optimize.fit import unevaluated
 from ..optimize.quadratic_model import Local
@@ -68,7 +68,7 @@ def trace_side(workspace: Workspace, side: Side) -> Trace:
 def trace_from(workspace: Workspace, side: Side, neighbour: Local | None, points: int) -> Traced:
     """Trace from the side's start, or from the crossing of a `neighbour`ing quantity's side."""
     constraint = constraint_of(
-        workspace.likelihood, workspace.functions, side.quantity, side.fit.accuracy
+        workspace.likelihood, workspace.functions, side.quantity, side.purpose
     )
     local = neighbour or (unevaluated(side.start.x) if side.start else side.fit.local)
     start = constraint.differentiated(constraint.begin(local))
@@ -86,9 +86,9 @@ def trace_from(workspace: Workspace, side: Side, neighbour: Local | None, points
             refitted = constraint.differentiated(refitted)
             walk.trail[0] = start if refitted.failure else refitted
     found = walk.run()
-    if found and found.reason == INEXACT and side.fit.accuracy is not Accuracy.OWN:
+    if found and found.reason == INEXACT and constraint.likelihood.is_looser_than(Purpose.REPORT):
         # Loose tolerances mislead here, though they did not at the fit.
-        exactly = replace(side, fit=replace(side.fit, accuracy=Accuracy.OWN))
+        exactly = replace(side, purpose=Purpose.REPORT)
         return trace_from(workspace, exactly, neighbour, points)
     path = _from_first_point(side, [_with_parts(workspace, each) for each in walk.trail], found)
     return Traced(Trace(side.direction, path, found, tuple(walk.failed)), walk.ends.crossing)

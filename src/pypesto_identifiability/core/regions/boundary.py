@@ -9,7 +9,6 @@ from ..errors import InputError
 from ..evidence import RECALIBRATE, calibrations, joint_target
 from ..inference import Inference
 from ..likelihood.box import Matrix
-from ..likelihood.likelihood import Accuracy
 from ..optimize.fit import unevaluated
 from ..optimize.quadratic_model import with_derivatives
 from ..profile.intervals import END_TOLERANCE, Quantity
@@ -77,7 +76,7 @@ class RegionTracer:
 
     def _covariance(self) -> Matrix:
         inference, local = self.inference, self.inference.fit.local
-        if inference.fit.accuracy is not Accuracy.OWN:
+        if inference.runner.workspace.likelihood.has_tolerances:
             # The error of loose sensitivities would fill the gap in a singular matrix.
             exact = with_derivatives(
                 inference.runner.workspace.likelihood, unevaluated(inference.fit.x)

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ..likelihood.box import Mask, Matrix, Vector
-from ..likelihood.likelihood import Accuracy, Evaluation, Likelihood, SimulationError
+from ..likelihood.likelihood import Evaluation, Likelihood, Purpose, SimulationError
 from ..optimize.constrained import Holds, refit
 from ..optimize.fit import HARMLESS_ERROR, Optimum
 from ..optimize.quadratic_model import (
@@ -71,7 +71,7 @@ class Level:
         self.workspace, self.goal, self.own = workspace, goal, workspace.likelihood
         self.held = list(goal.coordinates)
         rough_will_do = goal.tolerance > 3 * HARMLESS_ERROR
-        self.likelihood = self.own.at(goal.fit.accuracy if rough_will_do else Accuracy.OWN)
+        self.likelihood = self.own.at(Purpose.TRACE if rough_will_do else Purpose.REPORT)
         self.profiles = int((~self.own.box.pinned).sum()) > len(self.held)
         # The profiled parameters whose bounds have cost something on the boundary.
         self.limited_by: set[int] = set()
@@ -195,6 +195,6 @@ def measure_noise(workspace: Workspace, task: tuple[Optimum, Matrix]) -> float:
     (fit, points), own = task, workspace.likelihood
     if not own.has_tolerances:
         return fit.noise
-    pairs = [(own.evaluate(x).value, own.at(Accuracy.TIGHT).evaluate(x).value) for x in points]
+    pairs = [(own.evaluate(x).value, own.at(Purpose.VERIFY).evaluate(x).value) for x in points]
     errors = [abs(ours - tight) for ours, tight in pairs if np.isfinite(ours + tight)]
     return float(np.median(errors)) if errors else fit.noise

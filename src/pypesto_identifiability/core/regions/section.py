@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ..likelihood.box import Matrix, Vector
-from ..likelihood.likelihood import SimulationError
+from ..likelihood.likelihood import Purpose, SimulationError
 from ..optimize.constrained import Holds, refit
 from ..optimize.fit import unevaluated
 from ..optimize.quadratic_model import with_derivatives
@@ -81,7 +81,7 @@ class _Search:
         self.cut, self.most_steps = cut, 10 * workspace.options.max_steps
         varied = [goal.coordinates[axis] for axis in axes]
         held = tuple(index for index in goal.coordinates if index not in varied)
-        local, likelihood = goal.fit.local, workspace.likelihood.at(goal.fit.accuracy)
+        local, likelihood = goal.fit.local, workspace.likelihood.at(Purpose.TRACE)
         if held:
             start = with_derivatives(likelihood, unevaluated(cut.start))
             solver = workspace.verifier()

@@ -7,6 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ..likelihood.box import Box, Matrix, Vector, linear_per_scaled, to_linear
+from ..likelihood.likelihood import Purpose
 from ..optimize.constrained import Holds, refit
 from ..optimize.fit import unevaluated
 from ..optimize.quadratic_model import with_derivatives
@@ -92,7 +93,7 @@ def trace_span(workspace: Workspace, task: tuple[Goal, int, Vector]) -> Span | s
     goal, axis, x = task
     held = np.isin(np.arange(len(x)), goal.coordinates[:axis])
     own = pinned(workspace.likelihood, held, x)
-    likelihood, position = own.at(goal.fit.accuracy), goal.coordinates[axis]
+    likelihood, position = own.at(Purpose.TRACE), goal.coordinates[axis]
     start = with_derivatives(likelihood, unevaluated(x))
     local = refit(likelihood, Holds(), start, workspace.verifier(), goal.tolerance / 10).local
     point = local.point if local.point.failure else own.evaluate(local.point.x)

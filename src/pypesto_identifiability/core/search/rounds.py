@@ -9,8 +9,9 @@ import numpy as np
 
 from ..errors import InputError
 from ..likelihood.box import Matrix
-from ..likelihood.likelihood import Accuracy
-from ..optimize.fit import Optimum, Start, polish, polish_first
+from ..likelihood.likelihood import Purpose
+from ..optimize.fit import Optimum, Polished, Start, adopt, polish, polish_first
+from ..optimize.precision import resolve_predictions
 from ..profile.intervals import Quantity, Stop, Trace
 from ..profile.side import Side
 from ..profile.tracer import trace_side
@@ -102,7 +103,7 @@ class Search:
 
     def add_points(self, points: Matrix) -> list[int]:
         """Evaluate parameter sets at the problem's own tolerances, and return their rows."""
-        values = in_batches(self.runner, "Pool", objectives, points, Accuracy.OWN, np.inf)
+        values = in_batches(self.runner, "Pool", objectives, points, Purpose.REPORT, np.inf)
         return [
             self.pool.add(x, value, exact=True) for x, value in zip(points, values, strict=True)
         ]
@@ -125,6 +126,14 @@ class Search:
         self.notice_better_fit()
         while self._tighten_if_needed([]) or self._propose([], FIT_SHARE):
             self.notice_better_fit()
+
+    def resolve(self, predictions: Sequence[int]) -> None:
+        """Make sure that the solver steps over nothing that some predictions read at the fit."""
+        workspace = self.runner.workspace
+        if workspace.functions and predictions:
+            tasks = [(self.fit.x, predictions)]
+            if resolve_predictions(workspace.likelihood, workspace.functions, tasks):
+                self._evaluate_again()
 
     def find_optima(self, rise: float) -> None:
         """Search for the optima within `rise` of the fit, for a region that needs no profiles."""
@@ -203,14 +212,14 @@ class Search:
             return False
         self._spent.add(row)
         [better] = self.runner.run("Restart", polish, [self.pool.x[row].copy()])
-        if not isinstance(better, Optimum) or better.objective >= self.fit.objective:
+        if not isinstance(better, Polished) or better.exact.value >= self.fit.objective:
             return self.notice_better_fit()
-        self._move_to(better)
+        self._move_to(*adopt(self.runner, better))
         return True
 
-    def _move_to(self, fit: Optimum) -> None:
+    def _move_to(self, runner: Runner, fit: Optimum) -> None:
         """Adopt a fit, and trace from it unless it is the old one polished further."""
-        before = self.basin
+        before, self.runner = self.basin, runner
         self._adopt(fit)
         if before.objective - fit.objective > SAME_FIT or not before.matches(self.basin):
             self._untraced, self._has_restarted = set(self.sets), True
@@ -356,7 +365,8 @@ class Search:
         outcomes = self.runner.run("Search", try_proposal, tasks, arrived=arrived)
         quiet = self.progress.quiet
         self._judge(
-            proposals, [o if isinstance(o, Outcome) else Outcome([], None, 1.0) for o in outcomes]
+            proposals,
+            [o if isinstance(o, Outcome) else Outcome([], None, 1.0, True) for o in outcomes],
         )
         if is_obligatory:
             self.progress.quiet = min(self.progress.quiet, quiet)
@@ -365,7 +375,7 @@ class Search:
     def _judge(self, proposals: Sequence[Proposal], outcomes: Sequence[Outcome]) -> None:
         """Add the outcomes to the pool, and count which of them change the fit or an end."""
         found = []
-        for proposal, (points, basin, _) in zip(proposals, outcomes, strict=True):
+        for proposal, (points, basin, *_) in zip(proposals, outcomes, strict=True):
             first = len(self.pool)
             if basin:
                 self.pool.add_basin(basin)
@@ -386,7 +396,11 @@ class Search:
         near = self.fit.objective + NEAR_FIT * self.rise
         for proposal, outcome, rows in zip(proposals, outcomes, found, strict=True):
             changed = not (better | changing).isdisjoint(rows)
+            quiet = self.progress.quiet
             self.progress.record(outcome.effort, changed, not better.isdisjoint(rows))
+            if outcome.has_failed:
+                # A start that could not be optimised is no evidence that the search is settled.
+                self.progress.quiet = quiet
             self._proposer.record(proposal.kind, changed, outcome.objective < near)
 
     def _tighten_if_needed(self, sets: Sequence[ConfidenceSet]) -> bool:
@@ -407,4 +421,4 @@ class Search:
             each.evaluate_again(self.pool)
         self._untraced |= {quantity for quantity, each in self.sets.items() if not each.traces}
         lowest = self.pool.x[np.argsort(self.pool.objectives)]
-        self._move_to(polish_first(self.runner, list(lowest)))
+        self._move_to(*polish_first(self.runner, list(lowest)))

@@ -4,8 +4,9 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from ..likelihood.likelihood import Accuracy
+from ..likelihood.likelihood import Purpose
 from ..optimize.fit import Optimum
+from ..optimize.precision import resolve_predictions, tighten
 from ..profile.ends import INEXACT
 from ..profile.intervals import Edge, Stop
 from ..vocabulary import Status
@@ -19,6 +20,8 @@ TOLERANCE_ERROR = 0.005
 # If more sides end in a valley too narrow for the solver, the proposals' refits have stalled there
 # too, and that they found nothing is no evidence.
 MOST_BLURRED = 1
+# The remedy is chosen at the fit and so many doubtful witnesses. All are then checked again.
+MOST_PROBED = 4
 
 
 def are_blind(sets: Sequence[ConfidenceSet]) -> bool:
@@ -42,17 +45,32 @@ class ToleranceCheck:
         likelihood = runner.workspace.likelihood
         if not likelihood.has_tolerances:
             return False
+        if self._steps_over(runner, sets):
+            self._checked = set()
+            return True
         doubtful = self._doubtful(runner, fit, sets)
         if not doubtful and abs(fit.tight_error) <= TOLERANCE_ERROR * rise / 2:
             return False
-        at = [fit.x, *(edge.point.x for _, edge in doubtful)]
+        at = [fit.x, *(edge.point.x for _, edge in doubtful[:MOST_PROBED])]
         # In a valley that blurs, a tighter solver makes each refit take minutes.
-        if are_blind(sets) or not likelihood.tighten(at):
+        if are_blind(sets) or not tighten(likelihood, at, TOLERANCE_ERROR * rise / 2):
             for each, edge in doubtful:
                 each.restate(edge, Stop(Status.FAILED, reason=INEXACT))
             return False
         self._checked = set()
         return True
+
+    def _steps_over(self, runner: Runner, sets: Sequence[ConfidenceSet]) -> bool:
+        """Whether a prediction's new witnesses have made the steps shorter."""
+        tasks = [
+            (edge.point.x, [each.quantity.position])
+            for each in sets
+            for piece in (each.pieces if each.quantity.is_prediction else ())
+            for edge in piece
+            if edge.stop and self.pool.add(edge.point.x, edge.point.objective) not in self._checked
+        ]
+        likelihood, functions = runner.workspace.likelihood, runner.workspace.functions
+        return bool(functions and resolve_predictions(likelihood, functions, tasks))
 
     def _doubtful(
         self, runner: Runner, fit: Optimum, sets: Sequence[ConfidenceSet]
@@ -63,7 +81,7 @@ class ToleranceCheck:
         rows = [self.pool.add(edge.point.x, edge.point.objective) for _, edge in edges]
         due = sorted({*rows} - self._checked)
         tight = in_batches(
-            runner, "Tolerances", objectives, self.pool.x[due], Accuracy.TIGHT, np.inf
+            runner, "Tolerances", objectives, self.pool.x[due], Purpose.VERIFY, np.inf
         )
         self._checked.update(due)
         statistics = dict(zip(due, tight - fit.objective - fit.tight_error, strict=True))

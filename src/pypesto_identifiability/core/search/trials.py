@@ -9,7 +9,7 @@ import numpy as np
 
 from ..likelihood.box import Matrix, Vector
 from ..likelihood.groups import groups_of
-from ..likelihood.likelihood import Accuracy, Likelihood, SimulationError
+from ..likelihood.likelihood import Likelihood, Purpose, SimulationError
 from ..optimize.constrained import Corrector, Holds, refit
 from ..optimize.fit import START_ITERATIONS, Optimum, Start, is_rejected, unevaluated
 from ..optimize.gauss_newton import Race
@@ -43,6 +43,7 @@ class Outcome(NamedTuple):
     points: list[Start]
     basin: Basin | None
     effort: float
+    has_failed: bool = False
 
     @property
     def objective(self) -> float:
@@ -77,12 +78,13 @@ def try_proposal(workspace: Workspace, task: tuple[Proposal, Setting]) -> Outcom
         assert side.start is not None
         race = Race(side.fit.objective + side.threshold, side.start.x, setting.radius)
         descend = partial(_held, workspace, side, race)
-        local, is_due = _explored(own, side.fit, race, descend, x)
-        found = (descend(side.fit.accuracy, local.point.x) if is_due else local).point
+        local, is_due = _explored(own, race, descend, x)
+        found = (descend(Purpose.TRACE, local.point.x) if is_due else local).point
         x, points = found.x, [] if found.failure else [Start(found.x, found.value)]
     if side is None or (kind is Kind.GAP and not side.quantity.is_prediction):
         basin = _descended(own, setting, x, is_fresh=kind is Kind.FRESH)
-    return Outcome(points, basin, _gradients(own) - before)
+    has_failed = not (points or basin or kind is Kind.STEP)
+    return Outcome(points, basin, _gradients(own) - before, has_failed)
 
 
 def _gradients(likelihood: Likelihood) -> float:
@@ -97,7 +99,7 @@ def _sweep(own: Likelihood, setting: Setting, drawn: Vector) -> Outcome:
     Where none does, the furthest rival among them is refitted on all experiments.
     """
     fit, rise, effort = setting.fit, setting.rise, 0.0
-    accuracy = Accuracy.COARSE if fit.allows_coarse else fit.accuracy
+    purpose = Purpose.EXPLORE
     x, rivals = fit.x, []
     for group in groups_of(own):
         part, before = group.part_of(own), _gradients(own)
@@ -105,7 +107,7 @@ def _sweep(own: Likelihood, setting: Setting, drawn: Vector) -> Outcome:
         race = Race(here + rise, x, setting.radius)
         solver = Corrector(ITERATIONS, thorough=True, race=race)
         holds = Holds(tuple(np.flatnonzero(~group.local)))
-        found = refit(part.at(accuracy), holds, start, solver, TOLERANCE * rise).local.point
+        found = refit(part.at(purpose), holds, start, solver, TOLERANCE * rise).local.point
         if not (found.failure or race.is_known(found)):
             change = part.evaluate(found.x).value - here
             if change < -SAME_FIT:
@@ -127,68 +129,69 @@ def describe(workspace: Workspace, task: tuple[Start, Setting]) -> Basin | None:
     start, setting = task
     own, fit = workspace.likelihood, setting.fit
     if start.objective < fit.objective + WORTH_DESCENDING * setting.rise:
-        return _descended(own, setting._replace(fit=replace(fit, allows_coarse=False)), start.x)
-    local = with_derivatives(own.at(fit.accuracy), unevaluated(start.x))
+        return _descended(own, setting, start.x, explores=False)
+    local = with_derivatives(own.at(Purpose.TRACE), unevaluated(start.x))
     return None if local.point.failure else Basin.around(local, own.box, local.point.value)
 
 
 def _explored(
     own: Likelihood,
-    fit: Optimum,
     race: Race,
-    descend: Callable[[Accuracy, Vector], Local],
+    descend: Callable[[Purpose, Vector], Local],
     x: Vector,
 ) -> tuple[Local, bool]:
     """Most proposals lead to nothing, and coarse tolerances show that in half the time.
 
     The flag says that this one is still to be refitted at the fit's tolerances.
     """
-    if not fit.allows_coarse:
-        return descend(fit.accuracy, x), False
-    local = descend(Accuracy.COARSE, x)
-    finer = own.at(fit.accuracy).evaluate(local.point.x)
+    if not own.at(Purpose.EXPLORE).is_looser_than(Purpose.TRACE):
+        return descend(Purpose.TRACE, x), False
+    local = descend(Purpose.EXPLORE, x)
+    finer = own.at(Purpose.TRACE).evaluate(local.point.x)
     if race.is_known(finer) or is_rejected(local.point.value, finer.value, race.cutoff):
         return replace(local, point=replace(local.point, value=finer.value)), False
     return (unevaluated(x) if finer.failure else replace(local, point=finer)), True
 
 
 def _descended(
-    own: Likelihood, setting: Setting, x: Vector, is_fresh: bool = False
+    own: Likelihood, setting: Setting, x: Vector, is_fresh: bool = False, explores: bool = True
 ) -> Basin | None:
     fit, rise = setting.fit, setting.rise
     race = Race(fit.objective + rise, fit.x, setting.radius)
     solver = Corrector(ITERATIONS, thorough=True, race=race)
 
-    def descend(accuracy: Accuracy, x: Vector) -> Local:
-        return refit(own.at(accuracy), Holds(), unevaluated(x), solver, TOLERANCE * rise).local
+    def descend(purpose: Purpose, x: Vector) -> Local:
+        return refit(own.at(purpose), Holds(), unevaluated(x), solver, TOLERANCE * rise).local
 
     def is_rival(local: Local) -> bool:
         height = (local.point.value - fit.objective) / rise
         is_new = (is_fresh or height > RIVAL_HEIGHT) and not race.is_known(local.point)
         return is_new and height < 1 + NEAR
 
-    local, is_due = _explored(own, fit, race, descend, x)
+    local, is_due = (
+        _explored(own, race, descend, x) if explores else (descend(Purpose.TRACE, x), False)
+    )
     if is_due and not is_rival(local):
-        local = descend(fit.accuracy, local.point.x)
+        local = descend(Purpose.TRACE, local.point.x)
     if is_rival(local):
         # In a narrow valley a loose refit stalls, and what seems a rival may lead below the fit.
         patient, start = replace(solver, iterations=START_ITERATIONS), unevaluated(local.point.x)
-        local = refit(own.at(fit.accuracy), Holds(), start, patient, RIVAL_TOLERANCE).local
+        local = refit(own.at(Purpose.TRACE), Holds(), start, patient, RIVAL_TOLERANCE).local
     if race.is_known(local.point):
         if local.point.value > fit.objective - SAME_FIT:
             return setting.basin
-        local = with_derivatives(own.at(fit.accuracy), local)
+        local = with_derivatives(own.at(Purpose.TRACE), local)
     exact = own.evaluate(local.point.x) if own.has_tolerances else local.point
     if local.point.failure or exact.failure:
         return None
     return Basin.around(local, own.box, exact.value)
 
 
-def _held(workspace: Workspace, side: Side, race: Race, accuracy: Accuracy, x: Vector) -> Local:
+def _held(workspace: Workspace, side: Side, race: Race, purpose: Purpose, x: Vector) -> Local:
     """A refit from x, with the side's quantity held at `until`."""
     assert side.start is not None
     assert side.until is not None
-    constraint = constraint_of(workspace.likelihood, workspace.functions, side.quantity, accuracy)
+    constraint = constraint_of(workspace.likelihood, workspace.functions, side.quantity, purpose)
     holds = constraint.holds_beside(side.start, side.until, abs(side.start.value - side.origin))
     start, tolerance = unevaluated(constraint.placed(x, side.until)), TOLERANCE * side.threshold
     solver = Corrector(ITERATIONS, race=race)
@@ -219,9 +222,9 @@ def _across_step(workspace: Workspace, side: Side, x: Vector) -> list[Start]:
     return [Start(far, workspace.likelihood.evaluate(far).value)]
 
 
-def objectives(workspace: Workspace, task: tuple[Matrix, Accuracy]) -> Vector:
-    points, accuracy = task
-    return np.array([workspace.likelihood.at(accuracy).evaluate(x).value for x in points])
+def objectives(workspace: Workspace, task: tuple[Matrix, Purpose]) -> Vector:
+    points, purpose = task
+    return np.array([workspace.likelihood.at(purpose).evaluate(x).value for x in points])
 
 
 def predictions(workspace: Workspace, task: tuple[Matrix, Sequence[int]]) -> Matrix:
@@ -232,7 +235,7 @@ def predictions(workspace: Workspace, task: tuple[Matrix, Sequence[int]]) -> Mat
 
     def read(x: Vector, which: Sequence[int]) -> Vector:
         try:
-            return functions.evaluate(x, which, False, Accuracy.OWN)[0]
+            return functions.evaluate(x, which, False, Purpose.REPORT)[0]
         except SimulationError:
             if len(which) == 1:
                 return np.array([np.nan])

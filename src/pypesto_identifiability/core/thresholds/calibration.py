@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ..likelihood.box import Vector
-from ..likelihood.likelihood import Accuracy, SimulationError
+from ..likelihood.likelihood import Purpose, SimulationError
 from ..likelihood.terms import TermLikelihood
 from ..optimize.constrained import Corrector, Holds, Relay, Solver, refit
 from ..optimize.fit import Optimum
@@ -142,9 +142,9 @@ def fit_replicate(workspace: Workspace, task: _Task) -> Replicate:
     terms = workspace.likelihood
     assert isinstance(terms, TermLikelihood)
     terms = terms.on_data(task.bootstrap.draw(task.fitted, workspace.rng(1, task.number)))
-    found = _fit(workspace, terms.at(task.fit.accuracy), task, damping=INITIAL_DAMPING)
+    found = _fit(workspace, terms.at(Purpose.TRACE), task, damping=INITIAL_DAMPING)
     if any(found.failures):
-        again = _fit(workspace, terms.at(Accuracy.OWN), task, damping=CAUTIOUS_DAMPING)
+        again = _fit(workspace, terms.at(Purpose.REPORT), task, damping=CAUTIOUS_DAMPING)
         found = min(found, again, key=lambda replicate: sum(map(bool, replicate.failures)))
     return found
 
@@ -206,7 +206,7 @@ def _held_fit(
     solver = _solver(workspace, Corrector(HELD_ITERATIONS))
     if target.prediction is not None:
         quantity = Quantity(target.prediction, is_prediction=True)
-        constraint = constraint_of(terms, workspace.functions, quantity, terms.accuracy)
+        constraint = constraint_of(terms, workspace.functions, quantity, terms.purpose)
         state = constraint.begin(free)
         if not state.failure:
             spread = constraint.spread(state)

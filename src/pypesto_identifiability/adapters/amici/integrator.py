@@ -1,0 +1,120 @@
+"""One call of AMICI's solver, with the settings that a purpose gets."""
+
+import time
+from typing import Any
+
+import amici.sim.sundials as asd
+import numpy as np
+from amici._installation import amici as native
+
+from ...core.likelihood.likelihood import Meter, Purpose, SimulationError
+from .error_control import AmiciErrorControl
+from .failures import failure_reason
+from .vectors import as_array
+
+# The solver's limit is for a whole simulation, and each output time costs it a step.
+STEPS_PER_OUTPUT = 2
+# With a limit on their length, the way to a steady state may take so many more.
+STEPS_TO_STEADY_STATE = 50_000
+# The limit of time holds for so many parameters' sensitivities, and grows with more.
+SLOPES_PER_LIMIT = 20
+
+
+class Integrator:
+    """`seconds` is the CPU time after which a simulation counts as failed."""
+
+    def __init__(self, control: AmiciErrorControl, meter: Meter, seconds: float) -> None:
+        self.control, self.meter, self.seconds = control, meter, seconds
+        self._solvers: dict[Any, tuple[Any, int, float]] = {}
+
+    def __getstate__(self) -> dict[str, Any]:
+        return vars(self) | {"_solvers": {}}
+
+    def solve(
+        self, model: asd.Model, edata: asd.ExpData, purpose: Purpose, slopes: bool, full: bool
+    ) -> Any:
+        """AMICI's result, with the states if it is `full`. Raises `SimulationError`."""
+        verifies = purpose is Purpose.VERIFY and not slopes
+        solver, steps, max_step = self._solver(purpose, slopes * len(edata.plist), full or verifies)
+
+        def run(max_step: float) -> Any:
+            solver.set_max_steps(steps + steps_for(edata, max_step))
+            return self._run(model, solver, edata)
+
+        if not verifies:
+            return run(max_step)
+
+        def verify(absolute: float, max_step: float) -> Any:
+            solver.set_absolute_tolerance(absolute)
+            solver.set_max_step_size(max_step if max_step < np.inf else 0.0)
+            return run(max_step)
+
+        for absolute, max_step in self.control.verifying_trials(*_extent(edata)):
+            try:
+                found = verify(absolute, max_step)
+            except SimulationError as error:
+                failure = error
+                continue
+            states = np.concatenate([as_array(found.x0), as_array(found.x)])
+            if (needed := self.control.absolute_for(states.reshape(edata.nt() + 1, -1))) < absolute:
+                try:
+                    return verify(needed, max_step)
+                except SimulationError:
+                    pass
+            return found
+        raise failure
+
+    def _run(self, handle: asd.Model, solver: asd.Solver, edata: asd.ExpData) -> Any:
+        model = _raw(handle)
+        had = (
+            (model.has_custom_initial_state(), model.has_custom_initial_state_sensitivities())
+            if edata.x0
+            else None
+        )
+        started = time.thread_time()
+        # The native call, since AMICI's wrapper logs a dozen lines for every failure.
+        found = native.run_simulation(_raw(solver), edata, model)
+        self.meter.solver_seconds += time.thread_time() - started
+        # AMICI leaves the initial values of an `ExpData` in a model that had none.
+        if had and not had[0]:
+            model.set_initial_state([])
+        if had and not had[1]:
+            model.set_initial_state_sensitivities([])
+        if found.status != asd.AMICI_SUCCESS:
+            raise SimulationError(failure_reason(found, edata))
+        return found
+
+    def _solver(self, purpose: Purpose, slopes: int, full: bool) -> tuple[Any, int, float]:
+        """With its limits on steps. AMICI frees a solver's memory whenever its task changes."""
+        control = self.control
+        key = (control.adopted, control.slack_of(purpose), purpose, slopes, full)
+        if key not in self._solvers:
+            solver, reporting = control.solver(purpose), asd.RDataReporting
+            seconds = min(solver.get_max_time() or self.seconds, self.seconds)
+            solver.set_max_time(seconds * max(slopes / SLOPES_PER_LIMIT, 1))
+            solver.set_sensitivity_order(int(slopes > 0))
+            solver.set_return_data_reporting_mode(
+                reporting.full if full else reporting.observables_likelihood
+            )
+            self._solvers[key] = solver, solver.get_max_steps(), control.max_step
+        return self._solvers[key]
+
+
+def steps_for(edata: asd.ExpData, max_step: float) -> int:
+    """The steps that an experiment's output times, and a limit on their length, may add."""
+    steps = STEPS_PER_OUTPUT * edata.nt()
+    if max_step < np.inf:
+        span, is_steady = _extent(edata)
+        steps += int(min(2 * span / max_step, 1e11)) + STEPS_TO_STEADY_STATE * is_steady
+    return int(steps)
+
+
+def _extent(edata: asd.ExpData) -> tuple[float, bool]:
+    """The span to the last finite time, and whether there is a steady state before or after."""
+    times = edata.get_timepoints()
+    span = next((time for time in reversed(times) if time < np.inf), edata.t_start) - edata.t_start
+    return span, bool(edata.fixed_parameters_pre_equilibration) or np.inf in times[-1:]
+
+
+def _raw(handle: Any) -> Any:
+    return handle.get() if isinstance(handle, asd.ModelPtr | asd.SolverPtr) else handle
