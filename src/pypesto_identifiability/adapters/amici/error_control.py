@@ -97,6 +97,19 @@ class AmiciErrorControl(ErrorControl):
         relative = self.tolerances[0]
         return max(10.0 ** self.slack_of(purpose) * min(relative, RELATIVE), relative)
 
+    def absolute_error(self, purpose: Purpose) -> float:
+        """Of the states, in one step."""
+        absolute = self.tolerances[1]
+        usual = min(absolute, ABSOLUTE / self.adopted.tighter)
+        return max(100.0 ** self.slack_of(purpose) * usual, absolute)
+
+    def resolving(self, size: float) -> "AmiciErrorControl":
+        """With an absolute tolerance that holds a state of this size to the relative one."""
+        other = copy(self)
+        absolute = min(self.adopted.absolute, self.tolerances[0] * size)
+        other.adopted = self.adopted._replace(absolute=absolute)
+        return other
+
     def as_given(self) -> "AmiciErrorControl":
         """With the tolerances that the problem came with, and the steps that it needs."""
         other = copy(self)
@@ -111,6 +124,7 @@ class AmiciErrorControl(ErrorControl):
         solver = self._plain(adopted)
         if slack != PLAIN:
             self._loosen(solver, 10.0**slack)
+            solver.set_absolute_tolerance(self.absolute_error(purpose))
         if purpose is Purpose.EXPLORE:
             # A simulation that blows up uses all its steps. One that does not needs so many fewer.
             fewer = (solver.get_relative_tolerance() / self.tolerances[0]) ** (1 / ORDER)
@@ -246,8 +260,6 @@ class AmiciErrorControl(ErrorControl):
         if looser == 1:
             return
         solver.set_relative_tolerance(max(looser * min(relative, RELATIVE), relative))
-        usual = min(absolute, ABSOLUTE / self.adopted.tighter)
-        solver.set_absolute_tolerance(max(looser**2 * usual, absolute))
         # With fixed-point iteration, AMICI 1.0 crashes on the staggered method.
         if solver.get_non_linear_solver_iteration() == asd.NonlinearSolverIteration.newton:
             solver.set_internal_sensitivity_method(asd.InternalSensitivityMethod.staggered)

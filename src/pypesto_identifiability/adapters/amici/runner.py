@@ -64,9 +64,11 @@ class Outputs(NamedTuple):
     sigma: Matrix
     d_values: Matrix | None = None
     d_sigma: Matrix | None = None
+    # The solver's steps up to each time, less one for each stop. Only with states and no slopes.
+    steps: Vector | None = None
 
     def at(self, rows: Indices) -> "Outputs":
-        return Outputs(*(array[rows] for array in self if array is not None))
+        return self._make(None if array is None else array[rows] for array in self)
 
 
 class SteadyState(NamedTuple):
@@ -279,7 +281,8 @@ class AmiciRunner:
         if with_states:
             outputs = np.hstack([outputs, read("x", len(self.state_ids))])
         if plan is None:
-            return Outputs(outputs, sigma)
+            steps = np.array(found.numsteps) - np.arange(len(times)) if with_states else None
+            return Outputs(outputs, sigma, steps=steps)
         if integrated:
             by_slot = read("sy", len(integrated), count)
             if with_states:
