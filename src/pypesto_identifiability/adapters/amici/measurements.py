@@ -7,7 +7,7 @@ import amici.sim.sundials as asd
 import numpy as np
 
 from ...core.errors import InputError
-from ...core.likelihood.box import Box, Vector, to_scaled
+from ...core.likelihood.box import Box, Mask, Vector, to_scaled
 from ...core.likelihood.likelihood import Meter, SimulationError
 from ...core.likelihood.terms import Data, TermLikelihood
 from ..petab.censored_rows import has_censored_rows
@@ -86,13 +86,12 @@ def read_amici(
     data = Data(
         to_scaled(np.concatenate(values), simulator.log_base), laplace, simulator.log_base, series
     )
-    if check:
-        resolve_features(simulator, [centre, *probes])
-        ours = TermLikelihood(simulator, data, box)
-        _check_agreement(ours, runner, tables, originals, layout, near)
-    # AMICI knows no censoring, so its value was that of the rows' stand-ins.
     if has_censored_rows(tables.petab):
         data = replace(data, censoring=censoring_of(tables.petab, simulator.labels, data))
+    if check:
+        resolve_features(simulator, [centre, *probes])
+        ours, exact = TermLikelihood(simulator, data, box), _without(data.discrete, originals)
+        _check_agreement(ours, runner, tables, exact, layout, near)
     return simulator, data
 
 
@@ -134,6 +133,20 @@ def add_experiment(
     return experiment
 
 
+def _without(censored: Mask, edatas: Sequence[asd.ExpData]) -> Sequence[asd.ExpData]:
+    """AMICI knows no censoring, and has no value for a stand-in where a log's model is 0."""
+    if not censored.any():
+        return edatas
+    copies, done = [asd.ExpData(edata) for edata in edatas], 0
+    for edata in (each for each in copies if each.nt()):
+        measured = np.reshape(edata.get_measurements(), (edata.nt(), -1)).T
+        rows = ~np.isnan(measured)
+        measured[rows] = np.where(censored[done : done + rows.sum()], np.nan, measured[rows])
+        edata.set_measurements(measured.T.ravel())
+        done += rows.sum()
+    return copies
+
+
 def _check_agreement(
     ours: TermLikelihood,
     runner: AmiciRunner,
@@ -154,7 +167,13 @@ def _check_agreement(
             failure = str(error)
             continue
         if np.isfinite(theirs):
-            value = ours.evaluate(x).value
+            point = ours.evaluate(x)
+            if point.failure and ours.data.has_discrete:
+                failure = point.failure
+                continue
+            value = point.value
+            if ours.data.has_discrete:
+                value -= point.source.terms.values[ours.data.discrete].sum()
             if np.isclose(value, theirs, rtol=1e-7, atol=1e-5):
                 return
             raise BlackBoxError(

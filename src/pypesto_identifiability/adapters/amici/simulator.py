@@ -9,7 +9,8 @@ import amici.sim.sundials as asd
 import numpy as np
 from numpy.typing import ArrayLike
 
-from ...core.likelihood.box import Box, Matrix, Vector, linear_per_scaled, to_scaled
+from ...core.likelihood.box import Box, Matrix, Vector, linear_per_scaled
+from ...core.likelihood.censoring import scaled_model
 from ...core.likelihood.groups import Group
 from ...core.likelihood.likelihood import Purpose, SimulationError
 from ...core.likelihood.terms import Simulation
@@ -210,17 +211,17 @@ class AmiciSimulator:
             if purpose is not Purpose.REPORT:
                 with suppress(SimulationError):
                     outputs = runner.run(experiment, times, x, True, Purpose.REPORT)
-                    rows = [np.asarray(each)[*cells] for each in outputs]
+                    rows = [np.asarray(each)[*cells] for each in outputs[:4]]
             if rows is None or not _has_derivatives(rows):
                 outputs = runner.differenced(experiment, times, x)
-                rows = [np.asarray(each)[*cells] for each in outputs]
+                rows = [np.asarray(each)[*cells] for each in outputs[:4]]
             found.append(rows)
         return [np.concatenate(parts) for parts in zip(*found, strict=True)]
 
     def _scaled(self, rows: Sequence[Matrix]) -> Simulation:
         """From linear values and σ, and perhaps their derivatives."""
         linear, sigma, *slopes = rows
-        mean = to_scaled(linear, self.log_base) if self._has_logs else linear
+        mean = scaled_model(linear, self.log_base) if self._has_logs else linear
         sigma = np.where(self.is_known, self.known_sigma, sigma)
         if not slopes:
             return Simulation(mean, sigma)
