@@ -6,6 +6,7 @@ The data sets are those of tests/checks_cases.py: one exponential, mostly at 24 
 import argparse
 import sys
 from collections import Counter
+from itertools import product
 from pathlib import Path
 
 import numpy as np
@@ -40,6 +41,24 @@ def alarms(rows, count):
         )
 
 
+def few_data(count):
+    """The false alarms with 1 to 10 more rows than the curve has parameters."""
+    print(f"{'n − p':27}", *(f"{spare:5}" for spare in range(1, 11)))
+    for number, (case, sigma) in enumerate(product((cases.few, cases.few_of_a_cubic), BOTH)):
+        cells = []
+        for spare in range(1, 11):
+            verdicts = Counter(
+                pid.check_fit(
+                    *case(np.random.default_rng([number, spare, seed]), sigma, spare), seed=seed
+                ).adequate
+                for seed in range(count)
+            )
+            cells.append(
+                "none" if verdicts[None] == count else f"{100 * verdicts[False] / count:.1f}"
+            )
+        print(f"{case.__name__:17}{sigma!s:10}", *(f"{cell:>5}" for cell in cells), flush=True)
+
+
 def coverage(count):
     """Of the rate of decay, from eight Poisson counts with means from 4 down to 0.12."""
     times, covered = np.arange(8.0), Counter()
@@ -63,6 +82,7 @@ def coverage(count):
 if __name__ == "__main__":
     studies = {
         "false-alarms": lambda count: alarms(RIGHT, count),
+        "few-data": few_data,
         "power": lambda count: alarms(WRONG, count),
         "coverage": coverage,
     }
