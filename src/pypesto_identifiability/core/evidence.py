@@ -129,9 +129,12 @@ def find_flat(inference: Inference, evidence: Evidence) -> dict[Quantity, Flatne
         origin = found.estimate
         lower, upper = next(p for p in found.pieces if p.upper.point.value >= origin - found.margin)
         statuses = [edge.stop.status if edge.stop else Status.UNSETTLED for edge in (lower, upper)]
-        is_curved = (
-            Status.CROSSED in statuses if quantity.is_prediction else curved[quantity.position]
+        # A ridge may end on a known limit, and that end is `crossed` too.
+        by_data = any(
+            stop and stop.status is Status.CROSSED and not stop.confined_by
+            for stop in (lower.stop, upper.stop)
         )
+        is_curved = by_data if quantity.is_prediction else curved[quantity.position]
         # Two ends that the data set make no ridge, even if the profile is level between them.
         is_curved |= set(statuses) == {Status.CROSSED}
         if is_curved or any(status.gave_up for status in statuses):

@@ -93,9 +93,8 @@ def standard_noise(normal: float, laplace: bool) -> tuple[float, float]:
 
 
 def _padded_box(box: Box) -> Box:
-    return Box(
-        np.append(box.lower, -np.inf), np.append(box.upper, np.inf), np.append(box.log_base, 0.0)
-    )
+    lower, upper = np.append(box.lower, -np.inf), np.append(box.upper, np.inf)
+    return Box(lower, upper, np.append(box.log_base, 0.0), box.known_limits)
 
 
 def _bordered(matrix: Matrix, corner: float) -> Matrix:
