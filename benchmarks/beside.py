@@ -49,6 +49,13 @@ BOEHM, PREDICTION = 'p, fit = fitted("Boehm")', 'pid.Prediction("pSTAT5A_rel", 3
 CALLS = {
     "fit, Boehm": (BOEHM, "pid.fit(p, 20)"),
     "profiles, Boehm": (BOEHM, "pid.parameter_profile(p, fit, threshold=chi2)"),
+    **{
+        f"profiles, {author}": (
+            f'p, fit = fitted("{author}")',
+            "pid.parameter_profile(p, fit, threshold=chi2)",
+        )
+        for author in ("Bruno", "Perelson", "Rahman", "Blasi")
+    },
     "prediction, Boehm": (BOEHM, f"pid.prediction_profile(p, fit, {PREDICTION}, threshold=chi2)"),
     "bands, Boehm": (
         BOEHM,

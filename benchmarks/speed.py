@@ -25,7 +25,7 @@ from threadpoolctl import threadpool_limits
 
 import pypesto_identifiability as pid
 
-AUTHORS = ["Boehm", "Bruno", "Perelson", "Rahman", "Blasi"]
+AUTHORS = ["Boehm", "Bruno", "Perelson", "Rahman", "Blasi", "Bertozzi", "Armistead"]
 OPTIMIZERS = {"Fides": FidesOptimizer(verbose=logging.ERROR), "L-BFGS-B": ScipyOptimizer()}
 # Each tool first profiles one parameter untimed, pyPESTO for at most so many seconds.
 WARM_UP = 3.0
@@ -111,7 +111,7 @@ def fastest(contestants, problem, fit):
 
 
 def draw(times, path):
-    figure = Figure(figsize=(6.4, 2.8), layout="constrained")
+    figure = Figure(figsize=(6.4, 3.6), layout="constrained")
     axes, rows = figure.subplots(), np.arange(len(times))
     for column, (label, colour) in enumerate(
         [("pyPESTO", "#999999"), ("pypesto-identifiability", "#0072b2")]
@@ -178,8 +178,9 @@ def main():
                 f"{times[author][0] / times[author][1]:.1f}" if is_ours else "",
             ]
             print("| " + " | ".join(map(str, cells)) + " |", flush=True)
-    ratio = np.exp(np.mean([np.log(slow / quick) for slow, quick in times.values()]))
-    print(f"\nGeometric mean of the ratios: {ratio:.1f}")
+    ratios = np.array([slow / quick for slow, quick in times.values()])
+    mean = np.exp(np.log(ratios).mean())
+    print(f"\nRatios: {ratios.min():.1f} to {ratios.max():.1f}, geometric mean {mean:.1f}")
     draw(times, arguments.figure)
 
 

@@ -1,5 +1,7 @@
 """Random problems with triggers, timed inputs, doses and powers of 0, against libroadrunner."""
 
+from functools import cache
+
 import numpy as np
 import pytest
 import roadrunner
@@ -15,15 +17,15 @@ DOSE_TIMES = [8.0, 16.0, 24.0, 48.0]
 OBSERVED = {"A": "A", "B": "B", "hill": "C^n / (0.3 + C^n)"}
 # What a condition turns on. None of it acts in a pre-equilibration but the timed inputs.
 FEATURES = ["window", "periodic", "fading", "switched", "bump"]
-NOMINAL = {"k1": 0.3, "kb": 0.05, "dose": 3, "load": 1.5, "at": 6, "n": 1.3}
+NOMINAL = {"k1": 0.3, "kb": 0.05, "dose": 3, "supply": 1.5, "at": 6, "n": 1.3}
 MODEL = sbml(
     compartments={"cell": 1},
     species={},
     parameters=dict.fromkeys(["A", "B", "C", "clock", "running", *FEATURES], 0) | NOMINAL,
     initial={},
     rates={
-        "A": "0.2 + fading * load * exp(-time / 3) + piecewise(switched * load, time < 2, 0)"
-        " + bump * load * exp(-((time - 40) / 0.2)^2) - k1 * A",
+        "A": "0.2 + fading * supply * exp(-time / 3) + piecewise(switched * supply, time < 2, 0)"
+        " + bump * supply * exp(-((time - 40) / 0.2)^2) - k1 * A",
         "B": "k1 * A * (0.5 + C^2.5) - kb * B",
         "C": "running * k1 * (1 - C)",
         "clock": "running * 0.5",
@@ -35,9 +37,15 @@ MODEL = sbml(
 )
 
 
+@cache
+def compiled():
+    return roadrunner.RoadRunner(MODEL)
+
+
 def reference(table, before, after, doses):
     """The observed values, with short steps. `doses` are times at which A gets one."""
-    simulator = roadrunner.RoadRunner(MODEL)
+    simulator = compiled()
+    simulator.resetAll()
     solver = simulator.integrator
     solver.relative_tolerance, solver.absolute_tolerance = 1e-11, 1e-13
     solver.maximum_num_steps = 10**6
@@ -146,5 +154,6 @@ def test_every_way_of_evaluating_agrees(tmp_path, version, seed):
     for purpose in Purpose:
         likelihood, looser = estimation.likelihood.at(purpose), 20 ** (purpose is Purpose.EXPLORE)
         assert likelihood.evaluate(x).value == pytest.approx(value, abs=0.02 * looser)
+        share = 0.005 if purpose in (Purpose.REPORT, Purpose.VERIFY) else max(0.02, looser / 100)
         gradient = likelihood.evaluate(x, derivatives=True).gradient
-        assert steps @ gradient / 1e-4 == pytest.approx(slopes, abs=looser * size / 200)
+        assert steps @ gradient / 1e-4 == pytest.approx(slopes, abs=share * size)

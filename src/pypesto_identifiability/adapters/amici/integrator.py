@@ -18,6 +18,8 @@ STEPS_PER_OUTPUT = 2
 STEPS_TO_STEADY_STATE = 50_000
 # The limit of time holds for so many parameters' sensitivities, and grows with more.
 SLOPES_PER_LIMIT = 20
+# AMICI gives up, with these words, where the first step after a switch meets another.
+SECOND_ROOT = "root after reinitialization"
 
 
 class Integrator:
@@ -34,6 +36,18 @@ class Integrator:
         self, model: asd.Model, edata: asd.ExpData, purpose: Purpose, slopes: bool, full: bool
     ) -> Any:
         """AMICI's result, with the states if it is `full`. Raises `SimulationError`."""
+        try:
+            return self._solve(model, edata, purpose, slopes, full)
+        except SimulationError as error:
+            if purpose is Purpose.VERIFY or SECOND_ROOT not in str(error):
+                raise
+        # A more exact solver's first step is shorter.
+        stricter = Purpose.VERIFY if purpose is Purpose.REPORT else Purpose.REPORT
+        return self.solve(model, edata, stricter, slopes, full)
+
+    def _solve(
+        self, model: asd.Model, edata: asd.ExpData, purpose: Purpose, slopes: bool, full: bool
+    ) -> Any:
         verifies = purpose is Purpose.VERIFY and not slopes
         solver, steps, max_step = self._solver(purpose, slopes * len(edata.plist), full or verifies)
 

@@ -68,7 +68,7 @@ class Outputs(NamedTuple):
     steps: Vector | None = None
 
     def at(self, rows: Indices) -> "Outputs":
-        return self._make(None if array is None else array[rows] for array in self)
+        return Outputs(*(array if array is None else array[rows] for array in self))  # type: ignore[arg-type]
 
 
 class SteadyState(NamedTuple):
