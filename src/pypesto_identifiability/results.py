@@ -249,8 +249,9 @@ class Report(Result, ReportRecord):
     ) -> list[Path]:
         """Add the report to a folder, with figures as png, svg or pdf, and return the files' paths.
 
-        A result there is replaced only by one of the same quantity and threshold. The report of
-        another problem moves to a subfolder. report.h5 also gets the starts of `pypesto_result`.
+        A result there is replaced only by one of the same quantity and threshold that holds all its
+        witnesses. The report of another problem moves to a subfolder. report.h5 also gets the
+        starts of `pypesto_result`.
         """
         from .adapters.pypesto import store
         from .export import files, hdf5
@@ -262,7 +263,7 @@ class Report(Result, ReportRecord):
             store.check_problem(pypesto_result.problem, self.problem)
         target, kinds = user_path(folder), figure_formats(formats)
         with output.locked(target):
-            earlier = output.earlier_report(target, self.problem)
+            earlier = output.earlier_report(target, self)
             report = updated(earlier, self) if earlier else self
             text = to_json(report)
             # These first, since all else can be made again from them.

@@ -13,7 +13,8 @@ def run(monkeypatch, capsys, tmp_path, examples):
     monkeypatch.chdir(tmp_path)
 
     def command(line):
-        monkeypatch.setattr(sys, "argv", ["pypesto-ident", *line.split()])
+        words = line.split() if isinstance(line, str) else line
+        monkeypatch.setattr(sys, "argv", ["pypesto-ident", *words])
         with pytest.raises(SystemExit) as stop:
             main()
         return stop.value.code, "".join(capsys.readouterr())

@@ -123,7 +123,7 @@ class Stages:
         found = [profiled.get(study.ids[index]) for index in study.readable]
         leading = [each.profiles[0].result for each in found if each and each.profiles]
         return (
-            report.problem.hash == study.session.info.hash
+            study.session.owns(report)
             and len(leading) == len(found)
             and all(each.threshold_rule == rule and not each.provisional for each in leading)
             and not any(map(report.is_outdated, leading))

@@ -22,7 +22,7 @@ def adopt(session: Session, result: Given, starts: Sequence[Start]) -> None:
     theirs = estimated_in(result, session.problem)
     if isinstance(result, Analysis | ReportRecord):
         session.earlier += analyses_in(result)
-        is_own = result.problem.hash == session.info.hash
+        is_own = session.owns(result)
         valued = theirs | result.problem.fixed_values.keys()
     elif isinstance(result, Mapping):
         is_own, valued = theirs >= ids, theirs
@@ -47,6 +47,8 @@ def _fit_again(session: Session, ends: Sequence[Vector]) -> list[Start]:
     """One start only: how often a relative's starts agreed says nothing about this problem."""
     session.known += ends[1:]
     runner = session.runner(session.estimation.likelihood)
-    best, *others = refit_from(runner, ends[0], session.earlier_points(ends[0]))
+    # A run that resumes finds its own provisional points among these.
+    points = session.scheduler.remembered("Points to refit", session.earlier_points(ends[0]))
+    best, *others = refit_from(runner, ends[0], points)
     session.known += [start.x for start in others if not start.failure]
     return [best._replace(objective=np.nan)]

@@ -15,9 +15,10 @@ import pypesto
 from pypesto.engine import Engine
 from pypesto.optimize import Optimizer
 
-from ..adapters.engines.checkpoint import Checkpoint
+from ..adapters.engines.checkpoint import Checkpoint, other_work
 from ..adapters.engines.scheduler import Scheduler
 from ..adapters.pypesto.corrector import CorrectorOptimizer
+from ..adapters.pypesto.identity import is_found_by
 from ..adapters.pypesto.optimizers import PypestoSolver, rescuers
 from ..adapters.pypesto.problem import read_problem
 from ..adapters.variants.plain import plain_problem
@@ -30,6 +31,7 @@ from ..core.options import TraceOptions, require_count
 from ..core.tasks import TaskFailure
 from ..core.workspace import Workspace
 from ..records.context import Analysis, Cost, ProblemInfo, Provenance
+from ..records.identity import is_result_of
 from ..records.report import ReportRecord, known_points
 from .watch import Watch
 
@@ -94,6 +96,8 @@ class Session:
         # By design and point: the advice and the rank both read them.
         self.spectra: dict[str, dict[bytes, object]] = {}
         self.pending_fit: Callable[[], list[Start]] | None = None
+        # By its id, each earlier result that was looked at, and whether it is of this problem.
+        self._owned: dict[int, tuple[Analysis, bool]] = {}
         self._of_tasks = Cost()
         self._reported = Cost()
 
@@ -106,11 +110,25 @@ class Session:
         self.estimation = replace(self.estimation, remarks=(*self.estimation.remarks, text))
         vars(self).pop("info", None)
 
+    def owns(self, result: Analysis | ReportRecord) -> bool:
+        """Whether an earlier result is of this very problem, and not of a relative or an edit."""
+        if isinstance(result, ReportRecord):
+            return all(map(self.owns, result.analyses))
+        if id(result) not in self._owned:
+            self._owned[id(result)] = result, is_result_of(result, self.info)
+        return self._owned[id(result)][1]
+
+    def confirm(self, what: str, text: str) -> None:
+        """Refuse saved work that had another text for this, such as other values of a function."""
+        if self.scheduler.remembered(what, text) != text:
+            raise other_work(self.settings["checkpoint"], [what])
+
     def earlier_points(self, fit: Vector) -> Matrix:
         """The points of the earlier results, within the box. `fit` has the values they lack."""
         ids, box, values = self.estimation.ids, self.estimation.box, self.estimation.by_id(fit)
         linear = [
-            known_points(each, ids, values | each.problem.fixed_values) for each in self.earlier
+            known_points(each, ids, values | each.problem.fixed_values, paths=self.owns(each))
+            for each in self.earlier
         ]
         # A value at or below 0 lies under the box of a log scale.
         scaled = [to_scaled(np.where(box.log_base, x.clip(0), x), box.log_base) for x in linear]
@@ -137,7 +155,7 @@ class Session:
         if folder is not None:
             provenance = self.provenance
             fingerprint: Mapping[str, Any] = {
-                "problem": self.info.hash,
+                "problem": [self.info.hash, *(each and f"{each:.7g}" for each in self.info.probes)],
                 "seed": self.seed,
                 "versions": provenance.versions,
                 **provenance.settings,
@@ -208,9 +226,17 @@ class StageRunner:
             return []
         task: Callable[[Workspace, A], tuple[R, _Tally]] = partial(_metered, function)
         relay: Any = arrived and (lambda index, each: arrived(index, _unmetered(each)))
-        found = self.session.scheduler.run(stage, self.workspace, task, arguments, weights, relay)
+        scheduler = self.session.scheduler
+        found = scheduler.run(stage, self.workspace, task, arguments, weights, relay, self._vet)
         self.session.charge([each[1] for each in found if not isinstance(each, TaskFailure)])
         return [_unmetered(each) for each in found]
+
+    def _vet(self, saved: tuple[Any, "_Tally"]) -> None:
+        session = self.session
+        if not (
+            session.estimation.is_known_by_text or is_found_by(self.workspace.likelihood, saved[0])
+        ):
+            raise other_work(session.settings["checkpoint"], ["problem"])
 
     def show(self, name: str, done: int, total: int, is_estimate: bool = False) -> None:
         self.session.scheduler.bars.show(name, done, total, is_estimate)

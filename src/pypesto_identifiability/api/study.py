@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from ..adapters.predictor import Predictor
 from ..core.errors import InputError
 from ..core.inference import Inference
 from ..core.likelihood.box import Matrix, Vector
@@ -64,7 +65,7 @@ def _earlier_search(session: Session, near: Vector) -> tuple[Matrix, int]:
     has_points = session.earlier or session.known
     known = session.earlier_points(near) if has_points else np.empty((0, len(near)))
     # A relative's proposals are no evidence on this problem.
-    own = [each for each in session.earlier if each.problem.hash == session.info.hash]
+    own = [each for each in session.earlier if session.owns(each)]
     done = max((each.search.proposals for each in own if each.search), default=0)
     return session.scheduler.remembered("Earlier pool", (known, done))
 
@@ -92,6 +93,9 @@ class Study(Inference):
         runner = session.runner(likelihood, functions)
         super().__init__(runner, ids, statistic, list(points), threshold, noise)
         self._ended = [row for row in self.search.starts if row is not None]
+        if isinstance(functions, Predictor):
+            # The call's first point may be a random one, at which any function has saturated.
+            session.confirm("predictions", functions.identity(self.fit.x[: len(ids)]))
         if len(known):
             self.search.continue_from(np.pad(known, padding), done)
 

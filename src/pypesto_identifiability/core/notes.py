@@ -36,6 +36,7 @@ class Code(StrEnum):
 
     # One quantity.
     PIECES = "pieces"  # count
+    OUTREACHED = "outreached"  # value: not rejected by another result, and outside the pieces
     CONSTANT = "constant"  # value
     BELOW_TOLERANCE = "below_tolerance"  # threshold, tolerance
     NO_EFFECT = "no_effect"

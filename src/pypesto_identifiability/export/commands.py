@@ -3,6 +3,7 @@
 import math
 import shlex
 from collections.abc import Iterator, Mapping, Sequence
+from itertools import pairwise
 from pathlib import Path
 from typing import cast
 
@@ -22,6 +23,7 @@ _SOLVER = {"rtol": 1e-8, "atol": 1e-16, "solver_steps": 10_000, "max_step": None
 _TRACING = {
     name: getattr(TraceOptions, name) for name in ("budget", "max_steps", "points", "challenges")
 }
+_NOT_REPEATED = ("--time-limit", "-o", "--out")
 # The command's name for each kind of threshold.
 _THRESHOLDS = {"chi_square": "chi2", "beale": "beale", "bootstrap_calibrated": "bootstrap"}
 
@@ -37,21 +39,40 @@ def _path(path: object) -> str:
 
 def _change_flags(changes: Sequence[Change], bounds: Bounds) -> Iterator[str]:
     """The flags that make a variant of the problem in the files, with these further bounds."""
-    freed = {change.name for change in changes if change.kind == "free"}
+    fixed = {change.name for change in changes if change.kind == "fix"}
+    # What is freed and then fixed only needs the bounds that allow its value.
+    freed = {change.name for change in changes if change.kind == "free"} - fixed
+
+    def bounding(name: str, text: str) -> tuple[str, str]:
+        return "--free" if name in freed else "--bounds", f"{name}={text}"
+
     for change in changes:
+        name = change.name
         if change.kind == "fix":
-            yield from ("--fix", f"{change.name}={change.value!r}")
-        elif change.kind in ("drop", "add"):
+            yield from ("--fix", f"{name}={change.value!r}")
+        elif change.kind == "known_limit":
+            yield from ("--known-limit", name)
+        elif change.kind == "add":
+            yield from ("--add", _path(name))
+        elif change.kind == "drop":
+            # A comma parts two ids, except in that of a data set that is marked as one.
             yield from (
-                f"--{change.kind}",
-                _path(change.name) if change.kind == "add" else change.name,
+                "--drop",
+                f"dataset:{name.removeprefix('dataset:')}" if "," in name else name,
             )
-        elif change.kind != "unused" and change.name not in bounds:
+        elif change.kind != "unused" and name not in bounds:
             low = -math.inf if change.lower is None else change.lower
             high = math.inf if change.upper is None else change.upper
-            yield from (f"--{change.kind}", f"{change.name}={low!r}:{high!r}")
+            yield from bounding(name, f"{low!r}:{high!r}")
     for name, (low, high) in bounds.items():
-        yield from ("--free" if name in freed else "--bounds", f"{name}={low:.6g}:{high:.6g}")
+        yield from bounding(name, f"{low:.12g}:{high:.12g}")
+
+
+def _have_flags(changes: Sequence[Change]) -> bool:
+    """Flags add rows only from files, and after they have dropped others."""
+    of_rows = [change.kind for change in changes if change.kind in ("drop", "add")]
+    from_files = all(change.name != PYTHON_TABLE for change in changes)
+    return from_files and ("add", "drop") not in pairwise(of_rows)
 
 
 class Commands:
@@ -68,11 +89,12 @@ class Commands:
         self.rule: ThresholdInfo = getattr(leading, "threshold_rule", default)
         self.settings = _TRACING | leading.provenance.settings
         self.seed, self.folder = leading.provenance.seed, folder
+        self._stopped = leading.provenance.command
         self.source = next(filter(None, (part.problem.source for part in report.sections)), None)
         # A problem that AMICI does not simulate has no PEtab files to run a command on.
         has_files = self.source is not None or "rtol" in self.settings
         self.changes = report.problem.changes
-        self.in_shell = has_files and all(each.name != PYTHON_TABLE for each in self.changes)
+        self.in_shell = has_files and _have_flags(self.changes)
 
     def run(
         self,
@@ -100,6 +122,16 @@ class Commands:
             if chosen.get(name, default) != default:
                 words += [f"--{name.replace('_', '-')}", _typed(chosen[name])]
         return shlex.join([*words, *flags, "-o", _path(self.beside(into))])
+
+    def resumed(self) -> str | None:
+        """The command that was stopped, without what would stop it again or discard its work."""
+        words, given = ["pypesto-ident"], iter(self._stopped)
+        for word in given:
+            if word in _NOT_REPEATED:
+                next(given, None)
+            elif word != "--fresh" and word.partition("=")[0] not in _NOT_REPEATED:
+                words.append(word)
+        return shlex.join([*words, "-o", _path(self.folder)]) if self._stopped else None
 
     def beside(self, suffix: str) -> Path:
         """The folder, or one next to it whose name has this suffix."""

@@ -13,7 +13,7 @@ from filelock import FileLock
 
 from ..core.errors import InputError
 from ..records.base import Record
-from ..records.context import ProblemInfo
+from ..records.identity import odd_pair
 from ..records.report import ReportRecord
 from .files import write, writing
 from .frames import to_dataframe
@@ -42,8 +42,8 @@ def locked(folder: Path) -> Iterator[None]:
         yield
 
 
-def earlier_report(folder: Path, problem: ProblemInfo) -> ReportRecord | None:
-    """The folder's report on this problem. Any other moves to a subfolder."""
+def earlier_report(folder: Path, new: ReportRecord) -> ReportRecord | None:
+    """The folder's report on the problem of a new one. Any other moves to a subfolder."""
     stored = [folder / name for name in (HDF5, JSON) if (folder / name).is_file()]
     if not stored:
         return None
@@ -52,12 +52,12 @@ def earlier_report(folder: Path, problem: ProblemInfo) -> ReportRecord | None:
     except InputError:
         reason = f"{stored[-1]} is no report that this release can read"
     else:
-        if earlier.problem.hash == problem.hash:
+        if not odd_pair([new.sections, earlier.sections]):
             if folder / HDF5 in stored and not holds_report(folder / HDF5):
                 _set_aside(folder, [folder / HDF5], f"{folder / HDF5} holds no readable report")
             return earlier
         other = f"another problem, {earlier.problem.name!r}"
-        edited = earlier.problem.name == problem.name
+        edited = earlier.problem.name == new.problem.name
         reason = (
             f"The report in {folder} was of {'this problem before a change' if edited else other}"
         )

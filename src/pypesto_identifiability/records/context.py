@@ -1,8 +1,8 @@
 """The problem, fit, threshold and cost that a result stands on."""
 
-from typing import ClassVar, Literal
+from typing import Any, ClassVar, Literal
 
-from pydantic import JsonValue
+from pydantic import JsonValue, PrivateAttr
 
 from .base import Floats, Note, Record
 from .changes import Change
@@ -35,6 +35,10 @@ class ProblemInfo(Record):
     name: str
     # Equal for the same model, data and bounds, wherever the files lie.
     hash: str
+    # The values of what is given as code, at points that the box decides. None where it fails.
+    probes: list[float | None] = []
+    # In the process that has read the problem, an `identity.Objective`. It is never saved.
+    _objective: Any = PrivateAttr(None)
     parameters: dict[str, ParameterInfo]
     # Position in pyPESTO's full vector to the value there, on pyPESTO's scale. None is 0 on a
     # log scale.
@@ -154,6 +158,8 @@ class Provenance(Record):
     versions: dict[str, str]
     seed: int
     settings: dict[str, JsonValue] = {}
+    # The arguments of the command, for a result that it has not finished.
+    command: list[str] = []
 
 
 class SearchInfo(Record):

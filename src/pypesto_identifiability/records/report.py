@@ -1,35 +1,29 @@
 """The report: any results of one problem, and what they say together."""
 
-import math
 from collections.abc import Mapping, Sequence
 from typing import Self
 
 import numpy as np
+from pydantic import PrivateAttr
 
 from ..core.errors import InputError
-from ..core.vocabulary import SAME_FIT, Verdict
+from ..core.vocabulary import Verdict
 from .adequacy import FitCheck
 from .bands import BandRecord
 from .base import Floats, Record
 from .context import Analysis, Cost, Fit, ProblemInfo
 from .findings import Finding, find
+from .identity import is_better, is_result_of, odd_pair
 from .plan import PlanRecord
 from .profiles import Interval, Profile, ProfileRecord, Traced, by_name, traced
 from .rank import RankRecord
 from .reduction import ReductionRecord
 from .regions import RegionRecord
+from .witnesses import Points, once_each
 
 Section = ProfileRecord | RankRecord | BandRecord | RegionRecord | PlanRecord
-
-
-def is_better(one: Analysis, other: Analysis) -> bool:
-    """Whether the first result stands on a clearly better fit than the second."""
-    best, rows = one.fit.objective, one.problem.measurements
-    if one.problem.is_sum_of_squares and rows:
-        # Its log-likelihood is −n/2 · log S, whatever the data's units.
-        return other.fit.objective > best * math.exp(2 * SAME_FIT / rows)
-    # An objective of unknown units may be small throughout.
-    return other.fit.objective > best + min(SAME_FIT, max(1e-3 * abs(best), 1e-6))
+# The share of the way from an end to the next point of its profile.
+_INSIDE = 0.02
 
 
 class ReportRecord(Record):
@@ -41,31 +35,41 @@ class ReportRecord(Record):
     bands: list[BandRecord] = []
     regions: list[RegionRecord] = []
     plans: list[PlanRecord] = []
+    _cache: tuple[list[Analysis], list[Traced]] = PrivateAttr(([], []))
 
     @classmethod
     def of(cls, *results: "Section | ReportRecord") -> Self:
         """A report of these results and reports, with each result once."""
-        sections: list[Section] = []
         for result in results:
             if not isinstance(result, Section | ReportRecord):
                 raise InputError(
                     "A report takes profiles, ranks, bands, regions, plans and other reports, "
                     f"not a {type(result).__module__}.{type(result).__name__}."
                 )
-            parts = result.sections if isinstance(result, ReportRecord) else [result]
-            sections += [part for part in parts if part not in sections]
-        if not sections:
+        groups = [each.sections if isinstance(each, ReportRecord) else [each] for each in results]
+        if not any(groups):
             raise InputError("A report needs at least one result.")
-        problem = sections[0].problem
-        for other in (section.problem for section in sections):
-            if other.hash != problem.hash:
-                raise InputError(
-                    f"These results are of different problems, {problem.name!r} (hash "
-                    f"{problem.hash[:12]}) and {other.name!r} (hash {other.hash[:12]}). Only "
-                    "results of the same model, data and bounds go in one report."
-                )
+        if pair := odd_pair(groups):
+            one, other = pair
+            cause = (
+                f"{one.name!r} (hash {one.hash[:12]}) and {other.name!r} (hash {other.hash[:12]})"
+                if one.hash != other.hash
+                else f"two forms of {one.name!r} whose objectives differ at the same parameters"
+            )
+            raise InputError(
+                f"These results are of different problems, {cause}. Only results of the same "
+                "model, data and bounds go in one report."
+            )
+        sections: list[Section] = []
+        for group in groups:
+            sections += [part for part in group if part not in sections]
+        return cls.sorting(sections)
+
+    @classmethod
+    def sorting(cls, sections: Sequence[Section]) -> Self:
+        """A report of distinct results that are known to be of one problem."""
         return cls(
-            problem=problem,
+            problem=sections[0].problem,
             profiles=[part for part in sections if isinstance(part, ProfileRecord)],
             ranks=[part for part in sections if isinstance(part, RankRecord)],
             bands=[part for part in sections if isinstance(part, BandRecord)],
@@ -76,6 +80,10 @@ class ReportRecord(Record):
     def merge(self, other: "Section | ReportRecord") -> Self:
         """A new report with the results of both."""
         return self.of(self, other)
+
+    def is_of(self, problem: ProblemInfo) -> bool:
+        """Whether its results are of a problem that has just been read."""
+        return all(is_result_of(section, problem) for section in self.sections)
 
     @property
     def sections(self) -> list[Section]:
@@ -120,11 +128,20 @@ class ReportRecord(Record):
 
     def _grouped(self, *, parameters: bool) -> dict[str, list[Traced]]:
         groups: dict[str, list[Traced]] = {}
-        for result in self.profiles:
-            for item in traced(result):
-                if item.is_parameter == parameters:
-                    groups.setdefault(item.name, []).append(item)
+        for item in self._supported():
+            if item.is_parameter == parameters:
+                groups.setdefault(item.name, []).append(item)
         return {name: sorted(items, key=self._precedence) for name, items in groups.items()}
+
+    def _supported(self) -> list[Traced]:
+        """Every profile, widened where another result refutes it. Such a set is listed once."""
+        analyses = self.analyses
+        # A copy of a report has its cache, but may have other results.
+        if list(map(id, self._cache[0])) != list(map(id, analyses)):
+            stored = [Points.of(each) for each in analyses] if len(analyses) > 1 else []
+            items = [item for result in self.profiles for item in traced(result)]
+            self._cache = analyses, once_each(items, stored, self.is_outdated)
+        return self._cache[1]
 
     def _precedence(self, item: Traced) -> tuple[bool, ...]:
         is_inconclusive = item.profile.verdict == Verdict.INCONCLUSIVE
@@ -161,19 +178,23 @@ class ReportRecord(Record):
         return {name: profile.verdict for name, profile in self._leading().items()}
 
 
-def known_points(analysis: Analysis, ids: Sequence[str], defaults: Mapping[str, float]) -> Floats:
-    """A result's fit, pool and witnesses, with a column for each of `ids`, in linear units."""
+def known_points(
+    analysis: Analysis, ids: Sequence[str], defaults: Mapping[str, float], *, paths: bool = False
+) -> Floats:
+    """A result's fit, pool and witnesses, with a column for each of `ids`, in linear units.
+
+    With `paths`, also every point of its profiles, and one just inside each end. A witness may lie
+    a rounding error above the threshold of the next run, which would then not count it.
+    """
     own = list(analysis.problem.parameters)
     named = [analysis.fit.parameters]
     blocks = [analysis.search.pool] if analysis.search else []
-    if isinstance(analysis, ProfileRecord):
-        named += [
-            end.witness for each in analysis.profiles.values() for end in (each.lower, each.upper)
-        ]
+    for profile in analysis.profiles.values() if isinstance(analysis, ProfileRecord) else ():
+        named += [profile.lower.witness, profile.upper.witness]
+        if paths and len(path := Points.of(analysis, [profile]).parameters) > 1:
+            blocks += [path, path[[0, -1]] + _INSIDE * (path[[1, -2]] - path[[0, -1]])]
     if isinstance(analysis, BandRecord):
-        blocks += [
-            w for band in analysis.bands for w in (band.lower_witnesses, band.upper_witnesses)
-        ]
+        blocks.append(Points.of(analysis).parameters)
     points = np.vstack([[[point[name] for name in own] for point in named], *blocks])
     columns = dict(zip(own, points.T, strict=True))
     return np.column_stack(

@@ -114,6 +114,10 @@ TEMPLATES = {
         "The confidence set has {count} separate pieces, and the data reject the values between "
         "them. Report the pieces, not only the outer ends."
     ),
+    Code.OUTREACHED: (
+        "Another result of this report holds parameters at which it is {value}, and the data do "
+        "not reject them. Its own profile missed that value. Profile it again from this report."
+    ),
     Code.CONSTANT: (
         "The value is {value} whatever the parameters are. The model fixes it, so it needs no "
         "interval."

@@ -1,4 +1,7 @@
-"""A report brought up to date: a new result replaces only one of its quantity and threshold."""
+"""A report brought up to date: a new result replaces only one of its quantity and threshold.
+
+Nor does it replace one with a witness that it lacks.
+"""
 
 from collections.abc import Iterator, Sequence
 from typing import TypeVar
@@ -7,16 +10,20 @@ import numpy as np
 
 from .bands import Band, BandRecord
 from .context import Analysis
+from .identity import is_better
 from .plan import PlanRecord
-from .profiles import ProfileRecord
-from .regions import RegionRecord
-from .report import ReportRecord, Section, is_better
+from .profiles import Profile, ProfileRecord, traced
+from .regions import Contour, RegionRecord
+from .report import ReportRecord, Section
+from .witnesses import SAME_END, Points, supported
 
 A = TypeVar("A", bound=Analysis)
+# The share by which the areas of two tracings of one region may differ.
+_SAME_AREA = 0.02
 
 
 def updated(earlier: ReportRecord, new: ReportRecord) -> ReportRecord:
-    """The new results, and after them all that they leave of the earlier ones."""
+    """The new results, and after them all that they leave of the problem's earlier ones."""
     finished = [each for each in earlier.profiles if not each.provisional]
     if new.provisional and finished:
         # Nor does a provisional result stand beside a finished one of its quantity.
@@ -26,7 +33,10 @@ def updated(earlier: ReportRecord, new: ReportRecord) -> ReportRecord:
             for left in (_profiles_left(each, finished) if each.provisional else [each])
         ]
         new = new.model_copy(update={"profiles": profiles})
-    return ReportRecord.of(new, *_left(earlier, new))
+    bands = [_with_earlier_edges(each, earlier.bands) for each in new.bands]
+    sections = new.model_copy(update={"bands": bands}).sections
+    left = [each for each in _left(earlier, new) if each not in sections]
+    return ReportRecord.sorting(sections + left)
 
 
 def _left(earlier: ReportRecord, new: ReportRecord) -> Iterator[Section]:
@@ -60,10 +70,20 @@ def _rivals(old: A, news: Sequence[A], ignored: set[str] | None = None) -> list[
 
 def _profiles_left(old: ProfileRecord, news: Sequence[ProfileRecord]) -> Iterator[ProfileRecord]:
     rivals = _rivals(old, news)
+
+    def refutes(kind: str, name: str, profile: Profile) -> bool:
+        alone = old.model_copy(update={"parameters": {}, "predictions": {}, kind: {name: profile}})
+        stored = [Points.of(alone)]
+        return any(supported(item, stored) is not item for item in refuted)
+
+    points = [Points.of(old)]
+    refuted = [
+        item for new in rivals for item in traced(new) if supported(item, points) is not item
+    ]
     parameters = {
         name: profile
         for name, profile in old.parameters.items()
-        if not any(name in new.parameters for new in rivals)
+        if not any(name in new.parameters for new in rivals) or refutes("parameters", name, profile)
     }
     predictions = {}
     definitions: dict[str, str] = {}
@@ -72,7 +92,7 @@ def _profiles_left(old: ProfileRecord, news: Sequence[ProfileRecord]) -> Iterato
         # A label may be used again for something else. The old prediction then says what it is.
         if meaning and any(new.definitions.get(label, meaning) != meaning for new in news):
             name = f"{label} [{meaning}]"
-        if not any(
+        if refutes("predictions", label, profile) or not any(
             name in (other, f"{other} [{new.definitions.get(other)}]")
             for new in rivals
             for other in new.predictions
@@ -91,9 +111,39 @@ def _covers(new: Band, old: Band) -> bool:
     return same and bool(np.isin(wanted, times).all())
 
 
+def _band_rivals(old: BandRecord, news: Sequence[BandRecord]) -> list[BandRecord]:
+    return [new for new in _rivals(old, news) if (new.kind, new.given) == (old.kind, old.given)]
+
+
+def _with_earlier_edges(new: BandRecord, olds: Sequence[BandRecord]) -> BandRecord:
+    """With the edges of the bands that it replaces, where those lie further out."""
+    bands = new.bands
+    for old in olds:
+        if _band_rivals(old, [new]) and not (is_better(new, old) or is_better(old, new)):
+            for other in old.bands:
+                bands = [_widened(band, other) if _covers(band, other) else band for band in bands]
+    return new.model_copy(update={"bands": bands})
+
+
+def _widened(new: Band, old: Band) -> Band:
+    times, wanted = (np.nan_to_num(band.times, nan=np.inf) for band in (new, old))
+    rows = (times[:, None] == wanted).argmax(axis=0)
+    margins = SAME_END * (new.upper - new.lower)[rows]
+    # Two functions may have one name, and a bootstrap gives another threshold each time.
+    holds = abs(old.estimate - new.estimate[rows]) <= margins
+    holds &= old.thresholds <= (1 + SAME_END) * new.thresholds[rows]
+    fields = dict(new)
+    for side, direction in (("lower", -1), ("upper", 1)):
+        further = holds & (direction * (getattr(old, side) - getattr(new, side)[rows]) > margins)
+        for name in (side, f"{side}_status", f"{side}_witnesses"):
+            column = np.array(fields[name], object)
+            column[rows[further]] = np.array(getattr(old, name), object)[further]
+            fields[name] = column.tolist()
+    return Band(**fields)
+
+
 def _bands_left(old: BandRecord, news: Sequence[BandRecord]) -> Iterator[BandRecord]:
-    rivals = [new for new in _rivals(old, news) if (new.kind, new.given) == (old.kind, old.given)]
-    newer = [band for new in rivals for band in new.bands]
+    newer = [band for new in _band_rivals(old, news) for band in new.bands]
     if bands := [band for band in old.bands if not any(_covers(new, band) for new in newer)]:
         yield old.model_copy(update={"bands": bands})
 
@@ -111,12 +161,26 @@ def _is_replanned(old: PlanRecord, news: Sequence[PlanRecord]) -> bool:
     return any(question(new) == question(old) for new in _rivals(old, news))
 
 
+def _is_larger(old: Contour, new: Contour) -> bool:
+    """Whether the new one has missed a part. An incomplete contour has no area."""
+    is_inside = old.threshold <= (1 + SAME_END) * new.threshold
+    return is_inside and (old.area or 0) > (1 + _SAME_AREA) * (new.area or 0)
+
+
 def _region_left(old: RegionRecord, news: Sequence[RegionRecord]) -> Iterator[RegionRecord]:
-    levels = {
-        contour.level
+    newer = [
+        (contour, is_better(new, old))
         for new in _rivals(old, news, ignored={"level"})
         if (new.kind, set(new.parameter_ids)) == (old.kind, set(old.parameter_ids))
         for contour in new.contours
-    }
-    if contours := [contour for contour in old.contours if contour.level not in levels]:
+    ]
+    contours = [
+        each
+        for each in old.contours
+        if not any(
+            new.level == each.level and (is_refitted or not _is_larger(each, new))
+            for new, is_refitted in newer
+        )
+    ]
+    if contours:
         yield old.model_copy(update={"contours": contours})

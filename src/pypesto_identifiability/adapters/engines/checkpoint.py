@@ -59,11 +59,16 @@ class Checkpoint:
             if old != new:
                 short = max(len(old), len(new)) <= 40
                 differences.append(f"{name} ({old} then, {new} now)" if short else name)
-        return InputError(
-            f"{self.folder} holds the saved work of another run, which differs in: "
-            f"{', '.join(differences)}. To resume it, repeat that run unchanged. To start over, "
-            "use another folder, delete this one, or give the command --fresh."
-        )
+        return other_work(self.folder, differences)
+
+
+def other_work(folder: object, differences: Sequence[str]) -> InputError:
+    """The refusal of a checkpoint that was made for something else."""
+    return InputError(
+        f"{folder} holds the saved work of another run, which differs in: "
+        f"{', '.join(differences)}. To resume it, repeat that run unchanged. To start over, "
+        "use another folder, delete this one, or give the command --fresh."
+    )
 
 
 def part_of(folder: str | os.PathLike[str], name: str) -> Path:

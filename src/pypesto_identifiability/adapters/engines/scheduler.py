@@ -70,12 +70,14 @@ class Scheduler:
         arguments: Sequence[A],
         weights: Sequence[float] | None = None,
         arrived: Callable[[int, R | TaskFailure], None] | None = None,
+        vet: Callable[[R], None] = lambda saved: None,
     ) -> list[R | TaskFailure]:
         """`function(shared, argument)` for each argument, in their order; heavier ones start first.
 
         Workers keep the copy of `shared` that they got first, so it must not change between calls.
         An exception in `function` is raised here. `arrived` gets each index and result as it comes,
-        and shows the progress in place of the stage's own row.
+        and shows the progress in place of the stage's own row. `vet` gets each saved result before
+        it is used, and may raise an error.
         """
         count = len(arguments)
         if weights is not None and len(weights) != count:
@@ -92,6 +94,8 @@ class Scheduler:
                 self.bars.show(stage, len(results), count)
 
         saved = self._journal.begin(stage, function, arguments) if self._journal else {}
+        for result in saved.values():
+            vet(result)
         self.bars.replaying = True
         if not arrived:
             self.bars.show(stage, 0, count)

@@ -24,6 +24,7 @@ from ..model import FunctionSimulator, ModelObjective
 from ..petab.names import names_of
 from ..rows import RowLabels
 from ..variants.lineage import Lineage, lineage_of
+from .identity import LiveObjective, probes
 from .objective import Layout, ObjectiveLikelihood
 
 if TYPE_CHECKING:
@@ -71,10 +72,11 @@ class EstimationProblem:
 
     def describe(self) -> ProblemInfo:
         lower, upper = (self.box.linear(bound) for bound in (self.box.lower, self.box.upper))
-        own = self._hash()
-        return ProblemInfo(
+        own, code = self._hash(), self._code
+        info = ProblemInfo(
             name=self.name,
             hash=own,
+            probes=[] if code is None else probes(code),
             parameters={
                 name: ParameterInfo(
                     scale=self.scales[i],  # type: ignore[arg-type]
@@ -100,6 +102,19 @@ class EstimationProblem:
             family=self._family() or own,
             discrete_measurements=int(self.terms.data.discrete.sum()) if self.terms else 0,
         )
+        info._objective = LiveObjective(self.ids, self.statistic)
+        return info
+
+    @property
+    def is_known_by_text(self) -> bool:
+        """Whether the hash has the model's equations, and not only some of its values."""
+        petab = self.amici and self.tables and self.tables.petab
+        return hasattr(getattr(petab, "model", None), "sbml_model")
+
+    @property
+    def _code(self) -> Likelihood | None:
+        """The part of the objective that is no AMICI model, and can only be known by its values."""
+        return self.likelihood if self.amici is None else self.terms and self.terms.prior
 
     def _family(self) -> str | None:
         if self.tables is None or self.tables.petab is None:
@@ -118,15 +133,14 @@ class EstimationProblem:
             *(terms.data.censoring[:2] if terms and terms.data.censoring else []),
         ]
         text = [*self.ids, *self.scales, *(f"{value:.13g}" for part in numbers for value in part)]
-        # Code cannot be compared, so it is known by its values at points that the box decides.
-        opaque = self.likelihood if self.amici is None else terms and terms.prior
-        if opaque is not None:
+        if (code := self._code) is not None:
             centre = box.clip(np.zeros(len(box)))
             # Stored reports depend on these very draws.
             rng = np.random.default_rng(0)
             thirds = rng.permuted(np.tile(np.arange(3), (len(box), 1)), axis=1).T
             points = box.finite(centre).at_shares((thirds + rng.random(thirds.shape)) / 3)
-            text += [f"{opaque.evaluate(x).value:.9g}" for x in points]
+            text += [f"{code.evaluate(x).value:.9g}" for x in points]
+        text += [f"known limit {self.ids[index]}" for index in box.known_limits]
         text += self.amici.identity() if self.amici else []
         return hashlib.sha256("\n".join(text).encode()).hexdigest()
 
@@ -233,10 +247,12 @@ def read_space(problem: pypesto.Problem) -> tuple[Box, Layout, list[str]]:
     for name, scale, value in zip(problem.x_names, scales, template, strict=True):
         if not np.isfinite(value) and (scale == "lin" or value != -np.inf):
             raise InputError(f"{name} is fixed at {value} on the scale {scale}. Give it a number.")
+    known = lineage_of(problem).known_limits
     box = Box(
         np.array(problem.lb_full, float)[free],
         np.array(problem.ub_full, float)[free],
         np.array([LOG_BASES[scales[index]] for index in free]),
+        tuple(i for i, index in enumerate(free) if problem.x_names[index] in known),
     )
     return box, Layout(template, free), scales
 

@@ -13,9 +13,9 @@ from numpy.typing import ArrayLike, NDArray
 from pypesto.store import ProblemHDF5Reader
 
 from ...core.errors import InputError
+from ...core.vocabulary import SAME_FIT
 from ...records.context import Fit, ProblemInfo, Scale
 from ...records.profiles import Profile, ProfileRecord
-from ...records.report import SAME_FIT
 from .ends import ends_of, inner_ids
 
 _SCALES: tuple[Scale, ...] = ("lin", "log10", "log")
