@@ -58,14 +58,19 @@ def test_nested_linear_models_equal_the_closed_forms(sigma, threshold, seed):
         model = models[name]
         assert (model.aic, model.aicc, model.bic) == pytest.approx(expected, abs=1e-6)
     gain = squares["small"] - squares["full"]
-    if threshold is BEALE:
+    if threshold is BEALE or not is_known:
         p_value = stats.f.sf(gain / q / (squares["full"] / (n - 4)), q, n - 4)
     else:
-        p_value = stats.chi2.sf(
-            gain / sigma**2 if is_known else n * np.log1p(gain / squares["full"]), q
-        )
+        p_value = stats.chi2.sf(gain / sigma**2, q)
     assert models["small"].p_value == pytest.approx(p_value, rel=1e-5)
     assert (models["small"].degrees_of_freedom, models["full"].p_value) == (q, None)
+
+
+def test_with_many_data_an_estimated_sigma_keeps_chi_square():
+    case = Polynomial(0, count=100)
+    small = compared(case.problem("estimate"), {"d": 0}).models["small"]
+    p_value = stats.chi2.sf(100 * np.log(case.squares(3) / case.squares(4)), 1)
+    assert (small.test, small.p_value) == ("chi_square", pytest.approx(p_value, rel=1e-5))
 
 
 def test_a_sum_of_squares_of_logs_has_the_likelihood_of_the_data_themselves():

@@ -15,6 +15,7 @@ from .fit import Multistart
 from .profiles import open_session, positions, profile_parameters
 from .rank import both_ranks
 from .session import Settings
+from .structure import with_structure
 from .study import Study, note
 
 
@@ -39,10 +40,9 @@ def analyze(
 def report_on(study: Study, chosen: Sequence[int] | None, rank: bool) -> Report:
     session = study.session
     profiles = checked(session, profile_parameters(study, chosen))
-    if not rank:
-        return Report.of(profiles)
     try:
-        return Report.of(profiles, *both_ranks(session, study.fit.x))
+        ranks = both_ranks(session, study.fit.x) if rank else []
     except InputError as error:
-        notes = [*profiles.notes, note(Code.NO_RANK, reason=str(error))]
-        return Report.of(profiles.model_copy(update={"notes": notes}))
+        ranks, notes = [], [*profiles.notes, note(Code.NO_RANK, reason=str(error))]
+        profiles = profiles.model_copy(update={"notes": notes})
+    return Report.of(with_structure(study, profiles), *ranks)

@@ -1,30 +1,27 @@
 """`compare`: models side by side, with their information criteria and tests."""
 
-from collections.abc import Callable, Collection, Iterable, Mapping
+from collections.abc import Iterable, Mapping
 from functools import partial
 from typing import Any, Unpack
 
 import numpy as np
 import pypesto
 
-from ..adapters.pypesto.fits import read_starts
 from ..comparisons import Comparison
 from ..core import model_choice
 from ..core.errors import InputError, unknown_id
 from ..core.likelihood.box import LOG_BASES, linear_per_scaled, to_scaled
-from ..core.notes import Code
-from ..core.thresholds.asymptotic import Threshold
-from ..core.thresholds.bootstrap import Bootstrap
+from ..core.thresholds.bootstrap import Bootstrap, ParametricBootstrap
 from ..core.vocabulary import SAME_FIT
 from ..records.comparison import Model, Obstacle
 from ..records.context import rule_name
 from ..records.entries import entries
+from ..records.freedom import Freedom, structure_of
 from ..records.nesting import data_obstacle, is_pressed_towards, nesting_obstacle, on_boundary
 from ..records.profiles import ProfileRecord
 from ..records.report import ReportRecord
-from .profiles import open_session
+from .null_bootstrap import BootstrapTest
 from .session import Settings
-from .study import Study
 
 
 def compare(
@@ -35,12 +32,30 @@ def compare(
     bootstrap: Bootstrap | None = None,
     **settings: Unpack[Settings],
 ) -> Comparison:
-    """Set reports side by side, by name, and test each model that is nested in the first.
+    """Set reports side by side, and test each model that is nested in the first.
 
-    nested: the names of models that are special cases of the first, though they are no variants
-        of it, such as a shorter polynomial in a function of its own.
-    problem, bootstrap: the first report's problem, and how to draw data from each nested model.
-        With them the test is a bootstrap's, which also holds for a value on a bound.
+    The statistic is twice the loss in log-likelihood. Its law is χ² with the difference in rank as
+    its degrees of freedom; F for a sum of squares, and where σ is estimated from few data; and that
+    of a linear model where σ is fixed. Where the nested model leaves a parameter undefined, none of
+    these holds, and only a bootstrap gives a p-value.
+
+    Parameters
+    ----------
+    reports
+        Reports or profile results by name, the largest model first.
+    nested
+        The names of models that are special cases of the first, though they are no variants of it,
+        such as a shorter polynomial in a function of its own.
+    problem, bootstrap
+        The first report's problem, and how to draw data from each nested model. With them the test
+        is a bootstrap's, which also holds on a bound and with undefined parameters.
+    settings
+        The keywords that all functions share, such as `engine` and `seed`, for the bootstrap.
+
+    Returns
+    -------
+    Comparison
+        Each model's criteria with its test, or the reason why it has none, and all intervals.
     """
     if not isinstance(reports, Mapping) or len(reports) < 2:
         raise InputError(
@@ -53,7 +68,9 @@ def compare(
         raise unknown_id("later model", name, dict(others))
     if (problem is None) != (bootstrap is None):
         raise InputError("A bootstrap test needs both the first report's problem and a bootstrap.")
-    resampled = partial(_resampled, problem, first, bootstrap, settings) if bootstrap else None
+    if not isinstance(bootstrap, Bootstrap | None):
+        raise InputError(f"bootstrap must be one such as ParametricBootstrap(), not {bootstrap!r}.")
+    resampled = BootstrapTest(problem, first, bootstrap, settings) if bootstrap else None
     models = {first_name: _model(first)}
     for name, report in others:
         model = _model(report)
@@ -70,7 +87,6 @@ def compare(
 def _model(report: ReportRecord) -> Model:
     problem, log_likelihood = report.problem, _log_likelihood(report)
     count, rows = len(problem.parameters), problem.measurements
-    ranks = [rank for rank in report.ranks if rank.design == "observations"]
     criteria: dict[str, Any] = {}
     if log_likelihood is not None:
         criteria = model_choice.criteria(
@@ -84,7 +100,7 @@ def _model(report: ReportRecord) -> Model:
         objective=report.fit and report.fit.objective,
         n_parameters=count,
         n_measurements=rows,
-        n_redundant=min((count - r.rank for r in ranks if all(r.verdicts.values())), default=0),
+        n_redundant=structure_of(report).n_redundant or 0,
         log_likelihood=log_likelihood,
         **criteria,
     )
@@ -115,7 +131,7 @@ def _test(
     full: Model,
     model: Model,
     is_declared: bool,
-    resampled: Callable[[ReportRecord], float | None] | None,
+    resampled: BootstrapTest | None,
 ) -> dict[str, Any]:
     """The fields of `Model` that hold its test against the first."""
     obstacle = data_obstacle(first, other)
@@ -129,61 +145,67 @@ def _test(
     if obstacle or full.log_likelihood is None or model.log_likelihood is None:
         return {"no_test": obstacle or Obstacle.PRIORS}
 
+    freedom = Freedom.between(first, other)
     kinds = {each.threshold_rule.kind for each in first.analyses}
-    by_squares = first.problem.is_sum_of_squares or kinds == {"beale"}
+    # Squares are blind to the size of σ, so they cannot test a value of it.
+    by_squares = (first.problem.is_sum_of_squares or kinds == {"beale"}) and not freedom.fixed_noise
     if by_squares and other.fit and other.fit.series:
         statistic = 2 * (_of_squares(first) - _of_squares(other))
     else:
         statistic, by_squares = 2 * (full.log_likelihood - model.log_likelihood), False
     if statistic < -2 * SAME_FIT and not is_pressed_towards(first, other.problem):
         return {"no_test": Obstacle.FITS_BETTER, "statistic": statistic}
-    # Fixing a redundant parameter takes no freedom away, unless the bounds make it cost something.
-    degrees = max(fixed - full.n_redundant + model.n_redundant, int(statistic > 2 * SAME_FIT))
+    degrees = freedom.degrees
+    if degrees is not None:
+        # Fixing a redundant parameter takes no freedom away, unless the bounds make it cost.
+        degrees = max(degrees, int(statistic > 2 * SAME_FIT))
     found = {
         "statistic": statistic,
         "degrees_of_freedom": degrees,
         "on_boundary": on_boundary(first.problem, other.problem),
-        "test": "f" if by_squares else "chi_square",
+        "undefined": freedom.undefined or freedom.unknown,
     }
-    if not degrees:
-        return found | {"p_value": 1.0}
+    if degrees == 0 and not found["undefined"]:
+        return found | {"test": "f" if by_squares else "chi_square", "p_value": 1.0}
     if resampled:
-        if (p_value := resampled(other)) is None:
-            return found | {"test": None, "no_test": Obstacle.BOOTSTRAP_FAILED}
-        return found | {"test": "bootstrap", "p_value": p_value}
-    if by_squares:
-        rank = full.n_parameters - full.n_redundant - len(_noise_parameters(first))
-        rows = full.n_measurements or 0
-        return found | {"p_value": model_choice.f_p_value(statistic, degrees, rows, rank)}
-    return found | {"p_value": model_choice.chi_square_p_value(statistic, degrees)}
+        return found | _by_bootstrap(resampled, other, statistic, freedom, by_squares)
+    if found["undefined"]:
+        obstacle = Obstacle.UNDEFINED if freedom.undefined else Obstacle.MAYBE_UNDEFINED
+        return found | {"no_test": obstacle}
+    if degrees is None:
+        return found | {"no_test": Obstacle.UNKNOWN_DEGREES}
+    return found | _by_law(first, statistic, degrees, freedom, by_squares)
 
 
-def _noise_parameters(report: ReportRecord) -> Collection[str]:
-    notes = (note for each in report.analyses for note in each.notes)
-    lists = (n.values["parameters"] for n in notes if n.code == Code.NOISE_PARAMETERS_LEFT_OUT)
-    return next((names for names in lists if isinstance(names, list)), [])
+def _by_bootstrap(
+    test: BootstrapTest, other: ReportRecord, statistic: float, freedom: Freedom, by_squares: bool
+) -> dict[str, Any]:
+    if freedom.fixed_noise and not isinstance(test.bootstrap, ParametricBootstrap):
+        return {"no_test": Obstacle.FIXED_NOISE}
+    p_value = test.p_value(other, statistic, freedom.undefined or freedom.unknown, by_squares)
+    if p_value is None:
+        return {"no_test": Obstacle.BOOTSTRAP_FAILED}
+    return {"test": "bootstrap", "p_value": p_value}
 
 
-def _resampled(
-    problem: pypesto.Problem,
-    first: ReportRecord,
-    bootstrap: Bootstrap,
-    settings: Settings,
-    other: ReportRecord,
-) -> float | None:
-    # The lowest level, since a p-value needs no quantile.
-    threshold = Threshold.bootstrap_calibrated(bootstrap, 0.5)
-    session, starts, noise = open_session(problem, first, threshold, settings)
-    if session.info.hash != first.problem.hash:
-        raise InputError("problem must be the one that the first report is of.")
-    ids = session.estimation.ids
-    held = [index for index, name in enumerate(ids) if name not in other.problem.parameters]
-    if unknown := [ids[index] for index in held if ids[index] not in other.problem.fixed_values]:
-        raise InputError(
-            f"A bootstrap test needs the value at which the nested model fixes {unknown[0]}. Make "
-            "that model with variant."
-        )
-    with session.start(test=other.problem.hash, bootstrap=bootstrap):
-        study = Study(session, starts, threshold, noise)
-        x = study.box.clip(read_starts(session.problem, other)[0].x)
-        return model_choice.bootstrap_p_value(study.runner, study.fit, x, held, bootstrap)
+def _by_law(
+    first: ReportRecord, statistic: float, degrees: int, freedom: Freedom, by_squares: bool
+) -> dict[str, Any]:
+    structure, rows = structure_of(first), first.problem.measurements or 0
+    rank = len(first.problem.parameters) - (structure.n_redundant or 0) - len(structure.noise)
+    of_model = degrees - len(freedom.fixed_noise)
+    keeps_noise = len(structure.noise) > len(freedom.fixed_noise)
+    if (by_squares or structure.noise) and (
+        rows <= rank or any(each.degrees < 0.5 for each in freedom.fixed_noise)
+    ):
+        return {"no_test": Obstacle.NO_RESIDUALS}
+    test, tail = "chi_square", partial(model_choice.chi_square_tail, degrees=of_model)
+    if by_squares or (
+        keeps_noise and model_choice.are_too_few_for_chi_square(of_model, rows, rank)
+    ):
+        test, tail = "f", partial(model_choice.f_tail, degrees=of_model, rows=rows, rank=rank)
+    if not freedom.fixed_noise:
+        return {"test": test, "p_value": float(tail(statistic))}
+    rest = tail if of_model > 0 else None
+    p_value = model_choice.fixed_noise_p_value(statistic, freedom.fixed_noise, rest)
+    return {"test": "fixed_noise", "p_value": p_value}

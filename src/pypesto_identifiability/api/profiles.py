@@ -30,6 +30,7 @@ from .profile_record import Reader
 from .relatives import adopt
 from .session import Session, Settings
 from .shares import with_shares
+from .structure import with_structure
 from .study import Study, note, vet_threshold
 
 
@@ -49,7 +50,8 @@ def parameter_profile(
     session, starts, noise = open_session(problem, result, threshold, settings)
     chosen = None if parameters is None else positions(session.estimation, parameters)
     with session.start(threshold=threshold, parameters=chosen):
-        return profile_parameters(Study(session, starts, threshold, noise), chosen)
+        study = Study(session, starts, threshold, noise)
+        return with_structure(study, profile_parameters(study, chosen))
 
 
 def prediction_profile(

@@ -13,6 +13,7 @@ import pypesto_identifiability as pid
 
 from ..core.errors import InputError
 from . import flags
+from .comparing import Comparing
 from .job import Analysis, Job, show_and_save, writable_folder
 from .parsing import number_or_id, parse_ids, parse_numbers, parse_times, parse_values
 from .predicting import prediction_profile
@@ -246,11 +247,37 @@ def compare(
             metavar="NAME", help="A special case of the first, if no variant. Repeatable."
         ),
     ] = None,
+    bootstrap: Annotated[
+        flags.BootstrapName | None,
+        typer.Option(case_sensitive=False, help="Test by a bootstrap of this kind."),
+    ] = None,
+    replicates: Annotated[
+        int | None, typer.Option(help="The bootstrap's size, 199 unless given.")
+    ] = None,
+    block_length: Annotated[
+        int | None, typer.Option(help="For the residual bootstrap: rows per block.")
+    ] = None,
+    problem: Annotated[
+        Path | None,
+        typer.Option(
+            metavar="PROBLEM.yaml", help="For the bootstrap, if the first report's has moved."
+        ),
+    ] = None,
+    seed: flags.Seed = 0,
+    n_procs: flags.NProcs = None,
+    scheduler: flags.Scheduler = None,
+    mpi: flags.Mpi = False,
 ) -> None:
-    """Set reports side by side, with information criteria and tests. Needs no model."""
+    """Set reports side by side, with criteria and tests. Only a bootstrap needs the model."""
     reports = dict(zip(names_for(sources), map(pid.Report.load, sources), strict=True))
-    comparison, out = pid.compare(reports, nested=nested or ()), writable_folder(out)
-    show_and_write(comparison, out, formats)
+    out, arguments = writable_folder(out), {}
+    if bootstrap or problem or replicates is not None or block_length is not None:
+        load_stack()
+        drawing = {"bootstrap": bootstrap, "replicates": replicates, "block_length": block_length}
+        running = {"out": out, "seed": seed, "n_procs": n_procs, "scheduler": scheduler, "mpi": mpi}
+        first = next(iter(reports.values()))
+        arguments = Comparing.of(first, problem, **drawing, **running).arguments()
+    show_and_write(pid.compare(reports, nested=nested or (), **arguments), out, formats)
     print(f"\nThe comparison is {out / 'comparison.html'}")
 
 

@@ -1,6 +1,6 @@
-"""Information criteria, and tests of a model that is nested in another."""
+"""Information criteria, and the laws of the statistic that tests a nested model."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from math import log, pi
 from typing import NamedTuple
 
@@ -8,13 +8,20 @@ import numpy as np
 from scipy import special
 
 from .likelihood.box import Vector
-from .likelihood.likelihood import Purpose
-from .optimize.constrained import Corrector, Holds, refit
-from .optimize.fit import START_ITERATIONS, Optimum, unevaluated
-from .optimize.quadratic_model import with_derivatives
-from .thresholds.bootstrap import Bootstrap
-from .thresholds.calibration import FIT_TOLERANCE, Target, calibrate
-from .workspace import Runner
+
+# A parameter that can change −log L by this much, about the usual threshold, has a clear effect.
+CLEAR_EFFECT = 2.0
+# χ² serves while a test at the first level rejects a true model no more often than the second.
+LEVEL, BEARABLE_LEVEL = 0.05, 0.06
+# The steps in which laws are convolved.
+STEPS = 2000
+
+
+class NoiseRows(NamedTuple):
+    """The rows from which a σ is estimated, and the degrees of freedom of their residuals."""
+
+    rows: float
+    degrees: float
 
 
 class Criteria(NamedTuple):
@@ -39,33 +46,41 @@ def squares_log_likelihood(squares: float, rows: int) -> float:
     return -rows / 2 * (log(2 * pi * squares / rows) + 1)
 
 
-def chi_square_p_value(statistic: float, degrees: int) -> float:
-    """`statistic` is twice the difference in log-likelihood."""
-    return float(special.chdtrc(degrees, max(statistic, 0.0)))
+def chi_square_tail(statistic: Vector | float, degrees: int) -> Vector:
+    """The chance of a larger statistic, which is twice the difference in log-likelihood."""
+    return special.chdtrc(degrees, np.maximum(statistic, 0.0))
 
 
-def f_p_value(statistic: float, degrees: int, rows: int, rank: int) -> float:
-    """The test that goes with Beale's threshold. `statistic` is n · log of the squares' ratio."""
-    share = np.expm1(max(statistic, 0.0) / rows)
-    return float(special.fdtrc(degrees, rows - rank, share * (rows - rank) / degrees))
+def f_tail(statistic: Vector | float, degrees: int, rows: int, rank: int) -> Vector:
+    """The same by the F test, where σ is estimated and the statistic is n · log(S₀ / S₁)."""
+    share = np.expm1(np.clip(np.divide(statistic, rows), 0.0, 500.0))
+    return special.fdtrc(degrees, rows - rank, share * (rows - rank) / degrees)
 
 
-def bootstrap_p_value(
-    runner: Runner, fit: Optimum, nested: Vector, held: Sequence[int], bootstrap: Bootstrap
-) -> float | None:
-    """How often data from the nested model give as large a rise. None if too many refits fail.
+def are_too_few_for_chi_square(degrees: int, rows: int, rank: int) -> bool:
+    """Whether χ² would reject clearly too often, for not knowing that σ is estimated."""
+    return bool(f_tail(special.chdtri(degrees, LEVEL), degrees, rows, rank) > BEARABLE_LEVEL)
 
-    `nested` is that model's fit, as a point of the larger one with the coordinates `held`.
+
+def fixed_noise_p_value(
+    statistic: float, noise: Sequence[NoiseRows], rest: Callable[[Vector], Vector] | None
+) -> float:
+    """The p-value of a model that fixes some σ, exact for a linear model with normal noise.
+
+    Each such σ adds U − n − n · log(U / n) to the statistic, where U is χ² with the ν degrees of
+    freedom of its n rows. That is χ²₁ only if n − ν, the parameters that they fit, is far below √n.
+    `rest` is the tail of what the other fixed parameters add.
     """
-    own = runner.workspace.likelihood
-    likelihood, solver = own.at(Purpose.TRACE), Corrector(START_ITERATIONS, thorough=True)
-    local = refit(likelihood, Holds(tuple(held)), unevaluated(nested), solver, 1e-6).local
-    local = with_derivatives(likelihood, local)
-    if local.point.failure:
-        return None
-    null = Optimum(local, own.evaluate(local.point.x).value, fit.noise)
-    [found] = calibrate(runner, null, bootstrap, [Target(tuple(held))])
-    if found.mostly_failed:
-        return None
-    as_large = found.rises >= null.objective - fit.objective - FIT_TOLERANCE
-    return float(as_large.sum() + 1) / (len(as_large) + 1)
+    grid = np.linspace(0, max(statistic, 0.0), STEPS + 1)
+    tail, *others = [_noise_tail(grid, each) for each in noise] + ([rest(grid)] if rest else [])
+    for other in others:
+        # P(A + B > x) = P(B > x) + Σ P(B in a step) · P(A > x − that step's middle).
+        tail = other + np.r_[0, np.convolve(-np.diff(other), (tail[:-1] + tail[1:]) / 2)[:STEPS]]
+    return float(np.clip(tail[-1], 0, 1))
+
+
+def _noise_tail(statistic: Vector, noise: NoiseRows) -> Vector:
+    # u − 1 − log u = statistic / n has its two roots on the two branches of Lambert's W.
+    argument = -np.exp(-1 - np.clip(statistic / noise.rows, 1e-14, 700))
+    low, high = (-noise.rows * special.lambertw(argument, branch).real for branch in (0, -1))
+    return special.chdtr(noise.degrees, low) + special.chdtrc(noise.degrees, high)

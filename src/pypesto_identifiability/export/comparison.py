@@ -37,20 +37,45 @@ _OBSTACLES = {
         "optimum, or its bounds keep it out: analyze {first} again from this one's result"
     ),
     Obstacle.BOOTSTRAP_FAILED: "more than a tenth of the bootstrap's refits failed",
+    Obstacle.UNDEFINED: (
+        "it leaves {undefined} undefined. The statistic is then a maximum over all that {first} "
+        "can try, and χ² would reject far too often. A bootstrap test holds: give `problem` and "
+        "`bootstrap`, or --bootstrap parametric"
+    ),
+    Obstacle.MAYBE_UNDEFINED: (
+        "its report does not show whether it leaves {undefined} undefined, where χ² would reject "
+        "far too often. Make it from {first} with `variant` or --fix, and analyze it to the end"
+    ),
+    Obstacle.UNKNOWN_DEGREES: (
+        "its degrees of freedom depend on how many parameters are redundant, which the reports do "
+        "not show. Fix one parameter at a time, or use a bootstrap test"
+    ),
+    Obstacle.NO_RESIDUALS: "{first} leaves no residuals from which to judge the noise",
+    Obstacle.FIXED_NOISE: (
+        "it fixes a σ, and resampled residuals keep their own size. Use the parametric bootstrap"
+    ),
 }
-_TESTS = {"chi_square": "likelihood-ratio test", "f": "F test", "bootstrap": "bootstrap test"}
+_TESTS = {
+    "chi_square": "likelihood-ratio test",
+    "f": "F test",
+    "fixed_noise": "likelihood-ratio test",
+    "bootstrap": "bootstrap test",
+}
 
 
 def _on_test(name: str, model: Model, first: str) -> Iterator[str]:
     if model.no_test is not None:
-        yield f"There is no test of {name}: {_OBSTACLES[model.no_test].format(first=first)}."
-    elif not model.degrees_of_freedom:
+        reason = _OBSTACLES[model.no_test].format(first=first, undefined=listed(model.undefined, 6))
+        yield f"There is no test of {name}: {reason}."
+    elif model.degrees_of_freedom == 0 and not model.undefined:
         yield f"{name} fixes only what is redundant in {first}, so no data could tell them apart."
     elif model.p_value is not None:
-        degrees = f"{counted(model.degrees_of_freedom, 'degree')} of freedom"
-        test = _TESTS[model.test or "chi_square"]
-        p_value = number(model.p_value, 3)
-        yield f"The {test} of {name} against {first} gives p = {p_value}, with {degrees}."
+        test, p_value, basis = _TESTS[model.test or "chi_square"], number(model.p_value, 3), ""
+        if model.undefined:
+            basis = f", with each replicate searched over {listed(model.undefined, 6)}"
+        elif model.degrees_of_freedom:
+            basis = f", with {counted(model.degrees_of_freedom, 'degree')} of freedom"
+        yield f"The {test} of {name} against {first} gives p = {p_value}{basis}."
         if model.on_boundary and model.test != "bootstrap":
             yield (
                 f"It fixes {listed(model.on_boundary, 6)} on a boundary, where the statistic does "
@@ -65,11 +90,17 @@ def lead(comparison: ComparisonRecord) -> list[str]:
     return [text for name, model in others for text in _on_test(name, model, first)]
 
 
+def _unfinished(comparison: ComparisonRecord) -> list[str]:
+    """Said under every table, since each may be copied alone."""
+    return [
+        f"The report of {name} is provisional, so its fit, intervals and tests may change."
+        for name in comparison.provisional
+    ]
+
+
 def _cautions(comparison: ComparisonRecord) -> Iterator[str]:
     models = comparison.models
     for name, model in models.items():
-        if model.provisional:
-            yield f"The report of {name} is provisional, so its fit and intervals may change."
         if model.n_redundant and model.aic is not None:
             yield (
                 f"The criteria of {name} count {counted(model.n_redundant, 'parameter')} that the "
@@ -108,7 +139,7 @@ def models_table(comparison: ComparisonRecord) -> Table:
             ]
         )
     columns = ["Model", "Data", "Parameters", "Objective", "AIC", "AICc", "BIC", "p"]
-    return Table("Models", columns, rows, range(1, len(columns)))
+    return Table("Models", columns, rows, range(1, len(columns)), _unfinished(comparison))
 
 
 def _cells(entry: ModelEntry) -> list[str]:
@@ -125,7 +156,7 @@ def _cells(entry: ModelEntry) -> list[str]:
 
 
 def _intervals_table(
-    noun: str, table: Mapping[str, Mapping[str, ModelEntry]], names: dict[str, str]
+    noun: str, table: Mapping[str, Mapping[str, ModelEntry]], comparison: ComparisonRecord
 ) -> Table:
     rows = [
         [name if place == 0 else "", model, *_cells(entry)]
@@ -137,7 +168,8 @@ def _intervals_table(
     ]
     statuses = [side.status for each in varying for side in (each.lower, each.upper) if side]
     columns = [noun, "Model", "Estimate", "Lower", "Upper", "Verdict"]
-    return Table(f"{noun}s side by side", columns, rows, range(2, 5), marks_key(statuses), names)
+    key = [*marks_key(statuses), *_unfinished(comparison)]
+    return Table(f"{noun}s side by side", columns, rows, range(2, 5), key, comparison.names)
 
 
 def comparison_view(comparison: ComparisonRecord) -> View:
@@ -147,11 +179,7 @@ def comparison_view(comparison: ComparisonRecord) -> View:
         lead(comparison),
         [
             models_table(comparison),
-            *(
-                _intervals_table(noun, table, comparison.names)
-                for noun, table in groups.items()
-                if table
-            ),
+            *(_intervals_table(noun, table, comparison) for noun, table in groups.items() if table),
         ],
         list(_cautions(comparison)),
         {f"Changes in {name}": model.changes for name, model in comparison.models.items()},
@@ -185,5 +213,6 @@ def intervals_frame(comparison: ComparisonRecord) -> pd.DataFrame:
                     cells[word] = side.reached if side and side.status.has_value else None
                     cells[f"{word}_status"] = str(side.status) if side else None
                     cells[f"{word}_reached"] = side.reached if side else None
-                rows.append(cells | {"verdict": entry.verdict})
+                is_provisional = comparison.models[model].provisional
+                rows.append(cells | {"verdict": entry.verdict, "provisional": is_provisional})
     return pd.DataFrame(rows)

@@ -22,6 +22,11 @@ class Obstacle(StrEnum):
     SAME_PARAMETERS = "same_parameters"
     FITS_BETTER = "fits_better"
     BOOTSTRAP_FAILED = "bootstrap_failed"
+    UNDEFINED = "undefined"
+    MAYBE_UNDEFINED = "maybe_undefined"
+    UNKNOWN_DEGREES = "unknown_degrees"
+    NO_RESIDUALS = "no_residuals"
+    FIXED_NOISE = "fixed_noise"
 
 
 class Model(Record):
@@ -48,9 +53,11 @@ class Model(Record):
     statistic: float | None = None
     degrees_of_freedom: int | None = None
     p_value: float | None = None
-    test: Literal["chi_square", "f", "bootstrap"] | None = None
+    test: Literal["chi_square", "f", "fixed_noise", "bootstrap"] | None = None
     # The parameters that it fixes on or beyond a bound of the first model.
     on_boundary: list[str] = []
+    # The parameters of the first model that it leaves undefined or, by `no_test`, may leave so.
+    undefined: list[str] = []
     no_test: Obstacle | None = None
 
 
@@ -86,3 +93,8 @@ class ComparisonRecord(Record):
     predictions: dict[str, dict[str, ModelEntry]] = {}
     # PEtab's names of the parameters, by id.
     names: dict[str, str] = {}
+
+    @property
+    def provisional(self) -> list[str]:
+        """The models whose report is from a run that had not finished."""
+        return [name for name, model in self.models.items() if model.provisional]

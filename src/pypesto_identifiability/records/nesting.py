@@ -49,9 +49,9 @@ def _lies_in(inner: ProblemInfo, outer: ProblemInfo) -> bool:
     if inner.parameters.keys() - outer.parameters.keys():
         return False
     for name, info in outer.parameters.items():
-        low, high = _bounds(info)
+        low, high = bounds_of(info)
         if name in inner.parameters:
-            ends = _bounds(inner.parameters[name])
+            ends = bounds_of(inner.parameters[name])
         elif (value := inner.fixed_values.get(name)) is None or value == 0 < low:
             continue
         else:
@@ -71,7 +71,7 @@ def on_boundary(full: ProblemInfo, nested: ProblemInfo) -> list[str]:
         name
         for name, info in full.parameters.items()
         if (value := nested.fixed_values.get(name)) is not None
-        and (value < _bounds(info)[0] or _is_at(value, *_bounds(info)))
+        and (value < bounds_of(info)[0] or _is_at(value, *bounds_of(info)))
     ]
 
 
@@ -79,13 +79,14 @@ def is_pressed_towards(full: ReportRecord, nested: ProblemInfo) -> bool:
     """Whether the full fit sits on a bound below which the other is fixed, and may fit better."""
     fitted, infos = full.fit.parameters if full.fit else {}, full.problem.parameters
     return any(
-        value < (low := _bounds(infos[name])[0]) and math.isclose(fitted[name], low, rel_tol=1e-3)
+        value < (low := bounds_of(infos[name])[0]) and math.isclose(fitted[name], low, rel_tol=1e-3)
         for name, value in nested.fixed_values.items()
         if name in fitted
     )
 
 
-def _bounds(info: ParameterInfo) -> tuple[float, float]:
+def bounds_of(info: ParameterInfo) -> tuple[float, float]:
+    """With an infinite one for an open side."""
     low, high = info.lower_bound, info.upper_bound
     return -math.inf if low is None else low, math.inf if high is None else high
 

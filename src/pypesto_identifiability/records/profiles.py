@@ -7,6 +7,7 @@ from .adequacy import FitCheck
 from .base import Floats, Note, Record
 from .context import Analysis, Calibration, Scale
 from .reduction import ReductionRecord
+from .structure import Structure
 from .words import digits_between
 
 T = TypeVar("T")
@@ -129,6 +130,8 @@ class ProfileRecord(Analysis):
     reduction: ReductionRecord | None = None
     # The tests of the residuals, which `analyze` makes.
     check: FitCheck | None = None
+    # With the profiles of parameters: what a test against another model needs to know.
+    structure: Structure | None = None
 
     @property
     def profiles(self) -> dict[str, Profile]:

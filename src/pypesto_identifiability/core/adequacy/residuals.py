@@ -84,7 +84,7 @@ class Residuals:
     @property
     def freedom(self) -> Vector:
         """The share of each row's noise that is left in its residual: 1 less its leverage."""
-        return self.testable * np.maximum(1 - self.directions**2 @ self.absorbed, 0)
+        return np.where(self.testable, np.maximum(1 - self.directions**2 @ self.absorbed, 0), 0.0)
 
     def covariance(self, rows: Indices, contrasts: Matrix) -> Matrix:
         """Of some orthonormal contrasts of the residuals in `rows`."""

@@ -43,13 +43,17 @@ class Row(NamedTuple):
 
     name: str
     entries: Mapping[str, ModelEntry | None]
+    # The models whose report is from a run that had not finished.
+    provisional: Sequence[str] = ()
 
 
 def rows_of(comparison: ComparisonRecord) -> list[Row]:
     """The predictions, and then the parameters."""
     return [
         Row(
-            comparison.names.get(name, name), {model: row.get(model) for model in comparison.models}
+            comparison.names.get(name, name),
+            {model: row.get(model) for model in comparison.models},
+            comparison.provisional,
         )
         for name, row in (*comparison.predictions.items(), *comparison.parameters.items())
     ]
@@ -86,7 +90,10 @@ def _draw(ax: Axes | Panel, row: Row) -> None:
 
 def plot_comparison(rows: Sequence[Row], target: Target = None) -> Figure:
     """One panel for each quantity, with a line for each model."""
-    models = [short(name, 16) for name in rows[0].entries]
+    models = [
+        short(name, 16) + ", provisional" * (name in rows[0].provisional)
+        for name in rows[0].entries
+    ]
     left = 0.18 + 0.056 * max(map(length, models))
     cell = Cell(height=0.55 + 0.18 * len(models), left=left, bottom=0.3)
     figure, axes = line_panels(target, len(rows), cell, legend=6)

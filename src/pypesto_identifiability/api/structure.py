@@ -1,0 +1,106 @@
+"""Recording with the profiles what `compare` will need to know of the model."""
+
+from contextlib import suppress
+from itertools import compress
+from typing import Any
+
+import numpy as np
+
+from ..adapters.pypesto.objective import Layout
+from ..adapters.pypesto.problem import _black_box, parts_of
+from ..core.errors import InputError
+from ..core.likelihood.box import LOG_BASES, Box, Vector
+from ..core.likelihood.terms import TermLikelihood
+from ..core.model_choice import CLEAR_EFFECT
+from ..core.structure import effect, linear_parameters, noise_rows
+from ..core.vocabulary import Structural, Verdict
+from ..records.context import Cost
+from ..records.structure import Structure
+from ..results import ProfileResult
+from .rank import POINTS, rank_around
+from .study import Study
+
+
+def with_structure(study: Study, profiles: ProfileResult) -> ProfileResult:
+    """The result with its `structure`. With priors there is no test, and so no need of it."""
+    if study.estimation.has_priors:
+        return profiles
+    ids, terms = study.estimation.ids, study.statistic.likelihood
+    # What the profiles have shown costs no more simulations.
+    settled = {name for name, each in profiles.verdicts.items() if each == Verdict.IDENTIFIABLE}
+    settled |= {ids[index] for index in study.left_out if len(study.left_out) == 1}
+    structure, cost = _ranked(study, is_full=settled == set(ids))
+    structure["effects"] = _of_estimated(study, settled) | _of_fixed(study)
+    if isinstance(terms, TermLikelihood):
+        noise = np.flatnonzero(study.noise_parameters).tolist()
+        rows = noise_rows(terms, study.fit, noise)
+        structure["noise"] = {ids[index]: each for index, each in zip(noise, rows, strict=True)}
+        if study.estimation.amici is None:
+            structure["linear"] = list(
+                compress(ids, linear_parameters(terms, study.fit.local.point))
+            )
+    cost += profiles.cost + study.session.take_cost()
+    return profiles.model_copy(update={"structure": Structure(**structure), "cost": cost})
+
+
+def _ranked(study: Study, is_full: bool) -> tuple[dict[str, Any], Cost]:
+    """The fields that the rank gives, whether or not the report is to show it."""
+    ids, cost = study.estimation.ids, Cost()
+    if is_full:
+        return {"verdicts": dict.fromkeys(ids, Structural.IDENTIFIABLE), "n_redundant": 0}, cost
+    found: dict[str, Any] = {}
+    # No other point can raise a rank that is full at the fit.
+    for count in (0, POINTS):
+        with suppress(InputError):
+            rank = rank_around(study.session, study.fit.x, count=count)
+            found, cost = dict(Structure.of_rank(rank)), cost + rank.cost
+            if rank.rank == len(ids):
+                break
+    return found, cost
+
+
+def _of_estimated(study: Study, settled: set[str]) -> dict[str, float]:
+    likelihood, fit = study.statistic.likelihood, study.fit
+
+    def rise(x: Vector) -> float:
+        return likelihood.evaluate(x).value - fit.objective
+
+    return {
+        name: CLEAR_EFFECT
+        if name in settled or index in study.left_out
+        else effect(rise, study.box, fit.x, index)
+        for index, name in enumerate(study.estimation.ids)
+    }
+
+
+def _of_fixed(study: Study) -> dict[str, float]:
+    """Fixing a peak's height at 0 and its position anywhere leaves that position undefined too."""
+    estimation, problem = study.estimation, study.session.problem
+    x, fixed = estimation.layout.full(study.fit.x), np.array(problem.x_fixed_indices, int)
+    bases = np.array([LOG_BASES[scale] for scale in problem.x_scales])
+    box = Box(np.array(problem.lb_full, float), np.array(problem.ub_full, float), bases)
+    is_variant = any(change.kind == "fix" for change in estimation.lineage.changes)
+    is_off = ((x <= box.lower) | (x >= box.upper) | (box.linear(x) == 0))[fixed].any()
+    # The values that a user's own objective has been told to keep are left alone.
+    if len(fixed) < 2 or not (is_variant or (is_off and estimation.terms)):
+        return {}
+    objective = _black_box(list(parts_of(problem.objective)), Layout(x, list(range(len(x)))), box)
+    objective.meter = estimation.likelihood.meter
+    at_fit, statistic = objective.evaluate(x).value, study.statistic
+
+    def rise(moved: Vector) -> float:
+        change = objective.evaluate(moved).value - at_fit
+        if statistic.squares is None:
+            return change
+        # The problem's objective is the sum of squares S or S/2, and the statistic n/2 · log S.
+        share = (
+            change
+            * (1 if statistic.is_plain else 2)
+            / statistic.sum_of_squares(study.fit.objective)
+        )
+        return float(share * len(statistic.squares.data) / 2)
+
+    movable = (index for index in fixed.tolist() if box.lower[index] < box.upper[index])
+    if not np.isfinite(at_fit):
+        return {}
+    return {str(problem.x_names[index]): effect(rise, box, x, index) for index in movable}

@@ -1,0 +1,64 @@
+"""Cheap probes of how each parameter acts on a fitted model."""
+
+from collections.abc import Callable, Iterable
+
+import numpy as np
+
+from .likelihood.box import Box, Mask, Matrix, Vector, linear_per_scaled, to_linear
+from .likelihood.likelihood import Evaluation
+from .likelihood.terms import TermLikelihood
+from .model_choice import CLEAR_EFFECT, NoiseRows
+from .optimize.fit import Optimum
+from .thresholds.calibration import fitted_rows
+
+# Where a parameter is tried, as shares of its range. A model may rest at round ones.
+SHARES = np.array([0.61, 0.23, 0.93, 0.42, 0.06, 0.78])
+# Derivatives that agree to this share are the same. Differences come no closer.
+AGREEMENT = 1e-5
+
+
+def effect(rise: Callable[[Vector], float], box: Box, x: Vector, index: int) -> float:
+    """The most that `rise` differs from 0 as one coordinate of x moves, up to `CLEAR_EFFECT`.
+
+    Finite moves also show the time of a step, which has no derivative. A move that makes the
+    simulation fail has an effect.
+    """
+    centre = np.where(np.isfinite(x), x, box.lower)
+    values = box.finite(centre).at_shares(SHARES[:, None])[:, index]
+    largest = 0.0
+    for value in values:
+        moved = x.copy()
+        moved[index] = value
+        largest = max(largest, abs(rise(moved)))
+        if largest >= CLEAR_EFFECT:
+            return CLEAR_EFFECT
+    return largest
+
+
+def linear_parameters(terms: TermLikelihood, fit: Evaluation) -> Mask:
+    """Those whose derivatives, in linear units, are the same at the fit and far from it."""
+    far = terms.evaluate(terms.box.towards_random(fit.x), derivatives=True)
+    if far.failure:
+        return np.zeros(len(fit.x), bool)
+    here, there = (_linear_jacobian(terms, point) for point in (fit, far))
+    return np.linalg.norm(here - there, axis=0) < AGREEMENT * np.linalg.norm(here, axis=0)
+
+
+def _linear_jacobian(terms: TermLikelihood, point: Evaluation) -> Matrix:
+    simulation, bases, box = point.source.simulation, terms.data.log_base, terms.box
+    by_row = linear_per_scaled(to_linear(simulation.mean, bases), bases)
+    return (
+        simulation.d_mean * by_row[:, None] / linear_per_scaled(box.linear(point.x), box.log_base)
+    )
+
+
+def noise_rows(terms: TermLikelihood, fit: Optimum, indices: Iterable[int]) -> list[NoiseRows]:
+    """For each noise parameter, its rows, weighted by how much of their σ it sets."""
+    slopes, found = fit.local.point.source.simulation.d_log_sigma, []
+    freedom = 1 - fitted_rows(terms, fit).leverage
+    for index in indices:
+        weights = abs(slopes[:, index]) / abs(slopes[:, index]).max()
+        # Kish's effective size, which is the plain count for a σ that some rows share.
+        rows = weights.sum() ** 2 / (weights @ weights)
+        found.append(NoiseRows(float(rows), float(rows * (weights @ freedom) / weights.sum())))
+    return found
