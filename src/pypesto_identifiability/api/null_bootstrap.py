@@ -45,7 +45,7 @@ class BootstrapTest:
         session, starts, noise = open_session(
             self.problem, self.first, threshold, self._settings("full", other)
         )
-        if session.info.hash != self.first.problem.hash:
+        if not session.owns(self.first):
             raise InputError("The problem must be the one that the first report is of.")
         vet_threshold(session, drawing, [starts[0].x])
         smaller = self._nested_problem(other)
