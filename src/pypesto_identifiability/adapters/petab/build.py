@@ -16,6 +16,7 @@ from ...core.errors import InputError
 from . import compile_script
 from .cache import ensure_build
 from .fingerprint import build_name
+from .messages import HARMLESS
 
 
 def compiled_model(problem: Any, label: str) -> Path:
@@ -27,7 +28,9 @@ def compiled_model(problem: Any, label: str) -> Path:
 def build_warnings(folder: Path) -> list[str]:
     """What AMICI warned of when it made this build."""
     files = folder.glob(f"{folder.name}/{compile_script.WARNINGS}")
-    return [line for file in files for line in file.read_text(encoding="utf-8").splitlines()]
+    lines = (line for file in files for line in file.read_text(encoding="utf-8").splitlines())
+    # The cache outlives a release, and with it the list of what is harmless.
+    return [line for line in lines if not HARMLESS.search(line)]
 
 
 def _compile(problem: Any, name: str, folder: Path) -> None:

@@ -63,7 +63,11 @@ def overridden_in_conditions(problem: petab.v1.Problem) -> Iterator[Misreading]:
             yield Misreading(what, partial(_make_state, model, name))
         if problem.model.is_state_variable(name):
             # AMICI's own way needs a preequilibration in all rows or none, and no formula in a gap.
-            if _preequilibrated(problem).nunique() > 1 or (gaps and not _is_plain(problem, name)):
+            if (
+                _preequilibrated(problem).nunique() > 1
+                or (gaps and not _is_plain(problem, name))
+                or _needs_more_than_numbers(problem, name)
+            ):
                 yield Misreading(what, partial(_set_state, problem, name))
         elif assignment and gaps and names_in(assignment.getMath()):
             yield Misreading(what, partial(_set_constant, problem, name, "initial"))
@@ -117,6 +121,28 @@ def _preequilibrated(problem: petab.v1.Problem) -> pd.Series:
     return pd.Series([False]) if before is None else before.notna()
 
 
+def _ids_in(cells: pd.Series) -> list[str]:
+    return sorted(set(cells[cells.notna() & pd.to_numeric(cells, errors="coerce").isna()]))
+
+
+def _around_preequilibration(problem: petab.v1.Problem, name: str) -> tuple[pd.Series, pd.Series]:
+    """A column's cells in the conditions that are preequilibrated, and in those that follow."""
+    rows = problem.measurement_df.reindex(
+        columns=["preequilibrationConditionId", "simulationConditionId"]
+    )
+    before, after = (
+        problem.condition_df[name].loc[ids.unique()] for _, ids in rows.dropna().items()
+    )
+    return before, after
+
+
+def _needs_more_than_numbers(problem: petab.v1.Problem, name: str) -> bool:
+    """AMICI takes no id after a preequilibration, and no estimated one where there is any."""
+    after = _around_preequilibration(problem, name)[1]
+    is_estimated = set(_ids_in(problem.condition_df[name])) & set(problem.x_free_ids)
+    return bool(len(after) and (_ids_in(after) or is_estimated))
+
+
 def _is_plain(problem: petab.v1.Problem, name: str) -> bool:
     """Whether AMICI can fill a gap with the model's value: a number, or a plain parameter."""
     model = problem.model.sbml_model
@@ -148,7 +174,25 @@ def _initial_value(model: libsbml.Model, name: str) -> libsbml.ASTNode:
 
 
 def _set_state(problem: petab.v1.Problem, name: str) -> None:
+    # Only what AMICI takes for a constant may change after a preequilibration, and a column with
+    # an id is none. So the model reads each id itself, where a column of numbers tells it to.
+    model, conditions = problem.model.sbml_model, problem.condition_df
+    is_set_there = any(cells.notna().any() for cells in _around_preequilibration(problem, name))
+    choices = {}
+    for source in _ids_in(conditions[name]) if is_set_there else ():
+        read = source
+        if model.getParameter(source) is None:
+            read = new_parameter(model, f"{name}_from_{source}", 1.0)
+            conditions[read] = source
+        choices[read] = new_parameter(model, f"{name}_is_{source}", 0.0)
+        conditions[choices[read]] = (conditions[name] == source).astype(float)
+    if choices:
+        numbers = pd.to_numeric(conditions[name], errors="coerce")
+        conditions[name] = numbers.fillna(0.0).where(conditions[name].notna())
     switch = _set_by_parameter(problem, name, "initial", switched=True)
+    assignment = model.getInitialAssignment(name)
+    for read, choice in choices.items():
+        assignment.setMath(_either(read, choice, assignment.getMath().deepCopy()))
     problem.state_switches = getattr(problem, "state_switches", {}) | {name: switch}
 
 
@@ -179,13 +223,22 @@ def _set_by_parameter(problem: petab.v1.Problem, name: str, role: str, switched:
     if switched:
         switch = new_parameter(model, f"{name}_is_given", 0.0)
         conditions[switch] = column.notna().astype(float)
-        math = libsbml.parseL3Formula(f"piecewise({value}, {switch} > 0.5, 0)")
-        math.removeChild(2)
-        math.addChild(own)
+        math = _either(value, switch, own)
     assignment = model.getInitialAssignment(name) or model.createInitialAssignment()
     assignment.setSymbol(name)
     assignment.setMath(math)
     return switch
+
+
+def _either(name: str, switch: str, otherwise: libsbml.ASTNode) -> libsbml.ASTNode:
+    """The parameter `name` where the switch is on."""
+    math = libsbml.parseL3Formula(f"piecewise(0, {switch} > 0.5, 0)")
+    # As text, an id such as pi would be read as the constant.
+    math.getChild(0).setType(libsbml.AST_NAME)
+    math.getChild(0).setName(name)
+    math.removeChild(2)
+    math.addChild(otherwise)
+    return math
 
 
 def new_parameter(model: libsbml.Model, name: str, value: float) -> str:

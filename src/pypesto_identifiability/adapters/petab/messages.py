@@ -9,8 +9,10 @@ from dataclasses import dataclass, field
 from logging.handlers import BufferingHandler
 
 # These say nothing about a result. Any other warning is passed on.
-_HARMLESS = re.compile(
+HARMLESS = re.compile(
     r"Conservation laws|Visualization table not available|libSBML Warning|CheckUnused"
+    # AMICI says so of each fixed parameter that only the tables have, and applies its value.
+    r"|used in condition table but no entity"
 )
 _OF_CODE = (DeprecationWarning, PendingDeprecationWarning, FutureWarning, ResourceWarning)
 
@@ -40,4 +42,4 @@ def captured() -> Iterator[Messages]:
     said.errors += [each.getMessage() for each in handler.buffer if each.levelno >= logging.ERROR]
     texts = [each.getMessage() for each in handler.buffer if each.levelno == logging.WARNING]
     texts += [str(each.message) for each in caught if not issubclass(each.category, _OF_CODE)]
-    said.warnings += dict.fromkeys(" ".join(t.split()) for t in texts if not _HARMLESS.search(t))
+    said.warnings += dict.fromkeys(" ".join(t.split()) for t in texts if not HARMLESS.search(t))

@@ -41,7 +41,7 @@ def read_predictions(path: Path) -> tuple[list[Prediction], list[str]]:
 
 
 def read_candidates(path: Path) -> tuple[dict[str, list[Prediction]], list[str]]:
-    """New measurements by their candidate's name, and remarks. A row without one stands alone."""
+    """New measurements by their candidate's name, and remarks. Without names, each row is one."""
     rows, remarks = _read(path, _COLUMNS | {"candidate": TEXT}, {"validation": "true"})
     groups: dict[str, list[Prediction]] = {}
     spellings: dict[str, str] = {}
@@ -77,11 +77,18 @@ def _read(
             for title in (*_NUMBERS, "factor", "set")
             for part in row.get(title, "").split(";")
         )
-        predictions = []
+        predictions: list[tuple[str, Prediction]] = []
         for number, row in grid.rows.items():
             place = f"{path}, row {number}"
             cells = {title: cell for title, cell in row.items() if cell} | preset
-            predictions.append((cells.pop("candidate", ""), _prediction(cells, marks)))
+            name, above = cells.pop("candidate", ""), predictions[-1][0] if predictions else ""
+            # A spreadsheet saves a merged cell in its first row only.
+            if above and not name:
+                raise FaultError(
+                    f"the candidate is empty. Write {quoted(above)} again if this row is measured "
+                    "with the one above, or else give it a name of its own."
+                )
+            predictions.append((name, _prediction(cells, marks)))
     except (FaultError, InputError) as error:
         raise InputError(f"{place}: {error}") from error
     if not predictions:

@@ -1,6 +1,6 @@
 """Where the starts of a pyPESTO result ended, by the ids of its own problem."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -27,8 +27,11 @@ class Value(NamedTuple):
 
 def inner_ids(problem: Any) -> list[str]:
     """Of a hierarchical problem, also of one that pyPESTO has read from a file."""
-    names = getattr(problem, "inner_x_names", ())
-    return [name.decode() if isinstance(name, bytes) else str(name) for name in names]
+    return _texts(getattr(problem, "inner_x_names", ()))
+
+
+def _texts(stored: Iterable[object]) -> list[str]:
+    return [each.decode() if isinstance(each, bytes) else str(each) for each in stored]
 
 
 def ends_of(result: pypesto.Result, problem: pypesto.Problem) -> Iterator[dict[str, Value] | None]:
@@ -47,5 +50,7 @@ def ends_of(result: pypesto.Result, problem: pypesto.Problem) -> Iterator[dict[s
             continue
         end = dict(zip(problem.x_names, map(Value, x, problem.x_scales), strict=True))
         if (inner := run.get("inner_parameters")) is not None:
-            end.update(zip(inner_ids(problem), map(Value, inner), strict=False))
+            # These too are on their scales.
+            scales = _texts(getattr(problem, "inner_scales", ["lin"] * len(inner)))
+            end.update(zip(inner_ids(problem), map(Value, inner, scales), strict=False))
         yield end
