@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from ..adapters.pypesto.objective import Layout
-from ..adapters.pypesto.problem import _black_box, parts_of
+from ..adapters.pypesto.problem import as_black_box, parts_of
 from ..core.errors import InputError
 from ..core.likelihood.box import LOG_BASES, Box, Vector
 from ..core.likelihood.terms import TermLikelihood
@@ -84,7 +84,7 @@ def _of_fixed(study: Study) -> dict[str, float]:
     # The values that a user's own objective has been told to keep are left alone.
     if len(fixed) < 2 or not (is_variant or (is_off and estimation.terms)):
         return {}
-    objective = _black_box(list(parts_of(problem.objective)), Layout(x, list(range(len(x)))), box)
+    objective = as_black_box(list(parts_of(problem.objective)), Layout(x, list(range(len(x)))), box)
     objective.meter = estimation.likelihood.meter
     at_fit, statistic = objective.evaluate(x).value, study.statistic
 

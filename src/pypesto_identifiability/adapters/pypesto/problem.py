@@ -200,7 +200,7 @@ def read_problem(
     elif any(isinstance(model, AmiciObjective) for model in models):
         black_box = "it is summed with a term that is not one of pyPESTO's priors"
     if not isinstance(likelihood, TermLikelihood):
-        likelihood = _black_box(parts, layout, box)
+        likelihood = as_black_box(parts, layout, box)
         likelihood.has_gradient &= has_gradient
         if check and (own := [part for part in models if not isinstance(part, AmiciObjective)]):
             ObjectiveLikelihood(own, layout, box).check_gradient(ids, points)
@@ -278,7 +278,7 @@ def parts_of(objective: pypesto.ObjectiveBase) -> Iterator[pypesto.ObjectiveBase
         yield objective
 
 
-def _black_box(parts: list[pypesto.ObjectiveBase], layout: Layout, box: Box) -> Likelihood:
+def as_black_box(parts: list[pypesto.ObjectiveBase], layout: Layout, box: Box) -> Likelihood:
     if not any(isinstance(part, AmiciObjective) for part in parts):
         return ObjectiveLikelihood(parts, layout, box)
     from ..amici.portable import portable_objective
