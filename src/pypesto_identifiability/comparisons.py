@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 from pydantic import Field
 
+from .core.errors import InputError
 from .core.paths import user_path
 from .records.comparison import ComparisonRecord
 from .records.context import Cost
@@ -98,7 +99,8 @@ class Reduction(Result, ReductionRecord):
     ) -> list[Path]:
         """Write the reduced problem, if it is from PEtab, and its report. Returns the files' paths.
 
-        The report of the full model goes into the subfolder `full`.
+        The report of the full model goes into the subfolder `full`. If the objective has priors or
+        data that its PEtab tables lack, only the reports are written, and `InputError` says why.
         """
         from .adapters.variants.saving import petab_files
         from .export.comparison_folder import comparison_tables
@@ -109,11 +111,19 @@ class Reduction(Result, ReductionRecord):
         from .export.tables import to_tsv
 
         assert self.report.fit is not None
-        target, kinds = user_path(folder), figure_formats(formats)
-        files = petab_files(self.problem, self.report.fit.parameters)
+        target, kinds, fit = user_path(folder), figure_formats(formats), self.report.fit
+        profiles = self.report.profiles[0].parameters.values()
+        witnesses = [end.witness for each in profiles for end in (each.lower, each.upper)]
+        try:
+            files, refusal = petab_files(self.problem, fit.parameters, witnesses), None
+        except InputError as error:
+            files, refusal = {}, error
         tables = comparison_tables(self.comparison) | {"steps.tsv": to_tsv(self.to_dataframe())}
         with locked(target):
             paths = write_problem(target, files) if files else []
         paths += self.report.save(target, formats=kinds)
         paths += [write(target / f"reduction_{name}", text) for name, text in tables.items()]
-        return paths + self.full.save(target / "full", formats=kinds)
+        paths += self.full.save(target / "full", formats=kinds)
+        if refusal:
+            raise InputError(f"{target} has the reports, but not the reduced problem. {refusal}")
+        return paths

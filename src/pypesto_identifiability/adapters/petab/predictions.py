@@ -30,6 +30,8 @@ _COLUMNS = {
 # A table needs one of the first two columns, which mean the same.
 _OUTPUT = Column(Cell.FORMULA, required=True, may_be_empty=False)
 _HAS_FORMULA = re.compile(r'(^|[\t;,])[ "\xa0\ufeff]*formula[ "\xa0]*([\t;,\r]|$)', re.I | re.M)
+# A dash or a ditto mark, or what R and spreadsheets write for a missing value.
+_NO_NAME = re.compile(r"[-–—\"'〃″”„]*|NA|#?N/A")
 _NUMBERS = ("time", "window", "sigma")
 _FLAGS = {"1": True, "true": True, "yes": True, "0": False, "false": False, "no": False}
 
@@ -82,6 +84,7 @@ def _read(
             place = f"{path}, row {number}"
             cells = {title: cell for title, cell in row.items() if cell} | preset
             name, above = cells.pop("candidate", ""), predictions[-1][0] if predictions else ""
+            name = "" if _NO_NAME.fullmatch(name) else name
             # A spreadsheet saves a merged cell in its first row only.
             if above and not name:
                 raise FaultError(

@@ -19,10 +19,11 @@ import pypesto
 from pypesto.objective import AmiciObjective
 
 from ...core.errors import InputError
-from ...core.likelihood.box import Mask
+from ...core.likelihood.box import Mask, Vector
 from ...records.changes import Change
 from ..amici.portable import portable_objective
 from ..amici.settings import apply_solver_state, solver_state
+from ..amici.tables import tables_of
 from ..petab.build import compiled_model
 from ..petab.check import Written, prepare, read_written
 from ..petab.columns import COLUMNS
@@ -223,6 +224,20 @@ def renewed_objective(
         objective = amici_objective(_with_kept_rows(whole, written.kept), folder, module, model)
         _copy_settings(old, objective)
     return replace(written, build=name), portable_objective(objective)
+
+
+def tabled_objective(old: AmiciObjective, fulls: Sequence[Vector]) -> AmiciObjective:
+    """On the same model, without what was changed in the objective's own copy of the data."""
+    builder = old.amici_object_builder
+    if version_of(builder.petab_problem) == 2:
+        # It has no such copy, and reads the tables at every call.
+        return copy.deepcopy(old)
+    with importing():
+        folder, model = Path(builder.output_folder), old.amici_model.clone()
+        objective = amici_objective(builder.petab_problem, folder, builder.model_name, model)
+        _copy_settings(old, objective)
+        tables_of(objective).complete(fulls)
+    return objective
 
 
 def _with_kept_rows(petab_problem: Any, kept: Mask) -> Any:

@@ -1,24 +1,34 @@
 """A variant as the files of a PEtab problem."""
 
-from collections.abc import Mapping
+import copy
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import libsbml
+import numpy as np
 import pandas as pd
 import pypesto
 import yaml
 from pypesto.objective import AmiciObjective
 
+from ...core.errors import InputError
+from ...core.likelihood.box import to_scaled
+from ..pypesto.problem import read_space
 from .priors import split_priors
-from .space import space_of
+from .space import problem_on, space_of
 
 YAML, MODEL = "problem.yaml", "model.xml"
 
 
-def petab_files(problem: pypesto.Problem, nominal: Mapping[str, float]) -> dict[str, str]:
-    """By their names; none unless PEtab tables say all of the problem.
+def petab_files(
+    problem: pypesto.Problem,
+    nominal: Mapping[str, float],
+    witnesses: Sequence[Mapping[str, float]] = (),
+) -> dict[str, str]:
+    """By their names; none unless the objective is an AMICI model with PEtab tables, and priors.
 
-    They are in the form that was compiled, which pyPESTO's own importer reads rightly too.
+    They are in the form that was compiled, which pyPESTO's own importer reads rightly too. Raises
+    `InputError` if they give another objective at the nominal values or the witnesses.
     """
     parts = split_priors(problem)[0]
     builder = parts[0].amici_object_builder if isinstance(parts[0], AmiciObjective) else None
@@ -45,6 +55,11 @@ def petab_files(problem: pypesto.Problem, nominal: Mapping[str, float]) -> dict[
     # Less the rows that only make AMICI wait for a steady state.
     frames["measurement"] = frames["measurement"].dropna(subset="measurement")
     frames["parameter"] = _parameters(frames, tabled.model, problem, nominal, version)
+    if cause := _beyond_tables(problem, frames["parameter"], [nominal, *witnesses]):
+        raise InputError(
+            f"PEtab files of this problem would be of another one, since {cause}. Put that into "
+            "the tables, and load the problem again."
+        )
     names = {kind: f"{kind}s.tsv" for kind, frame in frames.items() if len(frame)}
     files = {
         name: frames[kind].to_csv(sep="\t", index=False, lineterminator="\n")
@@ -58,6 +73,43 @@ def petab_files(problem: pypesto.Problem, nominal: Mapping[str, float]) -> dict[
         models = {tabled.model.model_id: {"location": MODEL, "language": "sbml"}}
         manifest = {"format_version": "2.0.0", "model_files": models, **lists}
     return files | {MODEL: model, YAML: yaml.safe_dump(manifest, sort_keys=False)}
+
+
+def _beyond_tables(
+    problem: pypesto.Problem, table: pd.DataFrame, points: Sequence[Mapping[str, float]]
+) -> str | None:
+    """What the objective has, but not its tables with this parameter table."""
+    from ..petab.priors import OBJECTIVE, prior_of
+    from .petab_tables import tabled_objective
+
+    [model], acting = split_priors(problem)
+    box, layout, _ = read_space(problem)
+    space, ids = space_of(problem), [problem.x_names[index] for index in layout.free]
+    linear = [[point.get(name, space[name].nominal) for name in ids] for point in points]
+    xs = box.clip(to_scaled(np.array(linear), box.log_base))
+    fulls = [layout.full(x) for x in (*xs, box.towards_random(xs[0]))]
+    listed = {row["parameterId"]: prior_of(row, OBJECTIVE) for row in table.to_dict("records")}
+    for index, name in zip(layout.free, ids, strict=True):
+        prior = listed.get(name)
+        own, tabled = acting.get(name, ()), [prior.term(index)] if prior else []
+        ours, theirs = (
+            [sum(term["density_fun"](x[index]) for term in terms if term) for x in fulls]
+            for terms in (own, tabled)
+        )
+        if (own and not prior) or not _are_parallel(ours, theirs):
+            return f"the prior of {name} is not that of the parameter table"
+    ours, theirs = (
+        list(map(problem_on(space, [each], None, None).objective, np.array(fulls)[:, layout.free]))
+        for each in (copy.deepcopy(model), tabled_objective(model, fulls))
+    )
+    if not _are_parallel(ours, theirs):
+        return "the data or the conditions in its objective are no longer those of its tables"
+    return None
+
+
+def _are_parallel(one: Sequence[float], other: Sequence[float]) -> bool:
+    """Whether two functions differ by a constant at most, which moves no interval."""
+    return bool(np.allclose(np.subtract(one, one[0] - other[0]), other, rtol=1e-6, atol=1e-4))
 
 
 def _parameters(
