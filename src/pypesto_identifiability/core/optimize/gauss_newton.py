@@ -304,7 +304,7 @@ def _stiff_direction(model: QuadraticModel, x: Vector) -> Vector | None:
     fisher, units, box = model.point.fisher, model.units, model.box
     free = model.movable & (x > box.lower) & (x < box.upper)
     length = (((x - model.point.x) / units) ** 2).sum()
-    if fisher is None or (fisher.diagonal() * units**2)[free].sum() * length < NARROW**2:
+    if fisher is None or not (fisher.diagonal() * units**2)[free].sum() * length >= NARROW**2:
         return None
     values, vectors = np.linalg.eigh((fisher * np.outer(units, units))[np.ix_(free, free)])
     if len(values) > 1 and values[-1] < STIFFNESS_GAP * values[-2]:

@@ -43,6 +43,8 @@ class Stop:
     confined_by: tuple[int, ...] = ()
     jumped: bool = False
     reason: str = ""
+    # Whether a prediction grows without limit here. Its status is `bound`, as at an infinite one.
+    unbounded: bool = False
 
     @property
     def is_stalled(self) -> bool:
@@ -59,6 +61,8 @@ class Trace:
     # None where nothing is known about the values beyond the last point.
     stop: Stop | None = None
     failed: tuple[float, ...] = ()
+    # A point that is not rejected, on the far side of the pole at which the trace ends.
+    past_pole: Point | None = None
 
     def under(self, ceiling: float, tolerance: float) -> "Trace | None":
         """What still stands when the objective may rise only to `ceiling`."""
@@ -75,6 +79,10 @@ class Trace:
 class Edge(NamedTuple):
     point: Point
     stop: Stop | None
+
+    @property
+    def is_unbounded(self) -> bool:
+        return bool(self.stop and self.stop.unbounded)
 
 
 class Piece(NamedTuple):

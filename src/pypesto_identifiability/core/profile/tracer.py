@@ -1,18 +1,20 @@
 """Tracing one side of a profile, from a start to its end."""
 
 from dataclasses import replace
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 
+from ..likelihood.box import Vector
 from ..likelihood.likelihood import Purpose
 from ..optimize.constrained import Corrector
 from ..optimize.fit import unevaluated
-from ..optimize.quadratic_model import Local
+from ..optimize.quadratic_model import Local, QuadraticModel
 from ..optimize.weak_directions import is_kinked
 from ..vocabulary import BLURRED, Status
 from ..workspace import Workspace
-from .continuation import Constraint, State, constraint_of
+from .continuation import Constraint, PredictionConstraint, State, constraint_of
 from .ends import INEXACT, Ends
 from .intervals import (
     CURVE_TOLERANCE,
@@ -23,6 +25,7 @@ from .intervals import (
     interpolate,
     unexplained_rise,
 )
+from .poles import find_pole
 from .side import Side
 from .steps import PAST_GAP, Course, ModelRule, RaueRule, Refusal
 
@@ -51,6 +54,9 @@ JUMP_SHARE, FAILURE_SHARE, STANDSTILL, TURNING_SHARE = 1e-5, 1e-3, 1e-7, 0.02
 LEAPS = (0.02, 0.1, 0.3, 1.0)
 # Three steps that together add under this share to it are crawling.
 CRAWL = 0.01
+# A pole is looked for each time that a prediction has become so many times as steep, in a step
+# under this share of the parameters' way from the fit.
+STEEPER, CONVERGING = 10, 0.2
 # A point keeps up to so many rows for the shares. More would fill the memory.
 MOST_PARTS = 2000
 
@@ -91,7 +97,8 @@ def trace_from(workspace: Workspace, side: Side, neighbour: Local | None, points
         exactly = replace(side, purpose=Purpose.REPORT)
         return trace_from(workspace, exactly, neighbour, points)
     path = _from_first_point(side, [_with_parts(workspace, each) for each in walk.trail], found)
-    return Traced(Trace(side.direction, path, found, tuple(walk.failed)), walk.ends.crossing)
+    trace = Trace(side.direction, path, found, tuple(walk.failed), walk.past_pole)
+    return Traced(trace, walk.ends.crossing)
 
 
 def _with_parts(workspace: Workspace, state: State) -> Point:
@@ -123,6 +130,9 @@ class _Walk:
         self.workspace, self.side = workspace, side
         self.trail = [start]
         self.failed: list[float] = []
+        self.past_pole: Point | None = None
+        # Of a prediction, at its first step or at the last look for a pole.
+        self._steepness = np.inf
         self.course = Course(
             side.direction, side.origin, side.fit.objective, side.threshold, constraint.unit(start)
         )
@@ -156,7 +166,7 @@ class _Walk:
                 return None
             if misses >= MISSES or self._at_limit(here):
                 self._lower_last_point()
-                return self.ends.give_up(
+                return self._give_up(
                     Status.UNREACHABLE if side.quantity.is_prediction else Status.BOUND
                 )
             if len(trail) > max_steps or self._simulations() > first + budget:
@@ -179,11 +189,52 @@ class _Walk:
             else:
                 misses, reach = 0, self.rule.next_reach(here, outcome, reach)
             self.ends.accept(outcome)
+            if self._has_steepened() and (stop := self._at_pole()):
+                return stop
             if self._is_crawling() and self.ends.is_blurred(outcome):
                 break
         if self.ends.is_blurred(trail[-1]):
             return self.ends.give_up(Status.FAILED, BLURRED)
-        return self.ends.give_up(Status.MAX_STEPS)
+        return self._give_up(Status.MAX_STEPS)
+
+    def _give_up(self, status: Status, reason: str = "") -> Stop:
+        return self._at_pole() or self.ends.give_up(status, reason)
+
+    def _last_step(self) -> tuple[Vector, float]:
+        """A prediction's last move of the parameters, and its share of their way from the fit."""
+        if len(self.trail) < 2 or not self.side.quantity.is_prediction:
+            return np.zeros(0), 0.0
+        before, x = (state.local.point.x for state in self.trail[-2:])
+        step, way = (np.linalg.norm((x - each) / self._units) for each in (before, self.side.fit.x))
+        return x - before, float(step / max(way, step)) if step else 0.0
+
+    @cached_property
+    def _units(self) -> Vector:
+        return QuadraticModel(self.side.fit.local, self.workspace.likelihood.box).units
+
+    def _has_steepened(self) -> bool:
+        step, share = self._last_step()
+        if not share:
+            return False
+        rise = abs(self.trail[-1].value - self.trail[-2].value)
+        steepness = rise / float(np.linalg.norm(step / self._units))
+        is_due = steepness > STEEPER * self._steepness and share < CONVERGING
+        self._steepness = steepness if is_due else min(self._steepness, steepness)
+        return is_due
+
+    def _at_pole(self) -> Stop | None:
+        """End the side if a prediction grows without limit just ahead."""
+        (step, share), own = self._last_step(), self.ends.own
+        if not (share and isinstance(own, PredictionConstraint)):
+            return None
+        here, ceiling = self.trail[-1], self.course.ceiling
+        x, direction = here.local.point.x, self.side.direction
+        if not (pole := find_pole(own.reader, x, step / share, share, direction, ceiling)):
+            return None
+        self.ends.accept(State(Local(pole.witness), own.value_at(pole.witness), np.nan, here.holds))
+        if pole.beyond:
+            self.past_pole = Point(own.value_at(pole.beyond), pole.beyond.value, pole.beyond.x)
+        return Stop(Status.BOUND, unbounded=True)
 
     def _as_parabola(self) -> Stop | None:
         """Try for the end in one step. Without it, the walk goes on from the furthest point."""
@@ -220,7 +271,7 @@ class _Walk:
             self.failed.append(here.value + outcome.shift)
             if abs(outcome.shift) > max(FAILURE_SHARE * distance, 1e-6 * course.unit):
                 return outcome
-            return self._leap(here) or self.ends.give_up(Status.FAILED, outcome.failure)
+            return self._leap(here) or self._give_up(Status.FAILED, outcome.failure)
 
         if (
             self.side.direction * (here.value - outcome.value) > TURNING_SHARE * distance

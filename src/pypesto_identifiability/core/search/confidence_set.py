@@ -85,10 +85,23 @@ class ConfidenceSet:
         self.traces, self._pieces, self._curve = traces, [], []
 
     @property
+    def width(self) -> float:
+        """The range of the values. Where that has no limit, the scale of the finite ends."""
+        stops = [Edge(trace.points[-1], trace.stop) for trace in self.traces if trace.stop]
+        if not any(edge.is_unbounded for edge in stops):
+            return float(np.ptp([point.value for trace in self.traces for point in trace.points]))
+        ends = [edge.point for edge in stops if not edge.is_unbounded]
+        # The estimate may lie next to the pole, so an end's slope says more than its distance.
+        scales = [
+            min(abs(end.value - self.estimate), 2 * self.threshold / (abs(end.slope) or np.nan))
+            for end in ends
+        ]
+        return float(max([np.ptp([end.value for end in ends] or 0.0), *scales]))
+
+    @property
     def margin(self) -> float:
         """The distance within which two values are the same end."""
-        span = float(np.ptp([point.value for trace in self.traces for point in trace.points]))
-        return END_TOLERANCE * (min(span, 1 / self.log_base) if self.log_base else span)
+        return END_TOLERANCE * (min(self.width, 1 / self.log_base) if self.log_base else self.width)
 
     @property
     def pieces(self) -> list[Piece]:
@@ -126,8 +139,15 @@ class ConfidenceSet:
     def end(self, direction: int) -> Edge:
         return self.pieces[-(direction > 0)].edge(direction)
 
+    def frontier(self, direction: int) -> Edge:
+        """The edge that the search pushes: the end or, past a pole, the last finite edge."""
+        if not (end := self.end(direction)).is_unbounded:
+            return end
+        edges = (piece.edge(direction) for piece in proven_apart(self.pieces)[::-direction])
+        return next((edge for edge in edges if not edge.is_unbounded), end)
+
     def can_move(self, direction: int) -> bool:
-        stop = self.end(direction).stop
+        stop = self.frontier(direction).stop
         return bool(stop and stop.status is not Status.BOUND) and not self._rests(direction)
 
     def settling(self, direction: int) -> int:
@@ -146,7 +166,7 @@ class ConfidenceSet:
 
     def irregularity(self, direction: int) -> int:
         """How many signs an end shows that its profile is no parabola."""
-        point, stop = self.end(direction)
+        point, stop = self.frontier(direction)
         # At the end of a parabola, slope times distance is twice the rise.
         steepness = abs(point.slope * (point.value - self.estimate)) / (2 * self.threshold)
         is_crossed = bool(stop and stop.status is Status.CROSSED)
@@ -154,8 +174,8 @@ class ConfidenceSet:
 
     def beyond(self, direction: int) -> float:
         """The nearest value that would be a noticeable change of an end, on either scale."""
-        ends = np.array([self.end(d).point.value for d in (-direction, direction)])
-        scaled = NOTICEABLE * np.ptp(ends)
+        ends = np.array([self.frontier(d).point.value for d in (-direction, direction)])
+        scaled = NOTICEABLE * self.width
         if self.log_base:
             linear = to_linear(ends, np.array(self.log_base))
             scaled = min(scaled, NOTICEABLE * np.ptp(linear) / (linear[1] * self.log_base))
@@ -168,7 +188,7 @@ class ConfidenceSet:
         values = self.values[rows]
         outside = np.maximum(lows - values[:, None], values[:, None] - highs).min(axis=1)
         # Where a profile is shallow, a point a hair above the threshold lies well beyond the end.
-        outside[(pool.objectives[rows] > self.ceiling) & (outside < (highs[-1] - lows[0]) / 10)] = 0
+        outside[(pool.objectives[rows] > self.ceiling) & (outside < self.width / 10)] = 0
         for direction in (-1, 1):
             point, stop = self.end(direction)
             if stop and stop.status is Status.BOUND:  # or the horizon of an infinite one
@@ -184,13 +204,16 @@ class ConfidenceSet:
 
     def changed_by(self, value: float) -> bool:
         """Note which end a value that the pieces do not cover moves, and say if that matters."""
-        for direction in (-1, 1):
-            if direction * (value - self.end(direction).point.value) > 0:
-                halfway = (self.beyond(direction) + self.end(direction).point.value) / 2
+        ends = {direction: self.frontier(direction).point.value for direction in (-1, 1)}
+        # Between two rays it lies past both ends, and moves the nearer.
+        for direction in sorted(ends, key=lambda direction: abs(value - ends[direction])):
+            if direction * (value - ends[direction]) > 0:
+                halfway = (self.beyond(direction) + ends[direction]) / 2
                 if direction * (value - halfway) < 0 or self._rests(direction):
                     return False
                 self.moved.add(direction)
                 self.aimed = Counter({k: n for k, n in self.aimed.items() if k[0] != direction})
+                break
         return True
 
     def point(self, pool: Pool, row: int) -> Point:
@@ -250,7 +273,7 @@ class ConfidenceSet:
     def conclude(self, is_spent: bool, fit_is_moving: bool, is_blind: bool) -> None:
         """Say of each end what only the whole search can tell."""
         for direction in (-1, 1):
-            edge = self.end(direction)
+            edge = self.frontier(direction)
             if edge.stop is None or edge.stop.status is Status.BOUND or edge.stop.status.gave_up:
                 continue
             if is_blind:

@@ -197,6 +197,8 @@ class Search:
             self.pool.add(point.x, point.objective)
         if trace.stop:
             self.pool.add(point.x, point.objective, exact=True)
+        if trace.past_pole:
+            self.pool.add(trace.past_pole.x, trace.past_pole.objective, exact=True)
 
     def notice_better_fit(self) -> bool:
         """Restart from the pool's lowest point, if that could move an end."""
