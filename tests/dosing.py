@@ -1,5 +1,7 @@
 """Theophylline in four subjects over seven daily doses: a PEtab v2 problem, and its closed form."""
 
+from functools import cache
+
 import numpy as np
 import pandas as pd
 from sbml_problems import sbml, write_problem
@@ -7,6 +9,7 @@ from sbml_problems import sbml, write_problem
 SUBJECTS = (2, 3, 4, 8)
 
 
+@cache
 def records(shared):
     """The subjects' doses, and their samples after the time 0."""
     table = pd.read_csv(shared / "data" / "theo_md.csv")
@@ -16,7 +19,8 @@ def records(shared):
 
 def concentration(shared, subject, parameters, times):
     """A subject's concentration, as a sum of one Bateman function for each dose."""
-    doses = records(shared)[0].query(f"ID == {subject}")
+    doses = records(shared)[0]
+    doses = doses[subject == doses.ID]
     ka, ke = parameters[f"ka_{subject}"], parameters["CL"] / parameters["V"]
     since = np.maximum(np.subtract.outer(times, doses.TIME.to_numpy()), 0)
     central = ka / (ka - ke) * (np.exp(-ke * since) - np.exp(-ka * since)) @ doses.AMT.to_numpy()

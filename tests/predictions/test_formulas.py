@@ -254,7 +254,9 @@ def test_default_times_hold_the_measured_ones_and_draw_the_curve(a, ratio, measu
         return np.exp(-a * times) - np.exp(-a * ratio * times)
 
     assume(a * ratio * max(measured) < 1000)
-    times = following(curve, usual_times(0.0, np.array(measured, float)))
+    usual = usual_times(0.0, np.array(measured, float))
+    predictor = make_predictor(PLANE, [pid.Prediction(BATEMAN, 1)])
+    times = following(predictor.outline(0, np.array([a, a * ratio]), usual), usual)
     fine = np.linspace(0, max(measured), 5000)
     assert {0, *measured} <= set(times)
     assert len(times) < 60

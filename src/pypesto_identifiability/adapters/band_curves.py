@@ -164,15 +164,15 @@ def followed(reader: FormulaReader, axis: Axis, curve: BandCurve, x: Vector) -> 
     assert reader.outputs is not None
     predictor = Predictor(reader, [axis.prediction(curve, curve.values[-1])])
     observable = reader.outputs.runner.observables.get(curve.name)
-
-    def drawn(times: Vector) -> Vector:
-        values = predictor.course(0, x, times)
-        is_log = observable and observable.log_base and (values > 0).all()
-        return np.log(values) if is_log else values
-
-    with suppress(SimulationError):
-        return curve._replace(values=following(drawn, curve.values))
-    return curve
+    finite = curve.values[np.isfinite(curve.values)]
+    if len(finite) < 2:
+        return curve
+    try:
+        outline = predictor.outline(0, x, finite)
+    except SimulationError:
+        return curve
+    is_log = observable and observable.log_base and (outline.values > 0).all()
+    return curve._replace(values=following(outline.in_logs() if is_log else outline, curve.values))
 
 
 def data_along(

@@ -7,14 +7,17 @@ from dataclasses import replace
 import numpy as np
 
 from ..core.errors import InputError
+from ..core.functionals.curve import MovingBreakError
 from ..core.functionals.dual import Dual
-from ..core.functionals.in_time import MovingBreakError
 from ..core.functionals.pending import Pending, finish, together
+from ..core.functionals.sampling import Outline, outline
 from ..core.likelihood.box import Matrix, Vector, linear_per_scaled, to_linear, to_scaled
 from ..core.likelihood.differences import differentiate
 from ..core.likelihood.likelihood import Purpose, SimulationError
 from ..core.profile.predictions import standard_noise
-from .formulas.nodes import ROUNDING, Constant, Functional, Node, Output, Point
+from .formulas.anatomy import Anatomy
+from .formulas.functional import Functional
+from .formulas.nodes import ROUNDING, Constant, Node, Output, Point
 from .formulas.reading import FormulaReader, Noise, Reading
 from .model import SIGMA, FunctionSimulator
 from .prediction import ParameterFunction, Prediction
@@ -60,6 +63,8 @@ class Predictor:
     ) -> tuple[Vector, Matrix | None]:
         estimated = x[: len(self.ids)]
         point = Point(estimated, self.box, self.meter, purpose, derivatives if ahead else None)
+        # Beside the noise of a new measurement, a small value need not be exact.
+        point.resolves_small = not self.noises
         rows = [self._parts(index, point, derivatives) for index in which]
         found = finish(together(rows), point.answer)
         values, gradients = np.zeros(len(which)), np.zeros((len(which), len(x)))
@@ -74,12 +79,12 @@ class Predictor:
         return values, gradients if derivatives else None
 
     @np.errstate(all="ignore")
-    def course(self, index: int, x: Vector, times: Vector) -> Vector:
-        """A formula's values at other times than its own. Raises `SimulationError`."""
+    def outline(self, index: int, x: Vector, times: Vector) -> Outline:
+        """A formula's whole curve at and between some times. Raises `SimulationError`."""
         reading = self.readings[index]
         point = Point(x, self.box, self.meter, Purpose.REPORT, settings=reading.settings)
-        found = finish(reading.node.read(point, times, False), point.answer)
-        return np.broadcast_to(found.value, times.shape)
+        curve = Anatomy(reading.node).curve(self.predictions[index].formula, point)
+        return finish(outline(curve, times), point.answer)
 
     def errors(self, index: int) -> tuple[float, float]:
         if index not in self.readings:

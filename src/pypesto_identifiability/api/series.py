@@ -1,8 +1,15 @@
 """The fitted model beside the data, for plots."""
 
+from contextlib import suppress
+
 import numpy as np
 
+from ..adapters.formulas.anatomy import Anatomy
+from ..adapters.formulas.nodes import Point
+from ..adapters.formulas.reading import FormulaReader
 from ..adapters.pypesto.problem import EstimationProblem
+from ..core.functionals.pending import Pending, finish, together
+from ..core.functionals.sampling import Outline, drawn, outline
 from ..core.likelihood.box import LOG_BASES, Vector, to_linear
 from ..core.likelihood.data import Data
 from ..core.likelihood.likelihood import Purpose, SimulationError
@@ -44,15 +51,29 @@ def _ranges(data: Data, rows: list[int]) -> dict[int, list[float | None]]:
 
 
 def _curves(estimation: EstimationProblem, x: Vector) -> dict[tuple[str, str], dict[str, Vector]]:
-    if estimation.amici is None:
+    """Each series from its start to its last measurement, with every peak and jump."""
+    if estimation.labels is None or not (outputs := FormulaReader(estimation).outputs):
         return {}
-    dense = estimation.amici.dense(60)
-    try:
-        values = to_linear(dense.simulate(x, False, Purpose.REPORT).mean, dense.log_base)
-    except SimulationError:
-        return {}
-    times, curves = dense.labels.times, {}
-    for key, rows in dense.labels.series().items():
-        if timed := [row for row in rows if np.isfinite(times[row])]:
-            curves[key] = {"curve_times": times[timed], "curve": values[timed]}
+    point = Point(x, estimation.box, estimation.likelihood.meter, Purpose.REPORT)
+    pending: dict[str, dict[str, Pending[Outline]]] = {}
+    for (observable, condition), rows in outputs.series.items():
+        node = outputs.scope(condition, {}, {}).observed(observable, is_sigma=False)
+        times = np.union1d(estimation.labels.times[rows], [node.condition.start])
+        if len(times := times[np.isfinite(times)]) > 1:
+            curve = Anatomy(node).curve(observable, point)
+            pending.setdefault(condition, {})[observable] = outline(curve, times)
+    curves = {}
+    for condition, outlines in pending.items():
+        with suppress(SimulationError), np.errstate(all="ignore"):
+            found = finish(together(list(outlines.values())), point.answer)
+            for observable, each in zip(outlines, found, strict=True):
+                shown = each
+                if outputs.runner.observables[observable].log_base:
+                    # The figure leaves out what lies far under the values at the measurements.
+                    measured = estimation.labels.times[outputs.series[observable, condition]]
+                    fitted = each.values[np.isin(each.times, measured) & (each.values > 0)]
+                    shown = each.in_logs(fitted.min(initial=1e300) / 1e3)
+                times = drawn(shown)
+                curve_values = np.interp(times, *each)
+                curves[observable, condition] = {"curve_times": times, "curve": curve_values}
     return curves

@@ -11,7 +11,9 @@ from .likelihood.likelihood import Purpose, SimulationError
 from .profile.flatness import Flatness, Suspect, examine, may_be_flat
 from .profile.intervals import END_TOLERANCE, Quantity
 from .profile.predictions import is_constant, probe_points, trace_chain
+from .profile.side import Side
 from .search.confidence_set import ConfidenceSet
+from .search.resolution import are_noise, fail_unresolved_ends, untraced
 from .search.rounds import Search
 from .search.trials import predictions
 from .thresholds.calibration import Calibrated, Target, calibrate
@@ -46,8 +48,8 @@ def gather(
     search, rise = inference.search, inference.asymptotic(degrees)
     search.settle_fit()
     search.resolve([quantity.position for quantity in names if quantity.is_prediction])
-    evidence = Evidence({}, _constants(inference, names, rise))
-    quantities = [quantity for quantity in names if quantity not in evidence.constants]
+    evidence = _without_tracing(inference, names, rise)
+    quantities = [q for q in names if q not in evidence.constants and q not in evidence.sets]
     if not quantities:
         return evidence
     search.precision = inference.statistic.precision(rise, END_TOLERANCE / 2)
@@ -62,7 +64,8 @@ def gather(
         evidence.calibrations = {q: found[0 if joint else i] for i, q in enumerate(quantities)}
         rises = {q: inference.calibrated_rise(c, degrees) for q, c in evidence.calibrations.items()}
         search.trace(rises, curves=curves)
-    evidence.sets = search.sets
+    fail_unresolved_ends(search.runner, search.sets)
+    evidence.sets |= search.sets
     return evidence
 
 
@@ -94,17 +97,16 @@ def calibrations(inference: Inference, targets: Sequence[Target]) -> list[Calibr
     return found
 
 
-def _constants(
-    inference: Inference, names: Mapping[Quantity, str], rise: float
-) -> dict[Quantity, float]:
-    """The predictions that are constant. The points that show it join the pool."""
+def _without_tracing(inference: Inference, names: Mapping[Quantity, str], rise: float) -> Evidence:
+    """The predictions that are constant, or noise. The points that show it join the pool."""
     predicted = [quantity for quantity in names if quantity.is_prediction]
     workspace, fit = inference.runner.workspace, inference.fit
     if not predicted or workspace.functions is None:
-        return {}
+        return Evidence({}, {})
     (near, far), which = probe_points(workspace, fit, rise), [each.position for each in predicted]
     at_fit, at_near, at_far = (predictions(workspace, (x, which)) for x in (fit.x[None], near, far))
-    constants = {}
+    nearby, evidence = np.vstack([at_fit, at_near]), Evidence({}, {})
+    is_noise = are_noise(workspace, np.vstack([fit.x, near]), nearby, which)
     for column, quantity in enumerate(predicted):
         try:
             if np.isnan(at_fit[0, column]):
@@ -113,12 +115,14 @@ def _constants(
             raise InputError(
                 f"{names[quantity]} cannot be computed at the fit: {error}."
             ) from error
-        nearby = np.append(at_near[:, column], at_fit[0, column])
-        if is_constant(nearby, at_far[:, column], workspace.functions.errors(quantity.position)):
-            constants[quantity] = float(at_fit[0, column])
-    if len(constants) < len(predicted):
+        estimate, errors = float(at_fit[0, column]), workspace.functions.errors(quantity.position)
+        if is_noise[column]:
+            evidence.sets[quantity] = untraced(Side(quantity, 1, fit, estimate, rise))
+        elif is_constant(nearby[:, column], at_far[:, column], errors):
+            evidence.constants[quantity] = estimate
+    if len(evidence.constants) + len(evidence.sets) < len(predicted):
         inference.search.add_points(near)
-    return constants
+    return evidence
 
 
 def find_flat(inference: Inference, evidence: Evidence) -> dict[Quantity, Flatness]:

@@ -7,18 +7,28 @@ from typing import Any, Literal, NamedTuple
 import amici.sim.sundials as asd
 import numpy as np
 
+from ...core.functionals.curve import Timeline
 from ...core.functionals.dual import Dual
-from ...core.functionals.panels import Timeline
 from ...core.likelihood.box import Vector, to_linear
 from ...core.likelihood.error_control import PLAIN
 from ...core.likelihood.likelihood import Purpose, SimulationError
 from ..formulas.nodes import Point, Request
+from .error_control import ORDER
 from .integrator import Integrator
 from .portable import PortableAmici
-from .runner import AmiciRunner, Experiment
+from .runner import AmiciRunner, Experiment, Outputs
 from .simulator import AmiciSimulator
 from .switches import Switches, constants_of
 from .vectors import as_array
+
+# A value is simulated again if the solver's absolute error is so many times its relative one,
+# or this share of the value.
+UNRESOLVED, LOOSEST = 1e3, 1e-3
+# What is lost in that error may be far smaller, so the next solve resolves this share of it.
+DEEPER, MOST_DEEPENINGS = 1e-4, 4
+# A smooth pulse takes several times this factor, times tolerance^(−1 / order), in steps. Two events
+# that turn something on and off may take few.
+STEPS_PER_PULSE, STEPS_PER_EVENTS = 2.0, 8.0
 
 
 class Target(NamedTuple):
@@ -79,42 +89,58 @@ class AmiciCondition:
     def error(self, purpose: Purpose) -> float:
         return self.runner.error_control.relative_error(purpose)
 
+    def steps_per_pulse(self, purpose: Purpose) -> float:
+        if self.runner.amici.model.ne:
+            return STEPS_PER_EVENTS
+        return STEPS_PER_PULSE * self.error(purpose) ** (-1 / ORDER)
+
     def answer(self, requests: Sequence[Request], point: Point) -> list[Dual]:
         times = np.unique(np.concatenate([request.times for request in requests]))
         if times[0] < (start := self.start):
             raise SimulationError(f"it needs the time {times[0]:g}, before the start at {start:g}")
-        derivatives, observables = requests[0].derivatives, len(self.runner.observable_ids)
-        states = any(request.output.column >= observables for request in requests)
+        experiment, runner = self._having(requests[0].values), self.runner
+        run = self._run(runner, experiment, requests, times, point)
+        answers = [_cells(run, request, times) for request in requests]
+        for _ in range(MOST_DEEPENINGS * point.resolves_small):
+            control, size = runner.error_control, _least_size(requests, answers)
+            share = min(UNRESOLVED * control.relative_error(point.purpose), LOOSEST)
+            if control.absolute_error(point.purpose) <= share * size:
+                break
+            runner = runner.under(control.resolving(DEEPER * size))
+            try:
+                run = self._run(runner, experiment, requests, times, point)
+            except SimulationError:
+                # The check against the verifying solve then finds the value to be noise.
+                break
+            answers = [_cells(run, request, times) for request in requests]
+        return answers
+
+    def _run(
+        self,
+        runner: AmiciRunner,
+        experiment: Experiment,
+        requests: Sequence[Request],
+        times: Vector,
+        point: Point,
+    ) -> Outputs:
+        derivatives, outputs = requests[0].derivatives, [each.output for each in requests]
+        first_state = len(runner.observable_ids)
+        states = any(each.column >= first_state or each.kind == "steps" for each in outputs)
         # At the problem's own tolerances, more output times could change the likelihood.
-        shares = (
-            point.ahead == derivatives
-            and self.runner.error_control.slack_of(point.purpose) != PLAIN
-        )
-        shares &= self.runner is self.measured.runner
-        experiment, solve = self._having(requests[0].values), self.runner.run
+        is_loose = runner.error_control.slack_of(point.purpose) != PLAIN
+        shares = point.ahead == derivatives and is_loose and runner is self.measured.runner
         try:
-            run = (self.measured.run_ahead if shares else solve)(
+            run = (self.measured.run_ahead if shares else runner.run)(
                 experiment, times, point.x, derivatives, point.purpose, states
             )
-            columns = [(each.output.is_sigma, each.output.column) for each in requests]
-            has_failed = derivatives and not all(
-                np.isfinite(np.asarray(run[2 + is_sigma])[:, column]).all()
-                for is_sigma, column in set(columns)
-            )
+            if not derivatives or all(
+                np.isfinite(_cells(run, each, times).gradient).all() for each in requests
+            ):
+                return run
         except SimulationError:
             if not derivatives or point.purpose is Purpose.EXPLORE:
                 raise
-            has_failed = True
-        if has_failed:
-            run = self.runner.differenced(experiment, times, point.x, states)
-        answers = []
-        for output, _, asked, _ in requests:
-            values, slopes = (
-                (run.sigma, run.d_sigma) if output.is_sigma else (run.values, run.d_values)
-            )
-            cells = times.searchsorted(asked), output.column
-            answers.append(Dual(values[cells], 0.0 if slopes is None else slopes[cells]))
-        return answers
+        return runner.differenced(experiment, times, point.x, states)
 
     def timeline(self, point: Point) -> Timeline:
         experiment = self._having([point.settings[name] for name in self.targets])
@@ -151,3 +177,24 @@ class AmiciCondition:
         parameters = self.experiment.values.copy()
         parameters[list(given["parameter"])] = list(given["parameter"].values())
         return replace(self.experiment, values=parameters)
+
+
+def _cells(run: Outputs, request: Request, times: Vector) -> Dual:
+    """The answer to one request, from a run at the times of all."""
+    output, rows = request.output, times.searchsorted(request.times)
+    if output.kind == "steps":
+        return Dual(np.asarray(run.steps)[rows])
+    values, slopes = (
+        (run.sigma, run.d_sigma) if output.kind == "sigma" else (run.values, run.d_values)
+    )
+    return Dual(values[rows, output.column], 0.0 if slopes is None else slopes[rows, output.column])
+
+
+def _least_size(requests: Sequence[Request], answers: Sequence[Dual]) -> float:
+    """Each request needs its largest value. A 0 is exact, and a steady state may only near one."""
+    sizes = [
+        abs(answer.value).max(where=np.isfinite(request.times + answer.value), initial=0.0)
+        for request, answer in zip(requests, answers, strict=True)
+        if request.output.kind == "value"
+    ]
+    return min(filter(None, sizes), default=np.inf)

@@ -11,9 +11,11 @@ import numpy as np
 
 from ...core.errors import InputError, unknown_id
 from ...core.likelihood.box import to_linear
-from ..formulas.nodes import Constant, Estimated, Functional, Node, Output, Setting
-from ..formulas.scope import Scope
-from ..formulas.syntax import Call, Term
+from ..formulas.functional import Functional
+from ..formulas.nodes import Constant, Estimated, Node, Output, Setting
+from ..formulas.scope import Scope, bind
+from ..formulas.syntax import Call, Term, parse_formula
+from ..petab.formulas import ids_in
 from ..petab.sbml_math import TIME, names_behind, names_in
 from ..petab.sbml_terms import flat_document, term_of
 from ..pypesto.problem import EstimationProblem
@@ -175,7 +177,20 @@ class ConditionScope(Scope):
         read = needed | row.own_symbols | (row.own_noise_symbols if is_sigma else set())
         own = tuple(self._parameters.get(each) for each in sorted(read))
         column = runner.observable_ids.index(name)
-        return Output(self.condition, column, (self._design, own), is_sigma)
+        if is_sigma:
+            return Output(self.condition, column, (self._design, own), "sigma")
+        return Output(self.condition, column, (self._design, own), definition=self._formula(name))
+
+    def _formula(self, observable: str) -> Node | None:
+        """None where the tables have none that a prediction could read."""
+        from petab.v1.math import petab_math_str
+
+        formula = self.outputs.runner.observables[observable].formula
+        text = formula if isinstance(formula, str) else petab_math_str(formula)
+        try:
+            return None if observable in ids_in(text) else bind(parse_formula(text), self)
+        except InputError:
+            return None
 
     def _observable(self, name: str) -> str | None:
         ids = self.outputs.runner.observable_ids

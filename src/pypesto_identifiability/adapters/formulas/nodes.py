@@ -6,16 +6,14 @@ Two nodes are equal if they are the same function of the parameters, in whicheve
 from abc import ABC, abstractmethod
 from collections.abc import Hashable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from functools import cached_property, partial
-from typing import Any, NamedTuple, Protocol
+from functools import cached_property
+from typing import Literal, NamedTuple, Protocol
 
 import numpy as np
 
-from ...core.functionals import in_time
+from ...core.functionals.curve import Timeline
 from ...core.functionals.dual import Dual, apply
-from ...core.functionals.in_dose import half_maximal_dose
-from ...core.functionals.panels import Curve, Timeline
-from ...core.functionals.pending import Pending, finish, ready, together
+from ...core.functionals.pending import Pending, ready, together
 from ...core.likelihood.box import Box, Vector, linear_per_scaled
 from ...core.likelihood.likelihood import Meter, Purpose
 
@@ -42,6 +40,10 @@ class Condition(Protocol):
         """The relative error of its outputs."""
         ...
 
+    def steps_per_pulse(self, purpose: Purpose) -> float:
+        """Fewer steps than the solver takes through any pulse."""
+        ...
+
 
 class Request(NamedTuple):
     output: "Output"
@@ -62,6 +64,8 @@ class Point:
     # Whether the likelihood is asked for next, with derivatives or without; or None.
     ahead: bool | None = None
     settings: Mapping[str, float] = field(default_factory=dict)
+    # Whether a value that is small beside the solver's absolute error is simulated again.
+    resolves_small: bool = False
     known: dict[Hashable, Dual] = field(default_factory=dict)
 
     @cached_property
@@ -102,6 +106,11 @@ class Node(ABC):
     def gain(self) -> float:
         """How much of the solver's absolute error it has, where that is the same everywhere."""
         return 0.0
+
+    @property
+    def inner_curves(self) -> Sequence["Node"]:
+        """The parts that run along with its own time."""
+        return [part for part in self.parts if part.is_timed]
 
     def walk(self) -> Iterator["Node"]:
         yield self
@@ -146,14 +155,16 @@ class Time(Node):
 
 @dataclass(frozen=True)
 class Output(Node):
-    """An observable, its σ, or a state."""
+    """An observable, its σ, a state, or the count of the solver's steps."""
 
     condition: Condition = field(compare=False)
     # Among the observables, and after them the states.
     column: int
     # All that decides its values in that condition.
     design: Hashable
-    is_sigma: bool = False
+    kind: Literal["value", "sigma", "steps"] = "value"
+    # An observable's own formula, which shows where it switches.
+    definition: Node | None = field(default=None, compare=False)
     is_timed = True
     gain = 1.0
 
@@ -161,6 +172,10 @@ class Output(Node):
         values = tuple(point.settings[name] for name in self.condition.changed)
         [answer] = yield [Request(self, values, times, derivatives)]
         return answer
+
+    @property
+    def inner_curves(self) -> Sequence[Node]:
+        return [self.definition] if self.definition else []
 
 
 @dataclass(frozen=True)
@@ -172,6 +187,10 @@ class Arithmetic(Node):
     @cached_property
     def parts(self) -> Sequence[Node]:
         return [step for step in self.steps if isinstance(step, Node)]
+
+    @cached_property
+    def is_timed(self) -> bool:
+        return super().is_timed
 
     @property
     def gain(self) -> float:
@@ -189,6 +208,9 @@ class Arithmetic(Node):
         return 0.0
 
     def read(self, point: Point, times: Vector, derivatives: bool) -> Pending[Dual]:
+        return (yield from self.read_steps(point, times, derivatives))[-1]
+
+    def read_steps(self, point: Point, times: Vector, derivatives: bool) -> Pending[list[Dual]]:
         leaves = iter(
             (yield from together([p.read(point, times, derivatives) for p in self.parts]))
         )
@@ -199,87 +221,4 @@ class Arithmetic(Node):
                 if isinstance(step, Node)
                 else apply(step[0], [found[each] for each in step[1]])
             )
-        return found[-1]
-
-
-@dataclass(frozen=True)
-class Functional(Node):
-    """`at`, `auc` and their like: a number from the whole curve of `body`."""
-
-    function: str
-    body: Node
-    arguments: tuple[Node, ...]
-    text: str = field(compare=False)
-    condition: Condition | None = field(compare=False)
-    # What ec50 varies.
-    dose: str = ""
-
-    @property
-    def parts(self) -> Sequence[Node]:
-        return (self.body, *self.arguments)
-
-    @cached_property
-    def is_timed(self) -> bool:
-        return any(each.is_timed for each in self.arguments)
-
-    @property
-    def gain(self) -> float:
-        return self.body.gain if self.function in ("at", "peak", "trough") else 0.0
-
-    def read(self, point: Point, times: Vector, derivatives: bool) -> Pending[Dual]:
-        # Within another functional it is read once in each of that one's rounds.
-        key = (id(self), tuple(point.settings.items()), derivatives)
-        if key in point.known:
-            return point.known[key]
-        arguments = yield from together([a.read(point, times, derivatives) for a in self.arguments])
-        curve = self._curve(point)
-        if self.function == "at" or not self.is_timed:
-            found = yield from self._of(curve, point, arguments, derivatives)
-        else:
-            rows = [
-                [_row(each, row, len(times)) for each in arguments] for row in range(len(times))
-            ]
-            each = yield from together([self._of(curve, point, row, derivatives) for row in rows])
-            slopes = [np.broadcast_to(gradient, point.x.shape) for _, gradient in each]
-            found = Dual(np.array([v for v, _ in each]), np.array(slopes) if derivatives else 0.0)
-        if not self.is_timed:
-            point.known[key] = found
         return found
-
-    @cached_property
-    def _simulated(self) -> Condition | None:
-        return next((n.condition for n in self.body.walk() if isinstance(n, Output)), None)
-
-    def _curve(self, point: Point) -> Curve:
-        error = self._simulated.error(point.purpose) if self._simulated else ROUNDING
-        timeline = self.condition.timeline(point) if self.condition else Timeline()
-        return Curve(self.text, partial(self.body.read, point), error, timeline)
-
-    def _of(
-        self, curve: Curve, point: Point, given: list[Dual], derivatives: bool
-    ) -> Pending[Dual]:
-        if self.function != "ec50":
-            return _IN_TIME[self.function](curve, *given, derivatives=derivatives)
-        low, high, time = given
-
-        def response(dose: float, derivatives: bool) -> Dual:
-            at_dose = replace(curve, read=partial(self.body.read, point.having({self.dose: dose})))
-            when = time if derivatives else Dual(time.value)
-            return finish(in_time.value_at(at_dose, when, derivatives), point.answer)
-
-        return ready(half_maximal_dose(self.text, response, low, high, curve.error, derivatives))
-
-
-_IN_TIME: dict[str, Any] = {
-    "at": in_time.value_at,
-    "auc": in_time.area,
-    "peak": partial(in_time.extreme, sign=1),
-    "trough": partial(in_time.extreme, sign=-1),
-    "peak_time": in_time.peak_time,
-    "time_to": in_time.time_to,
-}
-
-
-def _row(dual: Dual, row: int, count: int) -> Dual:
-    gradient = dual.gradient[row] if np.ndim(dual.gradient) == 2 else dual.gradient
-    return Dual(np.broadcast_to(dual.value, count)[row], gradient)

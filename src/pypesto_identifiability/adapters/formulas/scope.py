@@ -5,7 +5,8 @@ from dataclasses import dataclass, field, replace
 
 from ...core.errors import InputError, quoted, unknown_id
 from ...core.functionals.dual import RULES
-from .nodes import Arithmetic, Condition, Constant, Estimated, Functional, Node, Setting, Time
+from .functional import Functional
+from .nodes import Arithmetic, Condition, Constant, Estimated, Node, Setting, Time
 from .syntax import FUNCTIONALS, Call, Term
 
 

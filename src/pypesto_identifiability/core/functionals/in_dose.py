@@ -7,8 +7,8 @@ import numpy as np
 from scipy import optimize
 
 from ..likelihood.likelihood import SimulationError
+from .curve import MovingBreakError
 from .dual import Dual
-from .in_time import MovingBreakError
 
 # The doses that are tried from below, so as to find the lowest of several, are this factor apart.
 RUNG = 10.0

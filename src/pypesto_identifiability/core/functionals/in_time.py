@@ -4,30 +4,33 @@ Each is found from values alone. Its gradient then follows from the curve's sens
 times, by Leibniz's rule or the implicit function theorem.
 """
 
+from contextlib import suppress
+from dataclasses import replace
+from functools import partial
+from itertools import pairwise
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.polynomial import chebyshev
-from scipy import optimize
 
 from ..likelihood.box import Matrix, Vector
 from ..likelihood.likelihood import SimulationError
+from .breaks import KINK, NARROWEST, jumps, motion, resolve
+from .curve import Curve, MovingBreakError
 from .dual import Dual
-from .panels import SMOOTH_DEPTH, TO_SERIES, WEIGHTS, Curve, Panels, resolve, tails
-from .pending import Pending
+from .panels import SMOOTH_DEPTH, TO_SERIES, WEIGHTS, Panels, tails
+from .pending import Pending, both, ready, together
+from .scan import CELLS, inner_shares, scan
 
 # The step of a difference in time, as a share of the time since the start.
 TIME_STEP = 1e-4
-# Two slopes, or a sensitivity and its series, that differ by this share show a kink.
-KINK = 0.02
-# An endless window grows by this factor, so many times, until its second half adds nothing.
-GROWTH, MOST_GROWTHS = 8, 8
+# An endless window is taken in parts, each so many times as long as those before it, and given up
+# after so many. For a curve that costs no simulation they grow faster, up to a horizon.
+GROWTH, MOST_PARTS, UNSIMULATED_GROWTH, HORIZON = 8, 16, 1e5, 1e30
+# Values that last, but under this share of a curve's largest, are what rounding has left of a zero.
+ROUNDING = 1e-14
 # A curve that is at its peak for this share of the window has no time of its peak.
 PLATEAU = 0.05
-
-
-class MovingBreakError(Exception):
-    """The result hangs on a jump or a kink that the parameters move, which no sensitivity shows."""
 
 
 def value_at(curve: Curve, time: Dual, derivatives: bool) -> Pending[Dual]:
@@ -58,19 +61,25 @@ def area(curve: Curve, first: Dual, last: Dual, derivatives: bool) -> Pending[Du
         height = (yield from curve.sample(np.array(first.value), False)).value
         return Dual(0.0, height * (last.gradient - first.gradient))
     if last.value == np.inf:
-        panels = yield from _until_it_fades(curve, first.value)
+        parts = yield from _until_it_fades(curve, first.value)
     else:
-        panels = yield from resolve(curve, first.value, last.value, _mean_size)
-    weights = np.outer(panels.widths, WEIGHTS)
-    value = (weights * panels.values).sum()
+        parts = [(yield from resolve(curve, first.value, last.value, _mean_size))]
+    value = sum(panels.widths @ panels.values @ WEIGHTS for panels in parts)
     if not derivatives:
         return Dual(value)
-    if panels.has_moving_jump(curve.tolerance):
-        raise MovingBreakError
-    slopes = (yield from curve.sample(panels.times, True)).gradient
-    inside = np.tensordot(weights, slopes, 2) if isinstance(slopes, np.ndarray) else 0.0
-    ends = panels.values[-1, -1] * last.gradient - panels.values[0, 0] * first.gradient
+    inside = sum((yield from together([_area_gradient(curve, panels) for panels in parts])))
+    ends = parts[-1].values[-1, -1] * last.gradient - parts[0].values[0, 0] * first.gradient
     return Dual(value, inside + ends)
+
+
+def _area_gradient(curve: Curve, panels: Panels) -> Pending[Any]:
+    """The area under the sensitivities, less each jump's height times the gradient of its time."""
+    moving = jumps(curve, panels)
+    moves = motion(curve, panels, moving) if moving else ready(np.zeros(0))
+    (_, slopes), shifts = yield from both(curve.sample(panels.times, True), moves)
+    weights = np.outer(panels.widths, WEIGHTS)
+    inside = np.tensordot(weights, slopes, 2) if isinstance(slopes, np.ndarray) else 0.0
+    return inside + (panels.values[moving, 0] - panels.values[moving, -1]) @ shifts
 
 
 def extreme(curve: Curve, first: Dual, last: Dual, derivatives: bool, sign: int) -> Pending[Dual]:
@@ -79,10 +88,13 @@ def extreme(curve: Curve, first: Dual, last: Dual, derivatives: bool, sign: int)
     if first.value == last.value:
         return (yield from value_at(curve, last, derivatives))
     top = yield from _summit(curve, sign, first.value, last.value)
+    if top.is_pinned and abs(top.value) < top.panels.floor:
+        # On its own, so small a value is simulated more exactly.
+        top = top._replace(value=(yield from curve.sample(np.array(top.time), False)).value)
     if not derivatives:
         return Dual(top.value)
     if top.is_pinned:
-        time = _pinned_time(top, first, last)
+        time = yield from _pinned_time(curve, top, first, last)
         return Dual(top.value, (yield from value_at(curve, time, True)).gradient)
     # The curve is level here, so the move of the peak itself changes nothing.
     slopes = yield from _sensitivities(curve, top.panels, top.panel)
@@ -103,7 +115,7 @@ def peak_time(curve: Curve, first: Dual, last: Dual, derivatives: bool) -> Pendi
     if not derivatives:
         return Dual(top.time)
     if top.is_pinned:
-        return _pinned_time(top, first, last)
+        return (yield from _pinned_time(curve, top, first, last))
     slopes = yield from _sensitivities(curve, top.panels, top.panel)
     bend = _read(top.panels.series[top.panel], top.place, 2)
     return Dual(top.time, -_read(slopes, top.place, 1) / bend * top.panels.widths[top.panel] / 2)
@@ -124,6 +136,8 @@ def time_to(curve: Curve, level: Dual, first: Dual, last: Dual, derivatives: boo
     side = np.sign(panels.values[0, 0] - level.value)
     if side == 0:
         return first
+    while closer := _closer_window(panels, level.value, side):
+        panels = yield from resolve(curve, *closer, interest)
     found = _first_crossing(panels, level.value, side, curve.tolerance * interest(panels))
     if found is None:
         raise SimulationError(
@@ -135,9 +149,21 @@ def time_to(curve: Curve, level: Dual, first: Dual, last: Dual, derivatives: boo
     time = panels.time_at(panel, place)
     if not derivatives or panels.is_fixed[panel]:
         return Dual(time)
+    if panels.is_break[panel] and panel in jumps(curve, panels):
+        return Dual(time, (yield from motion(curve, panels, [panel]))[0])
     slopes = yield from _sensitivities(curve, panels, panel)
-    rate = _read(panels.series[panel], place, 1) * 2 / panels.widths[panel]
-    return Dual(time, (level.gradient - _read(slopes, place)) / rate)
+    return Dual(time, (level.gradient - _read(slopes, place)) / panels.rate(panel, place))
+
+
+def _closer_window(panels: Panels, level: float, side: float) -> tuple[float, float] | None:
+    """Where a curve passes a level that is lost beside its larger values, without those."""
+    times, values = panels.times.ravel(), panels.values.ravel()
+    passed = int(np.argmax(side * (values - level) <= 0))
+    large = np.flatnonzero(abs(values[:passed]) > panels.floor)
+    if not (0 < abs(level) < panels.floor and len(large)):
+        return None
+    window = times[min(large[-1] + 1, passed - 1)], times[passed]
+    return window if 0 < np.ptp(window) < np.ptp(times) and large[-1] + 1 < passed else None
 
 
 class _Summit(NamedTuple):
@@ -155,7 +181,7 @@ class _Summit(NamedTuple):
 def _summit(curve: Curve, sign: int, first: float, last: float) -> Pending[_Summit]:
     panels = yield from resolve(curve, first, last, lambda p: abs((sign * p.values).max()))
     heights = sign * panels.values
-    noise = curve.tolerance * abs(heights.max())
+    noise = curve.tolerance * max(abs(heights.max()), panels.floor)
     bounds = sign * panels.may_reach()[sign > 0]
     points = [
         (height, panel, place)
@@ -172,22 +198,22 @@ def _summit(curve: Curve, sign: int, first: float, last: float) -> Pending[_Summ
     corners += [
         (panel, node) for panel in np.flatnonzero(panels.is_break).tolist() for node in (0, -1)
     ]
-    panel, node = next((c for c in corners if heights[c] >= best[0] - noise / 10), (None, 0))
+    panel, node = max(corners, key=heights.__getitem__)
     ties = np.r_[ties, panels.times[heights >= best[0] - noise]]
-    if panel is not None:
+    if heights[panel, node] >= best[0] - noise / 10:
         time, value = panels.times[panel, node], panels.values[panel, node]
         return _Summit(panels, panel, 1.0 if node else -1.0, time, value, True, ties)
     height, panel, place = best
     return _Summit(panels, panel, place, panels.time_at(panel, place), sign * height, False, ties)
 
 
-def _pinned_time(top: _Summit, first: Dual, last: Dual) -> Dual:
+def _pinned_time(curve: Curve, top: _Summit, first: Dual, last: Dual) -> Pending[Dual]:
     for end in (first, last):
         if top.time == end.value:
             return end
-    if not top.panels.is_fixed[top.panel]:
-        raise MovingBreakError
-    return Dual(top.time)
+    if top.panels.is_fixed[top.panel]:
+        return Dual(top.time)
+    return Dual(top.time, (yield from motion(curve, top.panels, [top.panel]))[0])
 
 
 def _first_crossing(
@@ -202,7 +228,7 @@ def _first_crossing(
         gaps = side * (values - level)
         if found is None and (gaps <= 0).any():
             after = int(np.argmax(gaps <= 0))
-            found = panel, _root(panels, panel, level, places[max(after - 1, 0)], places[after])
+            found = panel, panels.root(panel, level, places[max(after - 1, 0)], places[after])
             if panels.is_break[panel] or panels.depth[panel] > SMOOTH_DEPTH:
                 return found  # it may land on the level, and stay
         if found and (
@@ -215,17 +241,6 @@ def _first_crossing(
 def _is_steep(gaps: Vector, noise: float) -> bool:
     """Whether the window ends just as the curve passes the level."""
     return bool(gaps[-1] <= 0 and gaps[-2] > 1e3 * noise)
-
-
-def _root(panels: Panels, panel: int, level: float, low: float, high: float) -> float:
-    def gap(place: float) -> float:
-        return float(chebyshev.chebval(place, panels.series[panel]) - level)
-
-    if panels.is_break[panel]:
-        return 0.0
-    if gap(low) * gap(high) >= 0:
-        return min(low, high, key=lambda place: abs(gap(place)))
-    return optimize.brentq(gap, low, high, xtol=1e-14)
 
 
 def _sensitivities(curve: Curve, panels: Panels, panel: int) -> Pending[Matrix]:
@@ -245,25 +260,57 @@ def _read(series: Matrix, place: float, derivative: int = 0) -> Any:
     return chebyshev.chebval(place, chebyshev.chebder(series, derivative))
 
 
-def _mean_size(panels: Panels) -> float:
-    return float(panels.widths @ abs(panels.values) @ WEIGHTS / panels.widths.sum())
+def _mean_size(panels: Panels, earlier: float = 0.0) -> float:
+    """With the area of any `earlier` window spread over this one."""
+    return float((earlier + panels.widths @ abs(panels.values) @ WEIGHTS) / panels.widths.sum())
 
 
-def _until_it_fades(curve: Curve, first: float) -> Pending[Panels]:
+def _until_it_fades(curve: Curve, first: float) -> Pending[list[Panels]]:
+    """The parts of an endless window, up to one whose second half adds nothing."""
     timeline = curve.timeline
-    length = np.r_[timeline.duration, timeline.fixed - first, timeline.moving - first].max()
-    for _ in range(MOST_GROWTHS):
-        length *= GROWTH
-        panels = yield from resolve(curve, first, first + length, _mean_size)
-        parts = panels.widths * (abs(panels.values) @ WEIGHTS)
-        late = parts[panels.times[:, -1] > first + length / 2].sum()
-        if late < curve.tolerance * parts.sum():
-            return panels
-    if parts.any():
+    if curve.steps:
+        least = np.r_[timeline.duration, timeline.fixed - first, timeline.moving - first].max()
+        lengths = least * GROWTH ** np.arange(1.0, MOST_PARTS + 1)
+    else:
+        shortest, least = yield from _time_scales(curve, first)
+        earlier, later = np.log([least / shortest, HORIZON / least]) // np.log(UNSIMULATED_GROWTH)
+        lengths = least * UNSIMULATED_GROWTH ** np.arange(-max(earlier + 1, 0), max(later, 0) + 1)
+    parts: list[Panels] = []
+    total = 0.0
+    for begin, end in pairwise([0.0, *lengths]):
+        interest = partial(_mean_size, earlier=total)
+        parts.append(panels := (yield from resolve(curve, first + begin, first + end, interest)))
+        sizes = panels.widths * (abs(panels.values) @ WEIGHTS)
+        total += sizes.sum()
+        late = sizes[panels.times[:, -1] > first + end / 2].sum()
+        if end >= least and late < curve.tolerance * total:
+            return parts
+    if total:
         raise SimulationError(
-            f"the area under {curve.name} is still growing at the time {first + length:.3g}"
+            f"the area under {curve.name} is still growing at the time {first + end:.3g}"
         )
-    return panels
+    return parts
+
+
+def _time_scales(curve: Curve, first: float) -> Pending[tuple[float, float]]:
+    """The longest window that resolves a curve's start, and one that holds all of its area.
+
+    They come from a scan by decades, for a curve that costs no simulation.
+    """
+    since = HORIZON ** (2 * inner_shares(CELLS) - 1)
+    since = since[since > NARROWEST * abs(first)]
+    # An oscillation cannot be followed that far, and shows on the grid as long as it lasts.
+    with suppress(SimulationError):
+        probes = (yield from scan(curve, first + since, NARROWEST * since, 8 * CELLS)).probes
+        since = np.union1d(since, probes - first)
+    values = (yield from replace(curve, is_partial=True).sample(first + since, False)).value
+    sizes = np.where(np.isfinite(values), abs(values), 0.0)
+    masses = since * sizes
+    if masses[-1] > curve.tolerance * masses.max():
+        masses *= sizes > ROUNDING * sizes.max()
+    if not len(alive := since[masses > curve.tolerance * masses.max()]):
+        return 1.0, 1.0
+    return alive[0] / ROUNDING, 2 * alive[-1]
 
 
 def _check_window(curve: Curve, first: float, last: float, endless: bool = False) -> None:

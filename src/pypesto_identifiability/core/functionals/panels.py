@@ -1,34 +1,32 @@
 """A curve as Chebyshev series on panels, which are split until the series have converged.
 
-A series has converged when its last coefficients are as small as the solver's error. So no grid
-shows in what is read from it.
+A series has converged when its last coefficients are as small as the solver's error, and nothing
+can hide between its nodes. So no grid shows in what is read from it.
 """
 
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.polynomial import chebyshev
+from scipy import optimize
 
 from ..likelihood.box import Mask, Matrix, Vector
-from ..likelihood.likelihood import SimulationError
-from .dual import Dual
-from .pending import Pending
+from .curve import TINY, Curve
+from .pending import Pending, both, ready
 
 DEGREE = 12
-# The first panels are even, and shrink towards the start and each switch, where transients begin.
-EVEN_PANELS, GRADING = 8, 4.0 ** -np.arange(1, 9)
-# As a share of the window: a panel this narrow holds a jump, and is not split.
-NARROWEST = 1e-9
 # A smooth curve converges within so many splits by 4. A kink is then closed in on by 16.
 SMOOTH_DEPTH = 2
 MOST_SPLITS = 4000
 # Values under this share of the largest are not resolved for their own sake.
-SMALLEST_SCALE = 1e-6
-# A difference of so many tolerances across no time is a jump.
+SMALLEST_SCALE = 1e-4
+# A difference of so many tolerances is no error of the solver.
 JUMP = 100
+# The solver takes many steps to get going after an event, all within so many narrowest panels.
+RESTART = 300
 
 NODES = -np.cos(np.pi * np.arange(DEGREE + 1) / DEGREE)
 TO_SERIES = np.linalg.inv(chebyshev.chebvander(NODES, DEGREE))
@@ -36,43 +34,32 @@ TO_SERIES = np.linalg.inv(chebyshev.chebvander(NODES, DEGREE))
 WEIGHTS = chebyshev.chebval(1.0, chebyshev.chebint(TO_SERIES, lbnd=-1)) / 2
 
 
-class Timeline(NamedTuple):
-    """What is known of a curve before it is simulated."""
+class Layout(NamedTuple):
+    """Panels that are still to be sampled. The last three are as in `Panels`."""
 
-    start: float = -np.inf
-    # How long it takes to do something.
-    duration: float = 1.0
-    # When its inputs switch, at times that the parameters do not move, and at times that they do.
-    fixed: Vector = np.zeros(0)
-    moving: Vector = np.zeros(0)
-
-
-@dataclass(frozen=True)
-class Curve:
-    """A formula as a function of time."""
-
-    name: str
-    # At some times, with derivatives or without.
-    read: Callable[[Vector, bool], Pending[Dual]]
-    # The relative error of its values.
-    error: float
-    timeline: Timeline
+    left: Vector
+    right: Vector
+    depth: Vector
+    is_break: Mask
+    is_fixed: Mask
 
     @property
-    def tolerance(self) -> float:
-        return min(max(10 * self.error, 1e-11), 1e-5)
+    def times(self) -> Matrix:
+        # The solver cannot stop a rounding error after an event, so a break has only its ends.
+        shares = np.where(self.is_break[:, None], NODES > 0, (NODES + 1) / 2)
+        left, right = self.left[:, None], self.right[:, None]
+        return np.where(shares == 1, right, left + (right - left) * shares)
 
-    def sample(self, times: Matrix, derivatives: bool) -> Pending[Dual]:
-        """A finite value for each time and, unless it is 0, a gradient for each."""
-        value, gradient = yield from self.read(times.ravel(), derivatives)
-        value = np.broadcast_to(value, times.size).reshape(times.shape)
-        if not np.isfinite(value).all():
-            time = times[~np.isfinite(value)].min()
-            raise SimulationError(f"{self.name} has no finite value at the time {time:.6g}")
-        if isinstance(gradient, np.ndarray):
-            gradient = np.broadcast_to(gradient, (times.size, gradient.shape[-1]))
-            gradient = gradient.reshape(*times.shape, -1)
-        return Dual(value, gradient)
+    def split(self, chosen: Mask, narrowest: float) -> "Layout":
+        """The parts of some panels."""
+        counts = np.where(self.depth[chosen] < SMOOTH_DEPTH, 4, 16)
+        left, right, depth, count = (
+            np.repeat(each, counts) for each in (*(each[chosen] for each in self[:3]), counts)
+        )
+        part = np.arange(counts.sum()) - np.repeat(counts.cumsum() - counts, counts)
+        low, high = (left + (right - left) * (each / count) for each in (part, part + 1))
+        high = np.where(part + 1 == count, right, high)
+        return Layout(low, high, depth + 1, high - low <= narrowest, np.zeros(len(low), bool))
 
 
 @dataclass(frozen=True)
@@ -99,6 +86,23 @@ class Panels:
         """A place runs from −1 to 1 across a panel."""
         return float(self.times[panel, 0] + self.widths[panel] * (place + 1) / 2)
 
+    def root(self, panel: int, level: float, low: float, high: float) -> float:
+        """The place between two others at which a panel's series passes a level."""
+
+        def gap(place: float) -> float:
+            return float(chebyshev.chebval(place, self.series[panel]) - level)
+
+        if self.is_break[panel]:
+            return 0.0
+        if gap(low) * gap(high) >= 0:
+            return min(low, high, key=lambda place: abs(gap(place)))
+        return optimize.brentq(gap, low, high, xtol=1e-14)
+
+    def rate(self, panel: int, place: float) -> float:
+        """The slope by time."""
+        slope = chebyshev.chebval(place, chebyshev.chebder(self.series[panel]))
+        return float(slope * 2 / self.widths[panel])
+
     def may_reach(self) -> tuple[Vector, Vector]:
         """Bounds on each panel's values."""
         spread = abs(self.series[:, 1:]).sum(axis=1)
@@ -115,11 +119,14 @@ class Panels:
         first, last = self.values[panel, [0, -1]]
         return np.r_[-1.0, inner, 1.0], np.r_[first, chebyshev.chebval(inner, series), last]
 
-    def has_moving_jump(self, tolerance: float) -> bool:
-        within = np.ptp(self.values[self.is_break & ~self.is_fixed], axis=1)
-        # Two solves may put a jump on different sides of an edge.
-        between = abs(self.values[1:, 0] - self.values[:-1, -1])
-        return bool((np.r_[within, between] > JUMP * tolerance * abs(self.values).max()).any())
+    @property
+    def size(self) -> float:
+        return float(_size(self.values).max())
+
+    @property
+    def floor(self) -> float:
+        """The size under which values are known to an absolute error only."""
+        return SMALLEST_SCALE * self.size
 
 
 def tails(values: Matrix) -> Matrix:
@@ -127,61 +134,65 @@ def tails(values: Matrix) -> Matrix:
     return abs(np.tensordot(values, TO_SERIES[-3:], (1, 1))).max(axis=-1)
 
 
-def resolve(
-    curve: Curve, first: float, last: float, interest: Callable[[Panels], float]
+def refine(
+    curve: Curve,
+    layout: Layout,
+    probes: Vector,
+    narrowest: float,
+    interest: Callable[[Panels], float],
 ) -> Pending[Panels]:
-    """The curve in a window. `interest` gives the size of the values that must be exact."""
-    narrowest = NARROWEST * max(last - first, 1e-3 * abs(first), 1e-3 * abs(last))
-    left, right, is_break, is_fixed = _first_panels(curve.timeline, first, last, narrowest)
-    depth, splits = np.zeros(len(left)), 0
+    """Sample and split the panels. `interest` gives the size of the values that must be exact.
+
+    A panel is split until its series has converged, fits the curve at the `probes`, and has too
+    few of the solver's steps between any two of its nodes for a pulse.
+    """
     kept: list[tuple[Matrix, ...]] = []
+    probed, splits = None, 0
     while True:
-        # The solver cannot stop a rounding error after an event, so a break has only its ends.
-        shares = np.where(is_break[:, None], NODES > 0, (NODES + 1) / 2)
-        times = np.where(
-            shares == 1, right[:, None], left[:, None] + (right - left)[:, None] * shares
-        )
-        values = (yield from curve.sample(times, False)).value
-        new = (times, values, depth, is_break, is_fixed)
+        times = layout.times
+        asked = np.append(times, probes if probed is None else [])
+        counts = curve.steps(asked) if curve.steps else ready(0 * asked)
+        (values, _), steps = yield from both(curve.sample(asked, False), counts)
+        values = np.where(np.isfinite(values), values, np.nan)
+        probed = values[times.size :] if probed is None else probed
+        values, steps = (each[: times.size].reshape(times.shape) for each in (values, steps))
+        new: tuple[Any, ...] = (times, values, *layout[2:])
         parts = [np.concatenate(each) for each in zip(*kept, new, strict=True)]
         order = np.argsort(parts[0][:, 0])
         panels = Panels(*(part[order] for part in parts))
-        floor = max(interest(panels), SMALLEST_SCALE * abs(panels.values).max())
-        scale = np.maximum(abs(values).max(axis=1), floor)
-        is_open = (tails(values) > curve.tolerance * scale) & ~is_break
-        if not is_open.any():
-            return panels
+        allowed = curve.tolerance * np.maximum(_size(values), max(interest(panels), panels.floor))
+        allowed += _rounding(times, values) + TINY
+        is_busy = (np.diff(steps) >= 1) & (np.diff(times) > RESTART * narrowest)
+        is_open = (tails(values) > allowed) | is_busy.any(axis=1)
+        is_open |= _misses(layout, values, probes, probed) > JUMP * allowed
+        is_open &= ~layout.is_break
         splits += int(is_open.sum())
+        if not is_open.any() or (curve.is_partial and splits > MOST_SPLITS):
+            return panels
         if splits > MOST_SPLITS:
-            raise SimulationError(
-                f"{curve.name} changes too fast to be followed from {first:.6g} to {last:.6g}, "
-                "or is only rounding noise"
-            )
+            raise curve.too_fast(panels.times[0, 0], panels.times[-1, -1])
         kept.append(tuple(part[~is_open] for part in new))
-        count = 4 if depth[0] < SMOOTH_DEPTH else 16
-        edges = np.linspace(left[is_open], right[is_open], count + 1, axis=1)
-        left, right = edges[:, :-1].ravel(), edges[:, 1:].ravel()
-        depth = np.full(len(left), depth[0] + 1)
-        is_break, is_fixed = right - left <= narrowest, np.zeros(len(left), bool)
+        layout = layout.split(is_open, narrowest)
 
 
-def _first_panels(
-    timeline: Timeline, first: float, last: float, narrowest: float
-) -> tuple[Vector, Vector, Mask, Mask]:
-    switches = np.r_[timeline.fixed, timeline.moving]
-    switches = switches[(first <= switches) & (switches <= last)]
-    even = np.linspace(first, last, EVEN_PANELS + 1)
-    inner = np.r_[
-        even[1:-1], np.add.outer(np.r_[first, switches], (even[1] - first) * GRADING).flat
-    ]
-    inner = inner[_distance(inner, switches) > 2 * narrowest]
-    edges = np.r_[first, last, inner, switches - narrowest, switches + narrowest]
-    edges = np.unique(edges.clip(first, last))
-    middles = (edges[:-1] + edges[1:]) / 2
-    is_break = _distance(middles, switches) < narrowest
-    is_fixed = is_break & (_distance(middles, timeline.moving) >= narrowest)
-    return edges[:-1], edges[1:], is_break, is_fixed
+def _size(values: Matrix) -> Vector:
+    return abs(values).max(axis=1, where=np.isfinite(values), initial=0.0)
 
 
-def _distance(times: Vector, others: Vector) -> Vector:
-    return abs(np.subtract.outer(times, others)).min(axis=1, initial=np.inf)
+def _rounding(times: Matrix, values: Matrix) -> Vector:
+    """How far the rounding of the times can move each panel's series."""
+    return (
+        DEGREE**2 * np.spacing(abs(times[:, -1])) * np.ptp(values, axis=1) / np.ptp(times, axis=1)
+    )
+
+
+def _misses(layout: Layout, values: Matrix, probes: Vector, probed: Vector) -> Vector:
+    """How far each panel's series is from the curve at the probes within it."""
+    misses = np.zeros(len(values))
+    panel = layout.left.searchsorted(probes) - 1
+    if (within := (panel >= 0) & (probes < layout.right[panel])).any():
+        panel = panel[within]
+        places = 2 * (probes[within] - layout.left[panel]) / (layout.right - layout.left)[panel] - 1
+        fitted = chebyshev.chebval(places, TO_SERIES @ values[panel].T, tensor=False)
+        np.maximum.at(misses, panel, abs(fitted - probed[within]))
+    return misses

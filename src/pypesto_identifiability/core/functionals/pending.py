@@ -8,6 +8,7 @@ from collections.abc import Callable, Generator, Sequence
 from typing import Any, TypeAlias, TypeVar
 
 T = TypeVar("T")
+U = TypeVar("U")
 Pending: TypeAlias = Generator[list[Any], list[Any], T]
 
 
@@ -38,6 +39,13 @@ def together(computations: Sequence[Pending[T]]) -> Pending[list[T]]:
         for number in turn:
             advance(number, [next(answers) for _ in waiting[number]])
     return results
+
+
+def both(first: Pending[T], second: Pending[U]) -> Pending[tuple[T, U]]:
+    """`together`, for two of different types."""
+    computations: list[Pending[Any]] = [first, second]
+    one, other = yield from together(computations)
+    return one, other
 
 
 def finish(computation: Pending[T], answer: Callable[[list[Any]], list[Any]]) -> T:

@@ -1,19 +1,69 @@
 """The times at which straight lines between a curve's values draw it well."""
 
-from collections.abc import Callable
+from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
+from numpy.polynomial import chebyshev
 
-from ..likelihood.box import Vector
+from ..likelihood.box import Mask, Vector
+from .breaks import resolve
+from .curve import Curve
+from .pending import Pending, both
 
 # No gap is much longer than this share of the whole, since a band's width changes there too.
 EVEN_GAPS = 20
 # The line may miss the curve by this share of its range, which is about a drawn line's width.
 MISS = 0.005
-# Each time costs two profiles, so longer series are thinned, and a wild curve is not followed.
-MOST_MEASURED, MOST_ADDED = 100, 40
-# The times tried within each gap, with more at its start, where a fast transient may lie.
-_SHARES = np.r_[np.arange(1, 16) / 16, 2.0 ** -np.arange(5, 9)]
+# Each time of a band costs two profiles, so longer series are thinned. After so many added times,
+# only a miss of this share gets more, and a wild curve gets no more than the last number.
+MOST_MEASURED, USUALLY_ADDED, FEATURE, MOST_ADDED = 100, 40, 0.05, 400
+LATE_START = 2**-8
+# A figure's curve costs little. It is drawn to this share, with at most so many points.
+DRAWN_MISS, MOST_DRAWN = 0.001, 2000
+# The relative error to which a curve is resolved for drawing.
+DRAWING_ERROR = 1e-6
+# Each panel's series is read at these places.
+_PLACES = np.linspace(-1, 1, 33)
+
+
+class Outline(NamedTuple):
+    """A curve at so many ascending times that straight lines show every peak and jump."""
+
+    times: Vector
+    values: Vector
+
+    def in_logs(self, least: float = 0.0) -> "Outline":
+        """As on a log axis that ends at `least`."""
+        return Outline(self.times, np.log(self.values.clip(least)))
+
+    @property
+    def size(self) -> float:
+        """Its range. The solver's error on a level curve is no shape."""
+        return float(max(np.ptp(self.values), 1e-3 * abs(self.values).max()))
+
+
+def outline(curve: Curve, given: Vector) -> Pending[Outline]:
+    """At some ascending times and between them, wherever the curve has a value."""
+    curve = replace(curve, error=max(curve.error, DRAWING_ERROR), is_partial=True)
+    whole = resolve(curve, given[0], given[-1], lambda each: each.size)
+    panels, (at_given, _) = yield from both(whole, curve.sample(given, False))
+    is_series = ~panels.is_break & np.isfinite(panels.values).all(axis=1)
+    inner = _PLACES[1:-1]
+    between = panels.times[is_series, :1] + np.outer(panels.widths[is_series], (inner + 1) / 2)
+    fitted = chebyshev.chebval(inner, panels.series[is_series].T)
+    times = np.concatenate([given, panels.times, between], axis=None)
+    values = np.concatenate([at_given, panels.values, fitted], axis=None)
+    times, rows = np.unique(times[np.isfinite(values)], return_index=True)
+    return Outline(times, values[np.isfinite(values)][rows])
+
+
+def drawn(curve: Outline) -> Vector:
+    """The fewest of an outline's times that draw it."""
+    if len(curve.times) < 3:
+        return curve.times
+    is_kept = np.isin(curve.times, curve.times[[0, -1]])
+    return curve.times[_thinned(curve, is_kept, DRAWN_MISS, MOST_DRAWN)]
 
 
 def usual_times(start: float, measured: Vector) -> Vector:
@@ -29,35 +79,43 @@ def usual_times(start: float, measured: Vector) -> Vector:
     return np.union1d(finite, measured[np.isinf(measured)])
 
 
-def following(curve: Callable[[Vector], Vector], times: Vector) -> Vector:
+def following(curve: Outline, times: Vector) -> Vector:
     """`times` and, one by one, the time at which the line misses most.
 
     Those at which the curve has no value are left out, unless it has none at all.
     """
-    most = len(times) + MOST_ADDED
-    # The second look is closer, between the times that the first has added.
-    return _refined(curve, _refined(curve, times, most), most)
+    if not len(given := np.intersect1d(times, curve.times)):
+        return times
+    # A curve that has no value at the start, such as a ratio, is taken up a little later.
+    is_shown = curve.times >= times[0] + (given[0] - times[0]) * LATE_START
+    curve = Outline(curve.times[is_shown], curve.values[is_shown])
+    is_kept = np.isin(curve.times, [*given, *curve.times[[0, -1]]])
+    is_kept = _thinned(curve, _thinned(curve, is_kept, MISS, USUALLY_ADDED), FEATURE, MOST_ADDED)
+    added = [_shortest(curve, time) for time in np.setdiff1d(curve.times[is_kept], given)]
+    return np.unique(np.r_[given, added, times[np.isinf(times)]])
 
 
-def _refined(curve: Callable[[Vector], Vector], times: Vector, most: int) -> Vector:
-    finite = times[np.isfinite(times)]
-    if len(finite) < 2:
-        return times
-    between = finite[:-1, None] + np.diff(finite)[:, None] * _SHARES
-    grid = np.union1d(finite, _rounded(between.ravel(), finite[0]).clip(max=finite[-1]))
-    values = curve(grid)
-    grid, values = grid[np.isfinite(values)], values[np.isfinite(values)]
-    if not len(grid):
-        return times
-    is_kept = np.isin(grid, [*finite, grid[0], grid[-1]])
-    # The solver's error on a level curve is no shape.
-    size = max(np.ptp(values), 1e-3 * abs(values).max())
-    for _ in range(most - len(times)):
-        misses = abs(values - np.interp(grid, grid[is_kept], values[is_kept]))
-        if misses.max() <= MISS * size:
+def _thinned(curve: Outline, is_kept: Mask, miss: float, most: int) -> Mask:
+    """Keep up to `most` more points, each where the line through the kept ones misses most."""
+    is_kept, allowed = is_kept.copy(), miss * curve.size
+    for _ in range(most):
+        line = np.interp(curve.times, curve.times[is_kept], curve.values[is_kept])
+        misses = abs(curve.values - line)
+        if misses.max() <= allowed:
             break
         is_kept[misses.argmax()] = True
-    return np.union1d(grid[is_kept], times[np.isinf(times)])
+    return is_kept
+
+
+def _shortest(curve: Outline, time: float) -> float:
+    """With as few digits as leave the curve's value nearly the same."""
+    start, value = curve.times[0], np.interp(time, *curve)
+    for digits in range(3, 12):
+        short = float(f"{time:.{digits}g}")
+        is_near = abs(short - time) <= 0.005 * (time - start) and short <= curve.times[-1]
+        if is_near and abs(np.interp(short, *curve) - value) <= MISS / 2 * curve.size:
+            return short
+    return time
 
 
 def _rounded(times: Vector, start: float) -> Vector:

@@ -18,8 +18,8 @@ from .tracer import trace_from
 
 # Probes lie at these shares of the way to the threshold, and so many across the box.
 PROBE_SHARES, FAR_PROBES = (-1.3, -0.6, 0.6, 1.3), 4
-# The solver's error builds up over its steps, to so many of its absolute and relative tolerances.
-ABSOLUTE_BUILD_UP, RELATIVE_BUILD_UP = 1e4, 10
+# The solver's error builds up over its steps, to so many of its relative tolerances.
+BUILD_UP = 10
 
 
 def probe_points(workspace: Workspace, fit: Optimum, threshold: float) -> tuple[Matrix, Matrix]:
@@ -41,15 +41,13 @@ def probe_points(workspace: Workspace, fit: Optimum, threshold: float) -> tuple[
 
 
 def is_constant(near: Vector, far: Vector, errors: tuple[float, float]) -> bool:
-    """Whether a prediction's values at the probes differ by no more than their error."""
-    relative, absolute = errors
+    """Whether a prediction's values at the probes differ by no more than their relative error.
+
+    Values under the absolute error may differ by any factor, so that error excuses nothing.
+    """
     values = np.concatenate([near, far])
     known = values[np.isfinite(values)]
-    vanishes = bool((abs(near) < ABSOLUTE_BUILD_UP * absolute).all())
-    return vanishes or (
-        len(known) > len(values) / 2
-        and np.ptp(known) <= RELATIVE_BUILD_UP * relative * abs(known).max()
-    )
+    return len(known) > len(values) / 2 and np.ptp(known) <= BUILD_UP * errors[0] * abs(known).max()
 
 
 def trace_chain(workspace: Workspace, sides: Sequence[Side]) -> list[Trace]:

@@ -11,6 +11,7 @@ from ..inference import Inference
 from ..likelihood.box import Matrix
 from ..profile.intervals import END_TOLERANCE, Point, Quantity, Stop, Trace
 from ..profile.predictions import is_constant
+from ..search.resolution import fail_unresolved_ends
 from ..search.rounds import Search
 from ..search.trials import predictions
 from ..vocabulary import Status
@@ -76,6 +77,7 @@ def _gather(inference: Inference, count: int) -> Evidence:
         search.precision = inference.statistic.precision(goal.rise, END_TOLERANCE / 2)
         head_start = partial(_add_ends, search, goal, points, values)
         search.trace(dict.fromkeys(quantities, goal.rise), head_start)
+        fail_unresolved_ends(search.runner, search.sets)
     return Evidence(search.sets, constants, calibrations)
 
 
