@@ -74,6 +74,8 @@ class Course:
     threshold: float
     # A length on which the quantity is known to vary.
     unit: float
+    # The quantity where the side sets out.
+    start: float
 
     @property
     def ceiling(self) -> float:
@@ -84,7 +86,12 @@ class Course:
         return sqrt(max(objective - self.floor, 0.0) / self.threshold)
 
     def scale(self, state: State, reach: float) -> float:
-        return max(abs(state.value - self.origin), min(reach, self.unit / 3))
+        """The length over which the profile changes.
+
+        In another well it is not the distance to the fit: so soft a hold would slip into that one.
+        """
+        way = min(abs(state.value - self.origin), abs(state.value - self.start))
+        return max(way, min(reach, self.unit / 3))
 
 
 class Refusal(NamedTuple):

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ..likelihood.box import Vector
-from ..likelihood.likelihood import Purpose
+from ..likelihood.likelihood import Purpose, SimulationError
 from ..optimize.constrained import Corrector
 from ..optimize.fit import unevaluated
 from ..optimize.quadratic_model import Local, QuadraticModel
@@ -134,7 +134,12 @@ class _Walk:
         # Of a prediction, at its first step or at the last look for a pole.
         self._steepness = np.inf
         self.course = Course(
-            side.direction, side.origin, side.fit.objective, side.threshold, constraint.unit(start)
+            side.direction,
+            side.origin,
+            side.fit.objective,
+            side.threshold,
+            constraint.unit(start),
+            start.value if side.start else side.origin,
         )
         # On a kink the local model is no guide, and the corrector needs its helpers at every step.
         kinked = is_kinked(workspace.likelihood, (), side.fit.local)
@@ -279,6 +284,8 @@ class _Walk:
         ):
             # A prediction has overshot a turning point.
             return Refusal(0.0, reach / 4)
+        if not insist and self._crosses_a_pole(here, outcome):
+            return Refusal(0.0, min(reach, abs(outcome.value - here.value)) / 4)
         if self._hides_a_step(here, outcome):
             return Refusal(0.0, abs(outcome.value - here.value) / 2)
         arrival = self.ends.arrive(outcome)
@@ -300,6 +307,24 @@ class _Walk:
         solver = Corrector(RAUE_ITERATIONS, thorough=True)
         lowered = self.rule.constraint.refit(last.local, last.holds, solver, tolerance / 2)
         self.trail[-1] = min(last, lowered, key=lambda state: state.objective)
+
+    def _crosses_a_pole(self, here: State, there: State) -> bool:
+        """Whether a prediction has got to its new value the other way round, through infinity.
+
+        The values between the two may then be rejected.
+        """
+        constraint, reading = self.rule.constraint, here.local.point.reading
+        x, rise = here.local.point.x, there.value - here.value
+        if not (isinstance(constraint, PredictionConstraint) and reading and rise):
+            return False
+        move = there.local.point.x - x
+        if reading.gradient is not None and reading.gradient @ move * rise >= 0:
+            return False
+        try:
+            middle = constraint.reader.reading(x + move / 2, False).value
+        except SimulationError:
+            return False
+        return not 0 <= (middle - here.value) / rise <= 1
 
     def _hides_a_step(self, here: State, there: State) -> bool:
         """Whether the objective has changed between two points at which it has no slope at all.
