@@ -12,6 +12,7 @@ from ..records.context import ProblemInfo
 from ..records.plan import PlanRecord
 from ..records.profiles import ProfileRecord, Traced, traced
 from ..records.rank import RankRecord
+from ..records.rays import limits
 from ..records.regions import RegionRecord
 from ..records.report import ReportRecord
 from .plan import plan_frame
@@ -45,7 +46,7 @@ def _interval_row(item: Traced) -> dict[str, Any]:
         "upper_status": str(profile.upper.status),
         "lower_reached": profile.lower.reached,
         "upper_reached": profile.upper.reached,
-        "pieces": " ".join(f"[{low!r}, {high!r}]" for low, high in profile.pieces),
+        "pieces": " ".join(f"[{low!r}, {high!r}]" for low, high in limits(profile)),
         "compensated_by": ", ".join(profile.compensated_by),
         "level": rule.level,
         "threshold_kind": rule.kind,

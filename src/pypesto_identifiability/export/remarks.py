@@ -5,8 +5,9 @@ from ..records.context import rule_name
 from ..records.findings import Finding
 from ..records.plan import measurement_name
 from ..records.profiles import Profile, Suggestion, digits_of
+from ..records.rays import pieces_in_words
 from ..records.sentences import sentence
-from ..records.words import chance, listed, number
+from ..records.words import chance, number
 
 
 def measurement(suggestion: Suggestion) -> str:
@@ -24,10 +25,9 @@ def measurement(suggestion: Suggestion) -> str:
 def profile_notes(profile: Profile) -> list[str]:
     """What the reader should know about one profile."""
     digits = digits_of(profile)
-    pieces = [f"{number(low, digits)} to {number(high, digits)}" for low, high in profile.pieces]
     return [
         sentence(note.code, note.values, digits)
-        + (f" They are {listed(pieces)}." if note.code == Code.PIECES else "")
+        + (f" They are {pieces_in_words(profile)}." if note.code == Code.PIECES else "")
         for note in profile.notes
     ]
 

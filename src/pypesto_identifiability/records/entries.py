@@ -4,6 +4,7 @@ from collections.abc import Mapping
 
 from .comparison import ModelEntry, Side
 from .findings import Finding, outcome
+from .rays import cropped
 from .report import ReportRecord
 
 
@@ -48,6 +49,7 @@ def _predictions(report: ReportRecord) -> dict[str, ModelEntry]:
 def _entry(finding: Finding | None) -> ModelEntry | None:
     if finding is None or (profile := finding.profile) is None:
         return None
+    profile = cropped(profile)
     lower, upper = (
         Side(reached=end.reached, status=end.status) for end in (profile.lower, profile.upper)
     )

@@ -13,6 +13,7 @@ from ...core.vocabulary import Status
 from ...records.base import Floats
 from ...records.context import rule_name
 from ...records.profiles import ProfileRecord, Traced, traced
+from ...records.rays import cropped
 from ...records.words import listed, spoken
 from .canvas import (
     BLUE,
@@ -68,7 +69,8 @@ def draw_profile(ax: Axes | Panel, item: Traced, title: str, rule: str = "") -> 
 
     `rule` names the threshold in the legend.
     """
-    profile, path = item.profile, item.profile.path
+    profile = cropped(item.profile)
+    path = profile.path
     squares = item.result.threshold_rule.statistic == "sum_of_squares"
     rise = "rise in sum of squares" if squares else "rise in objective"
     dress(ax, title, label(item), rise, log_x=profile.scale != "lin")
@@ -133,6 +135,7 @@ def _changes(item: Traced) -> tuple[list[str], Floats, bool]:
 
 
 def _draw_paths(ax: Axes | Panel, item: Traced) -> None:
+    item = item._replace(profile=cropped(item.profile))
     names, changes, factors = _changes(item)
     values = item.profile.path.values
     change = "factor from the fit" if factors else "change ÷ largest size"

@@ -147,8 +147,22 @@ def _dose_axis(band: Band) -> tuple[Band, float | None]:
     return band.model_copy(update={"times": np.maximum(band.times, zero), "data": data}), zero
 
 
+def _within_sight(band: Band) -> Band:
+    """An edge that has no limit is drawn, with its mark, a little past all that have one."""
+    below, above = (
+        np.array(each) == Status.BOUND for each in (band.lower_status, band.upper_status)
+    )
+    if not (below | above).any():
+        return band
+    finite = np.concatenate([band.estimate, band.lower[~below], band.upper[~above]])
+    room = np.ptp(finite) / 4 or abs(finite[0]) or 1.0
+    lower = np.where(below, finite.min() - room, band.lower)
+    upper = np.where(above, finite.max() + room, band.upper)
+    return band.model_copy(update={"lower": lower, "upper": upper})
+
+
 def _draw_band(ax: Axes, band: Band, result: BandRecord) -> None:
-    band, zero = _dose_axis(band)
+    band, zero = _dose_axis(_within_sight(band))
     data = band.data or [
         series
         for series in result.fit.series

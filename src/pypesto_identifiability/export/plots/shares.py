@@ -7,6 +7,7 @@ from matplotlib.figure import Figure
 
 from ...core.errors import InputError
 from ...records.profiles import Traced
+from ...records.rays import cropped
 from ...records.shares import OTHERS
 from .canvas import COLOURS, GREY, INK, LINES, Target, add_key, distinct, dress, line_panels
 from .profiles import KEY_LETTERS, PATH_CELL, label
@@ -16,7 +17,8 @@ SHARE_CELL = PATH_CELL
 
 
 def _draw(ax: Axes | Panel, item: Traced) -> None:
-    profile, values = item.profile, item.profile.path.values
+    profile = cropped(item.profile)
+    values = profile.path.values
     dress(ax, "shares of the data sets", label(item), "rise", log_x=profile.scale != "lin")
     ax.axhline(0, color=GREY, lw=0.6)
     ax.axhline(profile.threshold, color=INK, ls="--", lw=0.6)
