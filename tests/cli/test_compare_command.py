@@ -49,6 +49,6 @@ def test_a_rate_of_0_leaves_its_scale_undefined(run):
     assert run(f"{ANALYZE} --no-rank -o full")[0] == 0
     assert run(f"{ANALYZE} --no-rank --fix k1=0 --fix s=1 -o small")[0] == 0
     assert run("compare full small -o out")[0] == 0
-    assert (small("out")["no_test"], small("out")["p_value"]) == ("undefined", None)
+    assert (small("out")["undefined"], small("out")["p_value"]) == (["s"], None)
     assert run("compare full small --replicates 9 --n-procs 1 -o out")[0] == 0
     assert small("out")["p_value"] == 0.1

@@ -1,5 +1,7 @@
 """Each test of `compare` has the law that it claims. benchmarks/null_tests.py has the rates."""
 
+import shutil
+
 import nested_cases as cases
 import numpy as np
 import pandas as pd
@@ -204,3 +206,23 @@ def test_every_file_says_that_a_report_is_provisional(tmp_path):
             assert "provisional" in path.read_text(), path.name
     for name in ("comparison.md", "comparison.tex"):
         assert (tmp_path / name).read_text().count("small is provisional") == 2
+
+
+@pytest.mark.parametrize(
+    ("example", "values", "undefined"),
+    [
+        ("product_ridge", {"k2": 0, "s": 1}, []),
+        ("product_ridge", {"k1": 0, "s": 1}, ["s"]),
+        ("two_doses", {"k_abs": 50, "k_elim": 0.25}, []),
+    ],
+)
+def test_values_that_a_parameter_table_fixes(examples, tmp_path, example, values, undefined):
+    folder = shutil.copytree(examples / example, tmp_path / "edited")
+    table = pd.read_csv(folder / "parameters.tsv", sep="\t", index_col=0, dtype=str)
+    for name, value in values.items():
+        off = "false" if table.estimate[name] == "true" else "0"
+        table.loc[name, ["nominalValue", "estimate"]] = str(value), off
+    table.to_csv(folder / "parameters.tsv", sep="\t")
+    paths = {"full": examples / example, "small": folder}
+    model = small({n: analyzed(pid.load_petab(path / "problem.yaml")) for n, path in paths.items()})
+    assert (model.undefined, model.p_value is None) == (undefined, bool(undefined))

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from ..adapters.pypesto.objective import Layout
+from ..adapters.pypesto.objective import Layout, ObjectiveLikelihood
 from ..adapters.pypesto.problem import as_black_box, parts_of
 from ..core.errors import InputError
 from ..core.likelihood.box import LOG_BASES, Box, Vector
@@ -84,7 +84,12 @@ def _of_fixed(study: Study) -> dict[str, float]:
     # The values that a user's own objective has been told to keep are left alone.
     if len(fixed) < 2 or not (is_variant or (is_off and estimation.terms)):
         return {}
-    objective = as_black_box(list(parts_of(problem.objective)), Layout(x, list(range(len(x)))), box)
+    every = list(range(len(x)))
+    objective = as_black_box(list(parts_of(problem.objective)), Layout(x, every), box)
+    assert isinstance(objective, ObjectiveLikelihood)
+    for part in objective.objectives:
+        # These are copies. An AMICI objective reads no value that its problem has fixed.
+        part.update_from_problem(len(x), every, [], [])
     objective.meter = estimation.likelihood.meter
     at_fit, statistic = objective.evaluate(x).value, study.statistic
 
