@@ -35,12 +35,10 @@ def read_given(path: Path, problem: pypesto.Problem, info: ProblemInfo, as_repor
     if os.path.isdir(path) or path.suffix == ".json":
         return Given(pid.Report.load(path), [], False)
     report = pid.Report.load(path) if holds_report(path) else None
-    if report and report.fit and (as_report or report.problem.hash != info.hash):
+    if report and report.fit and (as_report or not report.is_of(info)):
         return Given(report, [], False)
     result = load_fit(path)
-    # A run that resumes must start from the pool that it had, and not from its own provisional one.
-    pool = [each for each in report.analyses if not each.provisional] if report else []
-    return Given(result, pool, _is_own(result, problem, info))
+    return Given(result, report.analyses if report else [], _is_own(result, problem, info))
 
 
 def _is_own(result: pypesto.Result, problem: pypesto.Problem, info: ProblemInfo) -> bool:

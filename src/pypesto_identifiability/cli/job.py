@@ -91,7 +91,7 @@ class Job:
                 checkpoint=saved_work,
                 pool=given.pool + ([] if self.fresh else self._earlier(out, info)),
                 time_limit=max(deadline - time.monotonic(), 0.0),
-                on_provisional=lambda part: _save(part, out, self.formats, fit),
+                on_provisional=lambda part: _save(_with_command(part), out, self.formats, fit),
                 **arguments,
             )
             self._finish(result, out, fit)
@@ -134,14 +134,11 @@ class Job:
         return problem
 
     def _earlier(self, out: Path, info: "ProblemInfo") -> list[Any]:
-        """The folder's finished results, if their search was on this problem.
-
-        A run that resumes must start from the pool that it had, not from its own provisional one.
-        """
+        """The folder's results, if their search was on this problem."""
         with suppress(InputError):  # saving deals with a report that is missing or damaged
             earlier = pid.Report.load(out)
-            if earlier.problem.hash == info.hash:
-                return [each for each in earlier.analyses if not each.provisional]
+            if earlier.is_of(info):
+                return earlier.analyses
         return []
 
     def _finish(self, result: Any, out: Path, fit: Any) -> None:
@@ -235,6 +232,12 @@ class Analysis(Job):
         kinds = {"residual": pid.ResidualBootstrap, "wild": pid.WildBootstrap}
         bootstrap = kinds.get(self.bootstrap or "", pid.ParametricBootstrap)(**settings)
         return pid.Threshold.bootstrap_calibrated(bootstrap, self.level)
+
+
+def _with_command(unfinished: Any) -> Any:
+    """So that the report can say how to go on."""
+    provenance = unfinished.provenance.model_copy(update={"command": sys.argv[1:]})
+    return unfinished.model_copy(update={"provenance": provenance})
 
 
 def _save(result: Any, out: Path, formats: Sequence[str] | None, fit: Any) -> None:

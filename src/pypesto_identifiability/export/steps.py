@@ -21,6 +21,8 @@ from .trust import current, is_blurred, search_doubt
 # By how much a step raises a budget or a limit on steps, widens a bound on a log scale, and
 # tightens a tolerance.
 _MORE, _WIDER, _TIGHTER = 4, 100, 100
+# The least relative tolerance that `load_petab` takes.
+_TIGHTEST = 1e-15
 # More flags than these make a command too long to check by eye.
 _MOST_FLAGS = 6
 _FIT = "report"
@@ -57,18 +59,18 @@ def _again(report: ReportRecord, to: Commands, setting: str) -> str:
 
 def _search_on(report: ReportRecord, to: Commands) -> Iterator[Step]:
     if report.provisional:
-        call: tuple[str, ...]
         if any(part.provisional and part.predictions for part in report.profiles):
-            verb, call = "predict", ("prediction_profile", "problem", _FIT, "predictions")
+            command = to.call("prediction_profile", "problem", _FIT, "predictions", "pool=report")
         else:
-            verb, call = "analyze", ("analyze", "problem")
-        command = to.run(verb) if to.in_shell else to.call(*call, "pool=report")
-        reason = "It goes on from where it stopped if it has the same flags; add any that it lacks."
+            command = (
+                to.run("analyze") if to.in_shell else to.call("analyze", "problem", "pool=report")
+            )
+        reason, command = "It goes on from where it stopped.", to.resumed() or command
         yield Step("Let the run finish", reason, command)
     elif any(map(is_blurred, current(report))):
         reason = "Refits have stalled in its error. A run at a tighter tolerance takes far longer."
-        if to.in_shell and isinstance(rtol := to.settings.get("rtol"), float):
-            command = to.run("analyze", *_subset(report), rtol=rtol / _TIGHTER)
+        if to.in_shell and isinstance(rtol := to.settings.get("rtol"), float) and rtol > _TIGHTEST:
+            command = to.run("analyze", *_subset(report), rtol=max(rtol / _TIGHTER, _TIGHTEST))
             yield Step("Make the solver more exact", reason, command)
     elif any(map(search_doubt, current(report))):
         reason = "It goes on from where it stopped, and may find a better fit or wider intervals."
@@ -115,6 +117,9 @@ def _profile(report: ReportRecord, to: Commands) -> Iterator[Step]:
         yield Step("Profile the parameters", "None has a confidence interval yet.", command)
     elif any(map(report.is_outdated, profiled)):
         yield Step("Profile again", "Some intervals were measured from a worse fit.", command)
+    elif missed := having(report.parameters, Code.OUTREACHED):
+        reason = f"Another result has witnesses outside the interval of {listed(list(missed), 4)}."
+        yield Step("Profile again", reason, command)
 
 
 def _wider(info: ParameterInfo, sides: set[str]) -> tuple[float, float] | None:

@@ -36,10 +36,18 @@ class Lineage:
         return replace(self, changes=tuple(kept))
 
     def with_changes(self, changes: Sequence[Change]) -> "Lineage":
-        """Of the changes to one parameter, only the last still holds."""
+        """Of the changes to one parameter, only the last still holds.
+
+        Bounds outlast a fixed value, which they may be needed to allow.
+        """
         lineage = self
         for change in changes:
-            lineage = lineage if change.kind in _LASTING else lineage.without(change.name)
+            if change.kind == "fix":
+                valued = [(kind, change.name) for kind in ("fix", "unused")]
+                kept = [each for each in lineage.changes if (each.kind, each.name) not in valued]
+                lineage = replace(lineage, changes=tuple(kept))
+            elif change.kind not in _LASTING:
+                lineage = lineage.without(change.name)
             lineage = replace(lineage, changes=(*lineage.changes, change))
         return lineage
 

@@ -177,6 +177,8 @@ class _Draft:
             was_fixed = self.space[name].value is not None or name in self.lineage.freed
             self._set(self.space[name].freed(), "free" if was_fixed else "bounds")
         for name, value in values.items():
+            if name in moved:
+                self._set(self.space[name], "bounds")
             self._set(self.space[name].fixed(value), "fix")
 
     def declare_limits(self, names: Sequence[str]) -> None:
