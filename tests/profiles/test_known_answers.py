@@ -209,13 +209,11 @@ def test_a_bound_that_costs_the_same_at_the_fit_only_gets_a_note(form):
     assert codes(found) == ["within_box"] * 2
 
 
-def test_a_bound_sets_the_end_at_which_it_costs_more_than_at_the_fit(form):
-    # With 1 more room, b would gain 2.0 at the fit, 1.02 at the lower end and 2.78 at the upper.
-    found = profile(form, lambda a, b: [a, b + 3 + a / 2], {"a": WIDE, "b": (0, 10)}).parameters[
-        "a"
-    ]
-    assert (found.lower.status, found.upper.status) == ("crossed", "box")
-    assert found.upper.limited_by == ["b"]
+def test_a_bound_sets_the_end_that_would_follow_it(form):
+    # With b free, a would reach from -1.96 to 1.96. The bound stops it at 0.39.
+    found = profile(form, lambda a, b: [a, 10 * (b + a - 1.2)], {"a": WIDE, "b": (1, 10)})
+    a = found.parameters["a"]
+    assert (a.lower.status, a.upper.status, a.upper.limited_by) == ("crossed", "box", ["b"])
 
 
 def test_a_fit_on_its_own_bound(form):

@@ -53,6 +53,20 @@ class Box:
     def pinned(self) -> Mask:
         return self.lower == self.upper
 
+    @property
+    def natural_log_base(self) -> Vector:
+        """Scales that the bounds alone decide: log10 where they are positive, or else linear."""
+        return np.where((self.log_base > 0) | (self.lower > 0), LOG_BASES["log10"], 0.0)
+
+    def natural(self, x: Vector) -> Vector:
+        """A point on the scales of `natural_log_base`."""
+        return to_scaled(self.linear(x), self.natural_log_base)
+
+    def at_known_limit(self, x: Vector) -> Mask:
+        """Where the nearer bound is a fact: one of 0, or one that the user has declared."""
+        nearer = self.linear(np.where(x - self.lower < self.upper - x, self.lower, self.upper))
+        return (nearer == 0) | np.isin(np.arange(len(self)), self.known_limits)
+
     def clip(self, x: Vector) -> Vector:
         return np.minimum(np.maximum(x, self.lower), self.upper)
 

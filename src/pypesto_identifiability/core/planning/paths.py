@@ -13,10 +13,10 @@ from ..likelihood.terms import TermLikelihood
 from ..optimize.constrained import Corrector
 from ..optimize.fit import unevaluated
 from ..optimize.quadratic_model import QuadraticModel
-from ..profile.bounds import costly_bounds
 from ..profile.continuation import State, constraint_of
 from ..profile.intervals import Point, Trace
 from ..profile.side import Side
+from ..profile.widening import costly_bounds
 from ..vocabulary import Status
 from ..workspace import Workspace
 from .branches import TOLERANCE, Run, branches, goes_on, main_branches, thinned
@@ -173,7 +173,7 @@ class _Follower:
             return None
         if np.sign(state.value - self.side.origin) in self.boxed:
             here = self.constraint.subproblem(state).model(fisher_only=True)
-            if costly_bounds(here, self.fit_model, self.side.threshold)[0]:
+            if costly_bounds(here, self.fit_model, self.side.threshold):
                 self.limited.add(state.value)
         return measure(self.workspace, self.side, state, self.route.noise_slopes)
 

@@ -11,11 +11,11 @@ from ..optimize.quadratic_model import RAZOR_CURVATURE, Local, QuadraticModel
 from ..optimize.weak_directions import escape
 from ..vocabulary import BLURRED, Status
 from ..workspace import Workspace
-from .bounds import costly_bounds
 from .continuation import Constraint, State, constraint_of
 from .intervals import END_TOLERANCE, Stop
 from .side import Side
 from .steps import ModelRule, StepRule
+from .widening import limits_of_reach, restraint
 
 # Within this share of the threshold a point is a candidate for the end, and up to the second
 # it is worth stepping back from.
@@ -135,17 +135,22 @@ class Ends:
 
     def give_up(self, status: Status, reason: str = "") -> Stop:
         """End without a crossing, on the last point that holds at the problem's own tolerances."""
+        limited: tuple[int, ...] = ()
+        if status is Status.UNREACHABLE:
+            last = self.constraint.differentiated(self.trail[-1])
+            if not last.failure:
+                limited = limits_of_reach(self.constraint.likelihood, self.side, last.local)
         while self.workspace.likelihood.has_tolerances:
             witness = self.own.likelihood.evaluate(self.trail[-1].local.point.x)
             if witness.value <= self.course.ceiling + self.slack:
                 self.trail[-1] = self._as_witness(self.trail[-1], witness)
                 break
-            status = Status.FAILED
+            status, limited = Status.FAILED, ()
             reason = witness.failure or INEXACT
             if len(self.trail) == 1:
                 break
             self.trail.pop()
-        return Stop(status, reason=reason)
+        return Stop(status, limited, reason=reason)
 
     def is_blurred(self, state: State, share: float = NEAR) -> bool:
         """Whether the solver is too inexact here for a refit to find the valley's floor."""
@@ -272,23 +277,17 @@ class Ends:
         if self.is_blurred(modelled, BLUR_AT_END):
             self.accept(self._as_witness(near, witness))
             return Stop(Status.FAILED, reason=BLURRED)
-        limited, confined = self._costly_bounds(self.constraint, modelled)
+        value = self.own.value_at(witness)
+        limited, confined = restraint(self.constraint.likelihood, self.side, modelled.local, value)
         if limited and self.constraint.likelihood.is_looser_than(Purpose.REPORT):
             # Loose sensitivities of a very fast process now and then go far wrong. Twice is rare.
             second = self._at(Purpose.REFINE)
             local = replace(near.local, point=unevaluated(witness.x).point)
             if not (again := second.differentiated(replace(near, local=local))).failure:
-                limited, confined = self._costly_bounds(second, again)
+                limited, confined = restraint(second.likelihood, self.side, again.local, value)
         self.crossing = near.local
         self.accept(self._as_witness(near, witness))
         return Stop(Status.BOX if limited else Status.CROSSED, limited, confined)
-
-    def _costly_bounds(
-        self, constraint: Constraint, state: State
-    ) -> tuple[tuple[int, ...], tuple[int, ...]]:
-        fit = QuadraticModel(self.side.fit.local, constraint.likelihood.box, fisher_only=True)
-        end = constraint.subproblem(state).model(fisher_only=True)
-        return costly_bounds(end, fit, self.side.threshold)
 
     def _as_witness(self, state: State, witness: Evaluation) -> State:
         return replace(state, local=Local(witness), value=self.own.value_at(witness))

@@ -1,17 +1,18 @@
 """Is a profile flat inside the box, and if so, why?"""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
 
-from ..likelihood.box import Mask, Vector
+from ..likelihood.box import Box, Mask, Vector, to_scaled
 from ..likelihood.likelihood import Likelihood, Purpose
 from ..optimize.constrained import Corrector, Holds, refit
 from ..optimize.fit import Optimum, unevaluated
-from ..optimize.quadratic_model import QuadraticModel
+from ..optimize.quadratic_model import Local, QuadraticModel
 from ..workspace import Workspace
-from .bounds import bound_costs, cost_of_box, on_bound
+from .bounds import bound_costs, by_decades, cost_of_box, leeway, on_bound
 from .continuation import Constraint, State, constraint_of
 from .intervals import Point
 from .side import Side
@@ -29,6 +30,8 @@ LEAST_MOVE = 1e-4
 JITTERS = 30
 # The rounds of polishing one point, each to a tenth of what is left of its rise.
 MOST_POLISHES = 6
+# A step along a ridge is damped so much, which keeps it out of directions that are merely weak.
+RIDGE_DAMPING = 1e-3
 # A parameter compensates if putting it back costs this share of what putting back all does.
 COMPENSATING_SHARE = 0.25
 
@@ -77,7 +80,7 @@ class Flatness:
 
 def may_be_flat(fit: Optimum, likelihood: Likelihood) -> Mask:
     """The parameters that the curvature at the fit does not already show to be otherwise."""
-    model = QuadraticModel(fit.local, likelihood.box, fisher_only=True)
+    model = by_decades(QuadraticModel(fit.local, likelihood.box, fisher_only=True))
     alone = abs(model.information.diagonal()) * model.units**2
     together = model.units**2 / np.maximum(model.covariance(1e-8).diagonal(), 1e-300)
     return together < LEFT_OF_CURVATURE * np.maximum(alone, 10)
@@ -99,50 +102,75 @@ def examine(workspace: Workspace, suspect: Suspect) -> Flatness | None:
     tightly = constraint_of(own, workspace.functions, side.quantity, Purpose.VERIFY)
     gauge = _Gauge(own, side.fit)
     flat = [Point(side.origin, floor, side.fit.x, 0.0)]
-    # By direction: the last flat point, and the first one that bounds have raised.
+    # By direction: the last flat point, and the first one that has risen.
     risen: dict[int, tuple[Point, State]] = {}
     for direction, outward in ((-1, suspect.below), (1, suspect.above)):
-        last = flat[0]
+        last, behind = flat[0], side.fit.local
         for point in outward:
             state = gauge.state(_polished(constraint, point, floor, tolerance))
+            if state.objective > floor + tolerance and not side.quantity.is_prediction:
+                # Off a bent ridge a refit may crawl, so it gets a second start on the ridge.
+                ahead = _along_ridge(own.box, behind, side.quantity.position, point)
+                again = _polished(constraint, point._replace(x=ahead), floor, tolerance)
+                state = min(state, gauge.state(again), key=lambda each: each.objective)
             if own.has_tolerances and 1 < (state.objective - floor) / tolerance < JITTERS:
                 # So small a gain is lost in the jitter of the solver that was to find it.
                 again = _polished(tightly, state.point, floor - gauge.offset, tolerance)
                 state = min(state, gauge.state(again), key=lambda each: each.objective)
-            if not _flat_or_boxed(constraint, state, floor, tolerance):
-                return None
-            if state.objective > floor + tolerance:
+            if not state.failure and state.objective > floor + JITTERS * tolerance:
                 risen[direction] = (last, state)
                 break
-            flat.append(last := state.point)
+            # A slighter rise does not show which bound has made it, and counts as none.
+            if not _flat_or_boxed(constraint, state, floor, tolerance):
+                return None
+            flat.append(state.point)
+            last = state.point if state.objective <= floor + tolerance else last
+            behind = state.local if state.local.point.gradient is not None else behind
 
     # The exits cost most, and lie before the risen points.
-    if _is_sliver(suspect, [*flat, *(state.point for _, state in risen.values())]):
+    if _is_sliver(suspect, own.box, [*flat, *(state.point for _, state in risen.values())]):
         return None
     exits = []
     for direction, (last, state) in risen.items():
         leaving = _exit(constraint, gauge, state, last, floor, tolerance)
         if leaving is None:
             return None
+        flat = [point for point in flat if direction * (point.value - leaving[0].value) <= 0]
         flat.append(leaving[0])
         exits.append(Exit(direction, leaving[0].value, leaving[1]))
 
     # A ridge leaves through the bound of a partner that has moved along it. A plateau has none.
-    units = QuadraticModel(side.fit.local, own.box).units
-    moves = np.ptp([point.x for point in flat], axis=0) / units > LEAST_MOVE
-    if _is_sliver(suspect, flat) or not all(moves[list(each.parameters)].any() for each in exits):
+    units = by_decades(QuadraticModel(side.fit.local, own.box)).units
+    moves = np.ptp([own.box.natural(point.x) for point in flat], axis=0) / units > LEAST_MOVE
+    is_ridge = all(moves[list(each.parameters)].any() for each in exits)
+    if not is_ridge or _is_sliver(suspect, own.box, flat):
         return None
     flat.sort(key=lambda point: point.value)
     resets = None if side.quantity.is_prediction else _reset(own, gauge, side, flat)
     return Flatness(tuple(flat), tuple(exits), resets)
 
 
-def _is_sliver(suspect: Suspect, points: list[Point]) -> bool:
+def _along_ridge(box: Box, behind: Local, index: int, goal: Point) -> Vector:
+    """Where a ridge leads, if it is straight by decades, as that of a product is."""
+    model = by_decades(QuadraticModel(behind, box, [index], fisher_only=True))
+    shift = box.natural(goal.x)[index] - model.point.x[index]
+    move = model.shifted({index: shift}, RIDGE_DAMPING).move
+    x = box.clip(to_scaled(model.box.linear(model.destination(move)), box.log_base))
+    x[index] = goal.value
+    return x
+
+
+def _is_sliver(suspect: Suspect, box: Box, points: list[Point]) -> bool:
     """Whether they span no more of the profile than a parabola is flat over."""
     side = suspect.side
-    whole = [side.origin, *(point.value for point in (*suspect.below, *suspect.above))]
+
+    def span(points: Sequence[Point]) -> float:
+        if side.quantity.is_prediction:
+            return float(np.ptp([point.value for point in points]))
+        return float(np.ptp([box.natural(point.x)[side.quantity.position] for point in points]))
+
     share = min(SLIVERS * np.sqrt(suspect.tolerance / side.threshold), 0.5)
-    return bool(np.ptp([point.value for point in points]) <= share * np.ptp(whole))
+    return span(points) <= share * span([side.first_point, *suspect.below, *suspect.above])
 
 
 class _Gauge:
@@ -186,19 +214,20 @@ def _flat_or_boxed(constraint: Constraint, state: State, floor: float, tolerance
     # A point clearly below the fit shows a slope, or a fit too rough to judge flatness by.
     if state.failure or rise < -JITTERS * tolerance:
         return False
-    return rise <= tolerance or cost_of_box(constraint.subproblem(state).model()) > rise / 2
+    if rise <= tolerance:
+        return True
+    return cost_of_box(constraint.subproblem(state).model(fisher_only=True)) > rise / 2
 
 
 def _exit(
     constraint: Constraint, gauge: _Gauge, risen: State, last: Point, floor: float, tolerance: float
 ) -> tuple[Point, tuple[int, ...]] | None:
     """Where the ridge leaves the box between two points, if bounds are what made the rise."""
-    costs = bound_costs(constraint.subproblem(risen).model(fisher_only=True))
+    fit = QuadraticModel(gauge.fit.local, constraint.likelihood.box, fisher_only=True)
+    models = map(by_decades, (constraint.subproblem(risen).model(fisher_only=True), fit))
+    costs, at_fit = (bound_costs(model, leeway(model)) for model in models)
     rise = risen.objective - floor
     # A bound that costs as much at the fit is not one through which the ridge leaves.
-    at_fit = bound_costs(
-        QuadraticModel(gauge.fit.local, constraint.likelihood.box, fisher_only=True)
-    )
     costs = {index: cost - at_fit.get(index, 0.0) for index, cost in costs.items()}
     costly = tuple(
         index for index in sorted(costs, key=costs.__getitem__)[::-1] if costs[index] > 1e-3 * rise
@@ -223,7 +252,7 @@ def _exit(
 
 def _reset(own: Likelihood, gauge: _Gauge, side: Side, flat: list[Point]) -> Resets:
     index, fit = side.quantity.position, side.fit
-    fit_model = QuadraticModel(fit.local, own.box)
+    fit_model = by_decades(QuadraticModel(fit.local, own.box))
 
     def rise(x: Vector, back: list[int], base: float) -> float:
         x = x.copy()
@@ -254,6 +283,6 @@ def _reset(own: Likelihood, gauge: _Gauge, side: Side, flat: list[Point]) -> Res
         compensating=named,
         rise_of_rest=max(rise(end.x, rest, end.objective) for end in (flat[0], flat[-1])),
         others_on_bound=tuple(
-            int(i) for i in np.flatnonzero(on_bound(fit_model, fit.x)) if i != index
+            int(i) for i in np.flatnonzero(on_bound(fit_model, fit_model.point.x)) if i != index
         ),
     )

@@ -18,7 +18,7 @@ from ..optimize.quadratic_model import (
     moved,
     with_derivatives,
 )
-from ..profile.bounds import costly_bounds
+from ..profile.widening import costly_bounds
 from ..workspace import Runner, Workspace
 
 # The share of the level's tolerance to which the other parameters are refitted.
@@ -91,7 +91,7 @@ class Level:
         if self.profiles:
             model = QuadraticModel(local, self.own.box, self.held)
             fisher = QuadraticModel(local, self.own.box, self.held, fisher_only=True)
-            self.limited_by.update(costly_bounds(fisher, self._at_fit, self.goal.rise)[0])
+            self.limited_by.update(costly_bounds(fisher, self._at_fit, self.goal.rise))
             # What is left of the refit moves the gradient to first order, the value to second.
             rest = model.step(local.damping).move
             return np.asarray(model.gradient + model.hessian @ rest)[self.held]

@@ -1,0 +1,208 @@
+"""Would an end follow the bounds, if they were wider?
+
+The experiment is to widen the bounds 100 times, and to see whether the end's distance from the
+estimate grows by over a half. Nothing may be simulated outside the bounds, so it is made on the
+quadratic models at the end and at the fit, in linear units. `benchmarks/wider_bounds.py` sets it
+against the real one.
+"""
+
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+
+from ..likelihood.box import Matrix, Vector, linear_per_scaled, to_linear, to_scaled
+from ..likelihood.likelihood import Likelihood
+from ..likelihood.terms import Rows
+from ..optimize.quadratic_model import Local, QuadraticModel
+from .bounds import COSTLY_SHARE, DAMPING, bound_costs, in_linear_units, leeway
+from .side import Side
+
+WIDER, GROWTH = 100, 0.5
+# On its way to 0 an end need lose no more than this share of its value: the models hold no further.
+LONGEST_SHARE = 0.4
+# Bounds that make this share of the rise have cut a ridge, which may bend too much for a model.
+RIDGE_SHARE = 0.9
+# A quantity is held to this share of its shift.
+STIFFNESS = 1e-3
+# A parameter is on a bound within this share of its natural unit.
+TOUCHING = 0.02
+# A gain below this share of the threshold is within the error of an end.
+LEAST_GAIN = 1e-3
+
+
+class Restraint(NamedTuple):
+    """The parameters whose bounds an end follows, and the others whose bounds cost something."""
+
+    limited_by: tuple[int, ...]
+    confined_by: tuple[int, ...]
+
+
+def rooms(model: QuadraticModel, powers: Vector | float = 1.0) -> Matrix:
+    """How far the widening moves each lower and each upper bound of a model in linear units.
+
+    A bound b moves to b / 100 or to 100 b, so none crosses 0. If the simulations depend on the
+    parameter as on its power λ, the second counts in the model as a move of |b| (100^λ − 1) / λ.
+    """
+    box = model.box
+    bounds = np.array([box.lower, box.upper])
+    powers = np.where((box.lower < 0) & (box.upper > 0), 1.0, np.where(powers, powers, 1e-9))
+    is_outer = bounds * [[-1], [1]] > 0
+    factors = np.where(is_outer, (float(WIDER) ** powers - 1) / powers, 1 - 1 / WIDER)
+    # At a fold of the simulations, a model would run to any bound, however far away.
+    is_near = abs(bounds - model.point.x) <= np.maximum(abs(model.point.x), leeway(model))
+    room = np.where(is_near & model.movable, abs(bounds), 0.0) * factors
+    room[:, list(box.known_limits)] = 0.0
+    return room
+
+
+def costly_bounds(here: QuadraticModel, fit: QuadraticModel, threshold: float) -> tuple[int, ...]:
+    """The parameters whose widening would gain clearly more at a point than at the fit."""
+    costs, at_fit = (_costs(model, rooms(model)) for model in map(in_linear_units, (here, fit)))
+    least = COSTLY_SHARE * threshold
+    return tuple(index for index, cost in costs.items() if cost - at_fit.get(index, 0) > least)
+
+
+def restraint(likelihood: Likelihood, side: Side, near: Local, value: float) -> Restraint:
+    """What the bounds do to the end at `value`, from a point `near` it that has derivatives.
+
+    The models are Fisher's where there is one: a secant term remembers the way that it has come.
+    """
+    declared = QuadraticModel(near, likelihood.box, fisher_only=True)
+    end, least = _End(declared, side, value), LEAST_GAIN * side.threshold
+    here, there = end.held(0.0), end.held(end.shift)
+    if not (end.shift and (pressed := _costs(here, rooms(here)))):
+        return Restraint((), ())
+
+    declared_fit = QuadraticModel(side.fit.local, likelihood.box, fisher_only=True)
+    fit = in_linear_units(declared_fit)
+    room = rooms(here, _powers(likelihood, declared, pressed))
+    fit_room = rooms(fit, _powers(likelihood, declared_fit, _costs(fit, rooms(fit))))
+    # A better fit lowers the threshold's level as well.
+    lowered = _gain(fit, fit_room)
+    rise, gain = _least(there) - _least(here), _gain(there, room)
+    moves_on = rise > 0 and gain > max(rise + lowered, least)
+    is_ridge = _gain(here, room) - lowered > RIDGE_SHARE * side.threshold
+    limited: tuple[int, ...] = ()
+    if moves_on or is_ridge:
+        limited = _chief(_costs(here, room), _costs(fit, fit_room), least)
+        limited = limited or _chief(_costs(there, room), {}, least)
+    # A known limit has no room, but its cost is worth a remark all the same.
+    costs = _costs(here, np.where(room, room, leeway(here)))
+    costly = (index for index, cost in costs.items() if cost > COSTLY_SHARE * side.threshold)
+    return Restraint(limited, tuple(index for index in costly if index not in limited))
+
+
+def limits_of_reach(likelihood: Likelihood, side: Side, last: Local) -> tuple[int, ...]:
+    """The parameters whose bounds keep a prediction from going much further than at `last`."""
+    assert last.point.reading is not None
+    declared = QuadraticModel(last, likelihood.box, fisher_only=True)
+    end = _End(declared, side, last.point.reading.value)
+    model, push = end.model, side.direction * end.slope
+    is_stopped = np.where(push > 0, model.high, -model.low) <= 0.1 * abs(model.point.x)
+    # Its own size is as far as the slope by a parameter holds.
+    room = np.where(push > 0, *rooms(model, -1.0)[::-1])
+    reaches = np.where(is_stopped, abs(push) * room, 0.0)
+    return _chief(dict(enumerate(reaches)), {}, 0.0) if reaches.sum() > abs(end.shift) else ()
+
+
+class _End:
+    """The model beside an end in linear units, with the `shift` that would make it follow."""
+
+    def __init__(self, declared: QuadraticModel, side: Side, value: float) -> None:
+        self.model, point, box = in_linear_units(declared), declared.point, declared.box
+        linear, origin, self.index = self.model.point.x, side.origin, None
+        limits = -np.inf, np.inf
+        if side.quantity.is_prediction:
+            assert point.reading is not None
+            self.slope = np.asarray(point.reading.gradient) / linear_per_scaled(
+                linear, box.log_base
+            )
+            self.offset = value - point.reading.value
+        else:
+            self.index = index = side.quantity.position
+            origin, value = to_linear(np.array([origin, value]), box.log_base[index])
+            self.offset = value - linear[index]
+            limits = self.model.box.lower[index], self.model.box.upper[index]
+        distance = GROWTH * abs(value - origin)
+        is_signed = self.index is not None and limits[0] < 0 < limits[1]
+        if not is_signed and 0 < value * origin < origin**2 and side.direction * value < 0:
+            # On the way to 0 the distance grows sooner by decades.
+            distance = min(
+                distance, abs(value) * min(1 - (value / origin) ** GROWTH, LONGEST_SHARE)
+            )
+        self.shift = side.direction * distance
+
+    def held(self, shift: float) -> QuadraticModel:
+        """The model of the other parameters, with the quantity so far beyond the end."""
+        model, move = self.model, self.offset + shift
+        point, held = model.point, np.flatnonzero(~model.movable).tolist()
+        if self.index is not None:
+            moved = QuadraticModel(Local(point), model.box, [*held, self.index])
+            moved.low[self.index] = moved.high[self.index] = move
+            return moved
+        width = STIFFNESS * abs(self.shift) or 1.0
+        moved = QuadraticModel(Local(point), model.box, held)
+        slope, miss = self.slope / width, move / width
+        moved.point = replace(point, value=point.value + miss**2 / 2)
+        moved.gradient = model.gradient - miss * slope
+        moved.hessian = model.hessian + np.outer(slope, slope)
+        return moved
+
+
+def _least(model: QuadraticModel, room: Matrix | None = None) -> float:
+    below, above = (0.0, 0.0) if room is None else room
+    return model.point.value + model.step(DAMPING, model.low - below, model.high + above).change
+
+
+def _gain(model: QuadraticModel, room: Matrix) -> float:
+    return _least(model) - _least(model, room)
+
+
+def _costs(model: QuadraticModel, room: Matrix) -> dict[int, float]:
+    """What its room would gain, for each parameter that is on a bound and presses against it."""
+    below, above = model.point.x - model.box.lower, model.box.upper - model.point.x
+    is_on = np.minimum(below, above) <= TOUCHING * np.minimum(model.units, 10 * leeway(model))
+    if not (is_on & model.movable).any():
+        return {}
+    costs = bound_costs(model, np.where(below < above, room[0], room[1]))
+    return {index: cost for index, cost in costs.items() if is_on[index]}
+
+
+def _chief(costs: dict[int, float], at_fit: dict[int, float], least: float) -> tuple[int, ...]:
+    """Those that cost more than at the fit, unless it is little beside what another does."""
+    excess = {index: cost - at_fit.get(index, 0.0) for index, cost in costs.items()}
+    least = max(least, COSTLY_SHARE * max(excess.values(), default=0.0))
+    return tuple(index for index, cost in excess.items() if cost > least)
+
+
+def _powers(likelihood: Likelihood, model: QuadraticModel, costs: dict[int, float]) -> Vector:
+    """How the simulations depend on each parameter that presses away from 0, from −1 to 1.
+
+    An amplitude has the power 1, and a rate so fast that it hardly matters has −1. Halving the
+    parameter tells them apart. Without single measurements the model is taken at its word.
+    """
+    point, box, rows = model.point, model.box, model.point.source
+    powers, linear = np.ones(len(box)), box.linear(point.x)
+    if not isinstance(rows, Rows):
+        return powers
+    for index in (index for index, cost in costs.items() if cost > 0):
+        x = point.x.copy()
+        x[index] = to_scaled(linear / 2, box.log_base)[index]
+        x = box.clip(x)
+        is_outward = model.gradient[index] * linear[index] < 0
+        if (
+            not is_outward
+            or x[index] == point.x[index]
+            or (halved := likelihood.evaluate(x)).failure
+        ):
+            continue
+        step = np.log(box.linear(x)[index] / linear[index])
+        by_log = linear[index] / linear_per_scaled(linear, box.log_base)[index]
+        with np.errstate(all="ignore"):
+            tangent = np.asarray(rows.simulation.d_mean)[:, index] * by_log * step / rows.sigma
+            secant = (halved.source.simulation.mean - rows.simulation.mean) / rows.sigma
+            # For a power λ, the secant is about exp(λ · step / 2) times the tangent.
+            power = 2 * np.log(np.nansum(secant * tangent) / np.nansum(tangent**2)) / step
+        powers[index] = np.clip(np.nan_to_num(power, nan=1.0), -1, 1)
+    return powers
