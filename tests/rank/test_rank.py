@@ -77,17 +77,6 @@ def test_a_sloppy_model_is_never_called_redundant():
     assert set(found.verdicts.values()) <= {None, "identifiable"}
 
 
-def test_a_real_disagreement_reads_conflicting():
-    # The model moves in steps, so it has no slope by s anywhere, and still the data confine s.
-    problem = pid.model_problem(
-        lambda p: p[0] + np.round(p[1]) * TIMES, 0 * TIMES, {"k": (-1, 1), "s": (-2, 2)}, 0.05
-    )
-    report = pid.analyze(problem, threshold=CHI2)
-    assert report.verdicts["s"] == "identifiable"
-    entry = report.to_dict()["parameters"]["s"]
-    assert "conflicting" in (entry["structural"], entry["practical"])
-
-
 def test_a_plain_objective_gets_a_note_in_place_of_a_rank():
     problem = least_squares(lambda a: [a], {"a": None}, "gradient")
     with pytest.raises(pid.InputError, match="single measurements"):

@@ -80,13 +80,22 @@ def _options(name: str, profile: Profile, groups: Sequence[Group]) -> Iterator[N
             yield note(Code.WIDEN_BOUNDS, side=side, parameters=end.limited_by)
     if profile.verdict is Verdict.STRUCTURALLY_NON_IDENTIFIABLE:
         return
+    known = {
+        each.values["side"]
+        for each in profile.notes
+        if each.code is Code.OPEN_AT_BOUND and each.values.get("known")
+    }
+    if levels_off(profile, "lower") and levels_off(profile, "upper"):
+        yield note(Code.ANY_VALUE, lower=lower.reached, upper=upper.reached)
+        return
     sides = (("lower", lower, Code.MAY_BE_ZERO), ("upper", upper, Code.MAY_BE_LARGE))
     for side, end, limit in sides:
-        if end.status is not Status.BOUND:
+        # Nothing lies beyond a known limit.
+        if end.status is not Status.BOUND or (side in known and end.reached != 0):
             continue
         if levels_off(profile, side):
             yield note(limit, bound=end.reached)
-        else:
+        elif side not in known:
             yield note(Code.WIDEN_BOUNDS, side=side, parameters=[name])
 
 

@@ -137,9 +137,15 @@ class Reader:
 
     def _side_notes(self, direction: int) -> Iterator[Note]:
         side, end, stop = SIDES[direction], self.end(direction), self._stop(direction)
+        is_known = self.study.box.at_known_limit(self.edges[direction].point.x)
         match stop.status:
             case Status.BOUND:
-                yield note(Code.OPEN_AT_BOUND, side=side, bound=end.reached)
+                known = {"known": 1} if is_known[self.quantity.position] else {}
+                yield note(Code.OPEN_AT_BOUND, side=side, bound=end.reached, **known)
+            case Status.UNREACHABLE if end.limited_by:
+                yield note(
+                    Code.REACH_OF_BOUNDS, side=side, reached=end.reached, parameters=end.limited_by
+                )
             case Status.UNREACHABLE:
                 yield note(Code.UNREACHABLE, side=side, reached=end.reached)
             case Status.BOX:
@@ -156,8 +162,10 @@ class Reader:
                 yield note(Code.UNSETTLED, side=side, reached=end.reached)
         if stop.jumped:
             yield note(Code.JUMP, side=side, value=end.reached, statistic=end.statistic)
-        if stop.confined_by:
-            yield note(Code.WITHIN_BOX, side=side, parameters=self._ids(stop.confined_by))
+        if chosen := [index for index in stop.confined_by if not is_known[index]]:
+            yield note(Code.WITHIN_BOX, side=side, parameters=self._ids(chosen))
+        if facts := [index for index in stop.confined_by if is_known[index]]:
+            yield note(Code.WITHIN_BOX, side=side, parameters=self._ids(facts), known=1)
 
     def _structure_notes(self, why: Structure) -> Iterator[Note]:
         for code in why.codes:

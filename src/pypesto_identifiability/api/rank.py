@@ -9,10 +9,10 @@ import pypesto
 
 from ..adapters.pypesto.fits import Given, read_starts
 from ..core.errors import InputError
-from ..core.likelihood.box import Vector
+from ..core.likelihood.box import Matrix, Vector
 from ..core.likelihood.terms import Data, TermLikelihood
 from ..core.options import require_count
-from ..core.rank import Combination, Rank, Spectrum, read_rank, sample_points, spectrum
+from ..core.rank import Combination, Rank, Spectrum, checked_rank, sample_points, spectrum
 from ..core.workspace import Workspace
 from ..records.rank import Group
 from ..results import RankResult
@@ -51,8 +51,8 @@ def structural_rank(
 def both_ranks(session: Session, centre: Vector) -> list[RankResult]:
     """The rank of the measured design and, where it falls short, the dense one, which tells why."""
     # No other point can raise a rank that is full.
-    at_fit = _spectra(session, centre, "observations", 0)
-    is_full = any(each.rank == len(centre) for each in at_fit)
+    [at_fit] = _spectra(session, centre, "observations", 0)[-1]
+    is_full = at_fit is not None and at_fit.rank == len(centre)
     ranks = [rank_around(session, centre, count=0 if is_full else POINTS)]
     if ranks[0].rank < len(ranks[0].verdicts) and session.estimation.amici is not None:
         # Without it the report only says less.
@@ -64,42 +64,53 @@ def both_ranks(session: Session, centre: Vector) -> list[RankResult]:
 def rank_around(
     session: Session, centre: Vector, design: Design = "observations", count: int = POINTS
 ) -> RankResult:
-    spectra, ids = _spectra(session, centre, design, count), session.estimation.ids
-    if not spectra:
+    terms, points, spectra = _spectra(session, centre, design, count)
+    ids, failed = session.estimation.ids, sum(each is None for each in spectra)
+    if failed == len(points):
         raise InputError(f"The sensitivities cannot be computed at any of the {count + 1} points.")
-    found = read_rank(spectra, session.estimation.box)
+    found = checked_rank(terms.simulator, terms.box, points, spectra)
     return RankResult(
         problem=session.info,
         provenance=session.provenance,
         design=design,
         rank=found.best.rank,
-        points=len(spectra),
+        points=len(points) - failed,
         points_with_rank=found.points_with_rank,
-        points_failed=count + 1 - len(spectra),
+        points_failed=failed,
         singular_values=found.best.singular_values,
         cutoff=found.best.cutoff,
         verdicts=dict(zip(ids, found.verdicts, strict=True)),
         null_shares=dict(zip(ids, np.minimum(found.shares, 1).tolist(), strict=True)),
         groups=_groups(found, ids),
+        blind_spots={ids[index]: spot for index, spot in found.blind_spots.items()},
         cost=session.take_cost(),
     )
 
 
 def redundant_groups(session: Session, centre: Vector) -> list[Group]:
     """Those that `rank_around` would give; none for an objective without single measurements."""
-    estimation = session.estimation
-    spectra = _spectra(session, centre, "observations", POINTS) if estimation.terms else []
-    return _groups(read_rank(spectra, estimation.box), estimation.ids) if spectra else []
+    if session.estimation.terms is None:
+        return []
+    terms, points, spectra = _spectra(session, centre, "observations", POINTS)
+    if not any(spectra):
+        return []
+    found = checked_rank(terms.simulator, terms.box, points, spectra)
+    return _groups(found, session.estimation.ids)
 
 
-def _spectra(session: Session, centre: Vector, design: Design, count: int) -> list[Spectrum]:
-    runner = session.runner(_design(session, design))
+def _spectra(
+    session: Session, centre: Vector, design: Design, count: int
+) -> tuple[TermLikelihood, Matrix, list[Spectrum | None]]:
+    """The design, the points, and the spectrum at each, if its derivatives could be computed."""
+    terms = _design(session, design)
+    runner = session.runner(terms)
     points = sample_points(session.estimation.box, centre, count, runner.workspace.rng(4))
     known = session.spectra.setdefault(design, {})
     due = [x for x in points if x.tobytes() not in known]
     found = runner.run("Rank", partial(_spectrum, design == "dense"), due)
     known |= {x.tobytes(): each for x, each in zip(due, found, strict=True)}
-    return [each for x in points if isinstance(each := known[x.tobytes()], Spectrum)]
+    spectra = (known[x.tobytes()] for x in points)
+    return terms, points, [each if isinstance(each, Spectrum) else None for each in spectra]
 
 
 def _groups(found: Rank, ids: list[str]) -> list[Group]:

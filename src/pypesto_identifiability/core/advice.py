@@ -8,11 +8,12 @@ import numpy as np
 from .inference import Inference
 from .likelihood.box import Matrix, Vector
 from .likelihood.terms import Simulator
-from .optimize.quadratic_model import QuadraticModel
+from .optimize.quadratic_model import Local, QuadraticModel
 from .planning.forecast import Forecast, Forecaster
 from .planning.grid import Grid
 from .planning.paths import LEAN, QUICK, Route, follow
 from .planning.planner import routes, threshold_factor
+from .profile.bounds import by_decades
 from .profile.intervals import CURVE_TOLERANCE, Point, Quantity
 from .search.confidence_set import ConfidenceSet
 from .search.stopping import default_budget
@@ -28,6 +29,8 @@ QUICK_GRADIENTS, BUDGET_SHARE = 30, 0.5
 # At most so many companions are named. Each has moved by so many of its own standard errors, and
 # with at least this correlation.
 MOST_COMPANIONS, LEAST_MOVE, LEAST_CORRELATION = 5, 3, 0.6
+# A partial correlation at the fit below the first is none. The second stands in on a ridge.
+LEAST_TIE, FLAT_CURVATURE = 1e-3, 1e-6
 
 
 class Pick(NamedTuple):
@@ -43,19 +46,23 @@ def companions(
 ) -> tuple[list[int], list[int]]:
     """The parameters that rise with one along its profile, and those that fall, most first.
 
-    A parameter counts when it has moved further than the data would allow it to alone.
+    A parameter counts when it must move: it has gone further than the data allow it while this one
+    stays and all others adapt, and the curvature at the fit ties the two in that direction. One
+    that drifts along a ridge of its own fails both tests.
     """
-    moves = np.array([point.x for point in path]) - fit.point.x
-    weight = abs(moves).max(axis=0) * np.sqrt(abs(fit.information.diagonal()))
+    box, fit = fit.box, by_decades(fit)
+    moves = np.array([box.natural(point.x) for point in path]) - fit.point.x
+    covariance = QuadraticModel(Local(fit.point), fit.box, [index]).covariance(FLAT_CURVATURE)
+    errors = np.sqrt(np.where(covariance.diagonal() > 0, covariance.diagonal(), np.inf))
+    weight, own = abs(moves).max(axis=0) / errors, fit.information[index]
+    ties = -covariance @ own / errors / np.sqrt(abs(own[index]) or np.inf)
     centred = moves - moves.mean(axis=0)
     spread = np.linalg.norm(centred, axis=0)
     correlation = centred[:, index] @ centred / np.maximum(spread[index] * spread, 1e-300)
-    ranked = [int(k) for k in np.argsort(-weight) if k != index and weight[k] > LEAST_MOVE][
-        :MOST_COMPANIONS
-    ]
-    return [k for k in ranked if correlation[k] > LEAST_CORRELATION], [
-        k for k in ranked if correlation[k] < -LEAST_CORRELATION
-    ]
+    follows = (abs(correlation) > LEAST_CORRELATION) & (ties * np.sign(correlation) > LEAST_TIE)
+    ranked = [int(k) for k in np.argsort(-weight) if follows[k] and weight[k] > LEAST_MOVE]
+    named = ranked[:MOST_COMPANIONS]
+    return [k for k in named if correlation[k] > 0], [k for k in named if correlation[k] < 0]
 
 
 def disagreement(grid: Grid, rise: float) -> tuple[Vector, Vector]:

@@ -22,11 +22,12 @@ class Code(StrEnum):
     BLACK_BOX = "black_box"  # reason
 
     # One side of a profile; `side` is "lower" or "upper".
-    OPEN_AT_BOUND = "open_at_bound"  # side, bound
+    OPEN_AT_BOUND = "open_at_bound"  # side, bound, known (1 for a known limit)
     UNREACHABLE = "unreachable"  # side, reached
+    REACH_OF_BOUNDS = "reach_of_bounds"  # side, reached, parameters (ids) whose bounds set it
     BOX_CROSSING = "box_crossing"  # side, value, parameters (ids)
     BOX_EXIT = "box_exit"  # side, value, parameters (ids): where a flat ridge leaves the box
-    WITHIN_BOX = "within_box"  # side, parameters (ids) on a costly bound from the fit to the end
+    WITHIN_BOX = "within_box"  # side, parameters (ids) on a costly bound there, known (as above)
     JUMP = "jump"  # side, value, statistic
     SIMULATION_FAILED = "simulation_failed"  # side, reached, reason
     REFITS_STALLED = "refits_stalled"  # side, reached, reason
@@ -67,6 +68,7 @@ class Code(StrEnum):
     WIDEN_BOUNDS = "widen_bounds"  # side, parameters (ids)
     MAY_BE_ZERO = "may_be_zero"  # bound
     MAY_BE_LARGE = "may_be_large"  # bound
+    ANY_VALUE = "any_value"  # lower, upper: its bounds
     FIX_ONE_OF = "fix_one_of"  # parameters (ids, this one first), value (this one's fit)
     FIX_SOME_OF = "fix_some_of"  # parameters (ids), count, choice (ids)
     FIX_AT_LEAST_ONE_OF = "fix_at_least_one_of"  # parameters (ids), value (this one's fit)

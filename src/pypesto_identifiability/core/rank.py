@@ -1,7 +1,7 @@
 """The rank of the sensitivity matrix, and the combinations that the data can determine."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from fractions import Fraction
 from typing import NamedTuple
 
@@ -9,10 +9,11 @@ import numpy as np
 from scipy.linalg import qr
 from scipy.sparse.csgraph import connected_components
 
+from .blind_spots import blind_spot, derivatives_failed
 from .likelihood.box import Box, Matrix, Vector, linear_per_scaled
 from .likelihood.likelihood import Purpose, SimulationError
 from .likelihood.terms import Simulation, Simulator
-from .vocabulary import Structural
+from .vocabulary import BlindSpot, Structural
 
 # A deficient rank is clear when the singular values drop by this factor at the cut.
 GAP = 1e3
@@ -89,6 +90,20 @@ class Rank:
     shares: Vector
     verdicts: list[Structural | None]
     groups: list[Group]
+    # The parameters that seem redundant, each with whether it shows no effect at all.
+    suspects: dict[int, bool]
+    blind_spots: dict[int, BlindSpot] = field(default_factory=dict)
+
+    def withholding(self, spots: Mapping[int, BlindSpot]) -> "Rank":
+        """With no verdict on these parameters, nor on those that they seemed to make up for."""
+        spots, groups = dict(spots), []
+        for group in self.groups:
+            if found := [spots[index] for index in group.members if index in spots]:
+                spots = dict.fromkeys(group.members, found[0]) | spots
+            else:
+                groups.append(group)
+        verdicts = [None if i in spots else each for i, each in enumerate(self.verdicts)]
+        return replace(self, verdicts=verdicts, groups=groups, blind_spots=spots)
 
 
 def sample_points(box: Box, centre: Vector, count: int, rng: np.random.Generator) -> Matrix:
@@ -113,13 +128,15 @@ def sample_points(box: Box, centre: Vector, count: int, rng: np.random.Generator
 def generic_rank(simulator: Simulator, box: Box, centre: Vector, rng: np.random.Generator) -> int:
     """The number of free parameters, less those that are clearly redundant."""
     free, spectra = int((~box.pinned).sum()), []
-    for x in sample_points(box, centre, GENERIC_POINTS, rng):
-        if found := spectrum(simulator, box, x):
-            if found.rank == free:
-                return free
-            spectra.append(found)
-    best = max(spectra, key=lambda found: (found.rank, found.is_clear), default=None)
-    return best.rank if best and best.is_clear else free
+    points = sample_points(box, centre, GENERIC_POINTS, rng)
+    for x in points:
+        spectra.append(at_point := spectrum(simulator, box, x))
+        if at_point and at_point.rank == free:
+            return free
+    if not any(spectra):
+        return free
+    found = checked_rank(simulator, box, points, spectra)
+    return min(found.best.rank + len(found.blind_spots), free) if found.best.is_clear else free
 
 
 def spectrum(
@@ -209,7 +226,24 @@ def read_rank(spectra: Sequence[Spectrum], box: Box) -> Rank:
         else:
             verdicts.append(Structural.IN_COMBINATION)
     combined = [i for i, verdict in enumerate(verdicts) if verdict is Structural.IN_COMBINATION]
-    return Rank(best, len(top), shares.max(axis=0), verdicts, _groups(trusted, combined, box))
+    suspects = {i: not acts[i] for i in range(len(verdicts)) if i in combined or not acts[i]}
+    groups = _groups(trusted, combined, box)
+    return Rank(best, len(top), shares.max(axis=0), verdicts, groups, suspects)
+
+
+def checked_rank(
+    simulator: Simulator, box: Box, points: Matrix, spectra: Sequence[Spectrum | None]
+) -> Rank:
+    """The rank of the spectra at some points, less the verdicts that values do not bear out."""
+    found = read_rank([each for each in spectra if each], box)
+    free = np.flatnonzero(~box.pinned).tolist()
+    if found.suspects and derivatives_failed(simulator, points, list(map(bool, spectra))):
+        return found.withholding(dict.fromkeys(found.suspects, BlindSpot.FAILED))
+    spots = {
+        index: blind_spot(simulator, box, points, free[index], is_idle)
+        for index, is_idle in found.suspects.items()
+    }
+    return found.withholding({index: spot for index, spot in spots.items() if spot})
 
 
 def _groups(spectra: Sequence[Spectrum], combined: list[int], box: Box) -> list[Group]:

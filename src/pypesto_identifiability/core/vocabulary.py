@@ -56,3 +56,11 @@ class Practical(StrEnum):
     DETERMINED = "determined"
     POORLY_DETERMINED = "poorly_determined"
     CONFLICTING = "conflicting"
+
+
+class BlindSpot(StrEnum):
+    """Why a rank gives no verdict on a parameter whose derivatives show no effect of its own."""
+
+    FAILED = "failed"
+    JUMP = "jump"
+    UNSEEN = "unseen"

@@ -17,6 +17,7 @@ from .topics import SHARED, named_in, topics
 _BRIEFS = {
     Code.COMPENSATED: "Changes in {parameters} make up for it.",
     Code.BOX_CROSSING: "The bounds of {parameters} set {ends}.",
+    Code.REACH_OF_BOUNDS: "The bounds of {parameters} set {ends}.",
     Code.SIMULATION_FAILED: "Simulations failed before {ends} ({reason}).",
     Code.REFITS_STALLED: "It may go on past {ends}: {reason}.",
     Code.SET_BY_PRIOR: "Only the prior sets {ends}: the data add little to the rise there.",
@@ -24,7 +25,7 @@ _BRIEFS = {
     Code.REPLICATES_FAILED: "{failed} of {replicates} bootstrap replicates failed.",
 }
 # The briefs that add to their topic only which end it is.
-_IN_TOPICS = {Code.BOX_CROSSING}
+_IN_TOPICS = {Code.BOX_CROSSING, Code.REACH_OF_BOUNDS}
 # The interval or a topic says these. A note of any other code gets its whole sentence.
 _SAID_ELSEWHERE = {
     *SHARED,

@@ -18,8 +18,7 @@ from .commands import Commands
 from .topics import bound_by, having, named_in
 from .trust import current, is_blurred, search_doubt
 
-# By how much a step raises a budget or a limit on steps, widens a bound on a log scale, and
-# tightens a tolerance.
+# By how much a step raises a budget or a limit on steps, widens a bound, and tightens a tolerance.
 _MORE, _WIDER, _TIGHTER = 4, 100, 100
 # The least relative tolerance that `load_petab` takes.
 _TIGHTEST = 1e-15
@@ -132,7 +131,7 @@ def _wider(info: ParameterInfo, sides: set[str]) -> tuple[float, float] | None:
         if side in sides and bound * outward < 0:
             wide[i] = bound / _WIDER
         elif side in sides and bound:
-            wide[i] = bound + outward * (high - low) if info.scale == "lin" else bound * _WIDER
+            wide[i] = bound * _WIDER
     return (wide[0], wide[1]) if wide != [low, high] else None
 
 
@@ -140,7 +139,7 @@ def _nearest_side(info: ParameterInfo, value: float) -> str:
     low, high = info.lower_bound, info.upper_bound
     if low is None or high is None:
         return "upper" if low is None else "lower"
-    middle = (low + high) / 2 if info.scale == "lin" else math.sqrt(low * high)
+    middle = math.sqrt(low * high) if low > 0 else (low + high) / 2
     return "lower" if value < middle else "upper"
 
 
@@ -178,7 +177,7 @@ def _with_outcome(report: ReportRecord, *kinds: Outcome) -> list[str]:
 
 def _reduce(report: ReportRecord, to: Commands) -> Iterator[Step]:
     spare = {*_with_outcome(report, Outcome.IN_COMBINATION, Outcome.NO_EFFECT)}
-    for code in (Code.MAY_BE_ZERO, Code.MAY_BE_LARGE):
+    for code in (Code.MAY_BE_ZERO, Code.MAY_BE_LARGE, Code.ANY_VALUE):
         spare |= having(report.parameters, code).keys()
     if spare and report.fit and not report.reduction:
         names = listed([name for name in report.problem.parameters if name in spare], 4)
@@ -245,7 +244,7 @@ def _complete(report: ReportRecord, to: Commands) -> Iterator[Step]:
 
 def _widen_once(report: ReportRecord, to: Commands, *, urgent: bool) -> Iterator[Step]:
     """Early if bounds leave a side open, late if they only confine an end."""
-    opening = (Code.OPEN_AT_BOUND, Code.BOX_CROSSING)
+    opening = (Code.OPEN_AT_BOUND, Code.BOX_CROSSING, Code.REACH_OF_BOUNDS)
     if any(_widen(report, to, opening)) == urgent:
         yield from _widen(report, to, (*opening, Code.WITHIN_BOX))
 

@@ -22,6 +22,7 @@ _GROUPS = {
     Outcome.POORLY_DETERMINED: "The data leave at least one side open for {names}.",
     Outcome.IN_COMBINATION: "In these measurements, other parameters can make up for {names}.",
     Outcome.NO_EFFECT: "Nothing that was measured depends on {names}.",
+    Outcome.BY_PRIOR: "Only a prior determines {names}.",
     Outcome.CONFLICTING: "The evidence conflicts on {names}.",
     Outcome.INCONCLUSIVE: "The analysis could not decide {names}.",
     Outcome.CONSTANT: "The model fixes {names}.",
@@ -59,8 +60,15 @@ def _groups(findings: dict[str, Finding]) -> Iterator[str]:
             yield template.format(names=listed(names, 8))
 
 
+def rank_caveats(report: ReportRecord) -> list[str]:
+    """Where the rank gives no verdict. The dense one speaks only if it is the only one."""
+    ranks = [rank for rank in report.ranks if rank.design == "observations"] or report.ranks
+    return list(dict.fromkeys(text for rank in ranks for text in rank.caveats))
+
+
 def _structure(report: ReportRecord, findings: dict[str, Finding]) -> Iterator[str]:
     measured = [rank for rank in report.ranks if rank.design == "observations"]
+    yield from rank_caveats(report)
     identifiable = [one for one in findings.values() if one.structural == Structural.IDENTIFIABLE]
     if len(identifiable) == len(report.problem.parameters):
         enough = any(all(rank.verdicts.values()) for rank in measured)
@@ -191,7 +199,7 @@ def methods(report: ReportRecord) -> str:
             "Confidence intervals of the parameters were computed by profile likelihood (Raue et "
             "al. 2009), with each end located by refitting the other parameters. A side counted "
             "as open if the profile was under the threshold at the parameter's bound, "
-            "or crossed it only because another parameter had reached a bound."
+            "or if its end would follow the bounds of other parameters, were they wider."
         )
     if report.predictions:
         texts.append("Intervals of predictions came from prediction profiles (Kreutz et al. 2012).")

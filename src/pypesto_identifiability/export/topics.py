@@ -4,9 +4,9 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 
 from ..core.notes import Code
-from ..core.vocabulary import Structural, Verdict
+from ..core.vocabulary import Verdict
 from ..records.base import Note
-from ..records.findings import Finding
+from ..records.findings import Finding, Outcome, outcome
 from ..records.profiles import by_name
 from ..records.rank import Group
 from ..records.report import ReportRecord
@@ -29,12 +29,17 @@ SHARED = {
     Code.MAY_BE_ZERO: (
         "May be zero",
         "The profile of {names} levels off towards the lower bound. Report that side as open, "
-        "and test a simpler model in which the value is zero.",
+        "and test a simpler model for the limit in which the value goes to zero.",
     ),
     Code.MAY_BE_LARGE: (
         "May be very large",
         "The profile of {names} levels off towards the upper bound. Report that side as open, "
-        "and test a simpler model in that limit; for a rate, an instantaneous step.",
+        "and test a simpler model for the limit in which the value grows without end.",
+    ),
+    Code.ANY_VALUE: (
+        "Any value fits",
+        "The profile of {names} levels off towards both bounds, and the data reject neither. Fix "
+        "the value from outside knowledge, or measure something that depends on it more.",
     ),
     Code.UNREACHABLE: (
         "At a limit of the model",
@@ -179,21 +184,28 @@ def _structure(report: ReportRecord, findings: Findings) -> Iterator[Topic]:
             f"{group.remedy}. Take the values from outside knowledge, or estimate the combinations."
         )
         yield Topic("In combination", group.parameters, " ".join(texts))
-    if idle := [
-        n for n, each in findings.items() if each.structural == Structural.NON_IDENTIFIABLE
-    ]:
+    if idle := [name for name, each in findings.items() if outcome(each) is Outcome.NO_EFFECT]:
         texts = [f"Nothing that was measured depends on {listed(idle, 30)}."]
         texts += _causes(findings, idle, "reveal")
         texts.append("Fix or remove such a parameter, or measure something that depends on it.")
         yield Topic("No effect", idle, " ".join(texts))
+    if assumed := [name for name, each in findings.items() if outcome(each) is Outcome.BY_PRIOR]:
+        text = (
+            f"Only a prior determines {listed(assumed, 30)}: these measurements alone could not, "
+            "even without noise. Report such an interval as an assumption, not as a finding."
+        )
+        yield Topic("Set by a prior", assumed, text)
 
 
 def bound_by(findings: Findings, code: Code) -> dict[str, list[Note]]:
-    """Like `having`, where wider bounds could tell more: on no ridge, and on no plateau."""
+    """Like `having`, where wider bounds could tell more: on no ridge, plateau or known limit."""
     found = {}
     for name, notes in having(findings, code).items():
         finding = findings[name]
         if finding.profile and finding.profile.verdict == Verdict.STRUCTURALLY_NON_IDENTIFIABLE:
+            continue
+        notes = [note for note in notes if not note.values.get("known")]
+        if code == Code.OPEN_AT_BOUND and notes_of(finding, Code.ANY_VALUE):
             continue
         if code == Code.OPEN_AT_BOUND:
             level = [side for side, limit in _LIMITS.items() if notes_of(finding, limit)]
@@ -210,7 +222,10 @@ def _bounds(findings: Findings) -> Iterator[Topic]:
             "The bounds of {parameters}, and not the data, set an end of {names}. Such a side "
             "counts as open."
         ),
-        Code.WITHIN_BOX: "An end of {names} is valid only within the bounds of {parameters}.",
+        Code.REACH_OF_BOUNDS: (
+            "An end of {names} is set by the bounds of {parameters}, and the data do not reject it."
+        ),
+        Code.WITHIN_BOX: "Wider bounds of {parameters} may shift an end of {names}.",
     }
     found = {code: bound_by(findings, code) for code in templates}
     texts = [_filled(templates[code], notes) for code, notes in found.items() if notes]
@@ -218,6 +233,14 @@ def _bounds(findings: Findings) -> Iterator[Topic]:
         members = list(dict.fromkeys(name for notes in found.values() for name in notes))
         remedy = "Widen these bounds, unless they are known limits."
         yield Topic("Held by the bounds", members, " ".join([*texts, remedy]))
+    given = {
+        name: known
+        for name, notes in having(findings, Code.WITHIN_BOX).items()
+        if (known := [note for note in notes if note.values.get("known")])
+    }
+    if given:
+        text = _filled("An end of {names} holds given the known limits of {parameters}.", given)
+        yield Topic("At a known limit", list(given), text)
 
 
 def _filled(template: str, notes: dict[str, list[Note]]) -> str:

@@ -8,10 +8,11 @@ from ..core.notes import Code
 from ..core.vocabulary import BLURRED, Status
 from ..records.context import Analysis
 from ..records.diagnosis import check_sentences, verdict_label, verdict_sentence
-from ..records.profiles import ProfileRecord
+from ..records.profiles import ProfileRecord, by_name
 from ..records.report import ReportRecord
 from ..records.words import counted
-from .summary import cautions, outdated
+from .summary import cautions, outdated, rank_caveats
+from .topics import having
 
 # Notes under which no interval holds. They stand above all else.
 ALARMS = {Code.PROVISIONAL, Code.BELOW_FIT, Code.NOISE_UNKNOWN}
@@ -86,6 +87,8 @@ def search_assurance(report: ReportRecord) -> Iterator[Assurance]:
     # The weakest search speaks for the report.
     part = max(parts, key=lambda each: (bool(search_doubt(each)), each.search is None))
     doubt, search, fit = search_doubt(part), part.search, part.fit
+    if having(by_name(report.parameters, report.predictions), Code.OUTREACHED):
+        doubt = doubt or "One result has a witness that another has missed."
     effort = ""
     if search and search.proposals:
         proposals = counted(search.proposals, "proposal")
@@ -124,6 +127,11 @@ def _fit(report: ReportRecord) -> Iterator[Assurance]:
         yield Assurance("The fit", "unknown", "Not checked.", text)
 
 
+def _rank(report: ReportRecord) -> Iterator[Assurance]:
+    if caveats := rank_caveats(report):
+        yield Assurance("The rank", "unknown", "Not decided.", " ".join(caveats))
+
+
 def assurances(report: ReportRecord) -> list[Assurance]:
     """One line on each thing that the intervals rest on."""
-    return [*_fit(report), *search_assurance(report)]
+    return [*_fit(report), *search_assurance(report), *_rank(report)]

@@ -1,5 +1,6 @@
 """The problem, fit, threshold and cost that a result stands on."""
 
+import math
 from typing import Any, ClassVar, Literal
 
 from pydantic import JsonValue, PrivateAttr
@@ -19,6 +20,11 @@ class ParameterInfo(Record):
     upper_bound: float | None
     # Its position in pyPESTO's full vector.
     index: int
+
+    def is_bound(self, value: float) -> bool:
+        """Whether a value in linear units lies on one of the bounds."""
+        bounds = (bound for bound in (self.lower_bound, self.upper_bound) if bound is not None)
+        return any(math.isclose(value, bound, rel_tol=1e-6) for bound in bounds)
 
 
 class Names(Record):

@@ -5,10 +5,12 @@ from dataclasses import dataclass
 from enum import Enum
 from typing import Literal
 
+from ..core.notes import Code
 from ..core.vocabulary import Practical, Structural, Verdict
 from .profiles import Profile, Traced
 from .rank import RankRecord
 from .reasons import explain
+from .shares import PRIOR
 
 _PRACTICAL = {
     Verdict.IDENTIFIABLE: Practical.DETERMINED,
@@ -17,6 +19,7 @@ _PRACTICAL = {
 }
 _NOT_IDENTIFIABLE = (Structural.IN_COMBINATION, Structural.NON_IDENTIFIABLE)
 Cause = Literal["sampling", "model"]
+Assumption = Literal["prior", "limits"]
 
 
 @dataclass(frozen=True)
@@ -55,6 +58,8 @@ class Finding:
     # Why it is not structurally identifiable: "sampling" if more times would mend that, "model"
     # if they would not. None where no dense rank tells.
     cause: Cause | None = None
+    # What determines it, where the data could not: "prior", or "limits" of other parameters.
+    assumption: Assumption | None = None
 
     @property
     def profile(self) -> Profile | None:
@@ -75,10 +80,35 @@ def _cause(verdict: str | None, dense: str | None) -> Cause | None:
     return "model" if dense in _NOT_IDENTIFIABLE else None
 
 
+def _assumption(item: Traced) -> Assumption | None:
+    """What closes both sides of a profile beside the data."""
+    profile, problem = item.profile, item.result.problem
+    share = profile.shares.get(PRIOR)
+    confined = {note.values["side"] for note in profile.notes if note.code is Code.WITHIN_BOX}
+    found: list[Assumption] = []
+    for side, end, place in (("lower", profile.lower, 0), ("upper", profile.upper, -1)):
+        others = (name for name in end.witness if name != item.name)
+        if problem.has_priors and (share is None or share[place] > 0):
+            found.append("prior")
+        elif side in confined or any(
+            problem.parameters[n].is_bound(end.witness[n]) for n in others
+        ):
+            found.append("limits")
+    return None if len(found) < 2 else "prior" if "prior" in found else "limits"
+
+
+def _jumps(item: Traced) -> bool:
+    return any(note.code is Code.JUMP for note in item.profile.notes)
+
+
 def find(name: str, profiles: Sequence[Traced], ranks: Sequence[RankRecord]) -> Finding:
     """Merge the evidence: a missing verdict is ignored, a unanimous one kept, others conflict."""
+    # Derivatives cannot see a jump, so what they miss beside one is no evidence.
+    unseen = _NOT_IDENTIFIABLE if any(map(_jumps, profiles)) else ()
     structural = [
-        Reason(name, rank.verdicts[name], rank) for rank in ranks if name in rank.verdicts
+        Reason(name, None if rank.verdicts[name] in unseen else rank.verdicts[name], rank)
+        for rank in ranks
+        if name in rank.verdicts
     ] + [
         Reason(name, item.profile.structural, item) for item in profiles if item.profile.structural
     ]
@@ -89,11 +119,14 @@ def find(name: str, profiles: Sequence[Traced], ranks: Sequence[RankRecord]) -> 
     measured = [reason for reason in structural if not reason.is_dense]
     deciding = measured if _merged(measured) else dense
 
-    # No data can determine what the model's structure hides, so one of the two is wrong.
+    # No data can determine what the model's structure hides. Unless an assumption does, one of
+    # the two is wrong.
     hidden = [reason for reason in deciding if reason.verdict in _NOT_IDENTIFIABLE]
     determined = [reason for reason in practical if reason.verdict == Practical.DETERMINED]
-    against = determined if hidden else []
-    practical += hidden if determined else []
+    closed = [item for item in profiles if item.profile.verdict is Verdict.IDENTIFIABLE]
+    assumptions = [_assumption(item) for item in closed] if hidden else []
+    against = [] if all(assumptions) else determined
+    practical += hidden if against else []
 
     on_structural, on_practical = _merged(deciding + against), _merged(practical)
     return Finding(
@@ -103,6 +136,7 @@ def find(name: str, profiles: Sequence[Traced], ranks: Sequence[RankRecord]) -> 
         practical_reasons=practical,
         profiles=list(profiles),
         cause=_cause(on_structural, _merged(dense)),
+        assumption=assumptions[0] if assumptions and not against else None,
     )
 
 
@@ -113,6 +147,7 @@ class Outcome(Enum):
     POORLY_DETERMINED = ("poorly determined", "△")
     IN_COMBINATION = ("in combination", "⇄")
     NO_EFFECT = ("non-identifiable", "✕")
+    BY_PRIOR = ("set by a prior", "◇")
     CONFLICTING = ("conflicting", "≠")
     INCONCLUSIVE = ("inconclusive", "?")
     CONSTANT = ("constant", "=")
@@ -126,6 +161,8 @@ def outcome(finding: Finding) -> Outcome:
     """The one thing to say first about a finding."""
     if finding.structural == Structural.CONFLICTING or finding.practical == Practical.CONFLICTING:
         return Outcome.CONFLICTING
+    if finding.assumption == "prior":
+        return Outcome.BY_PRIOR
     if finding.structural == Structural.IN_COMBINATION:
         return Outcome.IN_COMBINATION
     if finding.structural == Structural.NON_IDENTIFIABLE:

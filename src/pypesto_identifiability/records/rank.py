@@ -2,10 +2,16 @@
 
 from typing import Literal
 
-from ..core.vocabulary import Structural
+from ..core.vocabulary import BlindSpot, Structural
 from .base import Floats, Record
 from .context import Cost, ProblemInfo, Provenance
 from .words import listed
+
+BLIND_SPOTS = {
+    BlindSpot.FAILED: "the derivatives could not be computed at the centre, or at most points",
+    BlindSpot.JUMP: "the simulations jump, which derivatives cannot see",
+    BlindSpot.UNSEEN: "a finite move changes the simulations, though the derivatives show nothing",
+}
 
 
 class Group(Record):
@@ -46,12 +52,27 @@ class RankRecord(Record):
     verdicts: dict[str, Structural | None]
     null_shares: dict[str, float]
     groups: list[Group] = []
+    # Why some verdicts are None, though the derivatives seemed to tell.
+    blind_spots: dict[str, BlindSpot] = {}
     cost: Cost
 
     @property
     def times(self) -> str:
         """The design, in words."""
         return "the measured times" if self.design == "observations" else "a dense grid of times"
+
+    @property
+    def caveats(self) -> list[str]:
+        """On which parameters it gives no verdict, and why, in a sentence for each reason."""
+        by_reason: dict[str, list[str]] = {}
+        for name in (name for name, verdict in self.verdicts.items() if verdict is None):
+            spot = self.blind_spots.get(name)
+            reason = BLIND_SPOTS[spot] if spot else "the derivatives are too inaccurate to decide"
+            by_reason.setdefault(reason, []).append(name)
+        return [
+            f"The rank gives no verdict on {listed(names, 8)}: {reason}."
+            for reason, names in by_reason.items()
+        ]
 
     def group_of(self, parameter: str) -> Group | None:
         """The group in which others make up for this parameter."""

@@ -3,14 +3,14 @@
 from ..core.vocabulary import Practical, Status, Structural, Verdict
 from .context import rule_name
 from .profiles import Profile, Traced
-from .rank import RankRecord
+from .rank import BLIND_SPOTS, RankRecord
 from .words import listed
 
 _SIDES = {
     Status.CROSSED: "crosses the threshold {side} the fit",
     Status.BOX: "crosses the threshold {side} the fit only because of other parameters' bounds",
     Status.BOUND: "is still under the threshold where it meets the bound {side} the fit",
-    Status.UNREACHABLE: "is still under the threshold where the model's reach ends {side} the fit",
+    Status.UNREACHABLE: "is still under the threshold where its reach ends {side} the fit",
     Status.FAILED: "stopped {side} the fit where simulations failed",
     Status.UNSETTLED: "was still widening {side} the fit when the search ended",
     Status.MAX_STEPS: "ran out of steps {side} the fit",
@@ -20,6 +20,8 @@ _SIDES = {
 def _from_rank(name: str, rank: RankRecord) -> str:
     opening = f"The sensitivities at {rank.times}"
     verdict = rank.verdicts[name]
+    if name in rank.blind_spots:
+        return f"{opening} give no verdict: {BLIND_SPOTS[rank.blind_spots[name]]}."
     if verdict is None:
         return f"{opening} are too inaccurate to decide."
     if verdict == Structural.IDENTIFIABLE:
@@ -67,6 +69,8 @@ def explain(
 ) -> str:
     """What one rank or profile says of a quantity, as a sentence."""
     if isinstance(evidence, RankRecord):
+        if verdict is None and evidence.verdicts[name] is not None:
+            return "The sensitivities give no verdict: they cannot see the jump in its profile."
         return _from_rank(name, evidence)
     return (
         _from_resets(evidence.profile) if isinstance(verdict, Structural) else _from_shape(evidence)

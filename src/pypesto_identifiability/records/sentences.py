@@ -71,6 +71,10 @@ TEMPLATES = {
         "{reached}, and the data do not reject that value. Report it as a limit of the model and "
         "its bounds, not of the data."
     ),
+    Code.REACH_OF_BOUNDS: (
+        "The {side} end, {reached}, is set by the bounds of {parameters}: the data do not reject "
+        "it, and wider bounds would move it. Report the {side} side as open."
+    ),
     Code.BOX_CROSSING: (
         "The {side} end, {value}, is set by the bounds of {parameters}, not by the data, so this "
         "side counts as open. Widen those bounds, unless they are known limits."
@@ -80,8 +84,8 @@ TEMPLATES = {
         "compensation. Any rise {direction} that comes from the bounds, not from the data."
     ),
     Code.WITHIN_BOX: (
-        "The bounds hold back {parameters} all the way from the fit to the {side} end, so that "
-        "end is valid only within them. Widen them, unless they are known limits."
+        "The bounds hold back {parameters} at the {side} end, so wider ones may shift that end. "
+        "Widen them, unless they are known limits."
     ),
     Code.JUMP: (
         "At the {side} end, {value}, the profile jumps across the threshold from {statistic}. "
@@ -194,12 +198,16 @@ TEMPLATES = {
         "again."
     ),
     Code.MAY_BE_ZERO: (
-        "The data allow it to be as small as {bound}, its lower bound. Test a simpler model in "
-        "which it is zero."
+        "The data allow it to be as small as {bound}, its lower bound. Test a simpler model for "
+        "the limit in which it goes to zero."
     ),
     Code.MAY_BE_LARGE: (
-        "The data allow it to be as large as {bound}, its upper bound. Test a simpler model in "
-        "that limit; for a rate, one in which the step is instantaneous."
+        "The data allow it to be as large as {bound}, its upper bound. Test a simpler model for "
+        "the limit in which it grows without end."
+    ),
+    Code.ANY_VALUE: (
+        "The data reject neither of its bounds, {lower} and {upper}. Fix it from outside "
+        "knowledge, or measure something that depends on it more."
     ),
     Code.FIX_ONE_OF: (
         "Fix one of {parameters} from outside knowledge, or estimate their combination as one "
@@ -220,6 +228,13 @@ TEMPLATES = {
         "One more measurement of a measured series is not expected to narrow it or to close it. "
         "Plan an experiment with replicates, a new observable or a new condition."
     ),
+}
+# In place of the above, where the bound is 0 or the user has declared it.
+_AT_KNOWN_LIMIT = {
+    Code.OPEN_AT_BOUND: (
+        "The data do not reject its known limit, {bound}, so the interval reaches {toward} to it."
+    ),
+    Code.WITHIN_BOX: "The {side} end holds given the known limits of {parameters}.",
 }
 
 
@@ -247,4 +262,5 @@ def sentence(code: Code, values: dict[str, NoteValue], digits: int = 4) -> str:
     fields["movements"] = _movements(values)
     beale = isinstance(kinds := values.get("thresholds"), list) and "beale" in kinds
     fields["thresholds"] = "Beale's threshold or the bootstrap" if beale else "the bootstrap"
-    return TEMPLATES[code].format_map(fields)
+    templates = TEMPLATES | _AT_KNOWN_LIMIT if values.get("known") else TEMPLATES
+    return templates[code].format_map(fields)

@@ -1,0 +1,93 @@
+"""Checks by values alone, before a rank calls a parameter redundant.
+
+Derivatives can prove an effect, but not its absence: they may have failed where it shows, and
+they are 0 on both sides of a jump.
+"""
+
+from collections.abc import Callable
+from contextlib import suppress
+
+import numpy as np
+
+from .likelihood.box import Box, Matrix, Vector
+from .likelihood.likelihood import Purpose, SimulationError
+from .likelihood.terms import Simulator
+from .vocabulary import BlindSpot
+
+# A change by this share of a row's size is no error of the solver.
+NOTICEABLE = 1e-4
+# A jump is a bend that keeps this share of its size over so many halvings of its span. A kink
+# keeps a thousandth.
+LASTING, LAST_HALVINGS = 0.3, 10
+HALVINGS = 24
+
+
+def derivatives_failed(simulator: Simulator, points: Matrix, succeeded: list[bool]) -> bool:
+    """Whether the model has values but no derivatives at the first point, or at most of them."""
+    lost = [not ok and _simulates(simulator, x) for x, ok in zip(points, succeeded, strict=True)]
+    return lost[0] or sum(lost) > sum(succeeded)
+
+
+def blind_spot(
+    simulator: Simulator, box: Box, points: Matrix, index: int, is_idle: bool
+) -> BlindSpot | None:
+    """What moving one parameter shows that its derivatives do not.
+
+    It moves from the first of the `points` over the range that they span. `is_idle` says that the
+    derivatives show no effect of it at all.
+    """
+
+    def moved(value: float) -> Vector:
+        x = points[0].copy()
+        x[index] = value
+        return _values(simulator, box.clip(x))
+
+    found = {}
+    for value in np.unique(points[:, index]).tolist():
+        with suppress(SimulationError):
+            found[value] = moved(value)
+    if len(found) < 2:
+        return None
+    values, rows = list(found), np.array(list(found.values()))
+    sizes = np.nan_to_num(abs(rows)).max(axis=0)
+    # A mean that is next to nothing beside its σ may be all error.
+    means, sigmas = np.split(sizes, 2)
+    sizes = np.concatenate([means + np.minimum(sigmas, means.max()), sigmas]) + 1e-300
+    changes = np.nan_to_num(abs(np.diff(rows, axis=0)) / sizes).max(axis=1)
+    for place in np.argsort(-changes)[:2] if changes.max() > NOTICEABLE else ():
+        with suppress(SimulationError):
+            if _jumps(lambda value: moved(value) / sizes, *values[place : place + 2]):
+                return BlindSpot.JUMP
+    return BlindSpot.UNSEEN if is_idle and changes.max() > NOTICEABLE else None
+
+
+def _jumps(function: Callable[[float], Vector], low: float, high: float) -> bool:
+    """Close in on the largest second difference. That of a smooth function soon vanishes."""
+    values, bends = np.linspace(low, high, 3), []
+    rows = np.array([function(value) for value in values])
+    for _ in range(HALVINGS):
+        between = (values[:-1] + values[1:]) / 2
+        values = np.insert(values, [1, 2], between)
+        rows = np.insert(rows, [1, 2], [function(value) for value in between], axis=0)
+        second = np.nan_to_num(abs(np.diff(rows, 2, axis=0))).max(axis=1)
+        first = int(second.argmax())
+        values, rows = values[first : first + 3], rows[first : first + 3]
+        bends.append(second[first])
+        if bends[-1] < NOTICEABLE:
+            return False
+    return bool(bends[-1] > LASTING * bends[-1 - LAST_HALVINGS])
+
+
+def _values(simulator: Simulator, x: Vector) -> Vector:
+    """The rows' means and then their σ; NaN where there is none."""
+    simulation = simulator.simulate(x, False, Purpose.REPORT)
+    values = np.concatenate([simulation.mean, simulation.sigma])
+    return np.where(np.isfinite(values), values, np.nan)
+
+
+def _simulates(simulator: Simulator, x: Vector) -> bool:
+    try:
+        _values(simulator, x)
+    except SimulationError:
+        return False
+    return True
