@@ -66,7 +66,7 @@ def test_a_finding_about_many_is_said_once(tmp_path):
 def test_the_bound_that_binds_is_the_one_to_widen():
     first, *_ = next_steps(pid.Report.of(held_by_one_bound(2)), Path("out"))
     assert first.command == (
-        "pypesto-ident analyze p.yaml --bounds p2=0.1:19.9 --threshold chi2 --parameters p0,p1 "
+        "pypesto-ident analyze p.yaml --bounds p2=0.1:1000 --threshold chi2 --parameters p0,p1 "
         "--from-result out -o out_wider"
     )
 

@@ -139,6 +139,8 @@ class Reader:
         side, end, stop = SIDES[direction], self.end(direction), self._stop(direction)
         is_known = self.study.box.at_known_limit(self.edges[direction].point.x)
         match stop.status:
+            case Status.BOUND if stop.unbounded:
+                yield note(Code.NO_LIMIT, side=side, reached=end.reached)
             case Status.BOUND:
                 known = {"known": 1} if is_known[self.quantity.position] else {}
                 yield note(Code.OPEN_AT_BOUND, side=side, bound=end.reached, **known)

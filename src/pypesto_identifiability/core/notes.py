@@ -25,6 +25,7 @@ class Code(StrEnum):
     OPEN_AT_BOUND = "open_at_bound"  # side, bound, known (1 for a known limit)
     UNREACHABLE = "unreachable"  # side, reached
     REACH_OF_BOUNDS = "reach_of_bounds"  # side, reached, parameters (ids) whose bounds set it
+    NO_LIMIT = "no_limit"  # side, reached: a prediction grows without limit
     BOX_CROSSING = "box_crossing"  # side, value, parameters (ids)
     BOX_EXIT = "box_exit"  # side, value, parameters (ids): where a flat ridge leaves the box
     WITHIN_BOX = "within_box"  # side, parameters (ids) on a costly bound there, known (as above)

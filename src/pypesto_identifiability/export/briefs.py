@@ -6,10 +6,11 @@ from ..core.notes import Code
 from ..records.base import Note
 from ..records.findings import Finding, Outcome, outcome
 from ..records.profiles import Profile, by_name, digits_of
+from ..records.rays import pieces_in_words
 from ..records.report import ReportRecord
 from ..records.sentences import sentence
 from ..records.shares import MOST_NAMED, OTHERS, share_sentence, supports
-from ..records.words import listed, number
+from ..records.words import listed
 from .remarks import labelled, measurement
 from .topics import SHARED, named_in, topics
 
@@ -51,8 +52,7 @@ def _brief(code: Code, notes: list[Note], profile: Profile) -> str:
 def _lines(profile: Profile, in_topics: bool, hints: bool) -> Iterator[str]:
     digits = digits_of(profile)
     if len(profile.pieces) > 1:
-        pieces = [" to ".join(number(end, digits) for end in piece) for piece in profile.pieces]
-        yield f"Its pieces are {listed(pieces)}."
+        yield f"Its pieces are {pieces_in_words(profile)}."
     by_code: dict[Code, list[Note]] = {}
     for note in [*profile.notes, *profile.advice]:
         by_code.setdefault(note.code, []).append(note)

@@ -8,6 +8,7 @@ from ..core.vocabulary import Status, Verdict
 from ..records.context import rule_name
 from ..records.findings import Finding
 from ..records.profiles import Profile, ProfileRecord, digits_of
+from ..records.rays import is_unbounded, limits, pieces_in_words
 from ..records.report import ReportRecord
 from ..records.words import number, spoken
 from .tables import Table
@@ -27,7 +28,9 @@ MARKS = {
 
 
 def end_text(value: float, status: Status, sign: str, digits: int) -> str:
-    if not np.isfinite(value):
+    if np.isinf(value):
+        return "no limit"
+    if np.isnan(value):
         return "unknown"
     if status == Status.CROSSED:
         return number(value, digits)
@@ -44,9 +47,11 @@ def interval_cells(profile: Profile) -> list[str]:
     digits = digits_of(profile)
     if profile.verdict == Verdict.CONSTANT:
         return [number(profile.estimate, 6), "", ""]
-    return [number(profile.estimate, digits)] + [
-        end_text(end.reached if end.value is None else end.value, end.status, sign, digits)
-        for end, sign in ((profile.lower, "≤"), (profile.upper, "≥"))
+    pieces = limits(profile)
+    return [
+        number(profile.estimate, digits),
+        end_text(pieces[0][0], profile.lower.status, "≤", digits),
+        end_text(pieces[-1][1], profile.upper.status, "≥", digits),
     ]
 
 
@@ -54,9 +59,19 @@ def _in_pieces(text: str, profile: Profile) -> str:
     return f"{text}, in {len(profile.pieces)} pieces" if len(profile.pieces) > 1 else text
 
 
-def _interval_key(profiles: Sequence[Profile]) -> list[str]:
-    varying = [profile for profile in profiles if profile.verdict != Verdict.CONSTANT]
-    return marks_key([end.status for profile in varying for end in (profile.lower, profile.upper)])
+def _interval_key(profiles: Sequence[tuple[str, Profile]]) -> list[str]:
+    """The marks that occur, and the pieces of each set whose outer ends do not show its extent."""
+    statuses = [
+        end.status
+        for _, each in profiles
+        for end, edge in ((each.lower, limits(each)[0][0]), (each.upper, limits(each)[-1][1]))
+        if each.verdict != Verdict.CONSTANT and np.isfinite(edge)
+    ]
+    return marks_key(statuses) + [
+        f"{name}: {pieces_in_words(each)}."
+        for name, each in profiles
+        if is_unbounded(each) and len(each.pieces) > 1
+    ]
 
 
 def profile_tables(result: ProfileRecord) -> list[Table]:
@@ -70,7 +85,7 @@ def profile_tables(result: ProfileRecord) -> list[Table]:
                 for name, profile in profiles.items()
             ],
             range(1, 4),
-            _interval_key(list(profiles.values())),
+            _interval_key(list(profiles.items())),
         )
         for noun, profiles in (("Parameter", result.parameters), ("Prediction", result.predictions))
         if profiles
@@ -116,7 +131,7 @@ def findings_table(report: ReportRecord, noun: str, findings: dict[str, Finding]
         [column for column, keep in columns.items() if keep],
         [[row[i] for i in shown] for row in rows],
         range(1, 1 + sum(i in (1, 2, 3) for i in shown)),
-        _interval_key([item.profile for item in items]),
+        _interval_key([(item.name, item.profile) for item in items]),
         report.problem.names.parameters if noun == "Parameter" else {},
     )
 

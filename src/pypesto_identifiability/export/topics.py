@@ -46,6 +46,11 @@ SHARED = {
         "No parameters within the bounds were found that take {names} further, and the data do "
         "not reject that limit. Report it as a limit of the model, not of the data.",
     ),
+    Code.NO_LIMIT: (
+        "Without a limit",
+        "The data allow parameters at which {names} runs off to infinity, as a ratio does where "
+        "its denominator is 0. Report such a side as open, or profile the reciprocal.",
+    ),
     Code.PIECES: (
         "In separate pieces",
         "The data reject some values between the outer ends of {names}. Report the pieces.",

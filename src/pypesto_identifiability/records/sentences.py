@@ -75,6 +75,10 @@ TEMPLATES = {
         "The {side} end, {reached}, is set by the bounds of {parameters}: the data do not reject "
         "it, and wider bounds would move it. Report the {side} side as open."
     ),
+    Code.NO_LIMIT: (
+        "It has no {side} limit: the data do not reject {reached}, and it runs off to infinity "
+        "from there. Report that side as open, or profile its reciprocal."
+    ),
     Code.BOX_CROSSING: (
         "The {side} end, {value}, is set by the bounds of {parameters}, not by the data, so this "
         "side counts as open. Widen those bounds, unless they are known limits."
