@@ -137,12 +137,13 @@ class Reader:
 
     def _side_notes(self, direction: int) -> Iterator[Note]:
         side, end, stop = SIDES[direction], self.end(direction), self._stop(direction)
-        is_known = self.study.box.at_known_limit(self.edges[direction].point.x)
+        box, x = self.study.box, self.edges[direction].point.x
         match stop.status:
             case Status.BOUND if stop.unbounded:
                 yield note(Code.NO_LIMIT, side=side, reached=end.reached)
             case Status.BOUND:
-                known = {"known": 1} if is_known[self.quantity.position] else {}
+                position = self.quantity.position
+                known = {"known": 1} if box.is_known[int(direction > 0), position] else {}
                 yield note(Code.OPEN_AT_BOUND, side=side, bound=end.reached, **known)
             case Status.UNREACHABLE if end.limited_by:
                 yield note(
@@ -164,6 +165,7 @@ class Reader:
                 yield note(Code.UNSETTLED, side=side, reached=end.reached)
         if stop.jumped:
             yield note(Code.JUMP, side=side, value=end.reached, statistic=end.statistic)
+        is_known = np.where(x - box.lower < box.upper - x, box.is_known[0], box.is_known[1])
         if chosen := [index for index in stop.confined_by if not is_known[index]]:
             yield note(Code.WITHIN_BOX, side=side, parameters=self._ids(chosen))
         if facts := [index for index in stop.confined_by if is_known[index]]:

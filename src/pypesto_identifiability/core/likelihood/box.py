@@ -62,10 +62,12 @@ class Box:
         """A point on the scales of `natural_log_base`."""
         return to_scaled(self.linear(x), self.natural_log_base)
 
-    def at_known_limit(self, x: Vector) -> Mask:
-        """Where the nearer bound is a fact: one of 0, or one that the user has declared."""
-        nearer = self.linear(np.where(x - self.lower < self.upper - x, self.lower, self.upper))
-        return (nearer == 0) | np.isin(np.arange(len(self)), self.known_limits)
+    @property
+    def is_known(self) -> Mask:
+        """Which lower and which upper bounds are facts: those of 0, and the declared ones."""
+        bounds = self.linear(np.array([self.lower, self.upper]))
+        declared = np.isin(np.arange(len(self)), self.known_limits)
+        return (bounds == 0) | (declared & np.isfinite(bounds))
 
     def clip(self, x: Vector) -> Vector:
         return np.minimum(np.maximum(x, self.lower), self.upper)

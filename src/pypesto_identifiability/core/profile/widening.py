@@ -51,9 +51,7 @@ def rooms(model: QuadraticModel, powers: Vector | float = 1.0) -> Matrix:
     factors = np.where(is_outer, (float(WIDER) ** powers - 1) / powers, 1 - 1 / WIDER)
     # At a fold of the simulations, a model would run to any bound, however far away.
     is_near = abs(bounds - model.point.x) <= np.maximum(abs(model.point.x), leeway(model))
-    room = np.where(is_near & model.movable, abs(bounds), 0.0) * factors
-    room[:, list(box.known_limits)] = 0.0
-    return room
+    return np.where(is_near & model.movable & ~box.is_known, abs(bounds), 0.0) * factors
 
 
 def costly_bounds(here: QuadraticModel, fit: QuadraticModel, threshold: float) -> tuple[int, ...]:
