@@ -4,6 +4,7 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
+from ..core.vocabulary import Status
 from ..records.adequacy import CheckRecord
 from ..records.bands import Band, BandRecord
 from ..records.base import Record
@@ -59,15 +60,18 @@ def _band_table(band: Band) -> Table:
     rows = []
     for i, time in enumerate(band.times):
         digits = digits_between(band.lower[i], band.upper[i])
+        # A prediction has no bounds, so that status means that it has no limit.
+        lower = -np.inf if band.lower_status[i] == Status.BOUND else band.lower[i]
+        upper = np.inf if band.upper_status[i] == Status.BOUND else band.upper[i]
         rows.append(
             [
                 "steady state" if np.isnan(time) else number(time, 6),
                 number(band.estimate[i], digits),
-                end_text(band.lower[i], band.lower_status[i], "≤", digits),
-                end_text(band.upper[i], band.upper_status[i], "≥", digits),
+                end_text(lower, band.lower_status[i], "≤", digits),
+                end_text(upper, band.upper_status[i], "≥", digits),
             ]
         )
-    key = marks_key([*band.lower_status, *band.upper_status])
+    key = marks_key(list({*band.lower_status, *band.upper_status} - {Status.BOUND}))
     columns = ["Time" if band.over == "time" else band.over, "Estimate", "Lower", "Upper"]
     return Table(band.title, columns, rows, range(4), key)
 
@@ -112,6 +116,7 @@ def _rank_view(result: RankRecord) -> View:
         f"{counted(len(result.verdicts), 'parameter')}, at {result.points_with_rank} of "
         f"{counted(result.points, 'point')}."
     ]
+    lead += result.caveats
     if result.points_failed:
         lead.append(f"{counted(result.points_failed, 'point')} could not be simulated.")
     lead += [
