@@ -128,6 +128,28 @@ def test_any_stored_witness_takes_the_verdict_from_a_profile_that_missed_it(join
     assert all(item.profile.verdict == "identifiable" for item in mended.parameters["a"].profiles)
 
 
+def test_the_page_says_that_a_witness_was_missed(tmp_path):
+    for at in (-1, 1):
+        pid.Report.of(quick(wells(), at)).save(tmp_path, formats=[])
+    page = (tmp_path / "report.html").read_text("utf-8")
+    assert "Its own profile missed that value" in page
+    assert "Another result has witnesses outside the interval of a and b" in page
+    assert pid.Report.load(tmp_path).verdicts == dict.fromkeys("ab", "inconclusive")
+
+
+def test_the_rays_of_a_ratio_are_neither_joined_nor_doubled():
+    problem = pid.model_problem(lambda p: p, [5, 1], {"a": (-20, 20), "b": (-20, 20)}, sigma=1.0)
+    ratio = pid.Prediction("a / b")
+    first, second = (
+        pid.prediction_profile(problem, fit, ratio, threshold=CHI2, options=NO_SEARCH, seed=seed)
+        for seed, fit in enumerate([{"a": 5, "b": 1}, {"a": 4, "b": 2}])
+    )
+    assert saved(first, second).profiles == [second]
+    for item in pid.Report.of(first, second).predictions["a / b"].profiles:
+        (_, below), (above, _) = item.profile.pieces
+        assert (below, above) == pytest.approx((-5.007, 1.487), abs=2e-3)
+
+
 def test_a_sum_of_squares_keeps_its_pieces():
     times, beale = np.linspace(0, 1, 8), pid.Threshold.beale(0.95)
     data = times + np.random.default_rng(0).normal(0, 0.05, 8)
