@@ -18,6 +18,7 @@ from .base import Floats, Note
 from .context import Analysis
 from .identity import is_better
 from .profiles import End, Path, Profile, ProfileRecord, Traced, traced
+from .rays import cropped
 
 # Two ends are one within this share of their piece's width, and two thresholds within this share.
 SAME_END = 1e-3
@@ -117,7 +118,8 @@ def _same_quantity(item: Traced, result: Analysis) -> Iterator[Traced]:
             continue
         # A function is defined only by its name, so its value at the fit must agree too.
         gap = abs(other.profile.estimate - item.profile.estimate)
-        width = min(high - low for low, high in item.profile.pieces)
+        # A ray's width says nothing about how exact the estimate is.
+        width = min(high - low for low, high in cropped(item.profile).pieces)
         if gap <= SAME_END * width or not _FUNCTION.fullmatch(meaning):
             yield other
 
