@@ -4,6 +4,7 @@ from math import inf, isfinite
 
 import numpy as np
 
+from ..core.notes import Code
 from .profiles import Path, Profile
 from .words import digits_between, listed, number
 
@@ -13,7 +14,7 @@ SHOWN_SPANS = 3
 
 def limits(profile: Profile) -> list[tuple[float, float]]:
     """The pieces, with an infinite end in place of the value reached where there is no limit."""
-    sides = {note.values["side"] for note in profile.notes if note.code == "no_limit"}
+    sides = {note.values["side"] for note in profile.notes if note.code == Code.NO_LIMIT}
     edges = [edge for piece in profile.pieces for edge in piece]
     edges[0], edges[-1] = (
         (-inf if "lower" in sides else edges[0]),

@@ -18,7 +18,7 @@ from ..likelihood.likelihood import SimulationError
 from .breaks import KINK, NARROWEST, jumps, motion, resolve
 from .curve import Curve, MovingBreakError
 from .dual import Dual
-from .panels import SMOOTH_DEPTH, TO_SERIES, WEIGHTS, Panels, tails
+from .panels import DEGREE, SMOOTH_DEPTH, TO_SERIES, WEIGHTS, Panels, tails
 from .pending import Pending, both, ready, together
 from .scan import CELLS, inner_shares, scan
 
@@ -31,6 +31,8 @@ GROWTH, MOST_PARTS, UNSIMULATED_GROWTH, HORIZON = 8, 16, 1e5, 1e30
 ROUNDING = 1e-14
 # A curve that is at its peak for this share of the window has no time of its peak.
 PLATEAU = 0.05
+# Ends the reason why a time has no value, if that is only for want of a longer window.
+PAST_WINDOW = ", and is still on its way"
 
 
 def value_at(curve: Curve, time: Dual, derivatives: bool) -> Pending[Dual]:
@@ -140,10 +142,12 @@ def time_to(curve: Curve, level: Dual, first: Dual, last: Dual, derivatives: boo
         panels = yield from resolve(curve, *closer, interest)
     found = _first_crossing(panels, level.value, side, curve.tolerance * interest(panels))
     if found is None:
+        gaps = side * (panels.values.ravel() - level.value)
+        is_late = gaps[-1] == gaps.min() < gaps[-DEGREE] - curve.tolerance * interest(panels)
         raise SimulationError(
             f"{curve.name} never passes {level.value:.6g} from the time {first.value:.6g} to "
             f"{last.value:.6g}, where it stays between {panels.values.min():.4g} and "
-            f"{panels.values.max():.4g}"
+            f"{panels.values.max():.4g}" + PAST_WINDOW * bool(is_late)
         )
     panel, place = found
     time = panels.time_at(panel, place)

@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from ..functionals.in_time import PAST_WINDOW
 from ..likelihood.box import Vector
 from ..likelihood.likelihood import Purpose, SimulationError
 from ..optimize.constrained import Corrector
@@ -15,7 +16,7 @@ from ..optimize.weak_directions import is_kinked
 from ..vocabulary import BLURRED, Status
 from ..workspace import Workspace
 from .continuation import Constraint, PredictionConstraint, State, constraint_of
-from .ends import INEXACT, Ends
+from .ends import INEXACT, NEAR, Ends
 from .intervals import (
     CURVE_TOLERANCE,
     END_TOLERANCE,
@@ -88,7 +89,8 @@ def trace_from(workspace: Workspace, side: Side, neighbour: Local | None, points
             start.local, holds, walk.rule.solver, START_TOLERANCE * side.threshold
         )
         # A prediction that slips away under its penalty is better continued from where it was.
-        if abs(refitted.value - start.value) <= 5 * holds.slack:
+        has_stayed = abs(refitted.value - start.value) <= 5 * holds.slack
+        if has_stayed and not walk.crosses_a_pole(start, refitted):
             refitted = constraint.differentiated(refitted)
             walk.trail[0] = start if refitted.failure else refitted
     found = walk.run()
@@ -96,6 +98,11 @@ def trace_from(workspace: Workspace, side: Side, neighbour: Local | None, points
         # Loose tolerances mislead here, though they did not at the fit.
         exactly = replace(side, purpose=Purpose.REPORT)
         return trace_from(workspace, exactly, neighbour, points)
+    if side.start and found and found.status.has_value and not found.jumped:
+        is_behind = side.direction * (walk.trail[-1].value - side.start.value) < 0
+        if is_behind and side.start.objective < walk.course.ceiling - NEAR * side.threshold:
+            # It has slipped to another branch, whose end says nothing about this witness.
+            return Traced(Trace(side.direction, (side.start,)), None)
     path = _from_first_point(side, [_with_parts(workspace, each) for each in walk.trail], found)
     trace = Trace(side.direction, path, found, tuple(walk.failed), walk.past_pole)
     return Traced(trace, walk.ends.crossing)
@@ -203,6 +210,9 @@ class _Walk:
         return self._give_up(Status.MAX_STEPS)
 
     def _give_up(self, status: Status, reason: str = "") -> Stop:
+        if reason.endswith(PAST_WINDOW):
+            # Nothing has failed: the data do not reject the last time of the window.
+            status, reason = Status.UNREACHABLE, ""
         return self._at_pole() or self.ends.give_up(status, reason)
 
     def _last_step(self) -> tuple[Vector, float]:
@@ -284,7 +294,7 @@ class _Walk:
         ):
             # A prediction has overshot a turning point.
             return Refusal(0.0, reach / 4)
-        if not insist and self._crosses_a_pole(here, outcome):
+        if not insist and self.crosses_a_pole(here, outcome):
             return Refusal(0.0, min(reach, abs(outcome.value - here.value)) / 4)
         if self._hides_a_step(here, outcome):
             return Refusal(0.0, abs(outcome.value - here.value) / 2)
@@ -308,7 +318,7 @@ class _Walk:
         lowered = self.rule.constraint.refit(last.local, last.holds, solver, tolerance / 2)
         self.trail[-1] = min(last, lowered, key=lambda state: state.objective)
 
-    def _crosses_a_pole(self, here: State, there: State) -> bool:
+    def crosses_a_pole(self, here: State, there: State) -> bool:
         """Whether a prediction has got to its new value the other way round, through infinity.
 
         The values between the two may then be rejected.
