@@ -157,3 +157,19 @@ def test_armistead(load_benchmark):
     )
     assert ratio.predictions["k1 / k2"].lower.limited_by == ["k1", "k2"]
     assert "limit of the model" not in str(ratio)
+
+
+@pytest.mark.parametrize("scale", SCALES)
+def test_a_plateau_beside_a_ridge_is_no_ridge(scale):
+    # The data reject a large u, whatever a and b do along their own ridge.
+    bounds = {"u": (0.01, 10), "a": (0.1, 10), "b": (0.1, 10)}
+    problem = pid.model_problem(
+        lambda p: [0.003 * max(p[0] - 1, 0) ** 2, p[1] * p[2]],
+        [0, 1],
+        bounds,
+        0.1,
+        scales=dict.fromkeys(bounds, scale),
+    )
+    found = pid.analyze(problem, threshold=CHI2, n_starts=5, rank=False)
+    assert found.verdicts["u"] == "practically_non_identifiable"
+    assert found.verdicts["a"] == "structurally_non_identifiable"

@@ -62,6 +62,10 @@ class Box:
         """A point on the scales of `natural_log_base`."""
         return to_scaled(self.linear(x), self.natural_log_base)
 
+    def from_natural(self, natural: Vector) -> Vector:
+        """The inverse of `natural`, within the bounds."""
+        return self.clip(to_scaled(to_linear(natural, self.natural_log_base), self.log_base))
+
     @property
     def is_known(self) -> Mask:
         """Which lower and which upper bounds are facts: those of 0, and the declared ones."""

@@ -1,12 +1,12 @@
 """Is a profile flat inside the box, and if so, why?"""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
 
-from ..likelihood.box import Box, Mask, Vector, to_scaled
+from ..likelihood.box import Box, Mask, Vector
 from ..likelihood.likelihood import Likelihood, Purpose
 from ..optimize.constrained import Corrector, Holds, refit
 from ..optimize.fit import Optimum, unevaluated
@@ -132,7 +132,7 @@ def examine(workspace: Workspace, suspect: Suspect) -> Flatness | None:
         return None
     exits = []
     for direction, (last, state) in risen.items():
-        leaving = _exit(constraint, gauge, state, last, floor, tolerance)
+        leaving = _exit(constraint, gauge, state, last, flat, tolerance)
         if leaving is None:
             return None
         flat = [point for point in flat if direction * (point.value - leaving[0].value) <= 0]
@@ -155,7 +155,7 @@ def _along_ridge(box: Box, behind: Local, index: int, goal: Point) -> Vector:
     model = by_decades(QuadraticModel(behind, box, [index], fisher_only=True))
     shift = box.natural(goal.x)[index] - model.point.x[index]
     move = model.shifted({index: shift}, RIDGE_DAMPING).move
-    x = box.clip(to_scaled(model.box.linear(model.destination(move)), box.log_base))
+    x = box.from_natural(model.destination(move))
     x[index] = goal.value
     return x
 
@@ -219,22 +219,70 @@ def _flat_or_boxed(constraint: Constraint, state: State, floor: float, tolerance
     return cost_of_box(constraint.subproblem(state).model(fisher_only=True)) > rise / 2
 
 
-def _exit(
-    constraint: Constraint, gauge: _Gauge, risen: State, last: Point, floor: float, tolerance: float
-) -> tuple[Point, tuple[int, ...]] | None:
-    """Where the ridge leaves the box between two points, if bounds are what made the rise."""
-    fit = QuadraticModel(gauge.fit.local, constraint.likelihood.box, fisher_only=True)
-    models = map(by_decades, (constraint.subproblem(risen).model(fisher_only=True), fit))
+def _first_bound(
+    box: Box, fit: Optimum, index: int, first: Point, last: Point, tolerance: float
+) -> Iterator[tuple[tuple[int, ...], Vector]]:
+    """The partner whose bound a ridge meets, if it goes on as it has come, and the point there."""
+    model = by_decades(QuadraticModel(fit.local, box, [index], fisher_only=True))
+    x = box.natural(last.x)
+    way = x - box.natural(first.x)
+    moves = model.movable & (abs(way) > LEAST_MOVE * model.units)
+    ahead = np.where(way > 0, model.box.upper, model.box.lower)
+    lengths = np.where(moves, (ahead - x) / np.where(moves, way, 1.0), np.inf)
+    if not np.isfinite(lengths[partner := int(lengths.argmin())]):
+        return
+    # One that drifts along a ridge of its own could as well have stayed.
+    model.low[partner], model.high[partner] = -np.inf, np.inf
+    free, held = (
+        model.shifted({index: way[index], **more}, RIDGE_DAMPING).change
+        for more in ({}, {partner: 0.0})
+    )
+    if held > 2 * abs(free) + JITTERS * tolerance:
+        start = box.from_natural(x + lengths[partner] * way * (moves | ~model.movable))
+        start[partner] = box.upper[partner] if way[partner] > 0 else box.lower[partner]
+        yield (partner,), start
+
+
+def _exit_starts(
+    constraint: Constraint,
+    fit: Optimum,
+    risen: State,
+    last: Point,
+    flat: Sequence[Point],
+    tolerance: float,
+) -> Iterator[tuple[tuple[int, ...], Vector]]:
+    """Guesses of the partners through whose bounds a ridge leaves, each with a point on them."""
+    box = constraint.likelihood.box
+    behind = [p for p in flat if (last.value - p.value) * (risen.value - last.value) > 0]
+    for index in risen.holds.coordinates if behind else ():
+        first = max(behind, key=lambda point: abs(last.value - point.value))
+        yield from _first_bound(box, fit, index, first, last, tolerance)
+    if not _flat_or_boxed(constraint, risen, fit.objective, tolerance):
+        return
+    at_risen = constraint.subproblem(risen).model(fisher_only=True)
+    models = map(by_decades, (at_risen, QuadraticModel(fit.local, box, fisher_only=True)))
     costs, at_fit = (bound_costs(model, leeway(model)) for model in models)
-    rise = risen.objective - floor
     # A bound that costs as much at the fit is not one through which the ridge leaves.
     costs = {index: cost - at_fit.get(index, 0.0) for index, cost in costs.items()}
-    costly = tuple(
-        index for index in sorted(costs, key=costs.__getitem__)[::-1] if costs[index] > 1e-3 * rise
-    )
+    least = 1e-3 * (risen.objective - fit.objective)
+    costly = tuple(i for i in sorted(costs, key=costs.__getitem__)[::-1] if costs[i] > least)
     # Beyond the exit the path bends, and may meet further bounds.
     for partners in dict.fromkeys([costly, costly[:1]]) if costly else ():
-        start, holds = unevaluated(risen.local.point.x), Holds(partners)
+        yield partners, risen.local.point.x
+
+
+def _exit(
+    constraint: Constraint,
+    gauge: _Gauge,
+    risen: State,
+    last: Point,
+    flat: Sequence[Point],
+    tolerance: float,
+) -> tuple[Point, tuple[int, ...]] | None:
+    """Where the ridge leaves the box between two points, if bounds are what made the rise."""
+    floor = gauge.fit.objective
+    for partners, x in _exit_starts(constraint, gauge.fit, risen, last, flat, tolerance):
+        start, holds = unevaluated(x), Holds(partners)
         found = refit(constraint.likelihood, holds, start, _POLISHER, tolerance / 100).local.point
         if not found.failure and 1 < (gauge(found.x) - floor) / tolerance < JITTERS:
             tightly, start = constraint.likelihood.at(Purpose.VERIFY), unevaluated(found.x)
