@@ -148,7 +148,7 @@ def _dose_axis(band: Band) -> tuple[Band, float | None]:
 
 
 def _within_sight(band: Band) -> Band:
-    """An edge that has no limit is drawn, with its mark, a little past all that have one."""
+    """An edge that has no limit is drawn, with its mark, at most a little past all that have one."""
     below, above = (
         np.array(each) == Status.BOUND for each in (band.lower_status, band.upper_status)
     )
@@ -156,8 +156,7 @@ def _within_sight(band: Band) -> Band:
         return band
     finite = np.concatenate([band.estimate, band.lower[~below], band.upper[~above]])
     room = np.ptp(finite) / 4 or abs(finite[0]) or 1.0
-    lower = np.where(below, finite.min() - room, band.lower)
-    upper = np.where(above, finite.max() + room, band.upper)
+    lower, upper = np.clip([band.lower, band.upper], finite.min() - room, finite.max() + room)
     return band.model_copy(update={"lower": lower, "upper": upper})
 
 
