@@ -148,7 +148,7 @@ def _dose_axis(band: Band) -> tuple[Band, float | None]:
 
 
 def _within_sight(band: Band) -> Band:
-    """An edge that has no limit is drawn, with its mark, at most a little past all that have one."""
+    """An edge that has no limit is drawn at most a little past all that have one."""
     below, above = (
         np.array(each) == Status.BOUND for each in (band.lower_status, band.upper_status)
     )
