@@ -103,8 +103,11 @@ def test_a_later_prediction_does_not_change_the_threshold_of_the_steps():
 
 def test_an_unfinished_prediction_is_finished_by_its_own_command():
     verdicts = changed(linear.profiles(level=0.9), {"source": "p.yaml"})
-    first, *_ = next_steps(pid.Report.of(verdicts, only_predictions(provisional=True)), Path("out"))
-    assert first.command == "pypesto-ident predict p.yaml --threshold chi2 --level 0.68 -o out"
+    stopped, typed = only_predictions(provisional=True), "predict p.yaml --formula k --level 0.68"
+    provenance = stopped.provenance.model_copy(update={"command": typed.split()})
+    stopped = stopped.model_copy(update={"provenance": provenance})
+    first, *_ = next_steps(pid.Report.of(verdicts, stopped), Path("out"))
+    assert first.command == f"pypesto-ident {typed} -o out"
 
 
 def test_the_tally_says_once_that_something_is_fixed():
