@@ -1,4 +1,4 @@
-"""Does the status `box` mean that an end follows the bounds? The bounds are widened to find out.
+"""Does the status `box` mean that an end follows the bounds? Wider bounds show it.
 
 Each generated problem is analysed within its bounds, on log10 and on linear scales, and once more
 within bounds that are 100 times wider. The seeds from 5000 on were not used in tuning.
