@@ -1,4 +1,4 @@
-"""What each shortcut of a simulation saves: a gradient's CPU time without it, over that with all."""
+"""What each shortcut saves: the CPU time of a gradient without it, over that with all."""
 
 import argparse
 import time
