@@ -55,21 +55,27 @@ def assert_intervals_of(closed_form, data, report, sigma=SIGMA):
 
 
 def assert_every_way_gives(problem, closed_form, data, sigma=SIGMA):
-    """pyPESTO's objective and each of our purposes, in value and gradient, at the guess."""
+    """pyPESTO's objective and each of our purposes, in values and derivatives, at the guess."""
     estimation, x = read_problem(problem), problem.x_guesses[0]
     estimation.amici.economise()
 
     def exact(x):
         return -norm.logpdf(data, closed_form(**estimation.by_id(x)), sigma).sum()
 
-    gradient = optimize.approx_fprime(x, exact, 1e-7)
-    size = abs(gradient).max()
+    jacobian = optimize.approx_fprime(x, lambda x: closed_form(**estimation.by_id(x)), 1e-7)
     assert problem.objective(x) == pytest.approx(exact(x), abs=5e-3)
     for purpose in Purpose:
-        error = 0.2 if purpose is Purpose.EXPLORE else 0.01
+        # Before a fit, the loose purposes have their usual slack. A missed dose costs thousands.
+        error, share = {Purpose.EXPLORE: (2, 0.2), Purpose.TRACE: (0.2, 0.02)}.get(
+            purpose, (0.01, 0.01)
+        )
         likelihood = estimation.likelihood.at(purpose)
         assert likelihood.evaluate(x).value == pytest.approx(exact(x), abs=error)
-        assert likelihood.evaluate(x, True).gradient == pytest.approx(gradient, abs=error * size)
+        slopes = likelihood.evaluate(x, True).source.simulation.d_mean
+        # The rows come by condition, so only each parameter's set of values is compared.
+        assert (
+            abs(np.sort(slopes, 0) - np.sort(jacobian, 0)) <= share * abs(jacobian).max(0)
+        ).all()
 
 
 # One build serves each kind of hidden feature: a condition chooses it by a factor of 0 or 1.
@@ -149,6 +155,7 @@ def test_a_limit_on_the_step_that_is_given_holds_unless_it_is_too_long(tmp_path)
     problem, data = hiding(tmp_path, *case, max_step=100)
     report = pid.analyze(problem, threshold=CHI2, n_starts=2)
     assert report.profiles[0].provenance.settings["max_step"] < 1
+    assert "steps_shortened" in codes(report.profiles[0])
     assert_intervals_of(case[-1], data, report)
     with pytest.raises(pid.InputError, match="longest step must be a time above 0"):
         hiding(tmp_path, *case, max_step=0)

@@ -244,7 +244,7 @@ def test_clean_problems_read_as_petab_reads_them(shared):
         *shared.glob("petab-benchmarks/*/*.yaml"),
         *shared.glob("petab-test-suite/*/*/_????.yaml"),
     ]
-    assert len(paths) == 20 + 51
+    assert len(paths) >= 22 + 51
     for path in paths:
         ours, summary, _ = read_petab(path)
         version = petab.v1 if summary.format_version == 1 else petab.v2

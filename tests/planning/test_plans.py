@@ -105,12 +105,13 @@ def test_a_new_dose_is_a_candidate(doses):
 def test_a_table_is_read_as_people_save_it(doses, plan, tmp_path):
     table = tmp_path / "candidates.csv"
     lines = ["My plan", "", "Candidate;Observable;Time;Condition;Sigma"]
+    lines += [";gut;0,2;low;1", ";gut;0,2;low;0,5"]
     lines += [f"{AWKWARD};concentration;{time};high;" for time in ("0,1", "0,2")]
-    lines += [";;;;", "late;concentration;4;high;", ";gut;0,2;low;1", ";gut;0,2;low;0,5"]
+    lines += [";;;;", "late;concentration;4;high;"]
     table.write_text("\r\n".join(lines), encoding="utf-8-sig")
     found = planned(doses, table)
-    assert [len(rows) for rows in found.candidates.values()] == [2, 1, 1, 1]
-    assert [rows[0].sigma for rows in found.candidates.values()][2:] == [1, 0.5]
+    assert [len(rows) for rows in found.candidates.values()] == [1, 1, 2, 1]
+    assert [rows[0].sigma for rows in found.candidates.values()][:2] == [1, 0.5]
     for name in plan.ranking:
         assert found.scores[name] == pytest.approx(plan.scores[name], abs=0.01)
     assert any("semicolons" in remark for remark in found.problem.remarks)

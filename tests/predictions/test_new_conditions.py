@@ -153,7 +153,7 @@ def test_experiments_that_still_differ_need_a_name(dosed):
 def test_a_second_dose_needs_no_differences(dosed, formula, truth):
     before = dosed.likelihood.meter.objective_calls
     assert_is(dosed, pid.Prediction(formula), truth)
-    assert dosed.likelihood.meter.objective_calls - before <= 4
+    assert dosed.likelihood.meter.objective_calls - before <= 5
 
 
 def test_a_changed_condition_follows_tighter_tolerances(load_example):

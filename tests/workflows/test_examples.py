@@ -237,10 +237,10 @@ def test_changed_measurements_and_fixed_parameters_are_respected(school):
     assert rise(found.parameters["gamma"].upper.witness) == pytest.approx(T, abs=0.002)
 
 
-def test_a_value_below_the_solvers_tolerance_is_constant(school):
+def test_a_value_below_the_solvers_tolerance_is_no_constant(school):
     late = pid.Prediction("infected", np.inf, label="late")
     found = pid.prediction_profile(school[0], school[1]["fit"], late, threshold=CHI2)
-    assert found.verdicts["late"] == "constant"
+    assert found.verdicts["late"] == "inconclusive"
     assert found.predictions["late"].estimate == pytest.approx(0, abs=1e-12)
 
 

@@ -81,6 +81,14 @@ class AmiciErrorControl(ErrorControl):
         return float(min(self._given.get_max_step_size() or np.inf, self.adopted.max_step))
 
     @property
+    def has_tightened(self) -> bool:
+        return self.adopted._replace(max_step=np.inf) != Adopted()
+
+    @property
+    def has_shortened_steps(self) -> bool:
+        return self.adopted.max_step < np.inf
+
+    @property
     def settings(self) -> dict[str, float | None]:
         """The keywords with which `load_petab` gives a solver at least as exact."""
         adopted = self.adopted

@@ -1,6 +1,7 @@
 """A look at a model's states before any fit: their sizes, and how short the steps must be."""
 
 from collections.abc import Sequence
+from functools import partial
 
 import amici.sim.sundials as asd
 import numpy as np
@@ -11,7 +12,8 @@ from .error_control import ABSOLUTE, RELATIVE, VERIFYING_STEPS, smallest_size
 from .simulator import AmiciSimulator
 
 # An output that changes by this share of its size under short steps shows something stepped over.
-STEPPED_OVER = 1e-3
+# The loosest solve takes the longest steps, and may pass over what a report meets by luck.
+STEPPED_OVER = {Purpose.REPORT: 1e-3, Purpose.EXPLORE: 0.05}
 # A problem that is being loaded gets so many steps, which its experiments share.
 LOADING_STEPS = 2**16
 # The default absolute tolerance keeps the relative one down to this share of a state's size.
@@ -26,15 +28,17 @@ def resolve_features(simulator: AmiciSimulator, points: Sequence[Vector]) -> Non
     if not control.may_step_over:
         return
     verified = _outputs(simulator, points, Purpose.VERIFY)
-    # What stays near the absolute tolerance is noise, however short the steps are.
-    floor = control.tolerances[1] / RESOLVED_SHARE
-    allowed = [STEPPED_OVER * abs(np.nan_to_num(each)).max(axis=0) + floor for each in verified]
+    sizes = [abs(np.nan_to_num(each)).max(axis=0) for each in verified]
 
-    def probe(purpose: Purpose) -> Vector:
-        found = verified if purpose is Purpose.VERIFY else _outputs(simulator, points, purpose)
+    def probe(ordinary: Purpose, purpose: Purpose) -> Vector:
+        found = verified if purpose is Purpose.VERIFY else _outputs(simulator, points, ordinary)
+        # What stays near the absolute tolerance is noise, however short the steps are.
+        floor = control.absolute_error(ordinary) / RESOLVED_SHARE
+        allowed = (STEPPED_OVER[ordinary] * size + floor for size in sizes)
         return np.concatenate([(a / b).ravel() for a, b in zip(found, allowed, strict=True)])
 
-    control.shorten_steps(probe)
+    for ordinary in STEPPED_OVER:
+        control.shorten_steps(partial(probe, ordinary))
 
 
 def fit_steps(solver: asd.Solver, simulator: AmiciSimulator, guess: Vector) -> None:
