@@ -160,8 +160,10 @@ def test_a_parabola_needs_a_handful_and_a_larger_budget_more():
         .search
         for budget in (1, 4)
     ]
-    assert [(each.proposals, each.quiet) for each in searches] == [(6, 6), (24, 24)]
-    assert all(each.reached_fit == each.starts > 20 for each in searches)
+    assert all(each.quiet == each.proposals for each in searches)
+    assert searches[0].proposals <= 12 < searches[1].proposals
+    assert searches[1].chance_of_change < searches[0].chance_of_change <= 0.05
+    assert all(each.reached_fit == each.starts >= 20 for each in searches)
 
 
 def test_the_starts_are_counted_against_the_fit_that_is_used():

@@ -11,14 +11,23 @@ from small_problems import T, least_squares
 import pypesto_identifiability as pid
 from pypesto_identifiability.adapters.pypesto.problem import read_problem
 from pypesto_identifiability.core.optimize.fit import measure, polish
-from pypesto_identifiability.core.profile.intervals import Quantity
+from pypesto_identifiability.core.profile.intervals import Point, Quantity, Stop, Trace
 from pypesto_identifiability.core.profile.side import Side
 from pypesto_identifiability.core.profile.tracer import trace_side
-from pypesto_identifiability.core.search import stopping
 from pypesto_identifiability.core.search.confidence_set import ConfidenceSet
+from pypesto_identifiability.core.search.ledger import Ledger
 from pypesto_identifiability.core.search.pool import Basin, Pool
 from pypesto_identifiability.core.search.proposals import Kind, Proposer
-from pypesto_identifiability.core.search.stopping import Progress, Trouble
+from pypesto_identifiability.core.search.stopping import (
+    BUDGET,
+    STOPPING,
+    Budget,
+    Tally,
+    chance,
+    proposals_due,
+)
+from pypesto_identifiability.core.search.trials import Outcome
+from pypesto_identifiability.core.vocabulary import Status
 from pypesto_identifiability.core.workspace import Workspace
 
 
@@ -61,7 +70,7 @@ def test_the_points_that_are_kept_lie_far_apart():
 
 
 def traced(residuals, seed):
-    """A proposer and the first parameter's confidence set, once that is traced."""
+    """A ledger and the first parameter's confidence set, once that is traced."""
     likelihood = read_problem(least_squares(residuals, dict.fromkeys("abc"), "terms")).likelihood
     workspace, pool = Workspace(likelihood), Pool(3)
     fit = measure(workspace.likelihood, polish(workspace, np.full(3, 0.1)))
@@ -76,7 +85,10 @@ def traced(residuals, seed):
     found.values = pool.x[:, 0]
     proposer = Proposer(likelihood, pool, np.random.default_rng(seed))
     proposer.centre_on(fit, around, T)
-    return proposer, found
+    ledger = Ledger(proposer, Budget())
+    ledger.look_at_fit(around, 0, 0.0, False)
+    ledger.look_at_ends([found])
+    return ledger, found
 
 
 def sloppy(a, b, c):
@@ -85,140 +97,87 @@ def sloppy(a, b, c):
 
 @pytest.mark.parametrize("seed", range(5))
 def test_proposals_stay_in_the_box_and_aim_beyond_both_ends(seed):
-    proposer, found = traced(sloppy, seed)
-    proposals = proposer.draw(120, [found])
-    assert all(abs(each.x).max() <= 3 for each in proposals)
-    assert {each.kind for each in proposals} == set(Kind) - {Kind.STEP, Kind.SHELF, Kind.SWEEP}
-    held = [each.side for each in proposals if each.kind is Kind.HOP]
-    assert all(0 < side.direction * side.until - 0.3 * 1.96 < 0.01 for side in held)
-    assert abs(sum(side.direction for side in held)) <= 1
+    ledger, _ = traced(sloppy, seed)
+    held = ledger.for_ends()
+    assert all(abs(each.x).max() <= 3 for each in [*held, *ledger.for_fit(1.0)])
+    assert {each.kind for each in held} == {Kind.FRESH, Kind.HOP, Kind.CROSS}
+    assert all(0 < each.side.direction * each.side.until - 0.3 * 1.96 < 0.01 for each in held)
+    assert abs(sum(each.side.direction for each in held)) <= 1
 
 
 def test_the_seed_decides_the_proposals():
-    draws = [
-        np.array([each.x for each in proposer.draw(12, [found])])
-        for proposer, found in (traced(sloppy, seed) for seed in (0, 0, 1))
-    ]
+    draws = [[each.x for each in traced(sloppy, seed)[0].for_ends()] for seed in (0, 0, 1)]
     assert np.array_equal(draws[0], draws[1])
     assert not np.array_equal(draws[0], draws[2])
 
 
-def test_effort_goes_to_the_kind_that_has_paid():
-    proposer, found = traced(sloppy, 0)
-    before = Counter(each.kind for each in proposer.draw(60, [found]))
-    for _ in range(6):
-        proposer.record(Kind.APPROACH, success=True)
-    after = Counter(each.kind for each in proposer.draw(60, [found]))
-    assert after[Kind.APPROACH] > 3 * before[Kind.APPROACH]
-    assert set(after) == set(before)
-
-
-@pytest.mark.parametrize(("near", "held"), [(True, True), (False, False)])
-def test_fresh_starts_are_held_at_ends_only_while_they_come_near_the_fit(near, held):
-    proposer, found = traced(lambda a, b, c: [a, b, c], 0)
-    for _ in range(30):
-        proposer.record(Kind.FRESH, False, near)
-    fresh = [each for each in proposer.draw(600, [found]) if each.kind is Kind.FRESH]
-    assert any(each.side is None for each in fresh)
-    assert any(each.side for each in fresh) == held
-
-
 def test_crosses_at_an_end_go_through_the_far_parts_of_the_pool_in_turn():
-    proposer, found = traced(lambda a, b, c: [a, 0 * b, 0 * c], 0)
-    corners = [(b, c) for b in (-4.0, 4.0) for c in (-4.0, 4.0)]
+    ledger, found = traced(lambda a, b, c: [a, 0 * b, 0 * c], 0)
+    proposer, corners = ledger.proposer, [(b, c) for b in (-4.0, 4.0) for c in (-4.0, 4.0)]
     for b, c in corners:
         proposer.pool.add(np.array([0, b, c]), proposer.fit.objective)
-    found.values = proposer.pool.x[:, 0]
-    proposer.draw(60, [found])
-    for direction in (-1, 1):
-        assert {tuple(x[1:]) for x in found.approached[direction][:4]} == set(corners)
+    for _ in corners:
+        proposer.for_end(found, 1, Kind.CROSS)
+    assert {tuple(x[1:]) for x in proposer._had_by(found, 1)} == set(corners)
 
 
 def test_challenges_are_the_least_that_each_end_gets_and_come_once():
-    proposer, found = traced(sloppy, 0)
-    proposals = proposer.obligatory([found], challenges=3)
-    assert Counter(each.side.direction for each in proposals) == {-1: 3, 1: 3}
-    assert proposer.obligatory([found], challenges=3) == []
+    ledger, _ = traced(sloppy, 0)
+    assert Counter(each.side.direction for each in ledger.challenges(3)) == {-1: 3, 1: 3}
+    assert ledger.challenges(3) == []
 
 
-SIGNS = [
-    {"loose_parameters": 8},
-    {"gaps": [1.5]},
-    {"irregularities": 9},
-    {"is_rugged": True},
-    {"has_surprised": True},
-]
+def test_a_start_that_could_not_be_optimised_is_no_evidence():
+    ledger, _ = traced(sloppy, 0)
+    proposals, before = ledger.for_ends(), ledger.chance
+    for each in proposals:
+        ledger.record(each, Outcome(effort=5.0))
+    assert (ledger.quiet, ledger.chance) == (0, before)
+    assert ledger.for_ends()
+    assert ledger.budget.spent == 5 * len(proposals)
 
 
-@pytest.mark.parametrize("sign", SIGNS)
-def test_each_sign_of_trouble_asks_for_more_than_a_parabolas_handful(sign):
-    parabola = Trouble(10, ends=20)
-    assert parabola.patience == stopping.HANDFUL
-    assert parabola._replace(**sign).patience > 5 * stopping.HANDFUL
+def test_an_end_that_has_moved_is_unsettled_until_proposals_have_left_it_alone():
+    ledger, found = traced(sloppy, 0)
+    further = Point(0.9, found.ceiling, np.array([0.9, 0, 0]))
+    found.add(Trace(1, (found.end(1).point, further), Stop(Status.CROSSED)))
+    ledger.look_at_ends([found])
+    assert [ledger.is_unsettled(found.quantity, d) for d in (-1, 1)] == [False, True]
+    while ledger.is_unsettled(found.quantity, 1):
+        for each in ledger.for_ends():
+            ledger.record(each, Outcome(further.x, found.ceiling, is_known=True))
+    assert ledger.ends[found.quantity, 1].proposals >= STOPPING.end_confirmations
 
 
-def test_optima_far_above_the_fit_ask_for_next_to_nothing():
-    assert Trouble(10, gaps=[200, 300, 500]).patience == 0 < Trouble(10, gaps=[1, 2, 2]).patience
-    assert Trouble(10, gaps=[200], ends=20).patience < stopping.HANDFUL + 1
+@given(st.lists(st.none() | st.floats(0, 50), max_size=60), st.floats(0.5, 4))
+def test_the_search_stops_once_its_estimate_is_down_to_the_risk(heights, scale):
+    tally = Tally()
+    for height in heights:
+        tally.meet(height)
+    for _ in range(proposals_due([tally], scale)):
+        tally.meet(None)
+    assert proposals_due([tally], scale) == 0
+    assert 0 < chance([tally]) <= 1.2 * STOPPING.risk / scale
 
 
-def test_a_search_that_cannot_see_waits_for_no_long_quiet_run():
-    rugged = Trouble(10, ends=20, is_rugged=True, has_surprised=True)
-    assert rugged._replace(is_blind=True).patience == stopping.HANDFUL < rugged.patience
+def test_only_a_minimum_that_was_met_once_is_a_surprise_and_a_near_one_the_larger():
+    def surprises(*heights):
+        tally = Tally()
+        for height in heights:
+            tally.meet(height)
+        return tally.surprises
 
-
-def test_a_fit_that_few_starts_reach_is_searched_for_longer():
-    common, rare = (Trouble(10, starts=20, reached_fit=count).patience for count in (10, 1))
-    assert common == 0 < rare
-
-
-def test_a_change_begins_the_quiet_run_again_and_a_late_one_lengthens_it():
-    progress = Progress()
-    for _ in range(9):
-        progress.record(1.0, changed=False)
-    assert progress.wanted(10) == 1
-    progress.record(1.0, changed=True)
-    assert (progress.quiet, progress.wanted(10)) == (0, 20)
+    assert surprises(None, None) == surprises(0.5, 0.51) == 0
+    assert 0 < surprises(100) < surprises(0.5) / 100 < surprises(0.5, 1) / 100
 
 
 @pytest.mark.parametrize(("scale", "work", "share"), [(1, 0, 1), (3, 300, 3), (1, 2400, 1 / 4)])
 def test_the_budget_follows_its_scale_and_the_size_of_the_model(scale, work, share):
-    progress = Progress(scale, work)
-    while progress.affordable():
-        progress.record(10.0, changed=False)
-    assert progress.is_spent()
-    assert progress.effort == pytest.approx(share * stopping.BUDGET, abs=10)
-
-
-@pytest.mark.parametrize(("work", "extra"), [(0, 0), (300 * 20**1.5, stopping.FOR_SETTLING - 600)])
-def test_a_small_budget_is_filled_up_while_the_fit_moves(work, extra):
-    progress = Progress(1, work)
-    while progress.affordable():
-        progress.record(10.0, changed=True, better_fit=True)
-    assert progress.effort == pytest.approx(stopping.default_budget(work) + extra, abs=10)
-
-
-def test_the_fit_of_many_parameters_is_tried_before_any_is_traced():
-    assert Trouble(10).patience == 0 < Trouble(70).patience
-
-
-def test_a_better_fit_stays_unsettled_for_some_proposals():
-    progress = Progress()
-    assert not progress.fit_unsettled
-    progress.record(1.0, changed=True, better_fit=True)
-    for _ in range(progress.fit_unsettled - 1):
-        progress.record(1.0, changed=False)
-    assert progress.fit_unsettled == 1
-
-
-def test_overtime_goes_to_the_ends_that_are_moving_until_they_have_settled():
-    proposer, moved = traced(sloppy, 0)
-    ends = [(moved, -1), (moved, 1)]
-    assert proposer.settle(ends, 16) == []
-    assert moved.changed_by(moved.beyond(1) + 1)
-    proposals = proposer.settle(ends, 2) + proposer.settle(ends, 16)
-    assert [each.side.direction for each in proposals] == [1] * stopping.SETTLING
-    assert proposer.settle(ends, 16) == []
+    budget = Budget(scale, work)
+    while budget.affordable():
+        budget.charge(10.0)
+    assert budget.spent == pytest.approx(share * BUDGET.gradients, abs=10)
+    assert budget.confirmable()
 
 
 @pytest.mark.parametrize("points", [2, 3, 12])

@@ -49,7 +49,7 @@ def start_points(session: Session, n_starts: int) -> list[Vector]:
     initial = Box(box.clip(problem.lb_init), box.clip(problem.ub_init), box.log_base)
     initial = initial.finite(points[0] if points else initial.clip(np.zeros(len(box))))
     rng = np.random.default_rng([session.seed, 0])
-    drawn = initial.latin_hypercube(max(n_starts - len(points), 0), rng)
+    drawn = initial.random_starts(max(n_starts - len(points), 0), rng)
     points += list(following_priors(problem, drawn, rng))
     return points or [(initial.lower + initial.upper) / 2]
 

@@ -90,7 +90,6 @@ class Session:
         # More points for the pool, on the parameters' scales.
         self.known: list[Vector] = []
         self.estimation = read_problem(problem, near, self.options.simulation_seconds)
-        self.first_solver = self.solver_settings
         # What, beside the problem and the settings, decides the results.
         self.job: dict[str, object] = {}
         # By design and point: the advice and the rank both read them.

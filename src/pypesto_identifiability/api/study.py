@@ -176,11 +176,12 @@ class Study(Inference):
     def _search_record(self) -> SearchInfo:
         search, count = self.search, len(self.ids)
         return SearchInfo(
-            proposals=search.earlier_proposals + search.progress.proposals,
-            quiet=search.progress.quiet,
+            proposals=search.earlier_proposals + search.budget.proposals,
+            quiet=search.ledger.quiet,
+            chance_of_change=search.ledger.chance,
             starts=len(search.starts),
             reached_fit=search.reached_fit,
-            budget_spent=search.progress.is_spent(),
+            budget_spent=not search.budget.affordable(),
             pool=self.estimation.box.linear(search.summary(SAVED_POINTS)[:, :count]),
         )
 
@@ -208,10 +209,13 @@ class Study(Inference):
             notes.append(note(Code.RESTARTED, improvement=self.reported(gain)))
         if fit.starts is not None and self.search.reached_fit <= 1:
             notes.append(note(Code.BEST_FOUND_ONCE, starts=len(self.search.starts)))
-        solver, first = self.session.solver_settings, self.session.first_solver
-        if any(solver[name] != first[name] for name in solver.keys() & {"rtol", "atol"}):
+        control, solver = (
+            estimation.amici and estimation.amici.error_control,
+            self.session.solver_settings,
+        )
+        if control and control.has_tightened:
             notes.append(note(Code.TIGHTENED, relative=solver["rtol"], absolute=solver["atol"]))
-        if solver.get("max_step") != first.get("max_step"):
+        if control and control.has_shortened_steps:
             notes.append(note(Code.STEPS_SHORTENED, max_step=solver["max_step"]))
         if unknown := self.unknown_noise():
             notes.append(note(Code.NOISE_UNKNOWN, parameters=[self.ids[i] for i in unknown]))

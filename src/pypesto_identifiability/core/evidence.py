@@ -46,9 +46,13 @@ def gather(
     With a `head_start`, as for a band, only the ends are wanted.
     """
     search, rise = inference.search, inference.asymptotic(degrees)
+    evidence, first_fit = _without_tracing(inference, names, rise), search.fit
+    # A constant is the same at every fit.
+    if names and len(evidence.constants) == len(names):
+        return evidence
     search.settle_fit()
-    search.resolve([quantity.position for quantity in names if quantity.is_prediction])
-    evidence = _without_tracing(inference, names, rise)
+    if search.fit is not first_fit:
+        evidence = _without_tracing(inference, names, rise)
     quantities = [q for q in names if q not in evidence.constants and q not in evidence.sets]
     if not quantities:
         return evidence
@@ -100,6 +104,7 @@ def calibrations(inference: Inference, targets: Sequence[Target]) -> list[Calibr
 def _without_tracing(inference: Inference, names: Mapping[Quantity, str], rise: float) -> Evidence:
     """The predictions that are constant, or noise. The points that show it join the pool."""
     predicted = [quantity for quantity in names if quantity.is_prediction]
+    inference.search.resolve([quantity.position for quantity in predicted])
     workspace, fit = inference.runner.workspace, inference.fit
     if not predicted or workspace.functions is None:
         return Evidence({}, {})

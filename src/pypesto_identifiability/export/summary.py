@@ -1,6 +1,7 @@
 """The sentences that open a report, and the paragraph on its methods."""
 
 from collections.abc import Iterator
+from math import ceil
 
 from ..core.notes import Code
 from ..core.vocabulary import Structural
@@ -179,10 +180,14 @@ def search_effort(search: SearchInfo) -> str:
         if search.proposals
         else "before its first proposal"
     )
-    return (
+    text = (
         f"The search {ending} {effort}. {search.reached_fit} of "
         f"{counted(search.starts, 'start')} reached the fit."
     )
+    if search.chance_of_change is None or not search.proposals:
+        return text
+    percent = ceil(100 * search.chance_of_change)
+    return f"{text} Another proposal has an estimated chance of {percent} % to change something."
 
 
 def methods(report: ReportRecord) -> str:

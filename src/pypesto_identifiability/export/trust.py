@@ -16,6 +16,8 @@ from .topics import having
 
 # Notes under which no interval holds. They stand above all else.
 ALARMS = {Code.PROVISIONAL, Code.BELOW_FIT, Code.NOISE_UNKNOWN}
+# A search that ends with a higher estimated chance of a change has not settled.
+LIKELY_CHANGE = 0.25
 # Notes that a line of `assurances` says in its own words.
 _ASSURED = {Code.BEST_FOUND_ONCE}
 
@@ -76,6 +78,8 @@ def search_doubt(analysis: Analysis) -> str | None:
         return "Too few starts agree, so a better fit may exist."
     if analysis.search and analysis.search.budget_spent:
         return "Its budget ran out, so a better fit or a wider interval may exist."
+    if analysis.search and (analysis.search.chance_of_change or 0) > LIKELY_CHANGE:
+        return "Too few proposals were refitted, so a better fit or a wider interval may exist."
     return None
 
 

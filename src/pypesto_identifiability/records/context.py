@@ -182,6 +182,8 @@ class SearchInfo(Record):
     budget_spent: bool
     # What a later search starts from, beside the witnesses: one column per estimated parameter.
     pool: Floats
+    # The estimated chance that one more proposal would change something.
+    chance_of_change: float | None = None
 
 
 class Analysis(Record):

@@ -30,7 +30,7 @@ class PriorStartpoints(CheckedStartpoints):
     def sample(self, n_starts: int, lb: Any, ub: Any, priors: Any = None) -> Matrix:
         # pyPESTO's users seed NumPy's global generator.
         rng, box = np.random.default_rng(np.random.randint(2**31)), Box(lb, ub, self._log_base)
-        points = box.finite(box.clip(np.zeros(len(box)))).latin_hypercube(n_starts, rng)
+        points = box.finite(box.clip(np.zeros(len(box)))).random_starts(n_starts, rng)
         return _redrawn(points, self.priors, self._ids, box, rng)
 
 

@@ -79,6 +79,9 @@ class Box:
     def linear(self, x: Vector) -> Vector:
         return to_linear(x, self.log_base)
 
+    def scaled(self, linear: Vector) -> Vector:
+        return to_scaled(linear, self.log_base)
+
     def pin(self, which: Mask, x: Vector) -> "Box":
         return replace(
             self, lower=np.where(which, x, self.lower), upper=np.where(which, x, self.upper)
@@ -103,12 +106,36 @@ class Box:
             by_decades = self.lower * (self.upper / self.lower) ** shares
         return self.clip(np.where(vast, by_decades, self.lower + self.width * shares))
 
+    def starts_at(self, shares: Matrix) -> Matrix:
+        """Starts so far across the box: by decades between positive bounds, whatever the scale.
+
+        Where the lower bound is 0, half go by decades, over the four below the upper one.
+        """
+        is_linear, shares = self.log_base == 0, np.asarray(shares)
+        with np.errstate(all="ignore"):
+            by_decades = self.lower * (self.upper / self.lower) ** shares
+        from_zero = self.upper * np.where(shares < 0.5, 1e-4 ** (2 * shares), 2 * shares - 1)
+        even = np.where(is_linear & (self.lower == 0), from_zero, self.lower + self.width * shares)
+        return self.clip(np.where(is_linear & (self.lower > 0), by_decades, even))
+
+    def halfway(self, first: Vector, second: Vector) -> Vector:
+        """Between two points: by decades between positive bounds, whatever the scale."""
+        by_decades = (self.log_base == 0) & (self.lower > 0)
+        return np.where(by_decades, np.sqrt(abs(first * second)), (first + second) / 2)
+
+    def random_starts(self, count: int, rng: np.random.Generator) -> Matrix:
+        return self.starts_at(_latin_shares(len(self), count, rng))
+
     def towards_random(self, near: Vector, seed: int = 0) -> Vector:
         """A quarter of the way to a random point: far from `near`, but seldom saturated."""
         shares = np.random.default_rng(seed).random(len(near))
         return (3 * near + self.finite(near).at_shares(shares)) / 4
 
     def latin_hypercube(self, count: int, rng: np.random.Generator) -> Matrix:
-        from scipy.stats import qmc  # slow to import, and reading a report needs none of it
+        return self.at_shares(_latin_shares(len(self), count, rng))
 
-        return self.at_shares(qmc.LatinHypercube(len(self), rng=rng).random(count))
+
+def _latin_shares(size: int, count: int, rng: np.random.Generator) -> Matrix:
+    from scipy.stats import qmc  # slow to import, and reading a report needs none of it
+
+    return qmc.LatinHypercube(size, rng=rng).random(count)

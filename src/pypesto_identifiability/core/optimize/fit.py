@@ -109,6 +109,7 @@ def optimize_start(workspace: Workspace, task: tuple[Vector, Race]) -> Start:
     for purpose, tolerance in (
         LEGS if own.has_tolerances else {Purpose.REPORT: EXACT_POLISH}
     ).items():
+        tolerance = max(tolerance, race.least_gain)
         solver, start = Corrector(START_ITERATIONS, thorough=True, race=race), unevaluated(best.x)
         legs.append(refit(own.at(purpose), Holds(), start, solver, tolerance).local)
         found = legs[-1].point
@@ -146,7 +147,12 @@ def multistart(runner: Runner, origins: Sequence[Vector], is_alone: bool = False
     runner.show("Starts", 0, len(origins))
     while waiting := origins[len(starts) : len(starts) + max(len(starts), FIRST_HEAT)]:
         cutoff = min((start.objective for start in starts), default=np.inf) + RACING_MARGIN
-        race = Race(cutoff, share=PATIENT_SHARE if is_alone else RACING_SHARE)
+        # A search polishes the best start and its rivals.
+        race = (
+            Race(cutoff, share=PATIENT_SHARE)
+            if is_alone
+            else Race(cutoff, least_gain=SAME_FIT / 10)
+        )
         found = runner.run("Fit", optimize_start, [(x, race) for x in waiting], arrived=arrived)
         starts += [
             Start(origin, np.inf, each.reason) if isinstance(each, TaskFailure) else each

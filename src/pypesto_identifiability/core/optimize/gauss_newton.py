@@ -61,6 +61,8 @@ class Race:
     known: Vector | None = None
     radius: Vector | float = 0.0
     share: float = RACING_SHARE
+    # The least gain for which a start of a multistart goes on.
+    least_gain: float = 0.0
 
     def tolerance(self, tolerance: float, value: float) -> float:
         """The least gain that counts, so far above the cutoff."""

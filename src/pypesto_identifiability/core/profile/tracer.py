@@ -72,6 +72,11 @@ def trace_side(workspace: Workspace, side: Side) -> Trace:
     return trace_from(workspace, side, None, workspace.options.points).trace
 
 
+def trace_roughly(workspace: Workspace, side: Side) -> Trace:
+    """With no points on the way."""
+    return trace_from(workspace, side, None, 1).trace
+
+
 def trace_from(workspace: Workspace, side: Side, neighbour: Local | None, points: int) -> Traced:
     """Trace from the side's start, or from the crossing of a `neighbour`ing quantity's side."""
     constraint = constraint_of(

@@ -51,6 +51,7 @@ def _gather(inference: Inference, count: int) -> Evidence:
     coordinates = inference.readable
     if len(coordinates) not in STRIDE:
         raise InputError(f"A band from the region takes 2 or 3 parameters, not {len(coordinates)}.")
+    inference.search.resolve(range(count))
     tracer = RegionTracer(inference, coordinates, fix_others=False, tolerance=END_TOLERANCE / 2)
     if tracer.kind != "joint":
         raise InputError("This threshold gives no region of all parameters.")

@@ -1,7 +1,6 @@
 """One quantity's confidence set, as far as it is traced, and the sides that are still to do."""
 
-from collections import Counter, defaultdict
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from dataclasses import replace
 from itertools import pairwise
 
@@ -26,7 +25,6 @@ from ..profile.intervals import (
 from ..profile.side import Side
 from ..vocabulary import BLIND, BLURRED, Status
 from .pool import Pool, Rows
-from .stopping import SETTLING
 
 # A point changes an end if it lies beyond it by this share of the interval's width.
 NOTICEABLE = 0.005
@@ -42,11 +40,6 @@ class ConfidenceSet:
         self.traces: list[Trace] = []
         # The quantity at each point of the pool.
         self.values: Vector = np.empty(0)
-        # By direction: the proposals of each kind aimed at that end since it last moved, whether
-        # it ever did, and the points from which it has been approached.
-        self.aimed: Counter[tuple[int, str]] = Counter()
-        self.moved: set[int] = set()
-        self.approached: defaultdict[int, list[Vector]] = defaultdict(list)
         self._pieces: list[Piece] = []
         self._curve: list[Point] = []
         self._tried: set[tuple[int, float, float]] = set()
@@ -122,19 +115,8 @@ class ConfidenceSet:
     @property
     def is_rugged(self) -> bool:
         stops = [edge.stop for piece in self.pieces for edge in piece if edge.stop]
-        jumps = any(stop.jumped for stop in stops) or any(map(self.is_stepped, (-1, 1)))
+        jumps = any(stop.jumped for stop in stops)
         return jumps or len(proven_apart(self.pieces)) > 1
-
-    @property
-    def shelves(self) -> list[Point]:
-        """The points at which the curve is level above the fit: a lower branch may pass under."""
-        tolerance, floor = CURVE_TOLERANCE * self.threshold, self.side.fit.objective
-        return [
-            point
-            for point in self.curve
-            if point.objective - floor > 2 * tolerance
-            and abs(point.slope * (point.value - self.estimate)) < (point.objective - floor) / 2
-        ]
 
     def end(self, direction: int) -> Edge:
         return self.pieces[-(direction > 0)].edge(direction)
@@ -149,11 +131,6 @@ class ConfidenceSet:
     def can_move(self, direction: int) -> bool:
         stop = self.frontier(direction).stop
         return bool(stop and stop.status is not Status.BOUND) and not self._rests(direction)
-
-    def settling(self, direction: int) -> int:
-        """How many more proposals aimed at an end that has moved must leave it where it is."""
-        quiet = sum(count for (side, _), count in self.aimed.items() if side == direction)
-        return max(SETTLING - quiet, 0) if direction in self.moved else 0
 
     def further(self, direction: int) -> Rows:
         """The pool's points, rejected or not, at which the quantity lies noticeably past an end."""
@@ -202,19 +179,12 @@ class ConfidenceSet:
         stretches = np.searchsorted(lows, self.values[rows])
         return list(dict(zip(stretches, rows.tolist(), strict=True)).values())
 
-    def changed_by(self, value: float) -> bool:
-        """Note which end a value that the pieces do not cover moves, and say if that matters."""
-        ends = {direction: self.frontier(direction).point.value for direction in (-1, 1)}
-        # Between two rays it lies past both ends, and moves the nearer.
-        for direction in sorted(ends, key=lambda direction: abs(value - ends[direction])):
-            if direction * (value - ends[direction]) > 0:
-                halfway = (self.beyond(direction) + ends[direction]) / 2
-                if direction * (value - halfway) < 0 or self._rests(direction):
-                    return False
-                self.moved.add(direction)
-                self.aimed = Counter({k: n for k, n in self.aimed.items() if k[0] != direction})
-                break
-        return True
+    def share_of_width(self, first: float, second: float) -> float:
+        """How many widths of the interval lie between them, on either scale; 0 if negligible."""
+        values = np.array([first, second, *(self.frontier(d).point.value for d in (-1, 1))])
+        scales = (values, to_linear(values, np.array(self.log_base)))
+        share = max(np.ptp(each[:2]) / (np.ptp(each[2:]) or np.inf) for each in scales)
+        return float(share) if share > NOTICEABLE / 2 else 0.0
 
     def point(self, pool: Pool, row: int) -> Point:
         return Point(float(self.values[row]), float(pool.objectives[row]), pool.x[row].copy())
@@ -270,15 +240,15 @@ class ConfidenceSet:
         stops = [self.end(direction).stop for direction in (-1, 1)]
         return sum(stop.reason == BLURRED for stop in stops if stop)
 
-    def conclude(self, is_spent: bool, fit_is_moving: bool, is_blind: bool) -> None:
-        """Say of each end what only the whole search can tell."""
+    def conclude(self, unsettled: Collection[int], is_blind: bool) -> None:
+        """Say of each end what only the whole search can tell. `unsettled` are directions."""
         for direction in (-1, 1):
             edge = self.frontier(direction)
             if edge.stop is None or edge.stop.status is Status.BOUND or edge.stop.status.gave_up:
                 continue
             if is_blind:
                 self.restate(edge, Stop(Status.FAILED, reason=BLIND))
-            elif is_spent and (fit_is_moving or self.settling(direction)):
+            elif direction in unsettled:
                 self.restate(edge, Stop(Status.UNSETTLED))
             elif self.is_stepped(direction):
                 # The data reject the further values.

@@ -14,23 +14,20 @@ from ..optimize.fit import Optimum, Polished, Start, adopt, polish, polish_first
 from ..optimize.precision import resolve_predictions
 from ..profile.intervals import Quantity, Stop, Trace
 from ..profile.side import Side
-from ..profile.tracer import trace_side
+from ..profile.tracer import trace_roughly, trace_side
 from ..tasks import TaskFailure
 from ..vocabulary import SAME_FIT, Status
 from ..workspace import Runner, in_batches
 from .confidence_set import ConfidenceSet
+from .ledger import CLEAR_GAIN, ROUND, Ledger
 from .pool import Basin, Pool
-from .proposals import Kind, Proposal, Proposer
-from .stopping import FIT_SHARE, HANDFUL, OVERTIME, Progress, Trouble
+from .proposals import PROPOSING, Kind, Proposal, Proposer
+from .stopping import BUDGET, Budget
 from .tolerances import ToleranceCheck, are_blind
-from .trials import NEAR_FIT, Outcome, Setting, describe, objectives, predictions, try_proposal
+from .trials import Outcome, Setting, describe, objectives, predictions, screened, try_proposal
 
-# Proposals in one round: few enough to build on each other's finds, and the same on any engine.
-ROUND = 16
 # Rounds of tracing in a row, after which sides that still hand each other witnesses are unsettled.
 MOST_RESUMES = 40
-# A fit that is better by so much is another optimum, and not the old one polished further.
-CLEAR_GAIN = 0.05
 # After a restart, one in so many profiles is traced before the others, and at least so many.
 FIRST_PART, LEAST_FIRST = 4, 4
 # Rounds of bringing the curves down. Each follows the deepest branch on either side of the fit.
@@ -40,6 +37,11 @@ MOST_STARTS = 32
 # A refit has entered a known minimum when each parameter is within its Wald interval there, and
 # within so many natural units.
 KNOWN_UNITS = 0.2
+# Of the exchanges of two parameters, so many are refitted: those that fit best as they are.
+MOST_EXCHANGES = 16
+# A prediction need not be monotone, so its extremes may lie where its gradient does not lead. So
+# many of the loosest parameters are first traced, to this share of the threshold, within this one.
+MOST_SCOUTS, SCOUT_LEVEL, SCOUT_PRECISION = 12, 0.9, 0.02
 
 
 class Search:
@@ -53,14 +55,14 @@ class Search:
         self.runner, self.rise, self.precision = runner, rise, precision
         workspace = runner.workspace
         self.box, self.options = workspace.likelihood.box, workspace.options
-        self.pool, self.progress = (
-            Pool(len(self.box)),
-            Progress(self.options.budget, workspace.work, len(self.box)),
-        )
+        self.pool, self.budget = Pool(len(self.box)), Budget(self.options.budget, workspace.work)
         self.sets: dict[Quantity, ConfidenceSet] = {}
         # The row of the pool at which each start from scratch has ended; None where it failed.
         self.starts: list[int | None] = []
         self._proposer = Proposer(workspace.likelihood, self.pool, workspace.rng(2))
+        self.ledger = Ledger(self._proposer, self.budget)
+        # The objective of the fit whose twins were looked for.
+        self._swapped_at = np.inf
         self._thresholds: Mapping[Quantity, float] = {}
         self._tolerances = ToleranceCheck(self.pool)
         # The pool's rows from which no restart is due.
@@ -90,16 +92,23 @@ class Search:
         """Take the ends of a multistart, best first, and return their rows in the pool."""
         rows = self.add_points(points)
         self.starts += rows
+        self._describe(rows[:MOST_STARTS])
+        for objective in self.pool.objectives[rows]:
+            self.ledger.meet_start(objective)
+        return rows
+
+    def _describe(self, rows: Iterable[int]) -> None:
+        """Find the basins of those points of the pool that lie apart from the fit."""
+        starts = (Start(self.pool.x[row].copy(), self.pool.objectives[row]) for row in rows)
         apart = [
-            (Start(x, self.pool.objectives[row]), self._setting)
-            for x, row in zip(points[:MOST_STARTS], rows, strict=False)
-            if self.basin.leaves_out(x)
-            or (abs(x - self.fit.x) > self._proposer.units)[self.basin.loose].any()
+            (start, self._setting)
+            for start in starts
+            if self.basin.leaves_out(start.x)
+            or (abs(start.x - self.fit.x) > self._proposer.units)[self.basin.loose].any()
         ]
         for basin in self.runner.run("Optima", describe, apart):
             if isinstance(basin, Basin):
                 self.pool.add_basin(basin)
-        return rows
 
     def add_points(self, points: Matrix) -> list[int]:
         """Evaluate parameter sets at the problem's own tolerances, and return their rows."""
@@ -119,12 +128,14 @@ class Search:
         """Take the pool of an earlier search, and draw other proposals than it did."""
         self.earlier_proposals = proposals
         self.add_points(points)
+        inside = self.pool.below(self.fit.objective + self.rise)
+        self._describe(self.pool.spread(inside, self._proposer.units, PROPOSING.branches + 1)[1:])
         self._proposer.rng = self.runner.workspace.rng(2, proposals)
 
     def settle_fit(self) -> None:
         """Search for a better fit alone. A restart later on would trace everything again."""
         self.notice_better_fit()
-        while self._tighten_if_needed([]) or self._propose([], FIT_SHARE):
+        while self._tighten_if_needed([]) or self._propose_for_fit(BUDGET.fit_share):
             self.notice_better_fit()
 
     def resolve(self, predictions: Sequence[int]) -> None:
@@ -139,8 +150,10 @@ class Search:
         """Search for the optima within `rise` of the fit, for a region that needs no profiles."""
         self.rise = max(self.rise, rise)
         self._adopt(self.fit)
-        while self._propose([], least=HANDFUL):
-            self.notice_better_fit()
+        self._try(
+            [self._proposer.for_fit() for _ in range(min(self.budget.affordable(), ROUND // 2))]
+        )
+        self.settle_fit()
 
     def trace(
         self,
@@ -162,9 +175,8 @@ class Search:
         self.sets = {quantity: self.sets[quantity] for quantity in thresholds}
         self._untraced &= self.sets.keys()
         self._adopt(self.fit)
-        if self._untraced:
-            self.progress.begin_run()
-            self._proposer.begin_accounts()
+        if any(quantity.is_prediction for quantity in self._untraced):
+            self._scout()
         if head_start:
             head_start()
             self._untraced = set()
@@ -182,7 +194,8 @@ class Search:
             self._run("Curves", branches)
         is_blind = are_blind(sets)
         for each in sets:
-            each.conclude(self.progress.is_spent(), bool(self.progress.fit_unsettled), is_blind)
+            moving = [d for d in (-1, 1) if self.ledger.is_unsettled(each.quantity, d)]
+            each.conclude(moving, is_blind)
 
     def traced_so_far(self) -> dict[Quantity, ConfidenceSet]:
         """Copies of the sets that have both ends, with the traces of the running stage."""
@@ -258,8 +271,7 @@ class Search:
             before = self.fit.objective
             if self.notice_better_fit() and before - self.fit.objective > CLEAR_GAIN:
                 # Proposals find the next better fit at less cost than tracing everything does.
-                self.progress.unsettle_fit()
-                while self.progress.fit_unsettled and self._propose([], 0.0):
+                while self._propose_for_fit(BUDGET.fit_share):
                     self.notice_better_fit()
             self._read_pool()
             if self._untraced and remaining:
@@ -268,8 +280,6 @@ class Search:
             for each in self.sets.values():
                 self._verified(each.new_witnesses)
                 for row in each.new_witnesses(self.pool):
-                    if self._proposer.successes.total():
-                        each.changed_by(each.values[row])
                     each.add(Trace(0, (each.point(self.pool, row),)))
             sides = [side for each in self.sets.values() for side in each.open_sides()]
             if not remaining or not sides:
@@ -318,8 +328,6 @@ class Search:
         # In the order of the sides, so that the pool is the same on every engine.
         for index in range(len(sides)):
             quantity, trace = self._arriving.pop(index)
-            if sides[index].known and self._proposer.successes.total():
-                self.sets[quantity].changed_by(trace.points[-1].value)
             self.add_trace(quantity, trace)
 
     def _show_traced(self, waiting: Mapping[Quantity, int]) -> None:
@@ -327,37 +335,60 @@ class Search:
         left = sum(waiting.get(quantity, 1) > 0 for quantity in self._untraced)
         self.runner.show(name, len(self.sets) - left, len(self.sets))
 
-    def _propose(self, sets: Sequence[ConfidenceSet], share: float = 1.0, least: int = 0) -> bool:
+    def _scout(self) -> None:
+        """Put points of the confidence region's rim into the pool."""
+        loosest = np.argsort(-self.basin.errors / self._proposer.units, kind="stable")
+        level = SCOUT_LEVEL * self.rise
+        sides = [
+            Side(Quantity(index), direction, self.fit, self.fit.x[index], level, SCOUT_PRECISION)
+            for index in loosest[~self.box.pinned[loosest]][:MOST_SCOUTS].tolist()
+            for direction in (-1, 1)
+        ]
+        traces = [
+            t for t in self.runner.run("Scouts", trace_roughly, sides) if isinstance(t, Trace)
+        ]
+        for point in (point for trace in traces for point in trace.points):
+            self.pool.add(point.x, point.objective)
+        # Points twice as far out show where a prediction that moves in steps has its next one.
+        self.add_points(np.array([self.box.clip(2 * t.points[-1].x - self.fit.x) for t in traces]))
+
+    def _propose(self, sets: Sequence[ConfidenceSet]) -> bool:
         """One round of proposals. False if the search has seen enough, or has no budget left."""
-        ends = [(each, d) for each in sets for d in (-1, 1) if each.can_move(d)]
-        # However many times a band has, its ends have no more ways to go than the parameters'.
-        signs = sorted(each.irregularity(d) for each, d in ends)[-2 * len(self.box) :]
-        optima = self.pool.other_optima(self.basin)
-        trouble = Trouble(
-            len(self.box),
-            int(self.basin.loose.sum()),
-            [(b.objective - self.fit.objective) / self.rise for b in optima],
-            len(self.starts),
-            self.reached_fit,
-            len(signs) or int(bool(sets)),
-            sum(signs),
-            any(each.is_rugged for each in sets),
-            bool(self._proposer.successes.total()),
-            are_blind(sets),
-        )
-        proposals = self._proposer.obligatory(sets, self.options.challenges)
-        is_obligatory = bool(proposals)
-        wanted = self.progress.wanted(max(trouble.patience, least))
-        overtime = self.progress.affordable(OVERTIME)
-        due = max(
-            min(wanted, self.progress.affordable(share)), min(self.progress.fit_unsettled, overtime)
-        )
-        proposals = proposals or self._proposer.draw(min(due, ROUND), sets)
-        proposals = proposals or self._proposer.settle(ends, min(overtime, ROUND))
-        done, total = (
-            count(self.progress.proposals),
-            self.progress.proposals + max(due, len(proposals)),
-        )
+        ledger = self.ledger
+        self._look_at_fit(sets)
+        ledger.look_at_ends(sets)
+        if are_blind(sets):
+            return False
+        challenges = ledger.challenges(self.options.challenges)
+        return self._try(challenges or ledger.for_ends() or ledger.for_fit(1.0) or self._swaps(1.0))
+
+    def _propose_for_fit(self, share: float) -> bool:
+        self._look_at_fit()
+        return self._try(self.ledger.for_fit(share) or self._swaps(share))
+
+    def _look_at_fit(self, sets: Sequence[ConfidenceSet] = ()) -> None:
+        ceiling = self.fit.objective + self.rise
+        rivals = sum(each.objective < ceiling for each in self.pool.other_optima(self.basin))
+        good = set(self.pool.below(ceiling))
+        # With two more that count as good, so that the first few starts cannot make the fit rare.
+        rarity = sum(row not in good for row in self.starts) / (len(self.starts) + 2)
+        self.ledger.look_at_fit(self.basin, rivals, rarity, any(each.is_rugged for each in sets))
+
+    def _swaps(self, share: float) -> list[Proposal]:
+        """The look for twins, which each new fit gets once, however much it is like a parabola."""
+        affordable = self.budget.affordable(share)
+        if not affordable or self.fit.objective > self._swapped_at - CLEAR_GAIN:
+            return []
+        self._swapped_at, exchanges = self.fit.objective, self._proposer.exchanges()
+        if len(exchanges) > MOST_EXCHANGES:
+            points = np.array([each.x for each in exchanges])
+            values = in_batches(self.runner, "Exchanges", screened, points, None, np.inf)
+            exchanges = [exchanges[i] for i in np.argsort(values, kind="stable")[:MOST_EXCHANGES]]
+        return [*exchanges, *self._proposer.reflections(), *self._proposer.leaps()][:affordable]
+
+    def _try(self, proposals: Sequence[Proposal]) -> bool:
+        """Refit some proposals, and add what they find to the pool. False if there are none."""
+        done, total = count(self.budget.proposals), self.budget.proposals + len(proposals)
 
         def arrived(*_: object) -> None:
             self.runner.show("Proposals", next(done), total, is_estimate=True)
@@ -365,45 +396,16 @@ class Search:
         arrived()
         tasks = [(proposal, self._setting) for proposal in proposals]
         outcomes = self.runner.run("Search", try_proposal, tasks, arrived=arrived)
-        quiet = self.progress.quiet
-        self._judge(
-            proposals,
-            [o if isinstance(o, Outcome) else Outcome([], None, 1.0, True) for o in outcomes],
-        )
-        if is_obligatory:
-            self.progress.quiet = min(self.progress.quiet, quiet)
-        return bool(proposals)
-
-    def _judge(self, proposals: Sequence[Proposal], outcomes: Sequence[Outcome]) -> None:
-        """Add the outcomes to the pool, and count which of them change the fit or an end."""
-        found = []
-        for proposal, (points, basin, *_) in zip(proposals, outcomes, strict=True):
-            first = len(self.pool)
-            if basin:
-                self.pool.add_basin(basin)
-            for point in points:
-                self.pool.add(point.x, point.objective)
-            found.append(range(first, len(self.pool)))
-            if proposal.kind is Kind.FRESH and proposal.side is None:
-                self.starts.append(self.pool.add(basin.x, basin.objective) if basin else None)
+        for proposal, found in zip(proposals, outcomes, strict=True):
+            outcome = found if isinstance(found, Outcome) else Outcome(effort=1.0)
+            if outcome.basin:
+                self.pool.add_basin(outcome.basin)
+            row = None if outcome.x is None else self.pool.add(outcome.x, outcome.objective)
+            if proposal.kind is Kind.FRESH and not (proposal.side or proposal.by_groups):
+                self.starts.append(row)
+            self.ledger.record(proposal, outcome)
         self._read_pool()
-        better = set(self._verified(lambda pool: pool.below(self.fit.objective - SAME_FIT)))
-        changing = {
-            row
-            for each in self.sets.values()
-            if each.quantity not in self._untraced
-            for row in self._verified(each.uncovered)
-            if each.changed_by(each.values[row])
-        }
-        near = self.fit.objective + NEAR_FIT * self.rise
-        for proposal, outcome, rows in zip(proposals, outcomes, found, strict=True):
-            changed = not (better | changing).isdisjoint(rows)
-            quiet = self.progress.quiet
-            self.progress.record(outcome.effort, changed, not better.isdisjoint(rows))
-            if outcome.has_failed:
-                # A start that could not be optimised is no evidence that the search is settled.
-                self.progress.quiet = quiet
-            self._proposer.record(proposal.kind, changed, outcome.objective < near)
+        return bool(proposals)
 
     def _tighten_if_needed(self, sets: Sequence[ConfidenceSet]) -> bool:
         """Check the fit and the witnesses at tighter tolerances. True if those are now in force."""

@@ -1,157 +1,152 @@
-"""When the search has seen enough: a run of proposals that changed nothing, or the budget's end.
+"""When the search has seen enough: Good and Turing's estimate of a surprise, and the budget.
 
-The numbers were set on the generated problems of benchmarks/generated.py.
+Each proposal ends in a minimum. The share of n proposals whose minimum was met only once estimates
+the chance that the next meets a new one (Good 1953). We weigh each such minimum by how near it came
+to changing an answer, add the changes themselves, and stop when
+
+    (prior + Σ weights) / n ≤ risk.
+
+The search for the fit and that for the ends each stop by this rule.
 """
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Collection
+from dataclasses import dataclass, field
 from math import ceil
-from typing import NamedTuple
 
-import numpy as np
 
-# The quiet run that a parabola needs.
-HANDFUL = 6
-# Branches come from loose parameters, which can trade places. So many make one more proposal due
-# for each of them and for each sign that an end is irregular; beyond the most, no more are.
-LOOSE_PER_PROPOSAL, MOST_LOOSE = 4, 15
-# Each end gets so many proposals where there is a rival optimum, where a proposal has changed
-# anything, or where these shares of the parameters are loose or of the ends irregular. Misses
-# thin out fast below those shares, and so do the proposals: with this power.
-PER_END, LOOSE_SHARE, IRREGULAR_SHARE, FALL_OFF = 20, 0.5, 0.6, 4
-# An optimum within so many thresholds of the fit is a rival, and one further up counts ever less:
-# a fit that is far better than all others has seldom a better one beside it.
-RIVALRY = 2.0
-# Proposals for each pair of distinct optima: where there are many, there are many more. No number
-# covers a large box, so the limit falls with the parameters.
-PER_PAIR, MOST_TIMES_PARAMETERS = 8, 2000
-# Where fewer starts than one in so many reach the fit, a rival as rare may have been missed. Each
-# start beyond that asks for one more proposal, up to a limit: the fit may be one no start finds.
-COMMON, RARE = 5, 30
-# Loose parameters multiply that by up to so many more: most starts then end on a plateau.
-SLOPPY_RARITY = 4
-# Without any such sign, the fit still gets a proposal for so many parameters before any is traced:
-# a better one that turns up later has them all traced again.
-PER_FIRST_LOOK = 15
-# Proposals where a profile has jumps or pieces: enough to look into every hundredth of a range.
-RUGGED = 200
-# Settling the fit takes at most this share of the budget, before any tracing.
-FIT_SHARE = 0.5
-# The default budget, in gradients. A value counts as one parameter's part of a gradient.
-BUDGET = 12_000
-# A model with more equations than these gets fewer gradients, so that the search's time grows with
-# only this power of a gradient's.
-SMALL_MODEL, GROWTH = 300, 1 / 3
-# While the fit or an end is moving, the search may take so many times its budget.
-OVERTIME = 2.0
-# No end counts until the fit has settled. A budget under so many gradients is filled up for that.
-FOR_SETTLING = 3600
-# The gradients that a proposal is taken to cost before any has run.
-USUAL_COST = 30
-# An end is still moving until so many proposals aimed at it have changed nothing. The fit is until
-# one for each parameter has, within these limits.
-SETTLING, SETTLING_FIT = 3, (18, 60)
+@dataclass(frozen=True)
+class StoppingRule:
+    """Set on the tuning half of benchmarks/suite.py. Heights are in thresholds."""
+
+    # The estimated chance of a change at which the search stops.
+    risk: float = 0.05
+    # The prior of any search, and what each loose parameter adds to that for the fit, and each
+    # sign that an end is unlike a parabola's to that for the ends.
+    prior: float = 0.3
+    per_loose_parameter: float = 0.05
+    per_irregularity: float = 0.05
+    # Where few fresh starts find a good fit, another may have been missed. The prior then grows to
+    # enough for every hundredth of a range, with a power of the share of starts that are rejected:
+    # a lower one once a profile has jumps or pieces.
+    when_rare: float = 10.0
+    rarity_power: float = 8.0
+    rugged_power: float = 2.0
+    # Two minima are one if their heights agree to this, and to this share.
+    same_height: float = 0.05
+    # A minimum that is this much too high to matter weighs a quarter of one that nearly did.
+    near_height: float = 2.0
+    # The weight of a material change: of 5 % of an interval's width, or of 0.1 in the fit.
+    change: float = 1.0
+    material_share: float = 0.05
+    material_gain: float = 0.1
+    # An end or the fit that has changed is unsettled until so many proposals have left it alone.
+    end_confirmations: int = 3
+    fit_confirmations: int = 24
+    # The search gives up on a proposal that is due once so many have failed in its place.
+    retries: int = 4
+
+
+@dataclass(frozen=True)
+class BudgetRule:
+    """In gradients. A value counts as one parameter's part of a gradient."""
+
+    gradients: float = 12_000
+    # A model with more equations than these gets fewer, so that the search's time grows with only
+    # this power of a gradient's.
+    small_model: float = 300
+    growth: float = 1 / 3
+    # The share that may go into the fit before anything is traced.
+    fit_share: float = 0.5
+    # Confirmations may take so many times the budget, and at least so many gradients.
+    overtime: float = 2.0
+    least_overtime: float = 4_000
+    # What a proposal is taken to cost before any has run.
+    usual_cost: float = 30
+
+
+STOPPING, BUDGET = StoppingRule(), BudgetRule()
 
 
 def default_budget(work: float) -> float:
     """In gradients, each of which integrates `work` equations."""
-    return float(BUDGET * max(work / SMALL_MODEL, 1.0) ** (GROWTH - 1))
-
-
-class Trouble(NamedTuple):
-    """The signs that a problem has more to it than one parabola."""
-
-    parameters: int
-    loose_parameters: int = 0
-    # How far the other optima lie above the fit, in thresholds.
-    gaps: Sequence[float] = ()
-    # The starts from scratch, and how many of them reached the fit.
-    starts: int = 1
-    reached_fit: int = 1
-    # The ends that can move, and the signs among them; no ends while only the fit is sought.
-    ends: int = 0
-    irregularities: int = 0
-    is_rugged: bool = False
-    # Whether any proposal has changed anything.
-    has_surprised: bool = False
-    # Whether refits stall in the solver's error. No quiet run is evidence then, however long.
-    is_blind: bool = False
-
-    @property
-    def patience(self) -> float:
-        """The quiet run that these signs ask for."""
-        if self.is_blind:
-            return HANDFUL
-        loose = self.loose_parameters
-        partners = min(max(loose - 1, 0), MOST_LOOSE) / LOOSE_PER_PROPOSAL
-        looseness = loose / self.parameters / LOOSE_SHARE
-        if not self.ends:
-            rivals = sum((RIVALRY / max(gap, RIVALRY)) ** 2 for gap in self.gaps)
-            pairs = PER_PAIR * rivals * max(rivals - 1, 0) / 2
-            rarity = np.clip(self.starts / max(self.reached_fit, 1) - COMMON, 0, RARE)
-            rarity *= 1 + SLOPPY_RARITY * min(looseness, 1.0) ** (FALL_OFF - 1)
-            signs = loose * partners / 2 + min(pairs, MOST_TIMES_PARAMETERS / self.parameters)
-            return max(signs + rarity, self.parameters // PER_FIRST_LOOK)
-        severity = max(
-            looseness,
-            self.irregularities / self.ends / IRREGULAR_SHARE,
-            RIVALRY / max(min(self.gaps, default=np.inf), RIVALRY),
-            self.has_surprised,
-        )
-        each = PER_END * min(severity, 1.0) ** FALL_OFF
-        branches = (loose + self.irregularities) * partners
-        return HANDFUL + max(each * self.ends, branches) + RUGGED * self.is_rugged
+    return float(BUDGET.gradients * max(work / BUDGET.small_model, 1.0) ** (BUDGET.growth - 1))
 
 
 @dataclass
-class Progress:
-    """How hard a search has tried. It counts simulations, so that every engine agrees."""
+class Tally:
+    """What the proposals for one target, the fit or an end, have met."""
 
-    # Scales the budget and the quiet run alike.
+    prior: float = 0.0
+    proposals: int = 0
+    # Those that could not be optimised. They are no evidence, and lower no estimate.
+    failures: int = 0
+    # The weights of its changes so far, and the confirmations that the last one still lacks.
+    changes: float = 0.0
+    unconfirmed: int = 0
+    # How often each minimum was met, by its height above what would change the target.
+    met: dict[float, int] = field(default_factory=dict)
+
+    def meet(self, height: float | None) -> None:
+        """Count a proposal. None stands for the minimum that the target is in."""
+        self.proposals += 1
+        self.unconfirmed = max(self.unconfirmed - 1, 0)
+        if height is not None:
+            reach = STOPPING.same_height * (1 + abs(height))
+            known = next((each for each in self.met if abs(each - height) <= reach), height)
+            self.met[known] = self.met.get(known, 0) + 1
+
+    def change(self, size: float, confirmations: int) -> None:
+        """Count a change, whose `size` is 1 if it is just material."""
+        self.changes += STOPPING.change * min(size, 1.0)
+        self.unconfirmed = max(self.unconfirmed, confirmations)
+
+    def lower(self, by: float) -> None:
+        """The target has moved down, and so all other minima lie higher above it."""
+        self.met = {height + by: times for height, times in self.met.items()}
+
+    @property
+    def surprises(self) -> float:
+        heights = (max(height, 0.0) for height, times in self.met.items() if times == 1)
+        weights = sum((1 + height / STOPPING.near_height) ** -2 for height in heights)
+        return self.prior + self.changes + weights
+
+
+def chance(tallies: Collection[Tally]) -> float:
+    """The estimated chance that another proposal for one of these targets changes something."""
+    surprises = STOPPING.prior + sum(each.surprises for each in tallies)
+    return min(surprises / max(sum(each.proposals for each in tallies), surprises), 1.0)
+
+
+def proposals_due(tallies: Collection[Tally], scale: float) -> int:
+    """How many more must meet nothing new until the chance is the risk, divided by `scale`."""
+    surprises = STOPPING.prior + sum(each.surprises for each in tallies)
+    wanted = round(scale * surprises / STOPPING.risk) if tallies else 0
+    given_up = sum(each.failures for each in tallies) // STOPPING.retries
+    return max(wanted - given_up - sum(each.proposals for each in tallies), 0)
+
+
+@dataclass
+class Budget:
+    """What a search may spend. It counts simulations, so that every engine agrees."""
+
     scale: float = 1.0
     # The equations that are integrated for one gradient.
     work: float = 0.0
-    parameters: int = 0
     proposals: int = 0
-    # How many in a row have changed nothing, and how many more must leave an improved fit as it is.
-    quiet: int = 0
-    fit_unsettled: int = 0
-    # The longest quiet run that a success has ended.
-    longest_wait: int = 0
-    # In gradients, and the part of it that went into settling a better fit.
-    effort: float = 0.0
-    settling_effort: float = 0.0
+    spent: float = 0.0
 
-    def record(self, effort: float, changed: bool, better_fit: bool = False) -> None:
+    def charge(self, gradients: float) -> None:
         self.proposals += 1
-        self.effort += effort
-        self.settling_effort += effort * bool(better_fit or self.fit_unsettled)
-        if changed:
-            self.longest_wait = max(self.longest_wait, self.quiet + 1)
-        self.quiet = 0 if changed else self.quiet + 1
-        self.fit_unsettled = max(self.fit_unsettled - 1, 0)
-        if better_fit:
-            self.unsettle_fit()
-
-    def unsettle_fit(self) -> None:
-        self.quiet = 0
-        self.fit_unsettled = min(max(self.parameters, SETTLING_FIT[0]), SETTLING_FIT[1])
-
-    def begin_run(self) -> None:
-        """Proposals that aimed at the fit say nothing about the ends."""
-        self.quiet = self.longest_wait = 0
-
-    def wanted(self, patience: float) -> int:
-        """How many more proposals must change nothing. A late success asks for a longer run."""
-        patience = max(patience, 2 * self.longest_wait)
-        return max(round(self.scale * patience) - self.quiet, 0)
+        self.spent += gradients
 
     def affordable(self, share: float = 1.0) -> int:
-        """How many proposals of the usual cost are left in a share of the budget."""
-        usual = (self.effort + USUAL_COST) / (self.proposals + 1)
-        budget = self.scale * default_budget(self.work)
-        extra = min(self.settling_effort, max(self.scale * FOR_SETTLING - budget, 0))
-        return max(ceil((share * budget + extra - self.effort) / usual), 0)
+        """How many proposals of the usual cost are left in a share of it."""
+        return self._left(share * default_budget(self.work))
 
-    def is_spent(self) -> bool:
-        return not self.affordable()
+    def confirmable(self) -> int:
+        """The same for confirmations, without which no end counts."""
+        return self._left(max(BUDGET.overtime * default_budget(self.work), BUDGET.least_overtime))
+
+    def _left(self, gradients: float) -> int:
+        usual = (self.spent + BUDGET.usual_cost) / (self.proposals + 1)
+        return max(ceil((self.scale * gradients - self.spent) / usual), 0)

@@ -1,8 +1,7 @@
-"""The search's tasks: trying a proposal, and evaluating points of the pool."""
+"""Trying a proposal: a refit that gives up on whatever will be rejected, or is known."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import replace
-from functools import partial
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
@@ -17,38 +16,44 @@ from ..optimize.quadratic_model import Local, with_derivatives
 from ..profile.continuation import constraint_of
 from ..profile.ends import NEAR
 from ..profile.side import Side
-from ..profile.tracer import trace_from
 from ..vocabulary import SAME_FIT
 from ..workspace import Workspace
 from .pool import Basin
 from .proposals import Kind, Proposal
 
-# The share of the threshold to which a proposal is refitted, and the steps that it may take.
-TOLERANCE, ITERATIONS = 0.02, 100
-# A start that has ended within so many thresholds of the fit is taken to its bottom.
-WORTH_DESCENDING = 5
-# A refit has come near the fit if it ends within so many thresholds of it.
-NEAR_FIT = 3
-# A hop that ends this share of the threshold above the fit has not simply come back to it.
-RIVAL_HEIGHT = 0.15
-# The least gain that counts for such a rival: enough to tell whether it is the fit.
-RIVAL_TOLERANCE = SAME_FIT / 10
-# Halvings of the way to a prediction's step: to a thousandth of it.
-BISECTIONS = 10
+
+@dataclass(frozen=True)
+class Refitting:
+    """Heights and tolerances are in thresholds."""
+
+    # How closely a proposal is refitted, and the steps that it may take.
+    tolerance: float = 0.02
+    iterations: int = 100
+    # A start or a group's refit that ends below this height is taken to its bottom.
+    worth_descending: float = 5.0
+    # A hop that ends this far above the fit has not simply come back to it.
+    rival_height: float = 0.15
+    # Halvings of the way to a prediction's step: to a thousandth of it.
+    bisections: int = 10
+
+
+REFITTING = Refitting()
 
 
 class Outcome(NamedTuple):
-    """What a trial has found, and what it has cost, in gradients."""
+    """Where a proposal has ended, unless it has failed, and what it has cost, in gradients."""
 
-    points: list[Start]
-    basin: Basin | None
-    effort: float
-    has_failed: bool = False
+    x: Vector | None = None
+    objective: float = np.inf
+    # Whether that is the minimum which its target is in.
+    is_known: bool = False
+    # Of a free refit.
+    basin: Basin | None = None
+    effort: float = 0.0
 
-    @property
-    def objective(self) -> float:
-        """The lowest that it has reached."""
-        return min((each.objective for each in (*self.points, self.basin) if each), default=np.inf)
+    @classmethod
+    def ending_in(cls, basin: Basin | None) -> "Outcome":
+        return cls(basin.x, basin.objective, basin=basin) if basin else cls()
 
 
 class Setting(NamedTuple):
@@ -63,28 +68,28 @@ class Setting(NamedTuple):
 
 
 def try_proposal(workspace: Workspace, task: tuple[Proposal, Setting]) -> Outcome:
-    """Trace or refit, and give up on whatever will be rejected or is known."""
-    (kind, x, side), setting = task
+    proposal, setting = task
     own = workspace.likelihood
-    if kind is Kind.SWEEP:
-        return _sweep(own, setting, x)
-    points, basin, before = [], None, _gradients(own)
-    if side and kind in (Kind.APPROACH, Kind.PLATEAU):
-        trace = trace_from(workspace, side, None, points=1).trace
-        points = [Start(point.x, point.objective) for point in trace.points]
-    elif side and kind is Kind.STEP:
-        points = _across_step(workspace, side, x)
-    elif side:
-        assert side.start is not None
-        race = Race(side.fit.objective + side.threshold, side.start.x, setting.radius)
-        descend = partial(_held, workspace, side, race)
-        local, is_due = _explored(own, race, descend, x)
-        found = (descend(Purpose.TRACE, local.point.x) if is_due else local).point
-        x, points = found.x, [] if found.failure else [Start(found.x, found.value)]
-    if side is None or (kind is Kind.GAP and not side.quantity.is_prediction):
-        basin = _descended(own, setting, x, is_fresh=kind is Kind.FRESH)
-    has_failed = not (points or basin or kind is Kind.STEP)
-    return Outcome(points, basin, _gradients(own) - before, has_failed)
+    if proposal.by_groups:
+        return _by_groups(own, setting, proposal.x)
+    before = _gradients(own)
+    if proposal.side is None:
+        found = Outcome.ending_in(_descended(own, setting, proposal))
+    elif proposal.is_stepped:
+        found = _across_step(workspace, proposal.side, proposal.x)
+    else:
+        found = _held(workspace, proposal.side, setting, proposal.x)
+    return found._replace(effort=_gradients(own) - before)
+
+
+def describe(workspace: Workspace, task: tuple[Start, Setting]) -> Basin | None:
+    """The basin in which a start has ended. Its optimizer may have stopped short of the bottom."""
+    start, setting = task
+    own = workspace.likelihood
+    if start.objective < setting.fit.objective + REFITTING.worth_descending * setting.rise:
+        return _descended(own, setting, Proposal(Kind.HOP, start.x), Purpose.TRACE)
+    local = with_derivatives(own.at(Purpose.TRACE), unevaluated(start.x))
+    return None if local.point.failure else Basin.around(local, own.box, local.point.value)
 
 
 def _gradients(likelihood: Likelihood) -> float:
@@ -93,60 +98,20 @@ def _gradients(likelihood: Likelihood) -> float:
     return meter.gradient_calls + meter.objective_calls / (len(likelihood.box) + 1)
 
 
-def _sweep(own: Likelihood, setting: Setting, drawn: Vector) -> Outcome:
-    """Start each group afresh on its own experiments, and keep whatever fits those better.
-
-    Where none does, the furthest rival among them is refitted on all experiments.
-    """
-    fit, rise, effort = setting.fit, setting.rise, 0.0
-    purpose = Purpose.EXPLORE
-    x, rivals = fit.x, []
-    for group in groups_of(own):
-        part, before = group.part_of(own), _gradients(own)
-        here, start = part.evaluate(x).value, unevaluated(np.where(group.common, drawn, x))
-        race = Race(here + rise, x, setting.radius)
-        solver = Corrector(ITERATIONS, thorough=True, race=race)
-        holds = Holds(tuple(np.flatnonzero(~group.local)))
-        found = refit(part.at(purpose), holds, start, solver, TOLERANCE * rise).local.point
-        if not (found.failure or race.is_known(found)):
-            change = part.evaluate(found.x).value - here
-            if change < -SAME_FIT:
-                x = found.x
-            elif change < NEAR_FIT * rise and setting.basin.leaves_out(found.x):
-                rivals.append(found.x)
-        effort += group.cost * (_gradients(own) - before)
-    points, basin, before = [], None, _gradients(own)
-    if x is not fit.x:
-        points = [Start(x, own.evaluate(x).value)]
-    elif rivals:
-        gaps = abs(np.array(rivals) - x) / (setting.basin.errors + np.finfo(float).tiny)
-        basin = _descended(own, setting, rivals[gaps.max(axis=1).argmax()])
-    return Outcome(points, basin, effort + _gradients(own) - before)
-
-
-def describe(workspace: Workspace, task: tuple[Start, Setting]) -> Basin | None:
-    """The basin in which a start has ended. Its optimizer may have stopped short of the bottom."""
-    start, setting = task
-    own, fit = workspace.likelihood, setting.fit
-    if start.objective < fit.objective + WORTH_DESCENDING * setting.rise:
-        return _descended(own, setting, start.x, explores=False)
-    local = with_derivatives(own.at(Purpose.TRACE), unevaluated(start.x))
-    return None if local.point.failure else Basin.around(local, own.box, local.point.value)
-
-
 def _explored(
     own: Likelihood,
     race: Race,
     descend: Callable[[Purpose, Vector], Local],
     x: Vector,
+    purpose: Purpose = Purpose.EXPLORE,
 ) -> tuple[Local, bool]:
-    """Most proposals lead to nothing, and coarse tolerances show that in half the time.
+    """Most proposals lead to nothing, and a loose solve shows that in half the time.
 
-    The flag says that this one is still to be refitted at the fit's tolerances.
+    The flag says that this one is still to be refitted as exactly as a profile is traced.
     """
-    if not own.at(Purpose.EXPLORE).is_looser_than(Purpose.TRACE):
-        return descend(Purpose.TRACE, x), False
-    local = descend(Purpose.EXPLORE, x)
+    local = descend(purpose, x)
+    if not own.at(purpose).is_looser_than(Purpose.TRACE):
+        return local, False
     finer = own.at(Purpose.TRACE).evaluate(local.point.x)
     if race.is_known(finer) or is_rejected(local.point.value, finer.value, race.cutoff):
         return replace(local, point=replace(local.point, value=finer.value)), False
@@ -154,29 +119,38 @@ def _explored(
 
 
 def _descended(
-    own: Likelihood, setting: Setting, x: Vector, is_fresh: bool = False, explores: bool = True
+    own: Likelihood, setting: Setting, proposal: Proposal, purpose: Purpose = Purpose.EXPLORE
 ) -> Basin | None:
-    fit, rise = setting.fit, setting.rise
-    race = Race(fit.objective + rise, fit.x, setting.radius)
-    solver = Corrector(ITERATIONS, thorough=True, race=race)
+    """The minimum that a free refit leads to. None if it fails, or is a swap that has lost."""
+    fit, rise, x = setting.fit, setting.rise, proposal.x
+    race, tolerance = Race(fit.objective + rise, fit.x, setting.radius), REFITTING.tolerance * rise
+    solver = Corrector(REFITTING.iterations, thorough=True, race=race)
+    if proposal.leading:
+        holds, following = Holds(proposal.leading), replace(solver, thorough=False)
+        led = refit(own.at(purpose), holds, unevaluated(x), following, tolerance).local.point
+        # A twin has the swapped values themselves, so it would have shown by now.
+        if (
+            proposal.kind is Kind.SWAP
+            and led.value > fit.objective + REFITTING.worth_descending * rise
+        ):
+            return None
+        x = led.x
 
     def descend(purpose: Purpose, x: Vector) -> Local:
-        return refit(own.at(purpose), Holds(), unevaluated(x), solver, TOLERANCE * rise).local
+        return refit(own.at(purpose), Holds(), unevaluated(x), solver, tolerance).local
 
     def is_rival(local: Local) -> bool:
         height = (local.point.value - fit.objective) / rise
-        is_new = (is_fresh or height > RIVAL_HEIGHT) and not race.is_known(local.point)
-        return is_new and height < 1 + NEAR
+        is_new = proposal.kind is Kind.FRESH or height > REFITTING.rival_height
+        return is_new and height < 1 + NEAR and not race.is_known(local.point)
 
-    local, is_due = (
-        _explored(own, race, descend, x) if explores else (descend(Purpose.TRACE, x), False)
-    )
-    if is_due and not is_rival(local):
-        local = descend(Purpose.TRACE, local.point.x)
+    local, is_due = _explored(own, race, descend, x, purpose)
     if is_rival(local):
         # In a narrow valley a loose refit stalls, and what seems a rival may lead below the fit.
         patient, start = replace(solver, iterations=START_ITERATIONS), unevaluated(local.point.x)
-        local = refit(own.at(Purpose.TRACE), Holds(), start, patient, RIVAL_TOLERANCE).local
+        local = refit(own.at(Purpose.TRACE), Holds(), start, patient, SAME_FIT / 10).local
+    elif is_due:
+        local = descend(Purpose.TRACE, local.point.x)
     if race.is_known(local.point):
         if local.point.value > fit.objective - SAME_FIT:
             return setting.basin
@@ -187,25 +161,65 @@ def _descended(
     return Basin.around(local, own.box, exact.value)
 
 
-def _held(workspace: Workspace, side: Side, race: Race, purpose: Purpose, x: Vector) -> Local:
+def _held(workspace: Workspace, side: Side, setting: Setting, x: Vector) -> Outcome:
     """A refit from x, with the side's quantity held at `until`."""
-    assert side.start is not None
-    assert side.until is not None
-    constraint = constraint_of(workspace.likelihood, workspace.functions, side.quantity, purpose)
-    holds = constraint.holds_beside(side.start, side.until, abs(side.start.value - side.origin))
-    start, tolerance = unevaluated(constraint.placed(x, side.until)), TOLERANCE * side.threshold
-    solver = Corrector(ITERATIONS, race=race)
-    local = refit(constraint.likelihood, holds, start, solver, tolerance).local
-    # Back on the threshold it has found the known end, whose weak directions are searched.
-    is_back = race.is_known(local.point) or local.point.value < race.cutoff + NEAR * side.threshold
-    if is_back or local.point.failure:
-        return local
-    return refit(
-        constraint.likelihood, holds, local, replace(solver, thorough=True), tolerance
-    ).local
+    end, value, own = side.start, side.until, workspace.likelihood
+    assert end is not None
+    assert value is not None
+    race = Race(side.fit.objective + side.threshold, end.x, setting.radius)
+    solver = Corrector(REFITTING.iterations, race=race)
+    tolerance = REFITTING.tolerance * side.threshold
+
+    def descend(purpose: Purpose, x: Vector) -> Local:
+        constraint = constraint_of(own, workspace.functions, side.quantity, purpose)
+        holds = constraint.holds_beside(end, value, abs(end.value - side.origin))
+        start = unevaluated(constraint.placed(x, value))
+        local = refit(constraint.likelihood, holds, start, solver, tolerance).local
+        # Back on the threshold it has found the known end, whose weak directions are searched.
+        is_back = local.point.value < race.cutoff + NEAR * side.threshold
+        if is_back or race.is_known(local.point) or local.point.failure:
+            return local
+        thorough = replace(solver, thorough=True)
+        return refit(constraint.likelihood, holds, local, thorough, tolerance).local
+
+    local, is_due = _explored(own, race, descend, x)
+    found = (descend(Purpose.TRACE, local.point.x) if is_due else local).point
+    return Outcome() if found.failure else Outcome(found.x, found.value, race.is_known(found))
 
 
-def _across_step(workspace: Workspace, side: Side, x: Vector) -> list[Start]:
+def _by_groups(own: Likelihood, setting: Setting, drawn: Vector) -> Outcome:
+    """Start each group afresh on its own experiments, and keep whatever fits those better.
+
+    A fresh start of all would have to be right in every group at once. Where no group improves,
+    the furthest rival among them is refitted on all experiments.
+    """
+    fit, rise, effort = setting.fit, setting.rise, 0.0
+    x, rivals, tolerance = fit.x, [], REFITTING.tolerance * rise
+    for group in groups_of(own):
+        part, before = group.part_of(own), _gradients(own)
+        here, start = part.evaluate(x).value, unevaluated(np.where(group.common, drawn, x))
+        race = Race(here + rise, x, setting.radius)
+        solver = Corrector(REFITTING.iterations, thorough=True, race=race)
+        holds = Holds(tuple(np.flatnonzero(~group.local)))
+        found = refit(part.at(Purpose.EXPLORE), holds, start, solver, tolerance).local.point
+        if not (found.failure or race.is_known(found)):
+            change = part.evaluate(found.x).value - here
+            if change < -SAME_FIT:
+                x = found.x
+            elif change < REFITTING.worth_descending * rise and setting.basin.leaves_out(found.x):
+                rivals.append(found.x)
+        effort += group.cost * (_gradients(own) - before)
+    outcome, before = Outcome.ending_in(setting.basin), _gradients(own)
+    if x is not fit.x:
+        outcome = Outcome(x, own.evaluate(x).value)
+    elif rivals:
+        gaps = abs(np.array(rivals) - x) / (setting.basin.errors + np.finfo(float).tiny)
+        furthest = Proposal(Kind.HOP, rivals[gaps.max(axis=1).argmax()])
+        outcome = Outcome.ending_in(_descended(own, setting, furthest))
+    return outcome._replace(effort=effort + _gradients(own) - before)
+
+
+def _across_step(workspace: Workspace, side: Side, x: Vector) -> Outcome:
     """For a prediction with no slope to follow: its first step past the end, on the way to x."""
     assert side.until is not None
     which, end = [side.quantity.position], side.until
@@ -214,12 +228,17 @@ def _across_step(workspace: Workspace, side: Side, x: Vector) -> list[Start]:
         return side.direction * (predictions(workspace, (x[None], which)).item() - end) > 0
 
     near, far = side.fit.x, x
-    if not is_past(far):
-        return []
-    for _ in range(BISECTIONS):
+    for _ in range(REFITTING.bisections if is_past(far) else 0):
         middle = (near + far) / 2
         near, far = (near, middle) if is_past(middle) else (middle, far)
-    return [Start(far, workspace.likelihood.evaluate(far).value)]
+    return Outcome(far, workspace.likelihood.evaluate(far).value, is_known=True)
+
+
+def screened(workspace: Workspace, task: tuple[Matrix, None]) -> Vector:
+    """The objective at some points, with the scales and σ at their best."""
+    likelihood = workspace.likelihood.at(Purpose.EXPLORE)
+    movable = ~likelihood.box.pinned
+    return np.array([likelihood.projected(likelihood.evaluate(x), movable).value for x in task[0]])
 
 
 def objectives(workspace: Workspace, task: tuple[Matrix, Purpose]) -> Vector:
