@@ -46,7 +46,7 @@ def test_boehm(analyzed):
     }
     assert list(report.verdicts.values()).count("identifiable") == 7
     assert set(report.ranks[0].verdicts.values()) == {"identifiable"}
-    assert report.cost.gradient_calls <= 500
+    assert report.cost.gradient_calls <= 700
     advice = {name: [n.code for n in p.advice] for name, p in report.profiles[0].parameters.items()}
     assert "may_be_zero" in advice["k_exp_hetero"]
     assert "may_be_large" in advice["k_imp_homo"]

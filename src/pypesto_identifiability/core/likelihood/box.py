@@ -107,16 +107,17 @@ class Box:
         return self.clip(np.where(vast, by_decades, self.lower + self.width * shares))
 
     def starts_at(self, shares: Matrix) -> Matrix:
-        """Starts so far across the box: by decades between positive bounds, whatever the scale.
+        """Starts so far across the box: by decades where positive bounds span two, on any scale.
 
         Where the lower bound is 0, half go by decades, over the four below the upper one.
         """
         is_linear, shares = self.log_base == 0, np.asarray(shares)
         with np.errstate(all="ignore"):
             by_decades = self.lower * (self.upper / self.lower) ** shares
+        is_wide = (self.lower > 0) & (self.upper >= 100 * self.lower)
         from_zero = self.upper * np.where(shares < 0.5, 1e-4 ** (2 * shares), 2 * shares - 1)
         even = np.where(is_linear & (self.lower == 0), from_zero, self.lower + self.width * shares)
-        return self.clip(np.where(is_linear & (self.lower > 0), by_decades, even))
+        return self.clip(np.where(is_linear & is_wide, by_decades, even))
 
     def halfway(self, first: Vector, second: Vector) -> Vector:
         """Between two points: by decades between positive bounds, whatever the scale."""
