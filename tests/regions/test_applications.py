@@ -37,7 +37,8 @@ def test_supernovae(shared, supernovae, level):
     assert_matches(region.contours[0], reference["regions"][str(level)])
     rises = np.array(list(map(supernovae.objective, region.boundary))) - reference["chi2"] / 2
     assert abs(rises / (stats.chi2.ppf(level, 2) / 2) - 1).max() <= 1e-5
-    assert region.cost.gradient_calls <= 100
+    # Over half of these go to the search for other optima.
+    assert region.cost.gradient_calls <= 250
     x, y = region.boundary.T
     assert (x[:-1] @ y[1:] - x[1:] @ y[:-1]) / 2 == pytest.approx(region.area, rel=5e-5)
 
