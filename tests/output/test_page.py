@@ -80,6 +80,7 @@ def test_the_table_sorts_and_filters_and_prints_whole(browse, tmp_path):
     for name, low in zip(names, (1e-5, 0.5, -3, 2e-7), strict=True):
         end = content["parameters"][name]["lower"]
         end |= {"reached": low, "value": end["value"] and low}
+        content["parameters"][name]["pieces"][0][0] = low
     result = type(linear.profiles())(**content)
     Report.of(result).save(tmp_path / "out", formats=[])
     found = browse(tmp_path / "out/report.html", USE)
