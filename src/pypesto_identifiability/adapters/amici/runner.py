@@ -64,7 +64,7 @@ class Outputs(NamedTuple):
     sigma: Matrix
     d_values: Matrix | None = None
     d_sigma: Matrix | None = None
-    # The solver's steps up to each time, less one for each stop. Only with states and no slopes.
+    # The solver's steps up to each time, less those that are forced. Only with states and no slopes.
     steps: Vector | None = None
 
     def at(self, rows: Indices) -> "Outputs":
@@ -281,7 +281,11 @@ class AmiciRunner:
         if with_states:
             outputs = np.hstack([outputs, read("x", len(self.state_ids))])
         if plan is None:
-            steps = np.array(found.numsteps) - np.arange(len(times)) if with_states else None
+            if not with_states:
+                return Outputs(outputs, sigma)
+            # Neither a stop nor a step that only the limit on their length forces shows a feature.
+            forced = np.where(times < np.inf, times, 0.0) / self.error_control.max_step
+            steps = np.array(found.numsteps) - np.arange(len(times)) - forced
             return Outputs(outputs, sigma, steps=steps)
         if integrated:
             by_slot = read("sy", len(integrated), count)

@@ -34,7 +34,9 @@ def resolve_features(simulator: AmiciSimulator, points: Sequence[Vector]) -> Non
         found = verified if purpose is Purpose.VERIFY else _outputs(simulator, points, ordinary)
         # What stays near the absolute tolerance is noise, however short the steps are.
         floor = control.absolute_error(ordinary) / RESOLVED_SHARE
-        allowed = (STEPPED_OVER[ordinary] * size + floor for size in sizes)
+        # A state that cancels keeps the loosest solve's error of the larger ones.
+        spill = 10 * control.relative_error(ordinary) * (ordinary is Purpose.EXPLORE)
+        allowed = (STEPPED_OVER[ordinary] * size + spill * size.max() + floor for size in sizes)
         return np.concatenate([(a / b).ravel() for a, b in zip(found, allowed, strict=True)])
 
     for ordinary in STEPPED_OVER:
