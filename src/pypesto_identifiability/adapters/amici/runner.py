@@ -64,7 +64,7 @@ class Outputs(NamedTuple):
     sigma: Matrix
     d_values: Matrix | None = None
     d_sigma: Matrix | None = None
-    # The solver's steps up to each time, less those that are forced. Only with states and no slopes.
+    # The solver's steps up to each time, less the forced ones. Only with states and no slopes.
     steps: Vector | None = None
 
     def at(self, rows: Indices) -> "Outputs":
