@@ -11,6 +11,7 @@ from ...core.errors import InputError
 from ...core.likelihood.box import Box, Vector
 from ...core.likelihood.terms import TermLikelihood
 from ...core.options import TraceOptions
+from ..internals.of_pypesto import fixed_ids
 from ..pypesto.objective import Layout, TermObjective, pypesto_answer
 from .measurements import read_amici
 from .settings import solver_state
@@ -39,7 +40,7 @@ class CensoredV1(TermObjective, AmiciObjective):
         if is_other:
             return found
         x = np.asarray(x, float)
-        free = np.flatnonzero(~np.isin(self.x_ids, self._fixed_parameter_ids))
+        free = np.flatnonzero(~np.isin(self.x_ids, fixed_ids(self)))
         point = self._terms(Layout(x, free.tolist())).evaluate(x[free], any(sensi_orders))
         rest = {key: part for key, part in found.items() if key not in (FVAL, GRAD, HESS)}
         return rest | pypesto_answer(point, free, len(x))

@@ -18,7 +18,7 @@ from ..pypesto.problem import EstimationProblem
 from .conditions import SideRunner, Target
 from .measurements import add_experiment, markers
 from .runner import AmiciRunner, Experiment
-from .tables import Tables, TablesV2, tables_of
+from .tables import ObjectiveTables, TablesV2, tables_of
 
 # The endings of the parameters to which our importer moves a column of the condition table.
 _ROLES = ("initial", "size")
@@ -32,7 +32,7 @@ class Changed(NamedTuple):
 
 @dataclass
 class _Build:
-    tables: Tables
+    tables: ObjectiveTables
     runner: SideRunner
     # The constants that stand for what could not be set in the problem's own build.
     aliases: Mapping[str, str] = field(default_factory=dict)

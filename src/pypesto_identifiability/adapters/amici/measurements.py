@@ -21,14 +21,14 @@ from .runner import AMICI_LOG_BASES, AmiciRunner, Experiment
 from .simulator import AmiciSimulator
 from .solves import Block
 from .survey import resolve_features
-from .tables import BlackBoxError, Tables
+from .tables import BlackBoxError, ObjectiveTables
 
 # One point with nothing special about it shows what cannot reach a row. Another confirms it.
 PROBES = 2
 
 
 def read_amici(
-    tables: Tables,
+    tables: ObjectiveTables,
     layout: Layout,
     box: Box,
     near: Sequence[Vector],
@@ -150,7 +150,7 @@ def _without(censored: Mask, edatas: Sequence[asd.ExpData]) -> Sequence[asd.ExpD
 def _check_agreement(
     ours: TermLikelihood,
     runner: AmiciRunner,
-    tables: Tables,
+    tables: ObjectiveTables,
     edatas: Sequence[asd.ExpData],
     layout: Layout,
     near: Sequence[Vector],

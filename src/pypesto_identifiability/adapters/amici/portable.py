@@ -15,6 +15,7 @@ import amici.sim.sundials as asd
 import cloudpickle
 from pypesto.objective import AggregatedObjective, AmiciObjective, ObjectiveBase
 
+from ..internals.of_pypesto import summands, with_summands
 from .settings import model_state, restore_model, restore_solver, solver_state
 
 
@@ -39,12 +40,9 @@ def portable_objective(objective: ObjectiveBase) -> ObjectiveBase:
         vars(portable).update(vars(copy.deepcopy(objective)))
         return portable
     if isinstance(objective, AggregatedObjective):
-        parts = [portable_objective(part) for part in objective._objectives]
-        if any(new is not old for new, old in zip(parts, objective._objectives, strict=True)):
-            portable = copy.copy(objective)
-            rest = {key: value for key, value in vars(objective).items() if key != "_objectives"}
-            vars(portable).update(copy.deepcopy(rest), _objectives=parts)
-            return portable
+        parts = [portable_objective(part) for part in summands(objective)]
+        if any(new is not old for new, old in zip(parts, summands(objective), strict=True)):
+            return with_summands(objective, parts)
     return objective
 
 

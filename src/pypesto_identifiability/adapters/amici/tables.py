@@ -13,6 +13,7 @@ from amici.sim.sundials.petab.v1._parameter_mapping import create_parameter_mapp
 from pypesto.objective import AmiciObjective
 
 from ...core.likelihood.box import LOG_BASES, Vector, to_linear
+from ..internals.of_pypesto import experiment_manager, full_parameter_mapping
 from ..petab.first_event import misreads_timed_switches
 from ..petab.formulas import ids_in
 from ..petab.initial_values import states_set_anew
@@ -30,13 +31,14 @@ class BlackBoxError(Exception):
         self.has_gradient = has_gradient
 
 
-class Tables:
+class ObjectiveTables:
     """PEtab v1, or no PEtab at all."""
 
     def __init__(self, objective: AmiciObjective) -> None:
         self.objective = objective
         self.model = objective.amici_model
-        self.petab: Any = getattr(objective.amici_object_builder, "petab_problem", None)
+        self.given: Any = getattr(objective.amici_object_builder, "petab_problem", None)
+        self.petab = self.given
 
     def edatas(self) -> list[asd.ExpData]:
         """Copies of the objective's data."""
@@ -44,7 +46,7 @@ class Tables:
 
     def fill(self, edatas: Sequence[asd.ExpData], full: Vector) -> None:
         """Put a parameter vector into `edatas`, as the objective does before it simulates."""
-        self._fill(edatas, full, self.objective._parameter_mapping_full)
+        self._fill(edatas, full, full_parameter_mapping(self.objective))
 
     @captured()
     def unmeasured(self, name: str, fulls: Sequence[Vector]) -> list[asd.ExpData]:
@@ -214,11 +216,10 @@ class Tables:
         return Observable(formulas[0], formulas[1], LOG_BASES.get(scale, 0.0), laplace, *own)
 
 
-class TablesV2(Tables):
+class TablesV2(ObjectiveTables):
     def __init__(self, objective: AmiciObjective) -> None:
-        self.objective = objective
-        self.model = objective.amici_model
-        self.manager = objective._petab_simulator.exp_man
+        super().__init__(objective)
+        self.manager = experiment_manager(objective)
         self.petab = self.manager.petab_problem
 
     def edatas(self) -> list[asd.ExpData]:
@@ -250,11 +251,11 @@ class TablesV2(Tables):
         return found
 
 
-def tables_of(objective: AmiciObjective) -> Tables:
+def tables_of(objective: AmiciObjective) -> ObjectiveTables:
     own, calculator = type(objective).__name__, type(objective.calculator).__name__
     if own not in ("AmiciObjective", "AmiciPetabV2Objective", "CensoredV1", "CensoredV2"):
         raise BlackBoxError(f"its class {own} may compute its value in a way of its own")
-    kind = {"AmiciCalculator": Tables, "AmiciCalculatorPetabV2": TablesV2}.get(calculator)
+    kind = {"AmiciCalculator": ObjectiveTables, "AmiciCalculatorPetabV2": TablesV2}.get(calculator)
     if kind is None:
         raise BlackBoxError(f"its calculator {calculator} may compute in a way of its own")
     return kind(objective)

@@ -22,6 +22,7 @@ from ..amici.measurements import read_amici
 from ..amici.portable import portable_objective
 from ..amici.survey import fit_absolute_tolerance, fit_steps
 from ..amici.tables import BlackBoxError, tables_of
+from ..facts import Facts, ProblemWithFacts
 from ..pypesto.problem import guesses, middle, parts_of, read_space
 from ..pypesto.starts import PriorStartpoints, start_priors
 from .build import build_warnings, compiled_model
@@ -60,12 +61,11 @@ def load_petab(
         folder = compiled_model(petab_problem, summary.name)
         objective = amici_objective(petab_problem, folder, folder.name)
         set_solver(objective, rtol, atol, solver_steps, max_step)
-        problem = pypesto_problem(petab_problem, objective)
+        source = os.fspath(path) if isinstance(path, str | os.PathLike) else None
+        problem = pypesto_problem(petab_problem, objective, Facts(summary.name, source))
         defaults = _fit_solver(problem, atol=atol, solver_steps=solver_steps, max_step=max_step)
     warned = dict.fromkeys([*build_warnings(folder), *said.warnings])
-    problem.name = summary.name
     problem.written = replace(written, build=folder.name, solver_defaults=tuple(defaults.items()))
-    problem.source = os.fspath(path) if isinstance(path, str | os.PathLike) else None
     problem.remarks = (*summary.remarks, *(f"the importer warns: {text}" for text in warned))
     return problem
 
@@ -154,7 +154,9 @@ def _fit_solver(problem: pypesto.Problem, **given: float | None) -> dict[str, fl
     return {name: value for name, value in chosen.items() if given[name] is None}
 
 
-def pypesto_problem(petab_problem: Any, objective: AmiciObjective) -> pypesto.Problem:
+def pypesto_problem(
+    petab_problem: Any, objective: AmiciObjective, facts: Facts
+) -> ProblemWithFacts:
     """As pyPESTO's importer makes it, but with every prior, and with one guess in the box."""
     table, fixed = frame_of(petab_problem, "parameter"), petab_problem.x_fixed_indices
     scales = (
@@ -171,7 +173,7 @@ def pypesto_problem(petab_problem: Any, objective: AmiciObjective) -> pypesto.Pr
     priors = NegLogParameterPriors(list(filter(None, terms))) if any(terms) else None
     tables_of(objective).complete([guess, lower, upper])
     objective = portable_objective(objective)
-    problem = pypesto.Problem(
+    problem = ProblemWithFacts(
         AggregatedObjective([objective, priors]) if priors else objective,
         lower,
         upper,
@@ -182,6 +184,7 @@ def pypesto_problem(petab_problem: Any, objective: AmiciObjective) -> pypesto.Pr
         x_priors_defs=priors,
         startpoint_method=PriorStartpoints(start_priors(petab_problem)),
         copy_objective=False,
+        facts=facts,
     )
     box, layout, _ = read_space(problem)
     free = guess[layout.free]

@@ -20,16 +20,18 @@ from ...core.likelihood.likelihood import Likelihood
 from ...core.likelihood.terms import TermLikelihood
 from ...core.thresholds.statistic import Statistic
 from ...records.context import Names, ParameterInfo, ProblemInfo
+from ..facts import facts_of
+from ..internals.of_pypesto import summands
 from ..model import FunctionSimulator, ModelObjective
 from ..petab.names import names_of
 from ..rows import RowLabels
-from ..variants.lineage import Lineage, lineage_of
+from ..variants.lineage import Lineage
 from .identity import LiveObjective, probes
 from .objective import Layout, ObjectiveLikelihood
 
 if TYPE_CHECKING:
     from ..amici.simulator import AmiciSimulator
-    from ..amici.tables import Tables
+    from ..amici.tables import ObjectiveTables
 
 
 @dataclass(frozen=True)
@@ -45,7 +47,7 @@ class EstimationProblem:
     # Where the objective gives its single measurements.
     labels: RowLabels | None = None
     amici: "AmiciSimulator | None" = None
-    tables: "Tables | None" = None
+    tables: "ObjectiveTables | None" = None
     # Why an AMICI objective does not give them.
     black_box: str | None = None
     remarks: Sequence[str] = ()
@@ -121,7 +123,7 @@ class EstimationProblem:
             return self.lineage.family
         from ..petab.family import family_of
 
-        return family_of(self.tables.objective.amici_object_builder.petab_problem)
+        return family_of(self.tables.given)
 
     def _hash(self) -> str:
         box, terms = self.box, self.terms
@@ -206,8 +208,9 @@ def read_problem(
             ObjectiveLikelihood(own, layout, box).check_gradient(ids, points)
     elif priors:
         likelihood.prior = ObjectiveLikelihood(priors, layout, box)
+    facts = facts_of(problem)
     return EstimationProblem(
-        name=str(getattr(problem, "name", "problem")),
+        name=str(facts.name),
         ids=ids,
         scales=[scales[index] for index in layout.free],
         fixed={name: value for name, value in fixed.items() if name not in ids},
@@ -218,9 +221,9 @@ def read_problem(
         amici=simulator,
         tables=tables,
         black_box=black_box,
-        remarks=getattr(problem, "remarks", ()),
-        source=getattr(problem, "source", None),
-        lineage=lineage_of(problem),
+        remarks=facts.remarks,
+        source=facts.source,
+        lineage=facts.lineage,
     )
 
 
@@ -247,7 +250,7 @@ def read_space(problem: pypesto.Problem) -> tuple[Box, Layout, list[str]]:
     for name, scale, value in zip(problem.x_names, scales, template, strict=True):
         if not np.isfinite(value) and (scale == "lin" or value != -np.inf):
             raise InputError(f"{name} is fixed at {value} on the scale {scale}. Give it a number.")
-    known = lineage_of(problem).known_limits
+    known = facts_of(problem).lineage.known_limits
     box = Box(
         np.array(problem.lb_full, float)[free],
         np.array(problem.ub_full, float)[free],
@@ -272,7 +275,7 @@ def middle(box: Box) -> Vector:
 def parts_of(objective: pypesto.ObjectiveBase) -> Iterator[pypesto.ObjectiveBase]:
     # A subclass may do more than add its parts up.
     if type(objective) is AggregatedObjective:
-        for part in objective._objectives:
+        for part in summands(objective):
             yield from parts_of(part)
     else:
         yield objective

@@ -9,6 +9,7 @@ from pypesto.startpoint import CheckedStartpoints
 
 from ...core.errors import InputError
 from ...core.likelihood.box import Box, Matrix
+from ..internals.of_pypesto import petab_problem_of_starts
 from ..petab.findings import FaultError
 from .problem import read_space
 
@@ -39,7 +40,7 @@ def following_priors(problem: pypesto.Problem, points: Matrix, rng: np.random.Ge
     method, box = problem.startpoint_method, read_space(problem)[0]
     if isinstance(method, PriorStartpoints):
         priors = method.priors
-    elif (tables := getattr(method, "_petab_problem", None)) is not None:
+    elif (tables := petab_problem_of_starts(method)) is not None:
         priors = start_priors(tables)
     else:
         return points

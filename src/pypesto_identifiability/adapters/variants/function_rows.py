@@ -10,6 +10,7 @@ from ...core.errors import InputError, quoted
 from ...core.likelihood.box import Vector, to_scaled
 from ...records.changes import Change
 from ..arrays import floats, require_layout
+from ..internals.of_pypesto import all_names
 from ..model import ModelFunction, ModelObjective, PythonModel
 from ..petab.columns import Cell, Column
 from ..petab.findings import FaultError, Findings
@@ -67,7 +68,7 @@ def with_rows(
         sigma=sigma,
         shape=rows.shape,
     )
-    return ModelObjective(changed, objective.box, objective._x_names), changes
+    return ModelObjective(changed, objective.box, all_names(objective)), changes
 
 
 def _read_rows(name: str, text: str, model: PythonModel) -> Vector:

@@ -24,6 +24,7 @@ from ...records.changes import Change
 from ..amici.portable import portable_objective
 from ..amici.settings import apply_solver_state, solver_state
 from ..amici.tables import tables_of
+from ..facts import facts_of
 from ..petab.build import compiled_model
 from ..petab.check import Written, prepare, read_written
 from ..petab.columns import COLUMNS
@@ -52,7 +53,7 @@ _MODEL_SETTINGS = (
 
 def written_of(problem: pypesto.Problem, objective: AmiciObjective) -> Written:
     """The tables that `load_petab` has kept, or else those of the user's own import."""
-    if (written := getattr(problem, "written", None)) is not None:
+    if (written := facts_of(problem).written) is not None:
         return written
     theirs = objective.amici_object_builder.petab_problem
     findings = Findings("that was imported")

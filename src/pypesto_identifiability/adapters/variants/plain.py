@@ -6,6 +6,7 @@ import numpy as np
 import pypesto
 
 from ...core.errors import InputError
+from ..facts import Facts
 
 
 def plain_problem(problem: pypesto.Problem) -> pypesto.Problem:
@@ -26,8 +27,9 @@ def plain_problem(problem: pypesto.Problem) -> pypesto.Problem:
 
     findings = Findings("behind this hierarchical one")
     written, objective = renewed_objective(written_of(problem, old), old, findings)
+    facts = Facts(getattr(problem, "name", written.name), None, tuple(findings.remarks), written)
     with importing():
-        tabled = pypesto_problem(objective.amici_object_builder.petab_problem, objective)
+        tabled = pypesto_problem(objective.amici_object_builder.petab_problem, objective, facts)
     space = space_of(tabled)
     # The user may have changed the outer problem since its import. Its guesses come first.
     count = len(problem.x_guesses_full)
@@ -36,7 +38,4 @@ def plain_problem(problem: pypesto.Problem) -> pypesto.Problem:
     for name, row in space_of(problem).items():
         space[name] = replace(row, guesses=np.r_[row.guesses, space[name].guesses[-1]])
     parts, priors = split_priors(tabled)
-    plain = problem_on(space, parts, joined_priors(priors, space), tabled.startpoint_method)
-    plain.name, plain.written = getattr(problem, "name", written.name), written
-    plain.remarks = tuple(findings.remarks)
-    return plain
+    return problem_on(space, parts, joined_priors(priors, space), tabled.startpoint_method, facts)

@@ -7,9 +7,10 @@ import numpy as np
 import pypesto
 from pypesto.objective import NegLogParameterPriors, NegLogPriors
 
+from ..facts import facts_of
+from ..internals.of_pypesto import summands
 from ..petab.findings import Findings
 from ..pypesto.problem import parts_of
-from .lineage import lineage_of
 from .space import Parameter, Space, space_of
 
 # Entries of `NegLogParameterPriors`, by the id of their parameter.
@@ -20,7 +21,7 @@ def split_priors(problem: pypesto.Problem) -> tuple[list[pypesto.ObjectiveBase],
     """The parts of the objective that are no priors of single parameters, and those priors."""
     parts, priors = [], []
     for part in parts_of(problem.objective):
-        inner = part._objectives if type(part) is NegLogPriors else [part]
+        inner = summands(part) if type(part) is NegLogPriors else [part]
         if all(type(each) is NegLogParameterPriors for each in inner):
             priors += [term for each in inner for term in each.prior_list]
         else:
@@ -43,7 +44,7 @@ def resting_terms(problem: pypesto.Problem, full: pypesto.Problem) -> float:
     values, acting = space_of(problem), split_priors(full)[1]
     return -sum(
         float(term["density_fun"](np.float64(values[name].value)))
-        for name in acting.keys() & lineage_of(problem).resting_priors.keys()
+        for name in acting.keys() & facts_of(problem).lineage.resting_priors.keys()
         for term in acting[name]
     )
 

@@ -13,6 +13,7 @@ from pypesto.objective import AmiciObjective
 
 from ...core.errors import InputError
 from ...core.likelihood.box import to_scaled
+from ..facts import Facts
 from ..pypesto.problem import read_space
 from .priors import split_priors
 from .space import problem_on, space_of
@@ -98,8 +99,9 @@ def _beyond_tables(
         )
         if (own and not prior) or not _are_parallel(ours, theirs):
             return f"the prior of {name} is not that of the parameter table"
+    free = np.array(fulls)[:, layout.free]
     ours, theirs = (
-        list(map(problem_on(space, [each], None, None).objective, np.array(fulls)[:, layout.free]))
+        list(map(problem_on(space, [each], None, None, Facts()).objective, free))
         for each in (copy.deepcopy(model), tabled_objective(model, fulls))
     )
     if not _are_parallel(ours, theirs):

@@ -11,6 +11,7 @@ import pypesto
 from ...core.errors import InputError
 from ...core.likelihood.box import LOG_BASES, Vector, to_linear, to_scaled
 from ...records.changes import Change
+from ..facts import Facts, ProblemWithFacts
 from ..pypesto.problem import read_space, tidy
 
 
@@ -101,6 +102,7 @@ def problem_on(
     parts: Sequence[pypesto.ObjectiveBase],
     priors: pypesto.ObjectiveBase | None,
     startpoint_method: Any,
+    facts: Facts,
 ) -> pypesto.Problem:
     """A problem that takes these objectives for its own, and sums them."""
     rows, parts = list(space.values()), [*parts, *([priors] if priors else [])]
@@ -108,7 +110,7 @@ def problem_on(
     guesses = [
         np.clip(row.guesses, *row.bounds) if row.value is None else row.guesses for row in rows
     ]
-    problem = pypesto.Problem(
+    problem = ProblemWithFacts(
         pypesto.objective.AggregatedObjective(parts) if len(parts) > 1 else parts[0],
         *np.transpose([row.bounds for row in rows]),
         x_fixed_indices=list(fixed),
@@ -121,6 +123,7 @@ def problem_on(
         ub_init=[row.start_bounds[1] for row in rows],
         startpoint_method=startpoint_method,
         copy_objective=False,
+        facts=facts,
     )
     read_space(problem)
     return problem

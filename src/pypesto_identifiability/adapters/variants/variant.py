@@ -14,12 +14,13 @@ from pypesto.objective import AmiciObjective
 
 from ...core.errors import InputError, unknown_id
 from ...records.changes import Change
+from ..facts import facts_of
+from ..internals.of_pypesto import petab_problem_of_starts
 from ..model import ModelObjective
 from ..petab.findings import Findings
 from ..pypesto.problem import middle, read_problem, read_space
 from ..pypesto.starts import PriorStartpoints, start_priors
 from . import function_rows
-from .lineage import lineage_of
 from .plain import plain_problem
 from .priors import by_the_table, joined_priors, split_priors
 from .rows import Rows, table_texts
@@ -73,12 +74,12 @@ class _Draft:
 
     def __init__(self, problem: pypesto.Problem) -> None:
         read_space(problem)
-        self.problem, self.space, self.lineage = problem, space_of(problem), lineage_of(problem)
+        self.problem, self.space, self.facts = problem, space_of(problem), facts_of(problem)
+        self.lineage, self.written = self.facts.lineage, self.facts.written
         self.parts, acting = split_priors(problem)
         self.priors = {**self.lineage.resting_priors, **acting}
         self.findings = Findings("with these changes")
         self.changes: list[Change] = []
-        self.more: dict[str, Any] = {}
         # What tells these changes of a function's rows from any others.
         self.of_rows = ""
 
@@ -149,7 +150,7 @@ class _Draft:
             )
         written = tables.with_parameters(before, cells, constants)
         written, changes = tables.with_rows(written, drop, add, self.findings)
-        self.more["written"], objective = tables.renewed_objective(written, old, self.findings)
+        self.written, objective = tables.renewed_objective(written, old, self.findings)
         self._replace(old, objective, changes)
 
         used = tables.used_ids(written)
@@ -200,20 +201,25 @@ class _Draft:
                 sha256((family + self.of_rows).encode()).hexdigest() if self.of_rows else family
             )
         if self.amici and (
-            isinstance(method, PriorStartpoints) or hasattr(method, "_petab_problem")
+            isinstance(method, PriorStartpoints) or petab_problem_of_starts(method) is not None
         ):
             # pyPESTO's own would draw from the bounds in the table.
             method = PriorStartpoints(start_priors(self.amici.amici_object_builder.petab_problem))
         self.parts = [_own_copy(part) for part in self.parts]
-        new = problem_on(self.space, self.parts, joined_priors(self.priors, self.space), method)
-        vars(new).update({key: value for key, value in vars(old).items() if key not in vars(new)})
-        vars(new).update(self.more)
         resting = {
             name: own for name, own in self.priors.items() if self.space[name].value is not None
         }
         lineage = self.lineage.with_changes(self.changes)
-        new.lineage = replace(lineage, family=family, resting_priors=resting)
-        new.remarks = tuple(dict.fromkeys([*getattr(old, "remarks", ()), *self.findings.remarks]))
+        facts = replace(
+            self.facts,
+            remarks=tuple(dict.fromkeys([*self.facts.remarks, *self.findings.remarks])),
+            written=self.written,
+            lineage=replace(lineage, family=family, resting_priors=resting),
+        )
+        priors = joined_priors(self.priors, self.space)
+        new = problem_on(self.space, self.parts, priors, method, facts)
+        # Attributes that the user has added.
+        vars(new).update({key: value for key, value in vars(old).items() if key not in vars(new)})
         if self.amici is not None and getattr(self.amici.amici_object_builder, "is_mended", False):
             from ..amici.tables import tables_of
 
