@@ -76,7 +76,9 @@ def _environment() -> dict[str, str]:
     given = [str(Path(__file__).parents[3]), *os.environ.get("PYTHONPATH", "").split(os.pathsep)]
     modules = os.pathsep.join(map(os.path.abspath, filter(None, given)))
     ours = {"PATH": path, "PYTHONPATH": modules, "PYTHONUTF8": "1"}
-    return {"AMICI_PARALLEL_COMPILE": jobs, **os.environ, **ours}
+    # A model must be wrapped by the SWIG that wrapped AMICI, and CMake may prefer the system's.
+    swig = shutil.which("swig", path=path) or "swig"
+    return {"AMICI_PARALLEL_COMPILE": jobs, "SWIG": swig, **os.environ, **ours}
 
 
 def _require_compiler(environment: dict[str, str]) -> None:

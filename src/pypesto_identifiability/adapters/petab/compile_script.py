@@ -5,6 +5,7 @@ Arguments: the module's name and the folder to build in.
 """
 
 import contextlib
+import gc
 import os
 import pickle
 import re
@@ -14,6 +15,7 @@ import threading
 from pathlib import Path
 from typing import Any
 
+from .extension import compile_extension
 from .first_event import add_first_event, needs_first_event
 from .formulas import long_formulas
 from .messages import captured
@@ -22,12 +24,6 @@ from .messages import captured
 REFUSED = 3
 # The file in the built package that keeps AMICI's warnings for every later load.
 WARNINGS = "warnings.txt"
-
-# Most of the compiler's time goes into parsing the same headers for each of the model's many files.
-PRECOMPILED_HEADERS = """
-target_precompile_headers(${PROJECT_NAME} PRIVATE <algorithm> <amici/symbolic_functions.h>
-    <amici/defines.h> <amici/splinefunctions.h> <amici/sundials_matrix_wrapper.h>)
-"""
 
 
 def blank_out_names(problem: Any) -> None:
@@ -99,10 +95,12 @@ def stop_with_parent() -> None:
 
 @long_formulas()
 def main(name: str, folder: Path) -> None:
+    # Unpickling imports petab, whose objects all live to the end: searching them finds no garbage.
+    gc.disable()
     problem = pickle.load(sys.stdin.buffer)
+    gc.freeze()
+    gc.enable()
     threading.Thread(target=stop_with_parent, daemon=True).start()
-    from amici.exporters.sundials.compile import build_model_extension
-
     try:
         blank_out_names(problem)
         if needs_first_event(problem):
@@ -115,9 +113,7 @@ def main(name: str, folder: Path) -> None:
         sys.exit(REFUSED)
     restore_ids(problem, folder / f"{name}.cpp")
     repair_measurements(folder)
-    with (folder / "CMakeLists.txt").open("a") as recipe:
-        recipe.write(PRECOMPILED_HEADERS)
-    build_model_extension(folder)
+    compile_extension(name, folder)
     (folder / name / WARNINGS).write_text("\n".join(said.warnings), encoding="utf-8")
 
 
