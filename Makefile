@@ -3,7 +3,7 @@ VENV ?= .venv
 BIN = $(VENV)/bin
 SHARED ?= ../shared
 
-.PHONY: demo test lint docs benchmark conformance
+.PHONY: demo test lint docs wheel-check benchmark conformance
 
 demo: $(VENV)/.installed
 	$(BIN)/pypesto-ident analyze petab_examples/boarding_school/problem.yaml --threshold chi2 -o out
@@ -18,6 +18,9 @@ lint: $(VENV)/.dev
 
 docs: $(VENV)/.dev
 	$(BIN)/mkdocs build --strict
+
+wheel-check: $(VENV)/.installed
+	.ci/check-wheel $(BIN)/python
 
 benchmark: $(VENV)/.installed
 	$(BIN)/python benchmarks/speed.py $(SHARED)

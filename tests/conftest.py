@@ -1,8 +1,8 @@
-import os
 from functools import cache
 from pathlib import Path
 
 import pytest
+from needs import stop_without
 
 import pypesto_identifiability as pid
 
@@ -14,8 +14,7 @@ def shared():
     """The folder of reference material that lies beside the checkout."""
     folder = ROOT.parent / "shared"
     if not folder.is_dir():
-        stop = pytest.fail if os.environ.get("CI") == "true" else pytest.skip
-        stop(f"the reference material is not at {folder}")
+        stop_without("shared", f"the reference material is not at {folder}")
     return folder
 
 

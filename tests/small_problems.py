@@ -6,6 +6,7 @@ import json
 import numpy as np
 import pypesto
 import pytest
+from needs import reference_path
 
 import pypesto_identifiability as pid
 
@@ -60,7 +61,7 @@ def codes(result):
 
 
 def worked_example(shared, name):
-    return json.loads((shared / "reference" / "worked-examples.json").read_text())[name]
+    return json.loads(reference_path(shared, "worked-examples.json").read_text())[name]
 
 
 def guide_states(k1, k2, steps):

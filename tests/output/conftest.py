@@ -1,8 +1,8 @@
-import os
 import shutil
 
 import matplotlib
 import pytest
+from needs import stop_without
 from output import linear
 
 matplotlib.use("agg")
@@ -24,12 +24,11 @@ def saved(tmp_path_factory, hostile_names):
 
 @pytest.fixture(scope="session")
 def program():
-    """Finds a program by any of its names. A test skips without it, and fails in CI."""
+    """Finds a program by any of its names."""
 
     def find(*names):
         if found := next(filter(None, map(shutil.which, names)), None):
             return found
-        stop = pytest.fail if os.environ.get("CI") == "true" else pytest.skip
-        return stop(f"{names[0]} is not on PATH")
+        return stop_without("programs", f"{names[0]} is not on PATH")
 
     return find

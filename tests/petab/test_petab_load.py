@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from amici._installation.amici import DoubleVector
+from needs import reference_path
 from scipy.integrate import solve_ivp
 from scipy.optimize import minimize_scalar
 from scipy.stats import norm
@@ -171,9 +172,7 @@ def test_supernovae(shared, tmp_path):
         check_petab(path)
     script = tmp_path / "make_measurements.py"
     subprocess.run([sys.executable, script, shared / "data" / "union2.1.txt"], check=True)
-    reference = json.loads((shared / "reference" / "worked-examples.json").read_text())[
-        "supernovae"
-    ]
+    reference = json.loads(reference_path(shared, "worked-examples.json").read_text())["supernovae"]
     problem = load_petab(path)
     best = np.array([reference["fit"][name] for name in problem.x_names])
     constant = np.log(2 * np.pi * data_of(tmp_path)["noiseParameters"] ** 2).sum()

@@ -6,6 +6,7 @@ from collections import Counter
 
 import numpy as np
 import pytest
+from needs import reference_path
 from scipy import linalg, optimize
 from small_problems import CHI2, assert_ends, worked_example
 
@@ -232,7 +233,7 @@ def test_a_changed_condition_in_another_process(series):
 
 def test_boehms_default_times_follow_its_curves(shared, load_benchmark):
     problem = load_benchmark("Boehm")
-    reference = next((shared / "reference/intervals").glob("Boehm*.json"))
+    reference = next(reference_path(shared, "intervals").glob("Boehm*.json"))
     fit = json.loads(reference.read_text())["fit"]["parameters"]
     found = pid.confidence_band(problem, fit, "pSTAT5A_rel", threshold=CHI2)
     objective = copy.deepcopy(problem.objective)

@@ -7,6 +7,7 @@ import sys
 
 import numpy as np
 import pytest
+from needs import reference_path
 from scipy import stats
 from small_problems import CHI2, codes, worked_example
 from supernovae_model import GUESS, Supernovae
@@ -112,7 +113,7 @@ def test_the_boarding_school_band(school):
 def test_a_projection_of_boehm_closes(shared):
     name, pair = "Boehm_JProteomeRes2014", ["k_phos", "k_imp_hetero"]
     problem = pid.load_petab(shared / "petab-benchmarks" / name / f"{name}.yaml")
-    reference = json.loads((shared / "reference" / "intervals" / f"{name}.json").read_text())
+    reference = json.loads(reference_path(shared, f"intervals/{name}.json").read_text())
     # At the threshold of one degree of freedom, the extents are the reference's intervals.
     level = stats.chi2.cdf(stats.chi2.ppf(0.95, 1), 2)
     region = pid.confidence_region(

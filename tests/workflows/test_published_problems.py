@@ -6,6 +6,7 @@ from functools import cache
 
 import numpy as np
 import pytest
+from needs import reference_path
 from scipy import stats
 from small_problems import CHI2, T, codes, rise_by_pypesto
 
@@ -19,7 +20,8 @@ def analyzed(load_benchmark):
 
 @pytest.mark.parametrize("author", ["Boehm", "Bruno", "Perelson", "Rahman", "Blasi"])
 def test_each_end_reaches_the_reference(author, analyzed, load_benchmark, shared):
-    reference = json.loads(next(shared.glob(f"reference/intervals/{author}_*")).read_text())
+    [file] = reference_path(shared, "intervals").glob(f"{author}_*")
+    reference = json.loads(file.read_text())
     found = analyzed(author).to_dict()
     assert found["fit"]["objective"] == pytest.approx(reference["fit"]["objective"], abs=1e-3)
     rise = rise_by_pypesto(load_benchmark(author), found["fit"]["parameters"])
