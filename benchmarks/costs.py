@@ -11,6 +11,7 @@ from published import CHI2, load
 
 import pypesto_identifiability as pid
 from pypesto_identifiability.core import kernels
+from pypesto_identifiability.core.likelihood import continuous
 
 
 def kernel_gains(_shared):
@@ -22,8 +23,8 @@ def kernel_gains(_shared):
         kernels.box_minimum: (*problem, -0.3 * ones, 0.3 * ones),
         kernels.damped_step: (*problem, ones, 0.1, -0.3 * ones, 0.3 * ones),
         kernels.natural_units: (ones, ones, 0 * ones, ones),
-        kernels.row_terms: (rows, 1 + rows**2, 0 * rows, normal),
-        kernels.noise_curvature: (jacobian, np.eye(20)[np.arange(200) % 3], rows, normal),
+        continuous.row_terms: (rows, 1 + rows**2, 0 * rows, normal),
+        continuous.noise_curvature: (jacobian, np.eye(20)[np.arange(200) % 3], rows, normal),
     }
     for kernel, arguments in calls.items():
         quick, slow = (

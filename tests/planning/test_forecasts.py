@@ -8,7 +8,7 @@ import pytest
 from scipy import optimize, special, stats
 
 import pypesto_identifiability as pid
-from pypesto_identifiability.core.planning.branches import Run, main_branches
+from pypesto_identifiability.core.planning.branches import TracedBranch, main_branches
 from pypesto_identifiability.core.planning.planner import best_set
 from pypesto_identifiability.core.profile.intervals import Point, Trace
 
@@ -238,6 +238,7 @@ def test_a_brief_path_keeps_the_bottom_and_both_ends(count, expected):
     curves = [[(0, 0)], [(-1, 2), (0, 0.001), (1, 2)], [(0.5, 1), (2, 1)], [(1.5, 1), (4, 2)]]
     curves.append([(2, 0.5), (3, 1)])
     runs = [
-        Run.of([Trace(1, tuple(Point(*each, np.zeros(1)) for each in curve))]) for curve in curves
+        TracedBranch.of([Trace(1, tuple(Point(*each, np.zeros(1)) for each in curve))])
+        for curve in curves
     ]
     assert [runs.index(run) for run in main_branches(runs, count)] == expected

@@ -1,4 +1,9 @@
-"""What the points of a profile say about the way forward."""
+"""What the profile of a poorly determined parameter suggests: its companions, and what to measure.
+
+A companion is a parameter that must move with it along its profile (Raue et al. 2009 read such
+relations from the profiles too). The measurements come from the forecasts of `planning`, for a
+shortlist of the rows whose simulations spread most along the profile.
+"""
 
 from collections.abc import Iterable, Mapping, Sequence
 from typing import NamedTuple
@@ -10,30 +15,37 @@ from .likelihood.box import Matrix, Vector
 from .likelihood.terms import Simulator
 from .optimize.quadratic_model import Local, QuadraticModel
 from .planning.forecast import Forecast, Forecaster
-from .planning.grid import Grid
-from .planning.paths import LEAN, QUICK, Route, follow
-from .planning.planner import routes, threshold_factor
+from .planning.grid import CellGrid
+from .planning.paths import PathResolution, PathTask, follow
+from .planning.planner import path_tasks, threshold_factor
 from .profile.bounds import by_decades
 from .profile.intervals import CURVE_TOLERANCE, Point, Quantity
 from .search.confidence_set import ConfidenceSet
 from .search.stopping import default_budget
 from .workspace import Workspace
 
-# Suggestions in all, and of one series, whose neighbouring times say the same.
+# The most suggestions in all, and of one series, whose neighbouring times say the same.
 SUGGESTIONS, PER_SERIES = 5, 2
-# Only so many rows get a forecast, and none whose simulations move by less, in standard deviations.
-SHORTLIST, IDLE = 16, 0.05
-# A quick path takes about so many gradients, and a lean one a third of that. The paths are lean
-# where quick ones would take over this share of the search's budget.
-QUICK_GRADIENTS, BUDGET_SHARE = 30, 0.5
-# At most so many companions are named. Each has moved by so many of its own standard errors, and
-# with at least this correlation.
-MOST_COMPANIONS, LEAST_MOVE, LEAST_CORRELATION = 5, 3, 0.6
-# A partial correlation at the fit below the first is none. The second stands in on a ridge.
-LEAST_TIE, FLAT_CURVATURE = 1e-3, 1e-6
+# The number of rows that get a forecast.
+SHORTLIST = 16
+# A row gets none if its simulations move by less along the profile, in standard deviations.
+MIN_CHANGE = 0.05
+# Every analysis gives this advice, for each open parameter, so its paths are coarser than a plan's.
+COARSE = PathResolution(kept=8, added=2, optima=1, extra_rise=0.0, branches=2)
+# A coarse path takes about 30 gradients. If all would take over half of the search's budget, they
+# take the coarsest, which costs a third as much.
+COARSE_GRADIENTS, BUDGET_FRACTION = 30, 0.5
+COARSEST = PathResolution(kept=6, added=0, optima=0, extra_rise=0.0, branches=1)
+MAX_COMPANIONS = 5
+# A companion moves by this many of its standard errors, and has this correlation along the profile.
+MIN_MOVE, MIN_CORRELATION = 3, 0.6
+# A smaller partial correlation at the fit counts as none.
+MIN_PARTIAL_CORRELATION = 1e-3
+# The curvature that a flat direction is given, so that the Fisher matrix can be inverted.
+FLAT_CURVATURE = 1e-6
 
 
-class Pick(NamedTuple):
+class Suggestion(NamedTuple):
     """A row that is worth measuring, and how far its simulations spread along the profile, in σ."""
 
     row: int
@@ -55,20 +67,25 @@ def companions(
     covariance = QuadraticModel(Local(fit.point), fit.box, [index]).covariance(FLAT_CURVATURE)
     errors = np.sqrt(np.where(covariance.diagonal() > 0, covariance.diagonal(), np.inf))
     weight, own = abs(moves).max(axis=0) / errors, fit.information[index]
-    ties = -covariance @ own / errors / np.sqrt(abs(own[index]) or np.inf)
+    partial_correlation = -covariance @ own / errors / np.sqrt(abs(own[index]) or np.inf)
     centred = moves - moves.mean(axis=0)
     spread = np.linalg.norm(centred, axis=0)
     correlation = centred[:, index] @ centred / np.maximum(spread[index] * spread, 1e-300)
-    follows = (abs(correlation) > LEAST_CORRELATION) & (ties * np.sign(correlation) > LEAST_TIE)
-    ranked = [int(k) for k in np.argsort(-weight) if follows[k] and weight[k] > LEAST_MOVE]
-    named = ranked[:MOST_COMPANIONS]
+    follows = (abs(correlation) > MIN_CORRELATION) & (
+        partial_correlation * np.sign(correlation) > MIN_PARTIAL_CORRELATION
+    )
+    ranked = [int(k) for k in np.argsort(-weight) if follows[k] and weight[k] > MIN_MOVE]
+    named = ranked[:MAX_COMPANIONS]
     return [k for k in named if correlation[k] > 0], [k for k in named if correlation[k] < 0]
 
 
-def disagreement(grid: Grid, rise: float) -> tuple[Vector, Vector]:
-    """Per candidate, how far its simulations spread along a profile: in σ, and with the slack."""
+def disagreement(grid: CellGrid, rise: float) -> tuple[Vector, Vector]:
+    """How far each candidate's simulations spread along a profile.
+
+    First in σ, and then in standard deviations that include the other parameters' uncertainty.
+    """
     inside, fit = grid.statistics <= (1 + CURVE_TOLERANCE) * rise, grid.statistics.argmin()
-    spreads = np.hypot(grid.sigmas, np.linalg.norm(grid.slacks.astype(float), axis=2))
+    spreads = np.hypot(grid.sigmas, np.linalg.norm(grid.covariance_factors.astype(float), axis=2))
     changes = abs(grid.means - grid.means[fit]) / spreads + abs(grid.log_scales)
     return np.ptp(grid.means[inside], axis=0) / grid.sigmas[fit], changes[inside].max(axis=0)
 
@@ -79,40 +96,44 @@ def measure_next(
     candidates: Simulator,
     noise_slopes: Matrix,
     series: Iterable[Sequence[int]],
-) -> dict[Quantity, list[Pick]]:
+) -> dict[Quantity, list[Suggestion]]:
     """The rows that help each target most, for those along which they could be simulated."""
     workspace = inference.runner.workspace
-    allowed = BUDGET_SHARE * max(workspace.options.budget, 1) * default_budget(workspace.work)
-    effort = QUICK if QUICK_GRADIENTS * len(sets) <= allowed else LEAN
+    allowed = BUDGET_FRACTION * max(workspace.options.budget, 1) * default_budget(workspace.work)
+    resolution = COARSE if COARSE_GRADIENTS * len(sets) <= allowed else COARSEST
     shared = (tuple(series), threshold_factor(inference, 1))
     tasks = [
-        (route, each.log_base, *shared)
-        for route, each in zip(routes(inference, sets, noise_slopes, effort), sets, strict=True)
+        (task, each.log_base, *shared)
+        for task, each in zip(
+            path_tasks(inference, sets, noise_slopes, resolution), sets, strict=True
+        )
     ]
     # Each task keeps its path to itself: those of all targets would fill the memory.
-    found = inference.runner.renewed(candidates=candidates).run("Candidates", _picks, tasks)
+    found = inference.runner.renewed(candidates=candidates).run("Candidates", _suggestions, tasks)
     return {
-        each.quantity: picks
-        for each, picks in zip(sets, found, strict=True)
-        if isinstance(picks, list)
+        each.quantity: suggestions
+        for each, suggestions in zip(sets, found, strict=True)
+        if isinstance(suggestions, list)
     }
 
 
-def _picks(
-    workspace: Workspace, task: tuple[Route, float, Sequence[Sequence[int]], float]
-) -> list[Pick] | None:
-    route, log_base, series, factor = task
-    if (path := follow(workspace, route)) is None:
+def _suggestions(
+    workspace: Workspace, job: tuple[PathTask, float, Sequence[Sequence[int]], float]
+) -> list[Suggestion] | None:
+    task, log_base, series, factor = job
+    if (path := follow(workspace, task)) is None:
         return None
-    target = Forecaster(path, route.side.threshold, log_base)
-    spreads, promise = disagreement(target.grid, target.rise)
-    groups = [_best(rows, -promise, 2 * PER_SERIES) for rows in series]
-    shortlist = _best([row for rows in groups for row in rows], -promise, SHORTLIST)
-    forecasts = {row: target.forecast([row], factor) for row in shortlist if promise[row] > IDLE}
+    target = Forecaster(path, task.side.threshold, log_base)
+    spreads, changes = disagreement(target.grid, target.rise)
+    groups = [_best(rows, -changes, 2 * PER_SERIES) for rows in series]
+    shortlist = _best([row for rows in groups for row in rows], -changes, SHORTLIST)
+    forecasts = {
+        row: target.forecast([row], factor) for row in shortlist if changes[row] > MIN_CHANGE
+    }
     ratios = {row: each.width_ratio for row, each in forecasts.items() if each.helps}
     kept = [row for rows in groups for row in _best(ratios.keys() & set(rows), ratios, PER_SERIES)]
     best = _best(kept, ratios, SUGGESTIONS)
-    return [Pick(row, float(spreads[row]), forecasts[row]) for row in best]
+    return [Suggestion(row, float(spreads[row]), forecasts[row]) for row in best]
 
 
 def _best(rows: Iterable[int], costs: Vector | Mapping[int, float], count: int) -> list[int]:

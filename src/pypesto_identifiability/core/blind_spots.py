@@ -1,7 +1,8 @@
 """Checks by values alone, before a rank calls a parameter redundant.
 
-Derivatives can prove an effect, but not its absence: they may have failed where it shows, and
-they are 0 on both sides of a jump.
+Derivatives can prove an effect, but not its absence: they may have failed where it shows, and they
+are 0 on both sides of a jump. A jump is found by bisection on the second difference f(x − h) − 2
+f(x) + f(x + h). That falls as h² for a smooth f and as h at a kink, but stays at a jump.
 """
 
 from collections.abc import Callable
@@ -14,27 +15,29 @@ from .likelihood.likelihood import Purpose, SimulationError
 from .likelihood.terms import Simulator
 from .vocabulary import BlindSpot
 
-# A change by this share of a row's size is no error of the solver.
+# A change by this fraction of a row's size is no error of the solver.
 NOTICEABLE = 1e-4
-# A jump is a bend that keeps this share of its size over so many halvings of its span. A kink
-# keeps a thousandth.
-LASTING, LAST_HALVINGS = 0.3, 10
+# At a jump, the second difference keeps this fraction of its size over the last 10 halvings. At a
+# kink it keeps a thousandth.
+JUMP_FRACTION, LAST_HALVINGS = 0.3, 10
 HALVINGS = 24
 
 
 def derivatives_failed(simulator: Simulator, points: Matrix, succeeded: list[bool]) -> bool:
     """Whether the model has values but no derivatives at the first point, or at most of them."""
-    lost = [not ok and _simulates(simulator, x) for x, ok in zip(points, succeeded, strict=True)]
-    return lost[0] or sum(lost) > sum(succeeded)
+    only_values = [
+        not ok and _simulates(simulator, x) for x, ok in zip(points, succeeded, strict=True)
+    ]
+    return only_values[0] or sum(only_values) > sum(succeeded)
 
 
 def blind_spot(
-    simulator: Simulator, box: Box, points: Matrix, index: int, is_idle: bool
+    simulator: Simulator, box: Box, points: Matrix, index: int, seems_without_effect: bool
 ) -> BlindSpot | None:
     """What moving one parameter shows that its derivatives do not.
 
-    It moves from the first of the `points` over the range that they span. `is_idle` says that the
-    derivatives show no effect of it at all.
+    It moves from the first of the `points` over the range that they span. `seems_without_effect`
+    says that its derivatives are all 0.
     """
 
     def moved(value: float) -> Vector:
@@ -58,12 +61,12 @@ def blind_spot(
         with suppress(SimulationError):
             if _jumps(lambda value: moved(value) / sizes, *values[place : place + 2]):
                 return BlindSpot.JUMP
-    return BlindSpot.UNSEEN if is_idle and changes.max() > NOTICEABLE else None
+    return BlindSpot.UNSEEN if seems_without_effect and changes.max() > NOTICEABLE else None
 
 
 def _jumps(function: Callable[[float], Vector], low: float, high: float) -> bool:
     """Close in on the largest second difference. That of a smooth function soon vanishes."""
-    values, bends = np.linspace(low, high, 3), []
+    values, second_differences = np.linspace(low, high, 3), []
     rows = np.array([function(value) for value in values])
     for _ in range(HALVINGS):
         between = (values[:-1] + values[1:]) / 2
@@ -72,10 +75,10 @@ def _jumps(function: Callable[[float], Vector], low: float, high: float) -> bool
         second = np.nan_to_num(abs(np.diff(rows, 2, axis=0))).max(axis=1)
         first = int(second.argmax())
         values, rows = values[first : first + 3], rows[first : first + 3]
-        bends.append(second[first])
-        if bends[-1] < NOTICEABLE:
+        second_differences.append(second[first])
+        if second_differences[-1] < NOTICEABLE:
             return False
-    return bool(bends[-1] > LASTING * bends[-1 - LAST_HALVINGS])
+    return bool(second_differences[-1] > JUMP_FRACTION * second_differences[-1 - LAST_HALVINGS])
 
 
 def _values(simulator: Simulator, x: Vector) -> Vector:

@@ -1,11 +1,16 @@
-"""The array loops that run at every step, compiled by numba."""
+"""The quadratic programme that gives each step of a refit, compiled by numba.
+
+    minimise  g·d + ½ dᵀ(H + λW)d   subject to   low ≤ d ≤ high
+
+g is the gradient, H the curvature, λ the Levenberg-Marquardt damping and W a diagonal of weights. A
+primal active-set method solves it: solve for the free coordinates, stop at the first bound on the
+way, and release a bound whose multiplier has the wrong sign.
+"""
 
 import numpy as np
 from numba import njit
 
-from .likelihood.box import Mask, Matrix, Vector
-
-HALF_LOG_TWO_PI = 0.5 * np.log(2 * np.pi)
+from .likelihood.box import Matrix, Vector
 
 
 @njit(cache=True, nogil=True)
@@ -60,14 +65,14 @@ def box_minimum(
                 move[a] -= factor[c, a] * move[c]
             move[a] /= factor[a, a]
 
-        share, blocking = 1.0, -1
+        fraction, blocking = 1.0, -1
         for a in range(count):
             room = (high[free[a]] if move[a] > 0 else low[free[a]]) - step[free[a]]
-            if abs(move[a]) * share > abs(room):
-                share, blocking = abs(room / move[a]), a
+            if abs(move[a]) * fraction > abs(room):
+                fraction, blocking = abs(room / move[a]), a
         for a in range(count):
             i = free[a]
-            step[i] = min(max(step[i] + share * move[a], low[i]), high[i])
+            step[i] = min(max(step[i] + fraction * move[a], low[i]), high[i])
         if blocking >= 0:
             i = free[blocking]
             step[i] = high[i] if move[blocking] > 0 else low[i]
@@ -124,56 +129,3 @@ def natural_units(x: Vector, width: Vector, log_base: Vector, curvature: Vector)
         unit = min(max(abs(x[i]), unit), width[i])
         units[i] = unit if 0 < unit < 1e100 else max(abs(x[i]), 1.0)
     return units
-
-
-@njit(cache=True, nogil=True)
-def row_terms(
-    mean: Vector, sigma: Vector, data: Vector, laplace: Mask
-) -> tuple[Vector, Vector, Vector, Vector]:
-    """The rows' −log densities, their residuals, and their slopes by the mean and by log σ."""
-    values = np.empty(len(data))
-    residuals = np.empty(len(data))
-    by_mean = np.empty(len(data))
-    by_log_sigma = np.empty(len(data))
-    for i in range(len(data)):
-        residual = (mean[i] - data[i]) / sigma[i]
-        if laplace[i]:
-            values[i] = abs(residual) + np.log(2 * sigma[i])
-            by_mean[i] = np.sign(residual) / sigma[i]
-            by_log_sigma[i] = 1 - abs(residual)
-        else:
-            values[i] = 0.5 * residual**2 + np.log(sigma[i]) + HALF_LOG_TWO_PI
-            by_mean[i] = residual / sigma[i]
-            by_log_sigma[i] = 1 - residual**2
-        residuals[i] = residual
-    return values, residuals, by_mean, by_log_sigma
-
-
-@njit(cache=True, nogil=True)
-def noise_curvature(
-    scaled_jacobian: Matrix, d_log_sigma: Matrix, residuals: Vector, laplace: Mask
-) -> tuple[Matrix, Matrix]:
-    """What a σ that varies adds to the curvature: a positive part, and the indefinite rest.
-
-    The positive part has the right expectation, and keeps steps short while σ is far too small.
-    """
-    size = d_log_sigma.shape[1]
-    positive = np.zeros((size, size))
-    rest = np.zeros((size, size))
-    for row in range(len(residuals)):
-        residual = residuals[row]
-        if laplace[row]:
-            weight, exact, mixed = 0.5 + 0.5 * abs(residual), abs(residual), -np.sign(residual)
-        else:
-            weight, exact, mixed = 1 + residual**2, 2 * residual**2, -2 * residual
-        for i in range(size):
-            slope = d_log_sigma[row, i]
-            if slope == 0:
-                continue
-            for j in range(size):
-                square = slope * d_log_sigma[row, j]
-                cross = mixed * slope * scaled_jacobian[row, j]
-                positive[i, j] += weight * square
-                rest[i, j] += (exact - weight) * square + cross
-                rest[j, i] += cross
-    return positive, rest

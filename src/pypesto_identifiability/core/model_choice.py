@@ -1,4 +1,15 @@
-"""Information criteria, and the laws of the statistic that tests a nested model."""
+"""Information criteria, and the distributions of the statistic that tests a nested model.
+
+With k parameters and n measurements:
+
+    AIC  = 2k − 2 log L                      (Akaike 1974)
+    AICc = AIC + 2k (k + 1) / (n − k − 1)    (Hurvich and Tsai 1989)
+    BIC  = k log n − 2 log L                 (Schwarz 1978)
+
+The statistic is 2 (log L_full − log L_nested). For many data it is χ², with one degree of freedom
+for each parameter that is fixed (Wilks 1938). For few data with an estimated σ, the F test is exact
+in a linear model.
+"""
 
 from collections.abc import Callable, Sequence
 from math import log, pi
@@ -11,9 +22,9 @@ from .likelihood.box import Vector
 
 # A parameter that can change −log L by this much, about the usual threshold, has a clear effect.
 CLEAR_EFFECT = 2.0
-# χ² serves while a test at the first level rejects a true model no more often than the second.
-LEVEL, BEARABLE_LEVEL = 0.05, 0.06
-# The steps in which laws are convolved.
+# χ² is used while a test at LEVEL rejects a true model no more often than MAX_ACTUAL_LEVEL.
+LEVEL, MAX_ACTUAL_LEVEL = 0.05, 0.06
+# The steps in which distributions are convolved.
 STEPS = 2000
 
 
@@ -32,7 +43,7 @@ class Criteria(NamedTuple):
 
 
 def criteria(log_likelihood: float, parameters: int, rows: int | None) -> Criteria:
-    """Akaike's, Hurvich and Tsai's, and Schwarz's."""
+    """AIC, AICc and BIC of a fit to `rows` measurements."""
     aic = 2 * parameters - 2 * log_likelihood
     if rows is None:
         return Criteria(aic, None, None)
@@ -42,24 +53,24 @@ def criteria(log_likelihood: float, parameters: int, rows: int | None) -> Criter
 
 
 def squares_log_likelihood(squares: float, rows: int) -> float:
-    """Under normal noise with the σ that fits best."""
+    """log L of a sum of squares, under normal noise with the σ that fits best."""
     return -rows / 2 * (log(2 * pi * squares / rows) + 1)
 
 
 def chi_square_tail(statistic: Vector | float, degrees: int) -> Vector:
-    """The chance of a larger statistic, which is twice the difference in log-likelihood."""
+    """The probability of a larger statistic, which is twice the difference in log-likelihood."""
     return special.chdtrc(degrees, np.maximum(statistic, 0.0))
 
 
 def f_tail(statistic: Vector | float, degrees: int, rows: int, rank: int) -> Vector:
     """The same by the F test, where σ is estimated and the statistic is n · log(S₀ / S₁)."""
-    share = np.expm1(np.clip(np.divide(statistic, rows), 0.0, 500.0))
-    return special.fdtrc(degrees, rows - rank, share * (rows - rank) / degrees)
+    excess = np.expm1(np.clip(np.divide(statistic, rows), 0.0, 500.0))
+    return special.fdtrc(degrees, rows - rank, excess * (rows - rank) / degrees)
 
 
 def are_too_few_for_chi_square(degrees: int, rows: int, rank: int) -> bool:
     """Whether χ² would reject clearly too often, for not knowing that σ is estimated."""
-    return bool(f_tail(special.chdtri(degrees, LEVEL), degrees, rows, rank) > BEARABLE_LEVEL)
+    return bool(f_tail(special.chdtri(degrees, LEVEL), degrees, rows, rank) > MAX_ACTUAL_LEVEL)
 
 
 def fixed_noise_p_value(

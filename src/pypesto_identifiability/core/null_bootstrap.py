@@ -1,8 +1,10 @@
 """The bootstrap test of a nested model: both models are fitted to data drawn from the smaller.
 
+    p = (1 + replicates whose statistic is at least that of the data) / (1 + replicates)
+
 Where the smaller leaves a parameter undefined, such as the position of a peak of no height, the
-statistic is a maximum over that parameter (Davies 1977). A replicate that is searched less than
-the data were gives too small a statistic, and so the test too small a p-value.
+statistic is a maximum over that parameter (Davies 1977). A replicate that is searched less than the
+data were gives too small a statistic, and so the test too small a p-value.
 """
 
 from collections.abc import Sequence
@@ -22,10 +24,10 @@ from .thresholds.calibration import FIT_TOLERANCE, fitted_rows
 from .vocabulary import SAME_FIT
 from .workspace import Runner, Workspace
 
-# Data resolve nothing finer than their rows, so a scan has so many points for each row and each
-# undefined parameter, within these limits.
-SCAN_PER_ROW, LEAST_SCAN, MOST_SCAN = 2, 100, 1000
-# It is cut into so many stretches, and a replicate is refitted from the best point of the best few.
+# Data resolve nothing finer than their rows, so a scan has SCAN_PER_ROW · rows · undefined
+# parameters points, within these limits.
+SCAN_PER_ROW, MIN_SCAN, MAX_SCAN = 2, 100, 1000
+# The scan is cut into 10 stretches. A replicate is refitted from the best points of its best 3.
 STRETCHES, REFITTED = 10, 3
 
 
@@ -36,7 +38,7 @@ class NullFits(NamedTuple):
     fits: list[Start]
 
 
-class _Task(NamedTuple):
+class _FitTask(NamedTuple):
     data: Vector
     starts: Sequence[Vector]
     # An objective that is low enough: no lower one would change the test.
@@ -51,8 +53,8 @@ def fit_null(
     data = np.array(
         [bootstrap.draw(fitted, runner.workspace.rng(1, n)) for n in range(bootstrap.replicates)]
     )
-    starts = [fit.x, *fresh] if _has_rivals(multistart(runner, fresh), fit) else [fit.x]
-    return NullFits(data, _fit_all(runner, [_Task(values, starts) for values in data]))
+    starts = [fit.x, *fresh] if _has_competing_optimum(multistart(runner, fresh), fit) else [fit.x]
+    return NullFits(data, _fit_all(runner, [_FitTask(values, starts) for values in data]))
 
 
 def bootstrap_p_value(
@@ -76,7 +78,7 @@ def bootstrap_p_value(
     if undefined or _needs_search(multistart(runner, [nested, *fresh]), fit):
         starts = [[*own, *fresh] for own in starts]
     tasks = [
-        _Task(values, own, found.objective - rise + FIT_TOLERANCE)
+        _FitTask(values, own, found.objective - rise + FIT_TOLERANCE)
         for values, own, found in zip(null.data, starts, null.fits, strict=True)
         if not found.failure
     ]
@@ -95,24 +97,24 @@ def _terms(workspace: Workspace) -> TermLikelihood:
     return workspace.likelihood
 
 
-def _has_rivals(ends: Sequence[Start], fit: Optimum) -> bool:
+def _has_competing_optimum(ends: Sequence[Start], fit: Optimum) -> bool:
     """Whether another optimum is so near the fit's that other data could prefer it."""
     return any(SAME_FIT < abs(end.objective - fit.objective) < RACING_MARGIN for end in ends)
 
 
 def _needs_search(ends: Sequence[Start], fit: Optimum) -> bool:
     """The first of the `ends` is that of the descent from the nested fit."""
-    return ends[0].objective > fit.objective + SAME_FIT or _has_rivals(ends, fit)
+    return ends[0].objective > fit.objective + SAME_FIT or _has_competing_optimum(ends, fit)
 
 
-def _fit_all(runner: Runner, tasks: Sequence[_Task]) -> list[Start]:
+def _fit_all(runner: Runner, tasks: Sequence[_FitTask]) -> list[Start]:
     return [
         Start(task.starts[0], np.inf, found.reason) if isinstance(found, TaskFailure) else found
         for task, found in zip(tasks, runner.run("Bootstrap", _best_fit, tasks), strict=True)
     ]
 
 
-def _best_fit(workspace: Workspace, task: _Task) -> Start:
+def _best_fit(workspace: Workspace, task: _FitTask) -> Start:
     workspace = replace(workspace, likelihood=_terms(workspace).on_data(task.data))
     best = Start(task.starts[0], np.inf, "no start could be simulated")
     for x in task.starts:
@@ -129,7 +131,7 @@ def _scan(
 ) -> list[list[Vector]]:
     """Each replicate's most promising starts across the range of the undefined parameters."""
     box, moved = runner.workspace.likelihood.box, list(undefined)
-    count = int(np.clip(SCAN_PER_ROW * data.shape[1] * len(moved), LEAST_SCAN, MOST_SCAN))
+    count = int(np.clip(SCAN_PER_ROW * data.shape[1] * len(moved), MIN_SCAN, MAX_SCAN))
     points = np.tile(fit.x, (count, 1))
     points[:, moved] = box.finite(fit.x).latin_hypercube(count, runner.workspace.rng(17))[:, moved]
     stretches = np.array_split(points[points[:, moved[0]].argsort()], STRETCHES)

@@ -1,4 +1,15 @@
-"""The rank of the sensitivity matrix, and the combinations that the data can determine."""
+"""The rank of the sensitivity matrix, and the combinations that the data can determine.
+
+The matrix holds ∂meanᵢ/∂θⱼ and ∂log σᵢ/∂θⱼ, with its rows and columns scaled. Parameters are
+locally identifiable if it has full column rank at a generic point (Rothenberg 1971). So it is
+computed at many points, twice at each, and the difference E of the two solves gives
+
+    rank = the number of singular values above ERROR_MARGIN · ‖E‖₂
+
+The highest rank of any point counts. A parameter's share of the null space is the length of its
+unit vector's projection on it: near 0 if it is identifiable, near 1 if it has no effect, and in
+between if others compensate for it.
+"""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
@@ -19,22 +30,23 @@ from .vocabulary import BlindSpot, Structural
 GAP = 1e3
 IDENTIFIABLE_BELOW = 0.05
 NON_IDENTIFIABLE_ABOVE = 0.95
-# The cutoff is so many times the norm of the matrix's error, which bounds that of a singular value.
+# The cutoff over the norm of the matrix's error, which bounds the error of a singular value.
 ERROR_MARGIN = 10
 # Rows and columns are scaled up until their errors would reach these. Any scaling gives a valid
 # cutoff: a large error shows weak rows and columns, and a small one weak directions.
 SCALED_ERRORS = ((1e-4, 1e-3), (1e-7, 1e-3), (1e-10, 1e-3), (1e-7, 1e-6))
-# The rounding of a derivative, as a share of the model's size: integrated, and differenced.
+# The rounding of a derivative, relative to the model's value: by a solver, and by differences.
 ROUNDING, DIFFERENCED_ROUNDING = 1e-15, 1e-12
 # Directions are read to this precision, from the points whose null space is known to it.
 PRECISION = 1e-3
-# A share of the null space is real at so many times its error.
+# A share of the null space is real at this many times its error.
 REAL_SHARE = 100
 # Two parameters are in one group if the projector on the null space couples them by this much.
 COUPLING = 0.01
-# The points that count the redundant parameters for a threshold, and the largest denominator
-# of an exponent that is written as a simple number.
-GENERIC_POINTS, LARGEST_DENOMINATOR = 8, 6
+# The points at which the redundant parameters are counted for a threshold.
+GENERIC_POINTS = 8
+# An exponent near a fraction with at most this denominator is rounded to it.
+LARGEST_DENOMINATOR = 6
 
 
 class Spectrum(NamedTuple):
@@ -76,7 +88,9 @@ class Combination(NamedTuple):
     coefficients: dict[int, float]
 
 
-class Group(NamedTuple):
+class RedundantGroup(NamedTuple):
+    """Parameters that compensate for each other, and their combinations that are determined."""
+
     members: list[int]
     combinations: list[Combination]
     # As many members as must be fixed for the others to be determined, in a choice that works.
@@ -85,11 +99,13 @@ class Group(NamedTuple):
 
 @dataclass(frozen=True)
 class Rank:
+    """The spectrum that shows the rank best, and what follows for each parameter."""
+
     best: Spectrum
     points_with_rank: int
     shares: Vector
     verdicts: list[Structural | None]
-    groups: list[Group]
+    groups: list[RedundantGroup]
     # The parameters that seem redundant, each with whether it shows no effect at all.
     suspects: dict[int, bool]
     blind_spots: dict[int, BlindSpot] = field(default_factory=dict)
@@ -142,7 +158,7 @@ def generic_rank(simulator: Simulator, box: Box, centre: Vector, rng: np.random.
 def spectrum(
     simulator: Simulator, box: Box, x: Vector, skip_undefined: bool = False
 ) -> Spectrum | None:
-    """None where the model cannot be simulated.
+    """The singular values at x, or None where the model cannot be simulated.
 
     With `skip_undefined`, a row without a value, such as the log of a state that starts at 0,
     counts as not measured.
@@ -203,6 +219,7 @@ def _scaled(x: Vector, matrix: Matrix, error: Matrix, allowed: tuple[float, floa
 
 
 def read_rank(spectra: Sequence[Spectrum], box: Box) -> Rank:
+    """The verdicts that follow from the derivatives alone."""
     rank = max(found.rank for found in spectra)
     top = [found for found in spectra if found.rank == rank]
     clear = [found for found in top if found.is_clear]
@@ -210,23 +227,25 @@ def read_rank(spectra: Sequence[Spectrum], box: Box) -> Rank:
     trusted = [found for found in clear if found.share_error < PRECISION] or [best]
     shares = np.array([found.null_shares for found in trusted])
     errors = np.array([[found.share_error] for found in trusted])
-    acts = np.any([found.column_lengths > found.cutoff for found in spectra], axis=0)
+    has_effect = np.any([found.column_lengths > found.cutoff for found in spectra], axis=0)
 
     verdicts: list[Structural | None] = []
     for index, share in enumerate(shares.max(axis=0)):
         # Out of the null space at one point and in it at another: that one is not generic.
         varies = (shares[:, index] <= PRECISION * errors[:, 0] + 1e-12).any()
         if share < IDENTIFIABLE_BELOW:
-            leaks = (shares[:, index] > REAL_SHARE * errors[:, 0] + 1e-9).all()
-            verdicts.append(None if leaks else Structural.IDENTIFIABLE)
-        elif share > NON_IDENTIFIABLE_ABOVE and not acts[index]:
+            is_in_null_space = (shares[:, index] > REAL_SHARE * errors[:, 0] + 1e-9).all()
+            verdicts.append(None if is_in_null_space else Structural.IDENTIFIABLE)
+        elif share > NON_IDENTIFIABLE_ABOVE and not has_effect[index]:
             verdicts.append(Structural.NON_IDENTIFIABLE)
         elif not clear or varies or best.column_lengths[index] <= best.cutoff:
             verdicts.append(None)
         else:
             verdicts.append(Structural.IN_COMBINATION)
     combined = [i for i, verdict in enumerate(verdicts) if verdict is Structural.IN_COMBINATION]
-    suspects = {i: not acts[i] for i in range(len(verdicts)) if i in combined or not acts[i]}
+    suspects = {
+        i: not has_effect[i] for i in range(len(verdicts)) if i in combined or not has_effect[i]
+    }
     groups = _groups(trusted, combined, box)
     return Rank(best, len(top), shares.max(axis=0), verdicts, groups, suspects)
 
@@ -234,19 +253,19 @@ def read_rank(spectra: Sequence[Spectrum], box: Box) -> Rank:
 def checked_rank(
     simulator: Simulator, box: Box, points: Matrix, spectra: Sequence[Spectrum | None]
 ) -> Rank:
-    """The rank of the spectra at some points, less the verdicts that values do not bear out."""
+    """The rank of the spectra at some points, less the verdicts that `blind_spots` refutes."""
     found = read_rank([each for each in spectra if each], box)
     free = np.flatnonzero(~box.pinned).tolist()
     if found.suspects and derivatives_failed(simulator, points, list(map(bool, spectra))):
         return found.withholding(dict.fromkeys(found.suspects, BlindSpot.FAILED))
     spots = {
-        index: blind_spot(simulator, box, points, free[index], is_idle)
-        for index, is_idle in found.suspects.items()
+        index: blind_spot(simulator, box, points, free[index], seems_without_effect)
+        for index, seems_without_effect in found.suspects.items()
     }
     return found.withholding({index: spot for index, spot in spots.items() if spot})
 
 
-def _groups(spectra: Sequence[Spectrum], combined: list[int], box: Box) -> list[Group]:
+def _groups(spectra: Sequence[Spectrum], combined: list[int], box: Box) -> list[RedundantGroup]:
     if not combined:
         return []
     nulls = [found.directions[found.rank :, combined] for found in spectra]
@@ -256,7 +275,7 @@ def _groups(spectra: Sequence[Spectrum], combined: list[int], box: Box) -> list[
     for label in range(count):
         members = [combined[i] for i in np.flatnonzero(labels == label)]
         named = [_combinations(spectra, members, box, product) for product in (True, False)]
-        groups.append(Group(members, max(named, key=len), _to_fix(spectra, members)))
+        groups.append(RedundantGroup(members, max(named, key=len), _to_fix(spectra, members)))
     return groups
 
 

@@ -1,4 +1,12 @@
-"""Which parameter to fix next, and at what value (after Maiwald et al. 2016)."""
+"""Which parameter to fix next, and at what value (after Maiwald et al. 2016).
+
+A parameter whose profile is flat may be fixed anywhere on the flat stretch. One whose profile stays
+below the threshold T up to a limit (0, or a bound) may be fixed there. The cost of a move is
+
+    cost = profile(value) / T
+
+and the moves are tried by ascending cost, and at equal cost in the order of `Ground`.
+"""
 
 from collections.abc import Iterator, Mapping
 from enum import StrEnum
@@ -8,14 +16,14 @@ import numpy as np
 
 from .likelihood.box import Vector, to_linear, to_scaled
 
-# A rise below this share of the threshold costs nothing, and decides no order.
-FREE_SHARE = 0.01
+# A rise below this fraction of the threshold costs nothing, and decides no order.
+NEGLIGIBLE_COST = 0.01
 # At the edge of a ridge a partner sits on its bound, so a member is fixed this far inside.
 RIDGE_MARGIN = 0.1
 
 
 class Ground(StrEnum):
-    """Why a parameter may be fixed. The most telling comes first."""
+    """Why a parameter may be fixed. The strongest reason comes first."""
 
     NO_EFFECT = "no_effect"
     REDUNDANT = "redundant"
@@ -28,10 +36,12 @@ class Ground(StrEnum):
 
 
 class Move(NamedTuple):
+    """A proposal to fix one parameter."""
+
     name: str
     value: float
     ground: Ground
-    # What the profile says it costs, as a share of the threshold.
+    # What the profile says it costs, as a fraction of the threshold.
     cost: float = 0.0
     # Whether the ground holds only if the fit stays as good as it is.
     must_be_free: bool = False
@@ -39,12 +49,14 @@ class Move(NamedTuple):
     def ceiling(self, statistic: float, threshold: float) -> float:
         """How far above the full model's fit it may end, from a fit that lies `statistic` above."""
         return (
-            min(statistic + FREE_SHARE * threshold, threshold) if self.must_be_free else threshold
+            min(statistic + NEGLIGIBLE_COST * threshold, threshold)
+            if self.must_be_free
+            else threshold
         )
 
 
 class Undetermined(NamedTuple):
-    """A parameter's profile, in linear units and shares of the threshold."""
+    """A parameter's profile, in linear units and fractions of the threshold."""
 
     values: Vector
     costs: Vector
@@ -63,12 +75,12 @@ class Undetermined(NamedTuple):
 
 
 def moves(parameters: Mapping[str, Undetermined]) -> list[Move]:
-    """What may be fixed, in the order in which to try it: the cheapest and most telling first."""
+    """What may be fixed, in the order in which to try it: by cost, and then by ground."""
     found = [move for name, each in parameters.items() for move in _moves(name, each)]
     grounds = list(Ground)
 
     def order(move: Move) -> tuple[float, int, bool]:
-        cost = move.cost if move.cost > FREE_SHARE else 0.0
+        cost = move.cost if move.cost > NEGLIGIBLE_COST else 0.0
         return cost, grounds.index(move.ground), not parameters[move.name].is_chosen
 
     return sorted(found, key=order)
@@ -89,10 +101,10 @@ def _moves(name: str, profile: Undetermined) -> Iterator[Move]:
 
 
 def _on_the_ridge(profile: Undetermined) -> float:
-    """The nominal value, which is what the user knows, or else a short one mid-way."""
+    """The nominal value, which is what the user knows, or else a round number mid-way."""
     base = np.array(profile.log_base)
     level = to_scaled(
-        np.append(profile.values[profile.costs <= FREE_SHARE], profile.estimate), base
+        np.append(profile.values[profile.costs <= NEGLIGIBLE_COST], profile.estimate), base
     )
     low, width = level.min(), np.ptp(level)
     middle = float(to_linear(low + width / 2, base))

@@ -1,4 +1,8 @@
-"""Cheap probes of how each parameter acts on a fitted model."""
+"""Cheap probes of how each parameter acts on a fitted model, which a comparison of models needs.
+
+They find whether a parameter has any effect, whether the model is linear in it, and from how many
+rows a σ is estimated. For rows with the weights w, that number is Kish's (Σ w)² / Σ w².
+"""
 
 from collections.abc import Callable, Iterable
 
@@ -11,9 +15,9 @@ from .model_choice import CLEAR_EFFECT, NoiseRows
 from .optimize.fit import Optimum
 from .thresholds.calibration import fitted_rows
 
-# Where a parameter is tried, as shares of its range. A model may rest at round ones.
-SHARES = np.array([0.61, 0.23, 0.93, 0.42, 0.06, 0.78])
-# Derivatives that agree to this share are the same. Differences come no closer.
+# Where a parameter is tried, as fractions of its range. Round ones could hide an effect.
+PROBED_FRACTIONS = np.array([0.61, 0.23, 0.93, 0.42, 0.06, 0.78])
+# Derivatives that agree to this fraction are equal. Finite differences are no more exact.
 AGREEMENT = 1e-5
 
 
@@ -24,7 +28,7 @@ def effect(rise: Callable[[Vector], float], box: Box, x: Vector, index: int) -> 
     simulation fail has an effect.
     """
     centre = np.where(np.isfinite(x), x, box.lower)
-    values = box.finite(centre).at_shares(SHARES[:, None])[:, index]
+    values = box.finite(centre).at_shares(PROBED_FRACTIONS[:, None])[:, index]
     largest = 0.0
     for value in values:
         moved = x.copy()
@@ -36,7 +40,7 @@ def effect(rise: Callable[[Vector], float], box: Box, x: Vector, index: int) -> 
 
 
 def linear_parameters(terms: TermLikelihood, fit: Evaluation) -> Mask:
-    """Those whose derivatives, in linear units, are the same at the fit and far from it."""
+    """Which parameters have the same derivatives, in linear units, at the fit and far from it."""
     far = terms.evaluate(terms.box.towards_random(fit.x), derivatives=True)
     if far.failure:
         return np.zeros(len(fit.x), bool)
@@ -58,7 +62,6 @@ def noise_rows(terms: TermLikelihood, fit: Optimum, indices: Iterable[int]) -> l
     freedom = 1 - fitted_rows(terms, fit).leverage
     for index in indices:
         weights = abs(slopes[:, index]) / abs(slopes[:, index]).max()
-        # Kish's effective size, which is the plain count for a σ that some rows share.
         rows = weights.sum() ** 2 / (weights @ weights)
         found.append(NoiseRows(float(rows), float(rows * (weights @ freedom) / weights.sum())))
     return found

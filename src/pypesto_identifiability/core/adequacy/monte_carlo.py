@@ -1,7 +1,10 @@
-"""One verdict from many tests, by the smallest p-value among simulated residuals.
+"""One verdict from many tests, by Westfall and Young's (1993) correction.
 
-This is Westfall and Young's correction. Each kind of fault gets the same share of the false
-alarms, however many series there are. Nothing is simulated but noise.
+    p = the fraction of sets of residuals, simulated for a right model, with a finding as rare
+
+A finding's rarity is its rank among the highest scores that its kind of fault has in those sets. So
+each kind gets the same share of the false alarms, however many series there are. Only noise is
+simulated, and never the model.
 """
 
 from itertools import compress
@@ -17,12 +20,12 @@ from .statistics import Layout, evaluate, groups, plan_tests, studentized
 
 # How often a right model is called a misfit.
 FALSE_ALARMS = 0.05
-# The sets of simulated residuals: the most, unless they would hold more numbers than the budget.
-LEAST_DRAWS, MOST_DRAWS, BUDGET = 199, 1999, 4_000_000
+# The sets of simulated residuals number BUDGET / rows, within these limits.
+MIN_DRAWS, MAX_DRAWS, BUDGET = 199, 1999, 4_000_000
 # A statistic that varies less among them is fixed by the fit, as an estimated σ fixes a size.
 CONSTANT = 1e-4
-# Residuals are called smaller than stated below this ratio, if chance explains it this seldom.
-SMALL_RATIO, SMALL_CHANCE = 0.7, 1e-3
+# A given σ is called too large if the residuals are below this ratio to it, with this p-value.
+SMALL_RATIO, SMALL_P_VALUE = 0.7, 1e-3
 
 
 class Outcome(NamedTuple):
@@ -40,12 +43,12 @@ class Outcome(NamedTuple):
         return self.p_value <= FALSE_ALARMS
 
 
-class Reference:
+class NullDistribution:
     """The tests that can fail on these rows, and what they give if the model is right."""
 
     def __init__(self, residuals: Residuals, layout: Layout, rng: np.random.Generator) -> None:
         tests, batch = plan_tests(residuals, layout), max(BUDGET // len(residuals.values), 1)
-        draws = int(np.clip(batch, LEAST_DRAWS, MOST_DRAWS))
+        draws = int(np.clip(batch, MIN_DRAWS, MAX_DRAWS))
         found = np.hstack(
             [
                 evaluate(tests, layout, residuals.drawn(min(batch, draws - done), rng))
@@ -63,10 +66,10 @@ class Reference:
         for fault in {test.fault for test in self.tests}:
             own = np.array([test.fault is fault for test in self.tests])
             highest = scores[own].max(axis=0)
-            ladder = np.sort(highest)
-            observed[own] = _rarity(ladder, scores[own, 0])
-            rarest = np.maximum(rarest, _rarity(ladder, highest))
-        # The share of all columns that have a finding as rare.
+            ordered = np.sort(highest)
+            observed[own] = _rarity(ordered, scores[own, 0])
+            rarest = np.maximum(rarest, _rarity(ordered, highest))
+        # The fraction of all columns that have a finding as rare.
         p_values = (rarest >= observed[:, None]).mean(axis=1)
         return [
             Outcome(test.fault, test.rows, float(p_value), float(score))
@@ -78,8 +81,8 @@ def run_tests(
     residuals: Residuals, layout: Layout, rng: np.random.Generator
 ) -> tuple[list[Outcome], list[Outcome]]:
     """Every outcome, and the failures, the strongest first, less those that outliers explain."""
-    reference = Reference(residuals, layout, rng)
-    outcomes = reference.outcomes(residuals.observed())
+    null = NullDistribution(residuals, layout, rng)
+    outcomes = null.outcomes(residuals.observed())
     suspects = {
         worst_row(residuals, each.rows): place
         for place, each in enumerate(outcomes)
@@ -91,7 +94,7 @@ def run_tests(
     for row in sorted(suspects, key=lambda row: -sizes[row]):
         if again[suspects[row]].fails:
             rows.append(row)
-            again = reference.outcomes(residuals.observed(without=rows))
+            again = null.outcomes(residuals.observed(without=rows))
     outliers = [outcomes[suspects[row]] for row in rows]
     others = [
         first._replace(score=second.score)
@@ -101,9 +104,9 @@ def run_tests(
     return outcomes, sorted([*outliers, *others], key=lambda each: -each.score)
 
 
-def _rarity(ladder: Vector, scores: Vector) -> Vector:
+def _rarity(ordered: Vector, scores: Vector) -> Vector:
     """The rank among one fault's highest scores. The score itself breaks ties between faults."""
-    return np.searchsorted(ladder, scores) + np.arctan(scores) / np.pi
+    return np.searchsorted(ordered, scores) + np.arctan(scores) / np.pi
 
 
 def size_ratio(residuals: Residuals, rows: Indices) -> float:
@@ -141,5 +144,5 @@ def overstated(residuals: Residuals, layout: Layout) -> list[Indices]:
         if given[rows].all()
         and (degrees := freedom[rows].sum()) >= 1
         and (ratio := size_ratio(residuals, rows)) < SMALL_RATIO
-        and stats.chi2.cdf(degrees * ratio**2, degrees) < SMALL_CHANCE / len(observables)
+        and stats.chi2.cdf(degrees * ratio**2, degrees) < SMALL_P_VALUE / len(observables)
     ]

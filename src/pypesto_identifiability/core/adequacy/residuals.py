@@ -1,7 +1,10 @@
 """The residuals of a fit, and those that the same fit would leave if the model were right.
 
-Residuals are quantile residuals (Dunn and Smyth 1996): standard normal under any right noise
-model. Fitting absorbs a part of the noise, which the model's linearisation at the fit tells.
+They are quantile residuals (Dunn and Smyth 1996), r = Φ⁻¹(F(datum)), where F is the row's own
+distribution function and Φ the normal one. Under any right noise model they are standard normal.
+
+Fitting absorbs a part of the noise. By the linearisation at the fit, the residuals have the
+covariance I − H, where H = J (JᵀJ + P)⁻¹ Jᵀ is the hat matrix and P the priors' precision.
 """
 
 from collections.abc import Sequence
@@ -21,22 +24,23 @@ Indices = NDArray[np.int64]
 
 # A direction that changes the objective by less over a natural unit absorbs no noise.
 FLAT_CURVATURE = 1e-6
-# Against a prior, the fit has absorbed all of a direction whose leverage is above this.
+# With a prior, a direction counts as wholly absorbed once its leverage is above this.
 FULL_LEVERAGE = 0.99
 # An estimated σ uses up one degree of freedom of its rows, and a test needs another.
-LEAST_FREEDOM = 1.5
-# A censored row whose range has a higher chance than this shows nothing of the noise.
+MIN_FREEDOM = 1.5
+# A censored row whose range has a higher probability than this shows nothing of the noise.
 CERTAIN = 0.999
 # A parameter this near a bound, in natural units, is held by it.
 ON_BOUND = 1e-8
-# Residuals within so many times the solver's tolerance are its error, and no noise. A model with
-# no solver is fitted to about the second number, relative to its values.
-SOLVER_ERRORS, EXACT_FIT = 10.0, 1e-11
+# Residuals within this many times the solver's tolerance are its error, and no noise.
+SOLVER_ERRORS = 10.0
+# The same for a model with no solver, relative to its values.
+EXACT_FIT = 1e-11
 
 
 @dataclass(frozen=True)
 class Residuals:
-    """Datum less model, in standard deviations, with what fitting has done to them."""
+    """Datum minus model, in standard deviations, with what fitting has done to them."""
 
     values: Vector
     # Orthonormal directions among the rows, and how much of each one's variance the fit absorbs.
@@ -57,11 +61,11 @@ class Residuals:
         # The residual of a censored row follows the model only so far as the row has weight.
         follows = (1.0 if weights is None else np.minimum(weights, 1)) / rows.sigma
         jacobian = follows[:, None] * np.asarray(rows.simulation.d_mean) * units
-        stiffness = FLAT_CURVATURE * np.eye(len(box))
+        precision = FLAT_CURVATURE * np.eye(len(box))
         if rows.prior is not None and rows.prior.fisher is not None:
-            stiffness += rows.prior.fisher * np.outer(units, units)
+            precision += rows.prior.fisher * np.outer(units, units)
         # Each prior, and the limit on flat directions, is one more row of a least-squares problem.
-        values, vectors = np.linalg.eigh(stiffness[np.ix_(free, free)])
+        values, vectors = np.linalg.eigh(precision[np.ix_(free, free)])
         extra = np.sqrt(np.maximum(values, FLAT_CURVATURE))[:, None] * vectors.T
         basis = np.linalg.qr(np.vstack([jacobian[:, free], extra]))[0][: len(jacobian)]
         directions, lengths, _ = np.linalg.svd(basis, full_matrices=False)
@@ -77,17 +81,17 @@ class Residuals:
         estimated = _noise_groups(terms, rows, free)
         freedom = testable * (1 - directions**2 @ absorbed)
         for group in estimated:
-            testable[group] &= freedom[group].sum() >= LEAST_FREEDOM
+            testable[group] &= freedom[group].sum() >= MIN_FREEDOM
         values = np.zeros(len(scores)) if _is_exact(terms, rows) else scores
         return cls(values, directions, absorbed, estimated, testable)
 
     @property
     def freedom(self) -> Vector:
-        """The share of each row's noise that is left in its residual: 1 less its leverage."""
+        """The fraction of each row's variance that is left in its residual: 1 − leverage."""
         return np.where(self.testable, np.maximum(1 - self.directions**2 @ self.absorbed, 0), 0.0)
 
     def covariance(self, rows: Indices, contrasts: Matrix) -> Matrix:
-        """Of some orthonormal contrasts of the residuals in `rows`."""
+        """The covariance of some orthonormal contrasts of the residuals in `rows`."""
         overlap = contrasts.T @ self.directions[rows]
         return np.eye(contrasts.shape[1]) - (overlap * self.absorbed) @ overlap.T
 

@@ -1,7 +1,14 @@
-"""The test statistics. Each reads columns of residuals, and grows with the fault that it seeks.
+"""The test statistics. Each reads columns of residuals r, and grows with the fault that it seeks.
 
-Those for a pattern measure it against the rest of the observable's residuals, so that a wrong σ
-is not taken for one. None needs an exact distribution: `monte_carlo` supplies that.
+    trend, curvature   the part of Σ r² that low polynomials explain (as Ramsey's RESET)
+    runs               the correlation of neighbours in time (as Durbin and Watson's test)
+    lack of fit        the part of Σ r² that the means of replicates explain
+    outlier            the largest studentized residual
+    spread             the slope of |r| against the fitted value's rank (as Glejser's test)
+    excess             Σ r²
+
+Those for a pattern measure it against the rest of the observable's residuals, so that a wrong σ is
+not taken for one. None needs an exact distribution: `monte_carlo` supplies that.
 """
 
 from collections.abc import Callable, Iterator, Sequence
@@ -16,11 +23,11 @@ from ..likelihood.box import Matrix, Vector
 from .faults import Fault
 from .residuals import Indices, Residuals
 
-# A trend is sought in so many shapes that the fit cannot absorb, and in one for every so many
-# degrees of freedom at most. More would dilute the lowest, which most misfits resemble.
-MOST_SHAPES, FREEDOM_PER_SHAPE = 3, 4
-# A shape or a row counts only if this share of its noise is left in the residuals.
-LEAST_OF_SHAPE, LEAST_OF_ROW = 0.3, 0.05
+# A test for a trend uses degrees of freedom // FREEDOM_PER_SHAPE polynomials, from 1 to MAX_SHAPES.
+# More would dilute the lowest, which most misfits resemble.
+MAX_SHAPES, FREEDOM_PER_SHAPE = 3, 4
+# A shape or a row counts only if this fraction of its variance is left in the residuals.
+MIN_SHAPE_VARIANCE, MIN_ROW_VARIANCE = 0.3, 0.05
 # Fewer distinct times or values than these show no runs and no change of spread.
 SHORTEST_RUN, SHORTEST_SPREAD = 6, 6
 # One more residual of the stated size joins every sum of squares that a pattern is measured
@@ -67,7 +74,10 @@ def plan_tests(residuals: Residuals, layout: Layout) -> list[Test]:
         value, time = (rankdata(axis[rows], "dense") for axis in (layout.value, layout.time))
         if len(series) > 1 or not ((value == time).all() or np.ptp(value + time) == 0):
             tests += _trend(Fault.CURVATURE, residuals, rows, layout.value[rows], degrees)
-        if value.max() > 1 and len(left := rows[freedom[rows] > LEAST_OF_ROW]) >= SHORTEST_SPREAD:
+        if (
+            value.max() > 1
+            and len(left := rows[freedom[rows] > MIN_ROW_VARIANCE]) >= SHORTEST_SPREAD
+        ):
             ranks = rankdata(layout.value[left])
             weights = (ranks - ranks.mean()) / len(left)
             tests.append(Test(Fault.SPREAD, left, partial(_spread, weights, freedom[left])))
@@ -84,7 +94,7 @@ def evaluate(tests: Sequence[Test], layout: Layout, columns: Matrix) -> Matrix:
 
 def studentized(residuals: Matrix, freedom: Vector) -> Matrix:
     """The residuals' sizes, each raised for what the fit has absorbed of it."""
-    scale = np.where(freedom > LEAST_OF_ROW, np.maximum(freedom, LEAST_OF_ROW) ** -0.5, 0.0)
+    scale = np.where(freedom > MIN_ROW_VARIANCE, np.maximum(freedom, MIN_ROW_VARIANCE) ** -0.5, 0.0)
     return abs(residuals) * scale[:, None]
 
 
@@ -93,7 +103,7 @@ def _series_tests(
 ) -> Iterator[Test]:
     yield from _excess(rows, freedom)
     yield from _trend(Fault.TREND, residuals, rows, layout.time[rows], degrees)
-    if freedom.max() > LEAST_OF_ROW:
+    if freedom.max() > MIN_ROW_VARIANCE:
         yield Test(Fault.OUTLIER, rows, partial(_outlier, freedom, degrees))
     times, cells = (
         np.unique(axis[rows], return_inverse=True)[1] for axis in (layout.time, layout.replicate)
@@ -101,7 +111,7 @@ def _series_tests(
     if times.max() + 1 >= SHORTEST_RUN:
         yield Test(Fault.RUNS, rows, partial(_runs, _averaging(times)))
     within = len(rows) - cells.max() - 1
-    if within >= 2 and freedom.sum() - within > LEAST_OF_SHAPE:
+    if within >= 2 and freedom.sum() - within > MIN_SHAPE_VARIANCE:
         yield Test(Fault.LACK_OF_FIT, rows, partial(_lack_of_fit, _averaging(cells), within))
 
 
@@ -110,17 +120,17 @@ def _averaging(labels: Indices, power: float = 0.5) -> csr_array:
     return csr_array((np.bincount(labels)[labels] ** -power, (labels, np.arange(len(labels)))))
 
 
-def _gain(explained: Vector, total: Vector, degrees: float) -> Vector:
-    """The likelihood ratio of explaining so much of a sum of squares.
+def _likelihood_ratio(explained: Vector, total: Vector, degrees: float) -> Vector:
+    """The likelihood ratio statistic, ν · log(total / (total − explained)), as its cube root.
 
-    Its cube root is nearly normal (Wilson and Hilferty 1931), so that series can be compared.
+    The cube root is nearly normal (Wilson and Hilferty 1931), so that series can be compared.
     """
     rest = np.maximum(total - explained, 0) + PSEUDO_SQUARES
     return np.cbrt(max(degrees, 1) * np.log1p(explained / rest))
 
 
 def _excess(rows: Indices, freedom: Vector) -> list[Test]:
-    return [Test(Fault.EXCESS, rows, _size)] if freedom.sum() > LEAST_OF_SHAPE else []
+    return [Test(Fault.EXCESS, rows, _size)] if freedom.sum() > MIN_SHAPE_VARIANCE else []
 
 
 def _size(residuals: Matrix, _: Vector) -> Vector:
@@ -135,7 +145,7 @@ def _trend(
     They are taken in the rank along the axis, which suits even and geometric spacing alike.
     """
     ranks = rankdata(axis)
-    shapes = int(np.clip(degrees // FREEDOM_PER_SHAPE, 1, MOST_SHAPES))
+    shapes = int(np.clip(degrees // FREEDOM_PER_SHAPE, 1, MAX_SHAPES))
     followed = round(float((residuals.directions[rows] ** 2 @ residuals.absorbed).sum()))
     count = min(shapes + followed, len(np.unique(ranks)))
     if len(rows) < 2:
@@ -145,17 +155,17 @@ def _trend(
     left, mixes = (
         part[..., -shapes:] for part in np.linalg.eigh(residuals.covariance(rows, basis))
     )
-    kept = left > LEAST_OF_SHAPE
+    kept = left > MIN_SHAPE_VARIANCE
     contrasts = (basis @ mixes[:, kept] / np.sqrt(left[kept])).T
     return [Test(fault, rows, partial(_explained, contrasts, degrees))] if kept.any() else []
 
 
 def _explained(contrasts: Matrix, degrees: float, residuals: Matrix, total: Vector) -> Vector:
-    return _gain(((contrasts @ residuals) ** 2).sum(axis=0), total, degrees)
+    return _likelihood_ratio(((contrasts @ residuals) ** 2).sum(axis=0), total, degrees)
 
 
 def _outlier(freedom: Vector, degrees: float, residuals: Matrix, total: Vector) -> Vector:
-    return _gain(studentized(residuals, freedom).max(axis=0) ** 2, total, degrees)
+    return _likelihood_ratio(studentized(residuals, freedom).max(axis=0) ** 2, total, degrees)
 
 
 def _runs(by_time: csr_array, residuals: Matrix, _: Vector) -> Vector:
@@ -166,7 +176,9 @@ def _runs(by_time: csr_array, residuals: Matrix, _: Vector) -> Vector:
 
 
 def _lack_of_fit(by_cell: csr_array, within: int, residuals: Matrix, _: Vector) -> Vector:
-    return _gain(((by_cell @ residuals) ** 2).sum(axis=0), (residuals**2).sum(axis=0), within)
+    return _likelihood_ratio(
+        ((by_cell @ residuals) ** 2).sum(axis=0), (residuals**2).sum(axis=0), within
+    )
 
 
 def _spread(weights: Vector, freedom: Vector, residuals: Matrix, _: Vector) -> Vector:

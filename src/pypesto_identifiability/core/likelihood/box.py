@@ -1,4 +1,7 @@
-"""The space of the estimated parameters: their bounds and scales."""
+"""The space of the estimated parameters: the box lower ≤ x ≤ upper, and each parameter's scale.
+
+A vector x is scaled as in pyPESTO: x = θ, log θ or log₁₀ θ, where θ is in linear units.
+"""
 
 from dataclasses import dataclass, replace
 from math import log
@@ -39,7 +42,7 @@ class Box:
     lower: Vector
     upper: Vector
     log_base: Vector
-    # The positions of the parameters whose bounds are facts, and no choice of the user's.
+    # The positions of the parameters whose bounds the user has declared to be known limits.
     known_limits: tuple[int, ...] = ()
 
     def __len__(self) -> int:
@@ -68,7 +71,7 @@ class Box:
 
     @property
     def is_known(self) -> Mask:
-        """Which lower and which upper bounds are facts: those of 0, and the declared ones."""
+        """Which lower and upper bounds are known limits: those of 0, and the declared ones."""
         bounds = self.linear(np.array([self.lower, self.upper]))
         declared = np.isin(np.arange(len(self)), self.known_limits)
         return (bounds == 0) | (declared & np.isfinite(bounds))
@@ -99,44 +102,49 @@ class Box:
             upper=np.where(np.isfinite(self.upper), self.upper, centre + reach),
         )
 
-    def at_shares(self, shares: Matrix) -> Matrix:
-        """Points so far across the box, by decades where a linear range spans over three."""
-        vast = (self.log_base == 0) & (self.lower > 0) & (self.upper > 1e3 * self.lower)
+    def at_shares(self, fractions: Matrix) -> Matrix:
+        """Map the unit cube onto the box, log-uniformly where a linear range exceeds 3 decades."""
+        is_wide = (self.log_base == 0) & (self.lower > 0) & (self.upper > 1e3 * self.lower)
         with np.errstate(all="ignore"):
-            by_decades = self.lower * (self.upper / self.lower) ** shares
-        return self.clip(np.where(vast, by_decades, self.lower + self.width * shares))
+            by_decades = self.lower * (self.upper / self.lower) ** fractions
+        return self.clip(np.where(is_wide, by_decades, self.lower + self.width * fractions))
 
-    def starts_at(self, shares: Matrix) -> Matrix:
-        """Starts so far across the box: by decades where positive bounds span two, on any scale.
+    def starts_at(self, fractions: Matrix) -> Matrix:
+        """Map the unit cube to starts, log-uniformly where positive bounds span 2 decades or more.
 
-        Where the lower bound is 0, half go by decades, over the four below the upper one.
+        Where the lower bound is 0, half are uniform, and half are log-uniform over the 4 decades
+        below the upper bound.
         """
-        is_linear, shares = self.log_base == 0, np.asarray(shares)
+        is_linear, fractions = self.log_base == 0, np.asarray(fractions)
         with np.errstate(all="ignore"):
-            by_decades = self.lower * (self.upper / self.lower) ** shares
+            by_decades = self.lower * (self.upper / self.lower) ** fractions
         is_wide = (self.lower > 0) & (self.upper >= 100 * self.lower)
-        from_zero = self.upper * np.where(shares < 0.5, 1e-4 ** (2 * shares), 2 * shares - 1)
-        even = np.where(is_linear & (self.lower == 0), from_zero, self.lower + self.width * shares)
+        from_zero = self.upper * np.where(
+            fractions < 0.5, 1e-4 ** (2 * fractions), 2 * fractions - 1
+        )
+        even = np.where(
+            is_linear & (self.lower == 0), from_zero, self.lower + self.width * fractions
+        )
         return self.clip(np.where(is_linear & is_wide, by_decades, even))
 
     def halfway(self, first: Vector, second: Vector) -> Vector:
-        """Between two points: by decades between positive bounds, whatever the scale."""
+        """The mean of two points, which is geometric wherever the bounds are positive."""
         by_decades = (self.log_base == 0) & (self.lower > 0)
         return np.where(by_decades, np.sqrt(abs(first * second)), (first + second) / 2)
 
     def random_starts(self, count: int, rng: np.random.Generator) -> Matrix:
-        return self.starts_at(_latin_shares(len(self), count, rng))
+        return self.starts_at(_latin_hypercube(len(self), count, rng))
 
     def towards_random(self, near: Vector, seed: int = 0) -> Vector:
         """A quarter of the way to a random point: far from `near`, but seldom saturated."""
-        shares = np.random.default_rng(seed).random(len(near))
-        return (3 * near + self.finite(near).at_shares(shares)) / 4
+        fractions = np.random.default_rng(seed).random(len(near))
+        return (3 * near + self.finite(near).at_shares(fractions)) / 4
 
     def latin_hypercube(self, count: int, rng: np.random.Generator) -> Matrix:
-        return self.at_shares(_latin_shares(len(self), count, rng))
+        return self.at_shares(_latin_hypercube(len(self), count, rng))
 
 
-def _latin_shares(size: int, count: int, rng: np.random.Generator) -> Matrix:
+def _latin_hypercube(size: int, count: int, rng: np.random.Generator) -> Matrix:
     from scipy.stats import qmc  # slow to import, and reading a report needs none of it
 
     return qmc.LatinHypercube(size, rng=rng).random(count)

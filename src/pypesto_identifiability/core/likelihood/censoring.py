@@ -1,20 +1,26 @@
-"""Measurements known only to lie in a range. Their term is −log of the chance of that range."""
+"""Censored measurements, which are known only to lie between two limits. A row's term is
+
+    −log( Φ((upper − mean) / σ) − Φ((lower − mean) / σ) )
+
+where Φ is the distribution function of the row's noise. Below a detection limit, lower is −∞.
+"""
 
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy import special
 
 from .box import Mask, Vector, to_scaled
+from .continuous import log_cdf, reversed_hazard, term_slope
 
 Indices = NDArray[np.int64]
 
-# So many σ from its range, a normal term has a measured one's curvature, and its formula cancels.
+# Beyond this many σ from its range, the formula for a normal term's curvature loses all digits.
+# The curvature there is that of an uncensored row.
 FAR = 1e3
-# A model's value may lie so far below 0, relative to the largest, by the error of its solver.
+# A negative value within this fraction of the largest one is the solver's error, and counts as 0.
 NEGATIVE_ERROR = 1e-6
-# Stands in for a σ of 0 in a row that lies within its range for certain.
+# Replaces a σ of 0 in a row that lies within its range for certain.
 LEAST_SIGMA = 1e-100
 
 
@@ -28,7 +34,7 @@ class Censoring(NamedTuple):
 
     @classmethod
     def seen_in(cls, lower: Vector, upper: Vector, assays: Indices) -> "Censoring":
-        """A range that hid one value of an assay holds for each of its rows that lies outside."""
+        """Infer each assay's ranges: one that censored a row applies to its other rows too."""
         seen = np.unique(np.c_[lower, upper, assays][lower < upper], axis=0)
         # Of two limits on one side, a row gets the one that is nearer to its value.
         seen = seen[np.lexsort((-seen[:, 0], seen[:, 1]))]
@@ -73,36 +79,28 @@ def scaled_limits(limits: tuple[float, float], log_base: float) -> Vector:
 
 @np.errstate(all="ignore")
 def terms(low: Vector, high: Vector, sigma: Vector, laplace: Mask) -> tuple[Vector, ...]:
-    """The fields of `RowTerms`, from the limits less the mean, in units of σ."""
+    """The fields of `RowTerms`, from the standardised limits (limit − mean) / σ."""
     # By symmetry, work in the lower tail, whose log loses no digits.
     side = np.where(low + high > 0, -1.0, 1.0)
     a, b = np.minimum(side * low, side * high), np.maximum(side * low, side * high)
-    log_b = _log_cdf(b, laplace)
-    log_ratio = _log_cdf(a, laplace) - log_b
+    log_b = log_cdf(b, laplace)
+    log_ratio = log_cdf(a, laplace) - log_b
     inside, is_open = -np.expm1(log_ratio), np.isinf(a)
     a = np.where(is_open, 0.0, a)
-    # The density at each limit over the chance of the range.
-    at_a, at_b = _hazard(a, laplace) * np.exp(log_ratio) / inside, _hazard(b, laplace) / inside
-    pull_a, pull_b = (np.where(laplace, np.sign(z), z) for z in (a, b))
+    # The density at each limit, divided by the probability of the range.
+    at_a, at_b = (
+        reversed_hazard(a, laplace) * np.exp(log_ratio) / inside,
+        reversed_hazard(b, laplace) / inside,
+    )
+    slope_a, slope_b = term_slope(a, laplace), term_slope(b, laplace)
     slope = at_b - at_a
-    weight = np.maximum(slope**2 + pull_b * at_b - pull_a * at_a, 0)
+    weight = np.maximum(slope**2 + slope_b * at_b - slope_a * at_a, 0)
     weight = np.where(laplace, weight, np.where(b < -FAR, 1.0, np.minimum(weight, 1)))
     values = -log_b - np.log(inside)
     return values, side * slope, side * slope / sigma, b * at_b - a * at_a, weight, weight
 
 
 def tails(low: Vector, high: Vector, laplace: Mask) -> tuple[Vector, Vector, Vector]:
-    """The chances of a value below the range, within it, and above it."""
+    """The probabilities of a value below the range, within it, and above it."""
     within = np.exp(-terms(low, high, np.ones(len(low)), laplace)[0])
-    return np.exp(_log_cdf(low, laplace)), within, np.exp(_log_cdf(-high, laplace))
-
-
-def _log_cdf(z: Vector, laplace: Mask) -> Vector:
-    of_laplace = np.where(z < 0, z + np.log(0.5), np.log1p(-0.5 * np.exp(-abs(z))))
-    return np.where(laplace, of_laplace, special.log_ndtr(z))
-
-
-def _hazard(z: Vector, laplace: Mask) -> Vector:
-    """The density over the distribution function."""
-    of_laplace = 1 / (2 * np.exp(np.maximum(z, 0)) - 1)
-    return np.where(laplace, of_laplace, np.sqrt(2 / np.pi) / special.erfcx(-z / np.sqrt(2)))
+    return np.exp(log_cdf(low, laplace)), within, np.exp(log_cdf(-high, laplace))

@@ -1,4 +1,11 @@
-"""Poisson and negative binomial terms. An infinite size makes the second the first."""
+"""Poisson and negative binomial counts. For a count y with the mean μ and the size k,
+
+    P(y) = Γ(y + k) / (Γ(k) y!) · (k / (k + μ))ᵏ · (μ / (k + μ))ʸ,   Var y = μ + μ² / k
+
+and an infinite size gives Poisson's P(y) = μʸ exp(−μ) / y!. A row's term is −log P(y) less that of
+a Poisson law with μ = y, so that large counts lose no digits. Its residual is the deviance
+residual.
+"""
 
 import numpy as np
 from scipy import special, stats
@@ -23,7 +30,7 @@ def deviation(mean: Vector, size: float) -> Vector:
 
 
 def constant(counts: Vector) -> float:
-    """What `terms` leaves out, so that large counts lose no digits: Poisson's best −log L."""
+    """What `terms` leaves out: the −log L of Poisson laws whose means are the counts."""
     return float(np.sum(special.gammaln(counts + 1) - special.xlogy(counts, counts) + counts))
 
 
@@ -53,7 +60,7 @@ def terms(counts: Vector, mean: Vector, size: float) -> tuple[Vector, ...]:
 
 
 def tails(counts: Vector, mean: Vector, size: float) -> tuple[Vector, Vector, Vector]:
-    """The chances of a lower count, of this one, and of a higher one."""
+    """The probabilities of a lower count, of this one, and of a higher one."""
     mean = np.maximum(mean, LEAST_MEAN)
     law = stats.poisson(mean) if size == np.inf else stats.nbinom(size, size / (size + mean))
     return law.cdf(counts - 1), law.pmf(counts), law.sf(counts)
@@ -65,7 +72,7 @@ def draw(mean: Vector, size: float, rng: np.random.Generator) -> Vector:
 
 
 def _stirling_rest(x: Vector) -> tuple[Vector, Vector]:
-    """log Γ(x) less Stirling's formula, and its derivative. A large size would drown them in Γ."""
+    """log Γ(x) less Stirling's formula, and its derivative. Γ itself would cancel at a large x."""
     square, is_large = x**-2.0, x >= STIRLING_FROM
     rest = (1 / 12 - square * (1 / 360 - square * (1 / 1260 - square / 1680))) / x
     slope = -square * (1 / 12 - square * (1 / 120 - square * (1 / 252 - square / 240)))

@@ -1,4 +1,9 @@
-"""The measurements and their noise: the one place that says which term each row gets."""
+"""The measurements, and which term of −log L each of them gets.
+
+The formulas are in `continuous` (normal and Laplace noise), `counts` and `censoring`. A new kind of
+noise is one more such module, with a branch in `Data.terms`, `Data.draw` and
+`Data.quantile_residuals`. The thresholds and the optimizer ask `Data` what they may assume.
+"""
 
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -8,21 +13,21 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import special
 
-from ..kernels import HALF_LOG_TWO_PI, row_terms
-from . import censoring, counts
+from . import censoring, continuous, counts
 from .box import Mask, Vector
 from .censoring import Censoring
+from .continuous import HALF_LOG_TWO_PI
 
 
 class RowTerms(NamedTuple):
     """Each row's −log likelihood, less a constant, with its slopes and curvatures."""
 
     values: Vector
-    # Model less datum, in σ; for a count or a range, what a normal row with a like pull would have.
+    # (model − datum) / σ. A count has its deviance residual, and a censored row σ · `by_mean`.
     residuals: Vector
     by_mean: Vector
     by_log_sigma: Vector
-    # The curvatures by the mean and by log σ over a normal row's. None where all are 1.
+    # The curvatures by the mean and by log σ, relative to a normal row's. None where all are 1.
     mean_weights: Vector | None = None
     noise_weights: Vector | None = None
 
@@ -51,7 +56,7 @@ class Data:
 
     @cached_property
     def discrete(self) -> Mask:
-        """The rows whose term is a chance and no density: counts, and censored values."""
+        """The rows whose term is a probability and not a density: counts, and censored values."""
         if self.censoring is not None:
             return self.censoring.lower < self.censoring.upper
         return (self.series >= 0) & (self.counts is not None)
@@ -66,11 +71,23 @@ class Data:
         return self.laplace & ~self.discrete
 
     @property
-    def peculiarity(self) -> str | None:
-        """Why these data have no residuals that could be squared or exchanged."""
+    def has_normal_noise(self) -> bool:
+        """Whether the noise of every row is normal, before any censoring."""
+        return not (self.counts or self.laplace.any())
+
+    @property
+    def why_no_residuals(self) -> str | None:
+        """Why these data have no residuals that a bootstrap could resample."""
         if self.counts:
             return "the measurements are counts"
         return "some measurements are censored" if self.has_discrete else None
+
+    @property
+    def why_not_normal(self) -> str | None:
+        """Why −log L is not a weighted sum of squares."""
+        if self.why_no_residuals or self.has_normal_noise:
+            return self.why_no_residuals
+        return "some measurements have Laplace noise"
 
     @cached_property
     def constant(self) -> float:
@@ -82,7 +99,7 @@ class Data:
         return float(jacobian + of_counts - HALF_LOG_TWO_PI * np.sum(self.series < 0))
 
     def recording(self, values: Vector) -> "Data":
-        """The data that the same experiment would give, had it met these values."""
+        """The data that the same assays would record of these values, censoring included."""
         if self.censoring is None:
             return replace(self, values=values)
         censored = self.censoring.of(values)
@@ -114,10 +131,10 @@ class Data:
         )
 
     def terms(self, mean: Vector, sigma: Vector, size: float) -> RowTerms:
-        dense = row_terms(mean, sigma, self.values, self.laplace)
+        densities = continuous.row_terms(mean, sigma, self.values, self.laplace)
         if not self.has_discrete:
-            return RowTerms(*dense)
-        rows, fields = self.discrete, (*dense, *np.ones((2, len(mean))))
+            return RowTerms(*densities)
+        rows, fields = self.discrete, (*densities, *np.ones((2, len(mean))))
         if self.counts:
             own = counts.terms(self.values[rows], mean[rows], size)
         else:
@@ -128,9 +145,7 @@ class Data:
 
     def draw(self, mean: Vector, sigma: Vector, size: float, rng: np.random.Generator) -> Vector:
         """Values from each row's distribution, before any censoring."""
-        count = len(mean)
-        noise = np.where(self.laplace, rng.laplace(size=count), rng.normal(size=count))
-        values = mean + sigma * noise
+        values = mean + sigma * continuous.draw(self.laplace, rng)
         if self.counts:
             values[self.discrete] = counts.draw(mean[self.discrete], size, rng)
         return values
@@ -138,18 +153,17 @@ class Data:
     def quantile_residuals(
         self, mean: Vector, sigma: Vector, size: float, rng: np.random.Generator
     ) -> Vector:
-        """The standard normal value at each datum's quantile; within a step, at a random one."""
-        scores, rows = (self.values - mean) / sigma, self.discrete
-        kinked = scores[self.kinked]
-        scores[self.kinked] = -np.sign(kinked) * special.ndtri_exp(np.log(0.5) - abs(kinked))
+        """The standard normal value at each datum's quantile; for a discrete row, a random one."""
+        scores = continuous.normal_scores((self.values - mean) / sigma, self.kinked)
+        rows = self.discrete
         if not self.has_discrete:
             return scores
         if self.counts:
             below, within, above = counts.tails(self.values[rows], mean[rows], size)
         else:
             below, within, above = censoring.tails(*self._limits(mean, sigma), self.laplace[rows])
-        share = rng.random(len(within))
-        below, above = below + share * within, above + (1 - share) * within
+        fraction = rng.random(len(within))
+        below, above = below + fraction * within, above + (1 - fraction) * within
         nearer = np.maximum(np.minimum(below, above), np.finfo(float).tiny)
         scores[rows] = np.copysign(special.ndtri(nearer), below - above)
         return scores

@@ -1,4 +1,11 @@
-"""Finite differences that choose their own steps and never leave the box."""
+"""Finite differences of second order that choose their own steps and never leave the box.
+
+With Δ(h) = f(x + h) − f(x), the slope at x of the parabola through x, x + a and x + b is
+
+    f′(x) ≈ (Δ(a) · b / a − Δ(b) · a / b) / (b − a)
+
+Here b = −a gives central differences, and b = 2a serves beside a bound or a failed simulation.
+"""
 
 from collections.abc import Callable
 
@@ -10,7 +17,7 @@ from .likelihood import SimulationError
 VectorFunction = Callable[[Vector], Vector]
 
 RELATIVE_STEP = 1e-5
-# A change below this share of the function's size is mostly rounding.
+# A change below this fraction of the function's size is mostly rounding.
 VISIBLE_CHANGE = 1e-9
 
 
@@ -20,13 +27,13 @@ def differentiate(
     """The Jacobian of `function`, which is `centre` at x and about `size` large, and the steps.
 
     A step starts relative to its parameter, so that units do not matter, and grows while the
-    function does not notice it.
+    change of the function is lost in rounding. `stretch` multiplies all steps.
     """
     jacobian = np.zeros((len(centre), len(x)))
     magnitude = np.where(box.log_base > 0, 1.0, abs(x))
     span = np.where(np.isfinite(box.width) & (box.log_base == 0), box.width, 1.0)
     largest = np.minimum(1e-3 * np.maximum(np.maximum(magnitude, span), 1.0), box.width / 8)
-    # Or two stretches could end on one step, and seem to confirm each other.
+    # Otherwise two values of `stretch` could give the same step, and seem to confirm each other.
     largest *= min(stretch, 1.7)
     steps = np.clip(stretch * RELATIVE_STEP * magnitude, 1e-12 * np.minimum(largest, 1e-3), largest)
     for index in np.flatnonzero(~box.pinned).tolist():
@@ -41,7 +48,7 @@ def differentiate(
 def column(
     function: VectorFunction, x: Vector, centre: Vector, box: Box, index: int, step: float
 ) -> tuple[Vector, float]:
-    """One derivative to second order, one-sided beside a bound or a failure, and its signal."""
+    """One column of the Jacobian, and how much the function changed over its steps."""
     failure = SimulationError("the bounds leave no room for a finite difference")
     for offsets in ((step, -step), (step, 2 * step), (-step, -2 * step)):
         first, second = x.copy(), x.copy()
@@ -55,7 +62,7 @@ def column(
             failure = error
             continue
         a, b = first[index] - x[index], second[index] - x[index]
-        # No change at all to one side is a step to the other, and a step has no slope.
+        # A row that is exactly constant on one side has a jump on the other, and so no slope.
         is_step = (near == 0) | (far == (0 if a * b < 0 else near))
         slope = np.where(is_step, 0.0, (near * (b / a) - far * (a / b)) / (b - a))
         return slope, float(abs(near).max() + abs(far).max())

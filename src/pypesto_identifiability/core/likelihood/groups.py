@@ -1,4 +1,9 @@
-"""Partial separability (Griewank and Toint 1982): parameters that few experiments read."""
+"""Partial separability (Griewank and Toint 1982): parameters that only a few experiments read.
+
+    J(θ) = Σₖ Jₖ(θ_common, θₖ)
+
+With the common parameters held, each θₖ can be refitted by simulating its group k alone.
+"""
 
 from collections.abc import Sequence
 from typing import NamedTuple, Protocol, runtime_checkable
@@ -19,7 +24,7 @@ class Group(NamedTuple):
     common: Mask
     rows: NDArray[np.int64]
     simulator: Simulator
-    # Its shares of a gradient's cost, and of the parameters that set any states.
+    # Its fractions of a gradient's cost, and of the parameters that set any states.
     cost: float
     weight: float
 

@@ -1,4 +1,8 @@
-"""What the methods need of an objective."""
+"""The interface between the methods and an objective J(θ) = −log L(θ) − log prior(θ).
+
+A `Likelihood` must give J and its gradient. Its other methods are shortcuts that need the single
+measurements, and by default do nothing.
+"""
 
 import copy
 from abc import ABC, abstractmethod
@@ -102,14 +106,14 @@ class Likelihood(ABC):
         return None
 
     def projected(self, point: Evaluation, movable: Mask) -> Evaluation:
-        """The point with those movable parameters at their best that need no simulation.
+        """The point with its movable scales and σ set to their optima, by variable projection.
 
-        It comes without derivatives, so that whoever goes on from it simulates it after all.
+        It has no derivatives, so that a refit which continues from it must simulate it.
         """
         return point
 
     def lightened(self, point: Evaluation) -> Evaluation:
-        """Without its derivatives, which with many rows would fill the memory."""
+        """The point without its derivatives, which with many rows would fill the memory."""
         return Evaluation(point.x, point.value, reading=point.reading)
 
     def parts(self, point: Evaluation) -> Vector | None:

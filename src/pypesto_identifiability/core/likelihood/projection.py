@@ -1,4 +1,13 @@
-"""Variable projection (Golub and Pereyra 1973): scales and σ fitted without a simulation."""
+"""Variable projection (Golub and Pereyra 1973): scales and σ are fitted without a simulation.
+
+Take the means m and the data y in units of σ. The best factor c for a parameter that multiplies
+
+    the means of some rows:          c = Σ m y / Σ m²
+    the σ of n rows:                 c² = Σ (m − y)² / n
+    both, as in proportional noise:  n c² + c Σ m y − Σ y² = 0
+
+On a log scale, log c is the weighted mean of log datum − log model.
+"""
 
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -9,7 +18,7 @@ from numpy.typing import NDArray
 
 from .box import Box, Mask, Matrix, Vector, linear_per_scaled
 
-# Derivatives that agree to this share are taken as equal. Differences come no closer.
+# Derivatives that agree to this fraction are equal. Finite differences are no more exact.
 AGREEMENT = 1e-6
 
 

@@ -1,4 +1,10 @@
-"""A likelihood that is a sum over measurements, and so can be taken on other data."""
+"""A likelihood that is a sum over the measurements, and so can be evaluated on other data too.
+
+    −log L(θ) = Σᵢ termᵢ(meanᵢ(θ), σᵢ(θ), datumᵢ) + constant − log prior(θ)
+
+A `Simulator` gives the means and the σ, and `Data` the terms. The curvature is that of Gauss and
+Newton, JᵀJ with Jᵢⱼ = (∂meanᵢ/∂θⱼ) / σᵢ, to which a σ that varies adds its own information.
+"""
 
 import copy
 from dataclasses import replace
@@ -6,8 +12,8 @@ from typing import NamedTuple, Protocol
 
 import numpy as np
 
-from ..kernels import noise_curvature
 from .box import Box, Mask, Matrix, Vector, to_scaled
+from .continuous import noise_curvature
 from .data import Data as Data
 from .data import RowTerms
 from .error_control import ErrorControl
@@ -18,7 +24,7 @@ from .projection import Factors, best_factors
 class Simulation(NamedTuple):
     """The model's value and σ for each row, on the scale of the row's transformation."""
 
-    # On a log scale, −inf where the model is 0. Only a row below a detection limit can bear that.
+    # On a log scale, −inf where the model is 0. Only a row below a detection limit may have that.
     mean: Vector
     sigma: Vector
     d_mean: Matrix | None = None
@@ -153,8 +159,7 @@ class TermLikelihood(Likelihood):
         return gradient
 
     def find_factors(self, near: Vector) -> None:
-        no_closed_form = self.data.laplace.any() or self.data.counts
-        if self.factors is not None or no_closed_form:
+        if self.factors is not None or not self.data.has_normal_noise:
             return
         probes = []
         for x in (near, self.box.towards_random(near)):
@@ -187,7 +192,7 @@ class TermLikelihood(Likelihood):
         )
         x = point.x.copy()
         x[indices[free]] = to_scaled(linear * factors, box.log_base[indices])[free]
-        # The closed forms know no prior, so with one they only propose.
+        # The closed forms ignore the prior, so the new point is kept only if it is better.
         prior = self.prior.evaluate(box.clip(x)) if self.prior else None
         found = self.assemble(box.clip(x), Simulation(mean, sigma), prior)
         return found if found.value < point.value else point
@@ -196,7 +201,8 @@ class TermLikelihood(Likelihood):
     def broyden(self, reference: Evaluation, trial: Evaluation) -> Evaluation | None:
         old, new, move = reference.source.simulation, trial.source.simulation, trial.x - reference.x
         prior = self.prior.evaluate(trial.x, True) if self.prior else None
-        # The surprise goes to the parameters that have moved the row the most (Schubert 1970).
+        # Each row's error of prediction is spread over its parameters by their effect on it. That
+        # keeps the Jacobian's zeros, as Schubert's (1970) update does.
         shares = old.d_mean**2 * move
         shares /= (shares @ move + 1e-300)[:, None]
         d_mean = old.d_mean + (new.mean - old.mean - old.d_mean @ move)[:, None] * shares
@@ -214,7 +220,7 @@ class TermLikelihood(Likelihood):
 
     @np.errstate(all="ignore")
     def solver_errors(self, rows: Rows) -> Vector:
-        """The error of each row's mean that the tolerances allow, as far as its term feels it."""
+        """The error of each row's mean that the tolerances allow, or 0 where that cannot matter."""
         relative, absolute = self.error_control.tolerances if self.error_control else (0.0, 0.0)
         relative = max(relative, float(np.spacing(1.0)))
         bases, mean = self.data.log_base, rows.simulation.mean
@@ -242,7 +248,7 @@ class TermLikelihood(Likelihood):
         return np.append(values, rows.prior.value if rows.prior else 0.0)
 
     def _certain(self, terms: RowTerms) -> Mask:
-        """The censored rows whose chance is 1, to rounding."""
+        """The censored rows whose probability is 1, to rounding."""
         return self.data.discrete & (terms.values < np.spacing(1.0))
 
     def _best_factor(self, mean: Vector, weights: Vector) -> float:
@@ -262,7 +268,7 @@ class TermLikelihood(Likelihood):
 
 
 def _with_finite_slopes(simulation: Simulation, certain: Mask) -> Simulation:
-    """A row with the chance 1 adds nothing to any derivative, though log 0 has none."""
+    """A row with the probability 1 adds nothing to any derivative, though log 0 has none."""
     d_mean, d_log_sigma = (
         None if slopes is None else np.where(certain[:, None] & ~np.isfinite(slopes), 0.0, slopes)
         for slopes in (simulation.d_mean, simulation.d_log_sigma)

@@ -1,4 +1,13 @@
-"""The ends of a profile with new data added, for many outcomes at once. Compiled by numba."""
+"""The ends of a profile with new data added, for many outcomes at once. Compiled by numba.
+
+At the position t between 0 and 1 in a cell of the grid, the new profile is
+
+    ½ root(t)² + offset(t) + misfit(Σ r(t)²)
+
+The first term is today's profile, and r are the standardised residuals of the m new data. Root,
+offset and r are linear in t. The misfit is ½ Σ r² if σ is known, and (n + m)/2 · log(1 + Σ r² / n)
+if it is estimated from n data. The ends lie where the new profile is T above its own minimum.
+"""
 
 import numpy as np
 from numba import njit

@@ -1,4 +1,8 @@
-"""A target's path, cut into cells so short that all is linear in each."""
+"""A target's path, cut into cells so short that everything is linear within each.
+
+The nodes between the cells are interpolated from the knots by monotone cubics. The profile is kept
+as its signed root, ±√(2 · rise), which is a straight line where the profile is a parabola.
+"""
 
 from collections.abc import Sequence
 
@@ -6,68 +10,74 @@ import numpy as np
 from scipy.spatial.distance import cdist
 
 from ..likelihood.box import Matrix, Vector
-from .paths import Branch, Path, curve_through
+from .paths import Branch, ProfilePath, curve_through
 
 # The cells between two knots.
 CELLS = 3
 # A branch is extrapolated by this much of its root, far past where a likely outcome puts an end.
 EXTRAPOLATION = 4.0
-# The share of the slack's change between two knots that is taken as the error of a linearisation.
+# The error of a linearisation is taken as this fraction of the covariance factor's change between
+# two knots.
 MODEL_ERROR = 0.1
 
 
-class Grid:
+class CellGrid:
     """The nodes of all branches, one after the other."""
 
-    def __init__(self, path: Path) -> None:
-        self.branches, self.noise_slack = branches, _ = path
-        self._cuts = [_Cut(branch) for branch in branches]
+    def __init__(self, path: ProfilePath) -> None:
+        self.branches, self.noise_covariance_factor = branches, _ = path
+        self._nodes = [_BranchNodes(branch) for branch in branches]
         self._firsts = np.cumsum([0, *(len(branch.values) for branch in branches)])
-        self.means, self.sigmas, self.slacks, log_scales, roots, limited = (
+        self.means, self.sigmas, self.covariance_factors, log_scales, roots, limited = (
             np.concatenate([getattr(branch, name) for branch in branches])
-            for name in ("means", "sigmas", "slacks", "log_scales", "roots", "limited")
+            for name in ("means", "sigmas", "covariance_factors", "log_scales", "roots", "limited")
         )
         # Of the change that the noise parameters make to σ, only what other parameters do not undo.
         self.statistics = np.concatenate([each.bottom + each.roots**2 / 2 for each in branches])
         actual = np.log(self.sigmas / self.sigmas[self.statistics.argmin()])
         self.log_scales = np.clip(log_scales, np.minimum(actual, 0), np.maximum(actual, 0))
-        self.values = np.concatenate([cut.values for cut in self._cuts])
+        self.values = np.concatenate([cut.values for cut in self._nodes])
         self.roots, self.limited = self.at_nodes(np.column_stack([roots, limited])).T.copy()
-        counts = [len(cut.values) for cut in self._cuts]
+        counts = [len(cut.values) for cut in self._nodes]
         self.bottoms = np.repeat([branch.bottom for branch in branches], counts)
         lasts = np.cumsum(counts) - 1
         # Whether a cell leads from each node to the next.
         self.joined = ~np.isin(np.arange(lasts[-1]), lasts)
         # 1 at a node that ends a branch with the profile still open.
-        self.loose_ends = np.zeros(len(self.values))
+        self.open_ends = np.zeros(len(self.values))
         ends = np.column_stack([lasts + 1 - counts, lasts])
-        self.loose_ends[ends] = np.logical_not([branch.jumps for branch in branches])
+        self.open_ends[ends] = np.logical_not([branch.jumps for branch in branches])
         self.patched = np.any([branch.patched for branch in branches], axis=0)
         self._links = self._linked()
         knots = np.eye(len(roots))
         self._summed = np.linalg.pinv(knots[self._links[1]] - knots[self._links[0]])
 
     def at_nodes(self, columns: Matrix) -> Matrix:
-        """From columns at the knots."""
+        """Interpolate columns from the knots to the nodes."""
         parts = np.split(columns, self._firsts[1:-1])
-        return np.vstack([cut.at_nodes(part) for cut, part in zip(self._cuts, parts, strict=True)])
+        return np.vstack([cut.at_nodes(part) for cut, part in zip(self._nodes, parts, strict=True)])
 
     def standardised(self, rows: Sequence[int]) -> tuple[Matrix, Matrix]:
         """At each node: where some rows lie in standard deviations, and the log of their scale.
 
-        A step from knot to knot is measured against the noise and the slack *there*, and the steps
-        are summed. Comparing distant knots at once would take the bend of a loose parameter's
-        effect for information on the target.
+        A step from knot to knot is divided by the standard deviation *there*, which comes from the
+        noise and the other parameters, and the steps are summed. Comparing distant knots at once
+        would mistake the curvature of a poorly determined parameter's effect for information.
         """
         first, second = self._links
         sigmas, log_scales = self.sigmas[:, rows], self.log_scales[:, rows]
-        # With an estimated σ taken out, which leaves a linear model's slack the same everywhere.
-        units, slacks = sigmas / np.exp(log_scales), self.slacks[:, rows] / sigmas[..., None]
+        # With an estimated σ taken out, a linear model has the same covariance everywhere.
+        units, covariance_factors = (
+            sigmas / np.exp(log_scales),
+            self.covariance_factors[:, rows] / sigmas[..., None],
+        )
         unit = np.sqrt(units[first] * units[second])
         steps = (self.means[second][:, rows] - self.means[first][:, rows]) / unit
-        covariances = slacks @ slacks.transpose(0, 2, 1)
+        covariances = covariance_factors @ covariance_factors.transpose(0, 2, 1)
         covariances = (covariances[first] + covariances[second]) / 2
-        errors = MODEL_ERROR**2 * ((slacks[second] - slacks[first]) ** 2).sum(axis=2)
+        errors = MODEL_ERROR**2 * (
+            (covariance_factors[second] - covariance_factors[first]) ** 2
+        ).sum(axis=2)
         values, vectors = np.linalg.eigh(covariances + errors[..., None] * np.eye(len(rows)))
         along = np.einsum("ijk,ij->ik", vectors, steps) / np.sqrt(1 + np.maximum(values, 0))
         places = self._summed @ np.einsum("ijk,ik->ij", vectors, along)
@@ -85,7 +95,7 @@ class Grid:
         return np.transpose(links)
 
 
-class _Cut:
+class _BranchNodes:
     """The nodes of one branch. The outermost lie on the straight line through its last knots."""
 
     def __init__(self, branch: Branch) -> None:

@@ -1,4 +1,12 @@
-"""A point of a target's profile, and what the candidates would measure around it."""
+"""A knot: a point of a target's profile, with what the candidates would measure there.
+
+With the target held, the other parameters could still absorb a part of a new datum's misfit.
+Linearised, they add to its noise the covariance
+
+    S = D C Dᵀ,   C = F⁻¹ − F⁻¹a aᵀF⁻¹ / (aᵀF⁻¹a)
+
+D holds the candidates' derivatives, F is the Fisher matrix, and a the target's gradient.
+"""
 
 from contextlib import suppress
 from typing import NamedTuple
@@ -15,12 +23,12 @@ from ..profile.intervals import Point
 from ..profile.side import Side
 from ..workspace import Workspace
 
-# Curvatures are known to about this share of their diagonal, and anything less is flat.
+# Curvatures are known to about this fraction of their diagonal, and anything less is flat.
 FLAT = 1e-12
-# A parameter that the data do not see at all is free over so many natural units.
-UNSEEN = 1e8
-# The bounds hold a parameter within this many standard deviations.
-CONFINED = 2.0
+# The standard deviation, in natural units, given to a parameter on which the data say nothing.
+UNINFORMED_DEVIATION = 1e8
+# A parameter's bounds count as a prior under which they lie this many standard deviations away.
+BOUND_DEVIATIONS = 2.0
 
 
 class Knot(NamedTuple):
@@ -32,11 +40,13 @@ class Knot(NamedTuple):
     sigma: Vector
     # The part of log σ, less its value at the fit, that comes from estimating the noise.
     log_scale: Vector
-    # Its product with its transpose is the covariance of `mean` that the other parameters leave.
-    slack: Matrix
+    # Its product with its transpose is S, the covariance of `mean` due to the other parameters.
+    covariance_factor: Matrix
 
 
-def measure(workspace: Workspace, side: Side, state: State, noise_slopes: Matrix) -> Knot | None:
+def simulate_knot(
+    workspace: Workspace, side: Side, state: State, noise_slopes: Matrix
+) -> Knot | None:
     """Simulate the candidates at a state with derivatives. None where that fails."""
     likelihood, candidates, point = workspace.likelihood, workspace.candidates, state.local.point
     assert candidates is not None
@@ -48,9 +58,13 @@ def measure(workspace: Workspace, side: Side, state: State, noise_slopes: Matrix
             here, at_fit = (each.source.sigma[0] for each in (point, side.fit.local.point))
             sigma = sigma * here / likelihood.weights[0]
             log_scale = np.full(len(mean), np.log(here / at_fit))
-        slack = np.asarray(d_mean) @ freedom(workspace, side, state)
-        usable = np.isfinite(mean + np.log(sigma) + slack.sum(axis=1))
-        return Knot(state.point, np.where(usable, mean, np.nan), sigma, log_scale, slack)
+        covariance_factor = np.asarray(d_mean) @ conditional_covariance_factor(
+            workspace, side, state
+        )
+        usable = np.isfinite(mean + np.log(sigma) + covariance_factor.sum(axis=1))
+        return Knot(
+            state.point, np.where(usable, mean, np.nan), sigma, log_scale, covariance_factor
+        )
     return None
 
 
@@ -60,21 +74,21 @@ def _relative_move(box: Box, start: Vector, x: Vector) -> Vector:
     return np.where(by_ratio, start * np.log(x / start), x - start)
 
 
-def freedom(workspace: Workspace, side: Side, state: State) -> Matrix:
+def conditional_covariance_factor(workspace: Workspace, side: Side, state: State) -> Matrix:
     """A square root of the parameters' covariance at a state, given the target's value."""
     point = state.local.point
     model = QuadraticModel(state.local, workspace.likelihood.box, fisher_only=True)
     slope = point.reading.gradient if point.reading else None
     held = np.eye(len(point.x))[side.quantity.position] if slope is None else slope
-    information = model.information + np.diag((UNSEEN * model.units) ** -2.0)
-    variances = (_held_root(information, model, held) ** 2).sum(axis=1)
+    information = model.information + np.diag((UNINFORMED_DEVIATION * model.units) ** -2.0)
+    variances = (_factor_given(information, model, held) ** 2).sum(axis=1)
     with np.errstate(all="ignore"):
-        missing = (CONFINED / _reach(model, variances)) ** 2 - 1 / variances
+        missing = (BOUND_DEVIATIONS / _reach(model, variances)) ** 2 - 1 / variances
     # The bounds act as further information where they, and not the data, confine a parameter.
-    return _held_root(information + np.diag(np.where(missing > 0, missing, 0.0)), model, held)
+    return _factor_given(information + np.diag(np.where(missing > 0, missing, 0.0)), model, held)
 
 
-def _held_root(information: Matrix, model: QuadraticModel, held: Vector) -> Matrix:
+def _factor_given(information: Matrix, model: QuadraticModel, held: Vector) -> Matrix:
     free = model.movable
     # Scaled by the diagonal, a parameter on a plateau keeps its tiny but exact curvature.
     scale = abs(information.diagonal()[free]) ** -0.5
@@ -99,5 +113,5 @@ def _reach(model: QuadraticModel, variances: Vector) -> Vector:
     reach = np.where(low > 0, stretched, np.maximum(-model.low, model.high))
     # A parameter that presses on its bound leaves it only against its slope.
     slope = abs(model.gradient) * on_bound(model, x)
-    pressed = CONFINED**2 / (slope + np.sqrt(slope**2 + CONFINED**2 / variances))
+    pressed = BOUND_DEVIATIONS**2 / (slope + np.sqrt(slope**2 + BOUND_DEVIATIONS**2 / variances))
     return np.where(model.movable, np.minimum(reach, pressed), np.inf)

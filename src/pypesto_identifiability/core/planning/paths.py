@@ -1,4 +1,8 @@
-"""A target's profile as a path through parameter space, with the candidates simulated along it."""
+"""A target's profile as a path through parameter space, with the candidates simulated along it.
+
+Some of the traced points become knots. More knots are then refitted, each halfway between the two
+whose straight line misses the profile or a candidate's simulation the most.
+"""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -19,43 +23,38 @@ from ..profile.side import Side
 from ..profile.widening import costly_bounds
 from ..vocabulary import Status
 from ..workspace import Workspace
-from .branches import TOLERANCE, Run, branches, goes_on, main_branches, thinned
-from .knots import Knot, freedom, measure
+from .branches import TOLERANCE, TracedBranch, branches, continues_past, main_branches, thinned
+from .knots import Knot, conditional_covariance_factor, simulate_knot
 
 # The steps that the refit of a new knot may take, from half way between two others.
 ITERATIONS = 8
-# A knot is added where a curve bends from its chord by this many σ, and by this share of the chord.
-BEND, BEND_SHARE = 0.05, 0.02
+# A knot is added where a curve bends from its chord by this many σ and this fraction of it.
+BEND, RELATIVE_BEND = 0.05, 0.02
 
 
-class Effort(NamedTuple):
-    """How closely a path is followed."""
+class PathResolution(NamedTuple):
+    """How closely a path is followed. The defaults are those of a plan."""
 
-    # The most traced points of a branch that become knots, and the most new ones.
-    kept: int
-    added: int
+    # The most traced points of a branch that become knots, and the most knots that are added.
+    kept: int = 20
+    added: int = 10
     # The most optima beside the fit that get a branch.
-    optima: int
-    # How far above the threshold the profile is traced on; past that it is extrapolated.
-    further: float
-    # The most branches, unless the bottom and the ends lie on more.
+    optima: int = 4
+    # How far above the threshold T the profile is traced; past that it is extrapolated. An outcome
+    # z standard deviations from the forecast can move an end out to a rise of T + z²/2.
+    extra_rise: float = 3.0
+    # The most branches, unless the minimum and the ends lie on more.
     branches: int | None = None
 
 
-# An outcome z standard deviations from the forecast can move an end out to a rise of T + z²/2.
-THOROUGH = Effort(kept=20, added=10, optima=4, further=3.0)
-QUICK = Effort(kept=8, added=2, optima=1, further=0.0, branches=2)
-LEAN = Effort(kept=6, added=0, optima=0, further=0.0, branches=1)
-
-
-class Route(NamedTuple):
+class PathTask(NamedTuple):
     """One task: what the search has found of a target."""
 
     side: Side
     traces: tuple[Trace, ...]
     optima: tuple[Point, ...]
     margin: float
-    effort: Effort
+    resolution: PathResolution
     # The slopes of the candidates' log σ at the fit, and the parameters that change nothing else.
     sigma_slopes: Matrix
     noise_parameters: Mask
@@ -78,7 +77,7 @@ class Branch:
     means: Matrix
     sigmas: Matrix
     log_scales: Matrix
-    slacks: Matrix
+    covariance_factors: Matrix
     # Whether only the bounds of other parameters have made the rise at a knot.
     limited: Mask
     # Below and above: how far it may be extrapolated, and whether the profile jumps up there.
@@ -88,30 +87,35 @@ class Branch:
     patched: Mask
 
 
-class Path(NamedTuple):
+class ProfilePath(NamedTuple):
     branches: tuple[Branch, ...]
-    # As a knot's `slack`, for log σ.
-    noise_slack: Matrix
+    # As a knot's `covariance_factor`, for log σ.
+    noise_covariance_factor: Matrix
 
 
-def follow(workspace: Workspace, route: Route) -> Path | None:
+def follow(workspace: Workspace, task: PathTask) -> ProfilePath | None:
     """The path of one target. None if the candidates cannot be simulated along it."""
-    follower = _Follower(workspace, route)
-    if follower.at_fit.failure:
+    builder = _PathBuilder(workspace, task)
+    if builder.at_fit.failure:
         return None
-    runs = branches(workspace, route.side, route.traces, route.optima, route.effort.further)
-    runs = main_branches(runs, route.effort.branches)
-    thin = [(run, thinned(run, route.side, route.effort.kept, route.margin)) for run in runs]
-    found = [follower.branch(run, points) for run, points in thin if len(points) > 1]
+    all_traced = branches(
+        workspace, task.side, task.traces, task.optima, task.resolution.extra_rise
+    )
+    all_traced = main_branches(all_traced, task.resolution.branches)
+    thin = [
+        (traced, thinned(traced, task.side, task.resolution.kept, task.margin))
+        for traced in all_traced
+    ]
+    found = [builder.branch(traced, points) for traced, points in thin if len(points) > 1]
     # Without one of its branches a path would promise too much.
     if not found or not all(found):
         return None
-    return Path(tuple(filter(None, found)), follower.noise_slack())
+    return ProfilePath(tuple(filter(None, found)), builder.noise_covariance_factor())
 
 
-class _Follower:
-    def __init__(self, workspace: Workspace, route: Route) -> None:
-        self.workspace, self.route, self.side = workspace, route, route.side
+class _PathBuilder:
+    def __init__(self, workspace: Workspace, task: PathTask) -> None:
+        self.workspace, self.task, self.side = workspace, task, task.side
         self.constraint = constraint_of(
             workspace.likelihood, workspace.functions, self.side.quantity, Purpose.TRACE
         )
@@ -119,17 +123,17 @@ class _Follower:
         self.fit_model = QuadraticModel(
             self.side.fit.local, workspace.likelihood.box, fisher_only=True
         )
-        self.boxed = {t.direction for t in route.traces if t.stop and t.stop.status is Status.BOX}
+        self.boxed = {t.direction for t in task.traces if t.stop and t.stop.status is Status.BOX}
         self.limited: set[float] = set()
 
-    def branch(self, run: Run, points: Sequence[Point]) -> Branch | None:
+    def branch(self, traced: TracedBranch, points: Sequence[Point]) -> Branch | None:
         span = points[-1].value - points[0].value
         knots = [knot for point in points if (knot := self._knot(self._state(point, span)))]
         if len(knots) < max(2, len(points) / 2):
             return None
         tried: set[tuple[float, float]] = set()
-        for _ in range(self.route.effort.added):
-            branch = self._assembled(run, knots)
+        for _ in range(self.task.resolution.added):
+            branch = self._assembled(traced, knots)
             stretches = list(zip(branch.values[:-1], branch.values[1:], strict=True))
             bends = _bends(branch) * [stretch not in tried for stretch in stretches]
             if not bends[place := int(bends.argmax())] > 1:
@@ -139,14 +143,14 @@ class _Follower:
             inside = stretches[place][0] < state.value < stretches[place][1]
             if inside and state.local.converged and (knot := self._knot(state)):
                 knots.insert(place + 1, knot)
-        return self._assembled(run, knots)
+        return self._assembled(traced, knots)
 
-    def noise_slack(self) -> Matrix:
-        likelihood, slopes = self.workspace.likelihood, self.route.noise_slopes
+    def noise_covariance_factor(self) -> Matrix:
+        likelihood, slopes = self.workspace.likelihood, self.task.noise_slopes
         if isinstance(likelihood, TermLikelihood) and likelihood.weights is not None:
             return np.full((len(slopes), 1), (2 * len(likelihood.data)) ** -0.5)
-        root = freedom(self.workspace, self.side, self.at_fit)
-        own, whole = slopes @ root, self.route.sigma_slopes @ root
+        root = conditional_covariance_factor(self.workspace, self.side, self.at_fit)
+        own, whole = slopes @ root, self.task.sigma_slopes @ root
         # A noise parameter may lie on a ridge with a scale factor, along which σ stays the same.
         is_ridge = np.linalg.norm(whole, axis=1) < np.linalg.norm(own, axis=1)
         return np.where(is_ridge[:, None], whole, own)
@@ -175,26 +179,34 @@ class _Follower:
             here = self.constraint.subproblem(state).model(fisher_only=True)
             if costly_bounds(here, self.fit_model, self.side.threshold):
                 self.limited.add(state.value)
-        return measure(self.workspace, self.side, state, self.route.noise_slopes)
+        return simulate_knot(self.workspace, self.side, state, self.task.noise_slopes)
 
-    def _assembled(self, run: Run, knots: Sequence[Knot]) -> Branch:
+    def _assembled(self, traced: TracedBranch, knots: Sequence[Knot]) -> Branch:
         values, objectives = np.array([knot.point[:2] for knot in knots]).T
         lowest = objectives.argmin()
-        means, sigmas, log_scales, slacks = map(np.array, list(zip(*knots, strict=True))[1:])
+        means, sigmas, log_scales, covariance_factors = map(
+            np.array, list(zip(*knots, strict=True))[1:]
+        )
         missing = np.isnan(means)
         for row in np.flatnonzero(missing.any(axis=0)):
             known = np.flatnonzero(~missing[:, row])
             if not known.size:
-                means[:, row], sigmas[:, row], slacks[:, row] = 0.0, 1.0, 0.0
+                means[:, row], sigmas[:, row], covariance_factors[:, row] = 0.0, 1.0, 0.0
                 continue
             nearest = known[abs(values[:, None] - values[known]).argmin(axis=1)]
-            for array in (means, sigmas, slacks):
+            for array in (means, sigmas, covariance_factors):
                 array[:, row] = array[nearest, row]
         lower, upper = (
-            float(self.constraint.limits[end] if goes_on(run.stops[end]) else run.points[end].value)
+            float(
+                self.constraint.limits[end]
+                if continues_past(traced.stops[end])
+                else traced.points[end].value
+            )
             for end in (0, -1)
         )
-        jumps = [bool(stop and stop.jumped and stop.status is Status.CROSSED) for stop in run.stops]
+        jumps = [
+            bool(stop and stop.jumped and stop.status is Status.CROSSED) for stop in traced.stops
+        ]
         return Branch(
             values,
             np.array([knot.point.x for knot in knots]) / self.fit_model.units,
@@ -203,7 +215,7 @@ class _Follower:
             means,
             sigmas,
             log_scales,
-            slacks.astype(np.float32),
+            covariance_factors.astype(np.float32),
             np.isin(values, list(self.limited)),
             (lower, upper),
             (jumps[0], jumps[1]),
@@ -214,10 +226,12 @@ class _Follower:
 def _bends(branch: Branch) -> Vector:
     """For each stretch between two knots, how badly it needs another: above 1 it does."""
     values, curves = branch.values, np.column_stack([branch.roots, branch.means])
-    spreads = np.hypot(branch.sigmas, np.linalg.norm(branch.slacks.astype(float), axis=2))
+    spreads = np.hypot(
+        branch.sigmas, np.linalg.norm(branch.covariance_factors.astype(float), axis=2)
+    )
     units = np.column_stack([np.ones(len(values) - 1), np.minimum(spreads[:-1], spreads[1:])])
     middles = curve_through(values, curves)((values[:-1] + values[1:]) / 2)
-    allowed = np.maximum(BEND * units, BEND_SHARE * abs(np.diff(curves, axis=0)))
+    allowed = np.maximum(BEND * units, RELATIVE_BEND * abs(np.diff(curves, axis=0)))
     worst = (abs(middles - (curves[:-1] + curves[1:]) / 2) / allowed).max(axis=1)
     # However straight it looks, a long stretch may hide a bend.
     return np.maximum(worst, 3 * np.diff(values) / np.ptp(values))

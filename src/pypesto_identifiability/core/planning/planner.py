@@ -1,4 +1,7 @@
-"""The expected intervals of some targets after new measurements, and the best set of them."""
+"""The candidates ranked by the mean of the targets' expected width ratios, and the best set.
+
+Where the sets are too many to try, one is built greedily and then improved by exchanges.
+"""
 
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from functools import cache
@@ -15,16 +18,16 @@ from ..likelihood.terms import Simulator
 from ..profile.intervals import Quantity
 from ..search.confidence_set import ConfidenceSet
 from .forecast import Forecast, Forecaster
-from .paths import THOROUGH, Effort, Path, Route, follow
+from .paths import PathResolution, PathTask, ProfilePath, follow
 
-# Up to so many sets are all tried. Beyond that a set is built up, and then improved by exchanges.
-MOST_SETS = 300
-# Exchanges draw on so many of the candidates that came next at each step of building the set.
+# If there are at most this many sets, all are tried.
+MAX_SETS = 300
+# Exchanges draw on this many of the candidates that came next at each step of building the set.
 RUNNERS_UP = 4
 
 
 class Ranking(NamedTuple):
-    """Candidates go by their positions."""
+    """The forecasts of each candidate and of the best set. A candidate is its position."""
 
     singles: list[dict[Quantity, Forecast]]
     order: list[int]
@@ -32,21 +35,24 @@ class Ranking(NamedTuple):
     together: dict[Quantity, Forecast]
 
 
-def routes(
-    inference: Inference, sets: Iterable[ConfidenceSet], noise_slopes: Matrix, effort: Effort
-) -> Iterator[Route]:
+def path_tasks(
+    inference: Inference,
+    sets: Iterable[ConfidenceSet],
+    noise_slopes: Matrix,
+    resolution: PathResolution,
+) -> Iterator[PathTask]:
     """`noise_slopes` are those of the candidates' log σ at the fit, where any σ is estimated."""
     search, slopes = inference.search, (np.nan_to_num(noise_slopes), inference.noise_parameters)
     optima = search.pool.other_optima(search.basin)
     for each in sets:
         rows = [
             search.pool.add(basin.x, basin.objective)
-            for basin in optima[: effort.optima]
-            if basin.objective < each.ceiling + effort.further
+            for basin in optima[: resolution.optima]
+            if basin.objective < each.ceiling + resolution.extra_rise
         ]
         points = [each.point(search.pool, row) for row in rows]
         known = tuple(point for point in points if np.isfinite(point.value))
-        yield Route(each.side, tuple(each.traces), known, each.margin, effort, *slopes)
+        yield PathTask(each.side, tuple(each.traces), known, each.margin, resolution, *slopes)
 
 
 def threshold_factor(inference: Inference, added: int) -> float:
@@ -65,13 +71,13 @@ class Planner:
         noise_slopes: Matrix,
     ) -> None:
         self.inference = inference
-        tasks = list(routes(inference, sets.values(), noise_slopes, THOROUGH))
+        tasks = list(path_tasks(inference, sets.values(), noise_slopes, PathResolution()))
         paths = inference.runner.renewed(candidates=candidates).run("Candidates", follow, tasks)
         # For the targets whose path could be followed.
         self.forecasters = {
             quantity: Forecaster(path, each.threshold, each.log_base)
             for (quantity, each), path in zip(sets.items(), paths, strict=True)
-            if isinstance(path, Path)
+            if isinstance(path, ProfilePath)
         }
 
     def rank(
@@ -107,7 +113,7 @@ def best_set(count: int, size: int, score: Callable[[tuple[int, ...]], float]) -
     def together(chosen: Iterable[int]) -> float:
         return score(tuple(sorted(chosen)))
 
-    if comb(count, size) <= MOST_SETS:
+    if comb(count, size) <= MAX_SETS:
         return min(combinations(range(count), size), key=together)
     chosen: list[int] = []
     reserve: set[int] = set()

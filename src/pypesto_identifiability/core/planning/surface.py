@@ -14,7 +14,7 @@ from scipy import special
 
 from ..likelihood.box import Mask, Matrix, Vector
 from .ends import new_ends
-from .grid import Grid
+from .grid import CellGrid
 
 # Quasi-random outcomes for each candidate: enough for a chance to within a few percent.
 OUTCOMES = 128
@@ -25,20 +25,20 @@ class Intervals(NamedTuple):
 
     ends: Matrix
     closed: Mask
-    # Each outcome's share in exp(−validation profile).
+    # Importance weights, which sum to 1, for the density exp(−validation profile).
     weights: Vector
 
 
 class Surface:
     """`rows` are measured together. One that is named twice is a replicate."""
 
-    def __init__(self, grid: Grid, rows: Sequence[int]) -> None:
+    def __init__(self, grid: CellGrid, rows: Sequence[int]) -> None:
         self.grid, self.count, chosen = grid, len(rows), list(rows)
-        idle = np.empty((len(grid.values), 0))
-        self.means, log_scales = grid.standardised(chosen) if chosen else (idle, idle)
+        no_rows = np.empty((len(grid.values), 0))
+        self.means, log_scales = grid.standardised(chosen) if chosen else (no_rows, no_rows)
         self.scales, self.log_volumes = np.exp(log_scales), log_scales.sum(axis=1)
         self.offsets = grid.bottoms + self.log_volumes
-        noise = grid.noise_slack[chosen].sum(axis=0) / max(self.count, 1)
+        noise = grid.noise_covariance_factor[chosen].sum(axis=0) / max(self.count, 1)
         # The log of a σ from n data has the variance 1/2n. Under one datum it is simply unknown.
         self.inverse_degrees = min(2 * float(noise @ noise), 1.0)
 
@@ -48,8 +48,8 @@ class Surface:
         Those of another target's surface could lie where this one's linearisation is far off.
         """
         grid = self.grid
-        tube = _Tube(self) if self.count else None
-        outcomes = tube.draw() if tube else np.empty((0, 1))
+        proposal = _OutcomeProposal(self) if self.count else None
+        outcomes = proposal.draw() if proposal else np.empty((0, 1))
         residuals = (outcomes - self.means[..., None]) / self.scales[..., None]
         scan = new_ends(
             grid.values,
@@ -60,17 +60,17 @@ class Surface:
             self.inverse_degrees,
             rise,
         )
-        log_weights = -scan[0] - (tube.log_density(residuals) if tube else 0.0)
+        log_weights = -scan[0] - (proposal.log_density(residuals) if proposal else 0.0)
         weights = np.exp(log_weights - log_weights.max())
         ends, loose, limited = (
             np.interp(scan[1:], np.arange(len(each)), each)
-            for each in (grid.values, grid.loose_ends, grid.limited)
+            for each in (grid.values, grid.open_ends, grid.limited)
         )
         return Intervals(ends, (loose < 1) & (limited < 0.5), weights / weights.sum())
 
 
-class _Tube:
-    """A mixture of one Student distribution a cell, close to exp(−validation profile)."""
+class _OutcomeProposal:
+    """The importance sampler: one Student distribution for each cell, mixed by their masses."""
 
     def __init__(self, surface: Surface) -> None:
         self.surface, grid = surface, surface.grid
@@ -79,7 +79,7 @@ class _Tube:
         self.steps = np.diff(surface.means, axis=0) / surface.scales[:-1]
         self.lengths = (self.steps**2).sum(axis=1)
         self.log_volumes = surface.log_volumes[:-1]
-        # The volume of a tube: its length, and a cap at either end.
+        # The outcomes fill a tube around the path. Its volume is its length, and a cap at each end.
         caps = np.pad(~grid.joined, 1, constant_values=True)
         masses = np.sqrt((self.lengths + np.diff(grid.roots) ** 2) / (2 * np.pi)) + 1e-12
         masses += 0.5 * (caps[:-2] | caps[2:])
@@ -129,5 +129,5 @@ def _draws(count: int) -> tuple[Matrix, Matrix]:
 @lru_cache(maxsize=256)
 def _chi(degrees: float, count: int) -> Vector:
     """What divides a normal draw to make it Student's."""
-    shares = np.tile(_draws(count)[0][: OUTCOMES // 2, 1], 2)
-    return np.sqrt(special.gammaincinv(degrees / 2, shares) * 2 / degrees)
+    quantiles = np.tile(_draws(count)[0][: OUTCOMES // 2, 1], 2)
+    return np.sqrt(special.gammaincinv(degrees / 2, quantiles) * 2 / degrees)

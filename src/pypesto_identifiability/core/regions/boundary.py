@@ -1,4 +1,8 @@
-"""The stages that lead from a fit to the boundary of a region."""
+"""The stages that lead from a fit to the boundary of a region.
+
+They are: calibrate the threshold if a bootstrap sets it, measure the solver's error, search for
+other optima or profile each parameter, and trace the curves. A better fit starts them again.
+"""
 
 from collections.abc import Sequence
 from typing import Literal
@@ -22,14 +26,14 @@ from .plane import JUMPS
 from .solid import check_cloud, trace_solid
 from .spans import Span, spans_of
 
-# The default shares of the threshold to which a boundary keeps its level: with no refits, and with.
+# The default tolerances, as fractions of the threshold: for a curve with no refits, and otherwise.
 FINE_TOLERANCE, COARSE_TOLERANCE = 1e-5, 1e-3
 # Each better fit that a boundary turns up has it traced again.
 RESTARTS = 8
-# A tolerance is at least so many times the solver's error.
+# A tolerance is at least this many times the solver's error.
 ABOVE_NOISE = 20
 # Each other optimum is a valley in which every point of a projection is refitted.
-MOST_OPTIMA = 8
+MAX_OPTIMA = 8
 
 
 class RegionTracer:
@@ -117,7 +121,7 @@ class RegionTracer:
         )
         goals = [
             goal._replace(
-                optima=tuple(b.x for b in others[:MOST_OPTIMA] if b.objective < goal.ceiling)
+                optima=tuple(b.x for b in others[:MAX_OPTIMA] if b.objective < goal.ceiling)
             )
             for goal in goals
         ]

@@ -1,4 +1,9 @@
-"""Whether points lie in a region, from its boundary alone. All on the parameters' scales."""
+"""Whether points lie in a region, from its boundary alone. All are on the parameters' scales.
+
+A point is inside a closed curve or mesh if a ray from it crosses that an odd number of times.
+Beyond three parameters there is no mesh. A point at the offset d from the nearest point of the
+boundary is then inside if g·d + ½ dᵀFd ≤ 0, with the gradient g there and the Fisher matrix F.
+"""
 
 import numpy as np
 from numba import njit
@@ -20,8 +25,8 @@ def in_curves(points: Matrix, boundary: Matrix, starts: Indices) -> Mask:
             for i in range(starts[curve], end - 1):
                 low, high = boundary[i, 1], boundary[i + 1, 1]
                 if (low > y) != (high > y):
-                    share = (y - low) / (high - low)
-                    if x < boundary[i, 0] + share * (boundary[i + 1, 0] - boundary[i, 0]):
+                    fraction = (y - low) / (high - low)
+                    if x < boundary[i, 0] + fraction * (boundary[i + 1, 0] - boundary[i, 0]):
                         inside[row] = not inside[row]
     return inside
 
@@ -45,9 +50,9 @@ def in_mesh(points: Matrix, vertices: Matrix, triangles: Indices) -> Mask:
                 a, b = min(a, b), max(a, b)
                 if (vertices[a, 0] > x) == (vertices[b, 0] > x):
                     continue
-                share = (x - vertices[a, 0]) / (vertices[b, 0] - vertices[a, 0])
-                across = vertices[a, 1] + share * (vertices[b, 1] - vertices[a, 1])
-                height = vertices[a, 2] + share * (vertices[b, 2] - vertices[a, 2])
+                fraction = (x - vertices[a, 0]) / (vertices[b, 0] - vertices[a, 0])
+                across = vertices[a, 1] + fraction * (vertices[b, 1] - vertices[a, 1])
+                height = vertices[a, 2] + fraction * (vertices[b, 2] - vertices[a, 2])
                 if across > y:
                     high, above = across, height
                 else:

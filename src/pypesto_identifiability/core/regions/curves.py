@@ -1,4 +1,9 @@
-"""Curves made of arcs. An arc is the six control points of a quintic Bézier curve."""
+"""Curves made of arcs. An arc is the six control points Pᵢ of a quintic Bézier curve:
+
+    B(t) = Σᵢ C(5, i) tⁱ (1 − t)⁵⁻ⁱ Pᵢ,   0 ≤ t ≤ 1
+
+P₀, P₁, P₄ and P₅ set its ends and their tangents, which leaves P₂ and P₃ to bend it onto the level.
+"""
 
 import numpy as np
 
@@ -22,22 +27,24 @@ def hermite(start: Vector, leaving: Vector, end: Vector, arriving: Vector) -> Ma
     return _RAISE @ np.array([start, start + handle * leaving, end - handle * arriving, end])
 
 
-def bent(arc: Matrix, shares: Vector, moves: Matrix) -> Matrix:
+def bent(arc: Matrix, fractions: Vector, moves: Matrix) -> Matrix:
     """The arc with two of its points moved, and its ends and their tangents as they were."""
     moved = arc.copy()
-    moved[2:4] += np.linalg.solve(_weights(shares)[:, 2:4], moves)
+    moved[2:4] += np.linalg.solve(_weights(fractions)[:, 2:4], moves)
     return moved
 
 
-def along(arcs: Matrix, shares: Vector) -> Matrix:
+def along(arcs: Matrix, fractions: Vector) -> Matrix:
     """Points of one arc, or one point of each of many."""
     # Relative to the start, so that a straight arc on a bound stays on it.
     start = arcs[..., 0, :]
-    return start + (_weights(shares)[..., None] * (arcs - start[..., None, :])).sum(axis=-2)
+    return start + (_weights(fractions)[..., None] * (arcs - start[..., None, :])).sum(axis=-2)
 
 
-def _weights(shares: Vector) -> Matrix:
-    return _BINOMIALS * shares[..., None] ** _POWERS * (1 - shares[..., None]) ** _POWERS[::-1]
+def _weights(fractions: Vector) -> Matrix:
+    return (
+        _BINOMIALS * fractions[..., None] ** _POWERS * (1 - fractions[..., None]) ** _POWERS[::-1]
+    )
 
 
 def polygon(arcs: Matrix, count: int) -> Matrix:
@@ -47,8 +54,8 @@ def polygon(arcs: Matrix, count: int) -> Matrix:
     weights = np.sqrt(bends) / max(np.sqrt(bends).sum(), 1e-3 * np.sqrt(chords.sum()), 1e-300)
     weights = 3 * weights + chords / max(chords.sum(), 1e-300)
     counts = np.maximum(np.round(count * weights / max(weights.sum(), 1)), 1).astype(int)
-    shares = np.concatenate([np.arange(each) / each for each in counts])
-    return np.vstack([along(np.repeat(arcs, counts, axis=0), shares), arcs[-1, -1]])
+    fractions = np.concatenate([np.arange(each) / each for each in counts])
+    return np.vstack([along(np.repeat(arcs, counts, axis=0), fractions), arcs[-1, -1]])
 
 
 def signed_area(points: Matrix) -> float:
@@ -60,5 +67,5 @@ def signed_area(points: Matrix) -> float:
 def distance(points: Matrix, point: Vector) -> float:
     """From a point to a polygon's sides."""
     sides, offsets = np.diff(points, axis=0), point - points[:-1]
-    shares = (offsets * sides).sum(axis=1) / np.maximum((sides**2).sum(axis=1), 1e-300)
-    return float(np.linalg.norm(offsets - np.clip(shares, 0, 1)[:, None] * sides, axis=1).min())
+    fractions = (offsets * sides).sum(axis=1) / np.maximum((sides**2).sum(axis=1), 1e-300)
+    return float(np.linalg.norm(offsets - np.clip(fractions, 0, 1)[:, None] * sides, axis=1).min())

@@ -1,4 +1,10 @@
-"""The Fisher ellipse of some parameters, and whether there is one."""
+"""The Fisher ellipse of some parameters, and whether there is one.
+
+    (θ − θ̂)ᵀ C⁻¹ (θ − θ̂) = 2 T
+
+C is their block of the inverse Fisher matrix. For a linear model this is the region's boundary.
+Lengths in a plane are measured in "Fisher radii", in which the ellipse is the unit circle.
+"""
 
 from collections.abc import Sequence
 
@@ -8,10 +14,10 @@ from ..likelihood.box import Box, Mask, Matrix
 from ..optimize.quadratic_model import Local, QuadraticModel
 
 # A variance that the other parameters inflate by more is lost in the error of the derivatives.
-MOST_INFLATION = 1e9
-MOST_INFLATION_BY_DIFFERENCES = 1e6
+MAX_INFLATION = 1e9
+MAX_INFLATION_BY_DIFFERENCES = 1e6
 # On a log scale, a parameter with a larger standard error has no effect to speak of.
-MOST_DECADES = 300
+MAX_DECADES = 300
 
 
 def marginal_covariance(
@@ -29,9 +35,9 @@ def marginal_covariance(
     rows = vectors[list(coordinates)]
     inflation = (rows / (abs(values) + 1e-14)) @ rows.T
     covariance = inflation * np.outer(scale[list(coordinates)], scale[list(coordinates)])
-    most = MOST_INFLATION_BY_DIFFERENCES if local.point.fisher is None else MOST_INFLATION
+    most = MAX_INFLATION_BY_DIFFERENCES if local.point.fisher is None else MAX_INFLATION
     decades = np.sqrt(covariance.diagonal()) * box.log_base[list(coordinates)] / np.log(10)
-    return covariance, (inflation.diagonal() > most) | (decades > MOST_DECADES)
+    return covariance, (inflation.diagonal() > most) | (decades > MAX_DECADES)
 
 
 def whitening(covariance: Matrix, rise: float, widths: Matrix) -> Matrix:

@@ -1,4 +1,10 @@
-"""The function whose zeros are a region's boundary."""
+"""The function whose zeros are a region's boundary, which is the level set where the rise is T.
+
+    excess(v) = 2 (√(rise(v) · T) − T),   rise(v) = min { J(θ) : θ has the values v } − J(θ̂)
+
+Near the boundary this is rise − T. Unlike that, it is linear along a ray where J is a parabola, so
+the secant rule needs few steps.
+"""
 
 import copy
 from collections.abc import Sequence
@@ -21,8 +27,8 @@ from ..optimize.quadratic_model import (
 from ..profile.widening import costly_bounds
 from ..workspace import Runner, Workspace
 
-# The share of the level's tolerance to which the other parameters are refitted.
-REFIT_SHARE = 0.02
+# The fraction of the level's tolerance to which the other parameters are refitted.
+REFIT_FRACTION = 0.02
 
 
 class Goal(NamedTuple):
@@ -70,8 +76,8 @@ class Level:
     def __init__(self, workspace: Workspace, goal: Goal, starts: Sequence[Vector]) -> None:
         self.workspace, self.goal, self.own = workspace, goal, workspace.likelihood
         self.held = list(goal.coordinates)
-        rough_will_do = goal.tolerance > 3 * HARMLESS_ERROR
-        self.likelihood = self.own.at(Purpose.TRACE if rough_will_do else Purpose.REPORT)
+        loose_solves_suffice = goal.tolerance > 3 * HARMLESS_ERROR
+        self.likelihood = self.own.at(Purpose.TRACE if loose_solves_suffice else Purpose.REPORT)
         self.profiles = int((~self.own.box.pinned).sum()) > len(self.held)
         # The profiled parameters whose bounds have cost something on the boundary.
         self.limited_by: set[int] = set()
@@ -82,7 +88,7 @@ class Level:
         self._metric = np.linalg.inv(self._at_fit.covariance(1.0)[np.ix_(self.held, self.held)])
 
     def excess(self, values: Vector) -> float:
-        """The rise less the threshold, bent so that it is nearly linear along a ray."""
+        """Negative inside the region, and positive outside."""
         rise = max(self._best(values)[0] - self.goal.fit.objective, 0.0)
         return 2 * (float(np.sqrt(rise * self.goal.rise)) - self.goal.rise)
 
@@ -128,7 +134,7 @@ class Level:
         nearest = int(np.argmin(((offsets @ self._metric) * offsets).sum(axis=1)))
         valley[nearest] = near = with_derivatives(self.likelihood, valley[nearest])
         local, holds = self._predicted(near, values), Holds(self.goal.coordinates)
-        tolerance = REFIT_SHARE * self.goal.tolerance
+        tolerance = REFIT_FRACTION * self.goal.tolerance
         if self.workspace.optimizer and not local.point.failure:
             local = refit(self.likelihood, holds, local, self.workspace.optimizer, tolerance).local
         if not local.point.failure:
@@ -158,7 +164,7 @@ class Level:
         return moved(self.likelihood, near, point, model.units)
 
 
-class Readings(NamedTuple):
+class LevelValues(NamedTuple):
     excesses: Vector
     # A parameter set that fits better than the fit.
     better: Vector | None = None
@@ -168,15 +174,15 @@ def read_level(runner: Runner, goal: Goal, batches: Sequence[Matrix]) -> list[Ve
     """`Level.excess` at each point of each batch, or NaN where it fails. Raises `BelowFit`."""
     found = runner.run("Mesh", _read_batch, [(goal, points) for points in batches])
     for each in found:
-        if isinstance(each, Readings) and each.better is not None:
+        if isinstance(each, LevelValues) and each.better is not None:
             raise BelowFit(each.better)
     return [
-        each.excesses if isinstance(each, Readings) else np.full(len(points), np.nan)
+        each.excesses if isinstance(each, LevelValues) else np.full(len(points), np.nan)
         for each, points in zip(found, batches, strict=True)
     ]
 
 
-def _read_batch(workspace: Workspace, task: tuple[Goal, Matrix]) -> Readings:
+def _read_batch(workspace: Workspace, task: tuple[Goal, Matrix]) -> LevelValues:
     goal, points = task
     level = Level(workspace, goal, [goal.fit.x, *goal.optima])
     excesses = np.full(len(points), np.nan)
@@ -186,8 +192,8 @@ def _read_batch(workspace: Workspace, task: tuple[Goal, Matrix]) -> Readings:
         except SimulationError:
             continue
         except BelowFit as found:
-            return Readings(excesses, found.x)
-    return Readings(excesses)
+            return LevelValues(excesses, found.x)
+    return LevelValues(excesses)
 
 
 def measure_noise(workspace: Workspace, task: tuple[Optimum, Matrix]) -> float:

@@ -1,4 +1,8 @@
-"""A watertight mesh over a stack of closed curves."""
+"""A watertight mesh of triangles over a stack of closed curves, or rings.
+
+Neighbouring rings are joined by a strip that advances along both by equal fractions of their
+lengths. The first and the last ring are filled by ear clipping.
+"""
 
 from collections.abc import Sequence
 from itertools import pairwise
@@ -30,18 +34,18 @@ def _strip(lower: Matrix, upper: Matrix, below: Indices, above: Indices, bounds:
     on_lower = np.arange(len(lower) + len(upper) - 1) < len(lower) - (len(lower) == 1)
     if len(lower) > 1 and len(upper) > 1:
         ours, theirs = _creases(lower, bounds), _creases(upper, bounds)
-        lower, upper = _rounded(lower), _rounded(upper)
+        lower, upper = _whitened(lower), _whitened(upper)
         pairs = np.array(sorted((ours[key], theirs[key]) for key in ours.keys() & theirs.keys()))
         pairs = pairs if len(pairs) else np.array([[0, _facing(lower, upper)]])
         below, above = np.roll(below, -pairs[0, 0]), np.roll(above, -pairs[0, 1])
-        first = _shares(np.roll(lower, -pairs[0, 0], axis=0))
-        second = _shares(np.roll(upper, -pairs[0, 1], axis=0))
+        first = _arc_fractions(np.roll(lower, -pairs[0, 0], axis=0))
+        second = _arc_fractions(np.roll(upper, -pairs[0, 1], axis=0))
         sizes = (len(lower), len(upper))
         marks = np.vstack([(pairs - pairs[0]) % sizes, sizes])
         if (np.diff(marks[:, 1]) > 0).all():
             # Crease meets crease, so that no facet cuts off an edge of the box.
             second = np.interp(second, second[marks[:, 1]], first[marks[:, 0]])
-        middles = np.concatenate([shares[1:] + shares[:-1] for shares in (first, second)])
+        middles = np.concatenate([fractions[1:] + fractions[:-1] for fractions in (first, second)])
         on_lower = np.argsort(middles, kind="stable") < len(lower)
     i: Indices = np.cumsum(on_lower) - on_lower
     j = np.arange(len(i)) - i
@@ -62,10 +66,10 @@ def _facing(lower: Matrix, upper: Matrix) -> int:
     even = np.arange(128) / 128
     first, second = _at(lower, even), _at(upper, even)
     shift = min(range(128), key=lambda by: ((first - np.roll(second, -by, axis=0)) ** 2).sum())
-    return int(np.argmin(abs(_shares(upper)[:-1] - even[shift])))
+    return int(np.argmin(abs(_arc_fractions(upper)[:-1] - even[shift])))
 
 
-def _rounded(ring: Matrix) -> Matrix:
+def _whitened(ring: Matrix) -> Matrix:
     """A ring, moved and sheared so that the area within has its centre at 0 and unit moments."""
     here = ring - ring.mean(axis=0)
     here = here / np.ptp(here, axis=0)
@@ -79,20 +83,20 @@ def _rounded(ring: Matrix) -> Matrix:
     return np.linalg.solve(factor, (here - centre).T).T
 
 
-def _shares(ring: Matrix) -> Vector:
+def _arc_fractions(ring: Matrix) -> Vector:
     sides = np.linalg.norm(np.roll(ring, -1, axis=0) - ring, axis=1)
     return np.concatenate([[0.0], np.cumsum(sides)]) / sides.sum()
 
 
-def _at(ring: Matrix, shares: Vector) -> Matrix:
-    known = _shares(ring)[:-1]
-    return np.column_stack([np.interp(shares, known, column, period=1) for column in ring.T])
+def _at(ring: Matrix, fractions: Vector) -> Matrix:
+    known = _arc_fractions(ring)[:-1]
+    return np.column_stack([np.interp(fractions, known, column, period=1) for column in ring.T])
 
 
 def _cap(ring: Matrix) -> Indices:
     """Fill a ring by cutting off ears, so that no triangle leaves a bent one."""
     left, triangles = list(range(len(ring))), []
-    points = _rounded(ring) if len(ring) > 2 else ring
+    points = _whitened(ring) if len(ring) > 2 else ring
     while len(left) > 2:
         here = points[left]
         before, after = np.roll(here, 1, axis=0), np.roll(here, -1, axis=0)

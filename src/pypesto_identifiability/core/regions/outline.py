@@ -1,4 +1,4 @@
-"""A region's whole boundary, put together from its planar sections."""
+"""A region's whole boundary, put together from its planar sections. Each is a task of its own."""
 
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -10,10 +10,10 @@ from ..tasks import TaskFailure
 from ..workspace import Runner
 from .containment import Indices
 from .level import BelowFit, Goal
-from .section import Cut, Section, trace_section
+from .section import Section, SectionTask, trace_section
 
 # The points of a curve that stands alone.
-DENSE = 1024
+CURVE_POINTS = 1024
 # The points that look for holes and further pieces: fewer where each takes a refit.
 PROBES, PROFILED_PROBES = 128, 16
 
@@ -53,7 +53,7 @@ class Outline(NamedTuple):
         return cls.of(goal, [Section([], [], failure=reason)], 0.0, 0)
 
 
-def run_cuts(runner: Runner, cuts: Sequence[Cut]) -> list[Section]:
+def trace_sections(runner: Runner, cuts: Sequence[SectionTask]) -> list[Section]:
     """Raises `BelowFit`."""
     sections = [
         Section([], [], failure=found.reason) if isinstance(found, TaskFailure) else found
@@ -71,12 +71,12 @@ def trace_planar(
     """Regions of two parameters, each of which must hold its witnesses."""
     probes = PROFILED_PROBES if profiled else PROBES
     cuts = [
-        Cut(goal, (0, 1), goal.fit.x, DENSE, probes, tuple(known))
+        SectionTask(goal, (0, 1), goal.fit.x, CURVE_POINTS, probes, tuple(known))
         for goal, known in zip(goals, witnesses, strict=True)
     ]
     return [
         Outline.of(goal, [section], section.area, section.pieces)
         if section.curves or section.failure
         else Outline.failed(goal, "the threshold is lost in the objective's noise")
-        for goal, section in zip(goals, run_cuts(runner, cuts), strict=True)
+        for goal, section in zip(goals, trace_sections(runner, cuts), strict=True)
     ]

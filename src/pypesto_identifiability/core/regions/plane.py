@@ -1,4 +1,10 @@
-"""A plane through the parameter space, in coordinates where the Fisher ellipse is a unit circle."""
+"""A plane through the parameter space, in coordinates z where the Fisher ellipse is a unit circle.
+
+    θ = centre + L z,   L Lᵀ = 2 T C
+
+C is the two parameters' covariance. In z, one step length suits both directions, whatever the
+parameters' units and correlation. The box becomes a parallelogram.
+"""
 
 from collections.abc import Callable
 from typing import NamedTuple
@@ -10,21 +16,23 @@ from ..likelihood.box import Box, Mask, Matrix, Vector
 from ..profile.tracer import HORIZON_DECADES
 from .level import Level
 
-# So many Fisher radii from the centre, a region with no bound in its way counts as unbounded.
+# This many Fisher radii from the centre, a region with no bound in its way counts as unbounded.
 HORIZON = 1e6
 UNBOUNDED = "the region is unbounded"
 JUMPS = "the objective jumps across the threshold, or is too noisy for the tolerance"
-# The share of the tolerance to which a point is put on the level.
-AIM = 0.1
-# The secant steps of one correction. A ray's stride grows to this share of the way it has come.
-MOST_SECANTS, STRIDE = 8, 0.2
+# The fraction of the tolerance to which a point is put on the level.
+LEVEL_PRECISION = 0.1
+# The secant steps of one correction.
+MAX_SECANTS = 8
+# A ray's stride grows to this fraction of the way it has come.
+STRIDE = 0.2
 
 
-class Stuck(Exception):
+class TracingError(Exception):
     """The boundary cannot be followed further, for the reason given."""
 
 
-class Node(NamedTuple):
+class LevelPoint(NamedTuple):
     """A point of the level, with its outward normal and the objective's slope along that."""
 
     z: Vector
@@ -34,7 +42,7 @@ class Node(NamedTuple):
     gradient: Vector
 
 
-def turned(vector: Vector, angle: float) -> Vector:
+def rotated(vector: Vector, angle: float) -> Vector:
     cos, sin = np.cos(angle), np.sin(angle)
     return np.array([cos * vector[0] - sin * vector[1], sin * vector[0] + cos * vector[1]])
 
@@ -85,7 +93,7 @@ class Plane:
     def touches(self, z: Matrix) -> Mask:
         return self.clearance(z) <= 1e-11 * (1 + abs(z).sum(axis=-1, keepdims=True))
 
-    def room(self, z: Vector, direction: Vector) -> float:
+    def distance_to_box(self, z: Vector, direction: Vector) -> float:
         """How far a ray runs within the box."""
         rates = self.normals @ direction
         towards = rates > 1e-13
@@ -97,7 +105,7 @@ class Plane:
         endless = np.isinf(np.where(move < 0, self.box.lower, self.box.upper))
         decades = abs(move) * self.box.log_base / np.log(10)
         if (endless & ((abs(move) > HORIZON * self._spread) | (decades > HORIZON_DECADES))).any():
-            raise Stuck(UNBOUNDED)
+            raise TracingError(UNBOUNDED)
 
     def excess(self, z: Vector) -> float:
         key = z.tobytes()
@@ -106,24 +114,24 @@ class Plane:
         return self._excesses[key]
 
     def is_on_level(self, z: Vector) -> bool:
-        return abs(self.excess(z)) <= AIM * self.tolerance
+        return abs(self.excess(z)) <= LEVEL_PRECISION * self.tolerance
 
-    def node(self, z: Vector) -> Node:
+    def node(self, z: Vector) -> LevelPoint:
         gradient = self.level.gradient(self.values(z))
         whitened = gradient[self.axes] @ self.basis
         slope = length(whitened)
         if not slope > 0:
-            raise Stuck("the objective is flat on the threshold")
-        return Node(z, whitened / slope, slope, gradient)
+            raise TracingError("the objective is flat on the threshold")
+        return LevelPoint(z, whitened / slope, slope, gradient)
 
     def correct(self, z: Vector, direction: Vector, slope: float, reach: float) -> Vector:
         """Seek the level along a line by the secant rule. Ends off it at the box or `reach`."""
-        low = -min(reach, self.room(z, -direction))
-        high = min(reach, self.room(z, direction))
+        low = -min(reach, self.distance_to_box(z, -direction))
+        high = min(reach, self.distance_to_box(z, direction))
         here, excess = 0.0, self.excess(z)
-        for _ in range(MOST_SECANTS):
+        for _ in range(MAX_SECANTS):
             there = min(max(here - excess / slope, low), high)
-            if abs(excess) <= AIM * self.tolerance or there == here:
+            if abs(excess) <= LEVEL_PRECISION * self.tolerance or there == here:
                 break
             found = self.excess(z + there * direction)
             if found * excess < 0:
@@ -143,31 +151,31 @@ class Plane:
         finest = 1e-12 * abs(second - first)
         z = path(optimize.brentq(miss, first, second, xtol=finest, maxiter=60, disp=False))
         if abs(self.excess(z)) > 0.5 * self.tolerance:
-            raise Stuck(JUMPS)
+            raise TracingError(JUMPS)
         return z
 
-    def cast(self, z: Vector, direction: Vector, stride: float = STRIDE) -> tuple[Vector, bool]:
+    def cast_ray(self, z: Vector, direction: Vector, stride: float = STRIDE) -> tuple[Vector, bool]:
         """Walk a ray to where it first crosses the level (True), or to the box (False).
 
         A ray that starts on the level is taken to lead into the region.
         """
-        room, here = self.room(z, direction), 0.0
+        to_box, here = self.distance_to_box(z, direction), 0.0
         side = 1 if self.excess(z) > 0.5 * self.tolerance else -1
 
         def has_crossed(at: float) -> bool:
             point = z + at * direction
             return side * self.excess(point) < 0 and not self.is_on_level(point)
 
-        while here < room:
+        while here < to_box:
             self.require_bounded(z + here * direction)
-            there = min(here + max(stride, STRIDE * here), room)
+            there = min(here + max(stride, STRIDE * here), to_box)
             if not has_crossed(there):
                 here = there
                 continue
             # From the level itself, there may be a short stretch inside before the crossing.
-            while not here and side * self.excess(z) <= AIM * self.tolerance:
+            while not here and side * self.excess(z) <= LEVEL_PRECISION * self.tolerance:
                 if there < 1e-9 or self.is_on_level(z + there / 2 * direction):
                     return z + there / 2 * direction, True
                 here, there = (0.0, there / 2) if has_crossed(there / 2) else (there / 2, there)
             return self.crossing(lambda s: z + s * direction, here, there), True
-        return z + room * direction, False
+        return z + to_box * direction, False

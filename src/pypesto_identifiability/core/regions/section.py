@@ -1,4 +1,9 @@
-"""A region's boundary in one plane: every curve that its seeds and probes lead to."""
+"""A region's boundary in one plane, with its holes and separate pieces.
+
+The objective is evaluated at the plane's lowest point, at known witnesses, and at quasi-random
+probes around each curve. Where the curves so far put such a point on the wrong side, rays from it
+find a new curve to trace. A plane's depth is how far its lowest point lies below the level.
+"""
 
 import zlib
 from typing import NamedTuple
@@ -15,26 +20,27 @@ from .containment import in_curves
 from .curves import distance, polygon, signed_area
 from .fisher import marginal_covariance, whitening
 from .level import BelowFit, Goal, Level
-from .march import Curve, trace_curve
-from .plane import Plane, Stuck, turned
+from .march import BoundaryCurve, trace_curve
+from .plane import Plane, TracingError, rotated
 
-MOST_CURVES = 12
-# The polygon that gives the area: its sides cut off a share of about 7/count².
-FINE = 8192
+MAX_CURVES = 12
+# The polygon that gives the area: its sides cut off a fraction of about 7/count².
+AREA_POINTS = 8192
 # Rays leave at angles that no symmetry of a problem is likely to single out.
 _RAYS = 0.3 + np.pi * np.array([0, 1, 0.5, 1.5, 0.25, 1.25, 0.75, 1.75])
 # Multiples of these two, modulo 1, cover the unit square evenly however many are taken.
 _PLASTIC = 1 / 1.324717957244746 ** np.array([1, 2])
-# A curve's tolerance is at most this share of its plane's depth, and a plane that is no deeper than
-# so many tolerances only grazes the region.
-DEPTH_SHARE, GRAZING = 5e-3, 20
-# A third of the probes cover a box so many times as wide as the curve.
-WIDER = 1.6
+# A curve's tolerance is at most this fraction of its plane's depth.
+DEPTH_FRACTION = 5e-3
+# A plane that is no deeper than this many tolerances only grazes the region, and gets no curve.
+GRAZING = 20
+# A third of the probes cover a box this many times as wide as the curve.
+PROBE_WIDENING = 1.6
 # A ray's stride in Fisher radii: to the first curve, and to small ones beside it.
 FIRST_STRIDE, FINE_STRIDE = 0.3, 0.03
 
 
-class Cut(NamedTuple):
+class SectionTask(NamedTuple):
     """One task: a plane, in which two of the region's parameters vary."""
 
     goal: Goal
@@ -66,19 +72,19 @@ class Section(NamedTuple):
     better: Vector | None = None
 
 
-def trace_section(workspace: Workspace, cut: Cut) -> Section:
+def trace_section(workspace: Workspace, cut: SectionTask) -> Section:
     try:
-        return _Search(workspace, cut).run()
+        return _SectionTracer(workspace, cut).run()
     except BelowFit as found:
         return Section([], [], better=found.x)
     except SimulationError as error:
         return Section([], [], failure=f"a simulation failed: {error}")
 
 
-class _Search:
-    def __init__(self, workspace: Workspace, cut: Cut) -> None:
+class _SectionTracer:
+    def __init__(self, workspace: Workspace, cut: SectionTask) -> None:
         goal, box, axes = cut.goal, workspace.likelihood.box, list(cut.axes)
-        self.cut, self.most_steps = cut, 10 * workspace.options.max_steps
+        self.cut, self.max_steps = cut, 10 * workspace.options.max_steps
         varied = [goal.coordinates[axis] for axis in axes]
         held = tuple(index for index in goal.coordinates if index not in varied)
         local, likelihood = goal.fit.local, workspace.likelihood.at(Purpose.TRACE)
@@ -90,13 +96,13 @@ class _Search:
             raise SimulationError(local.point.failure)
         self.depth = max(goal.ceiling - local.point.value, goal.tolerance / 2)
         # Near a solid's ends, a curve is small, and needs a tolerance to match.
-        tolerance = max(min(goal.tolerance, DEPTH_SHARE * self.depth), goal.finest)
+        tolerance = max(min(goal.tolerance, DEPTH_FRACTION * self.depth), goal.finest)
         level = Level(workspace, goal._replace(tolerance=tolerance), [local.point.x, *goal.optima])
         covariance, _ = marginal_covariance(local, box, varied, held)
         basis = whitening(covariance, self.depth, box.width[varied])
         self.plane = Plane(level, local.point.x[level.held], axes, basis)
         self.seeds = [np.zeros(2), *(self.plane.whitened(x[level.held]) for x in cut.witnesses)]
-        self.curves: list[Curve] = []
+        self.curves: list[BoundaryCurve] = []
         self.outlines: list[Matrix] = []
         self.failure: str | None = None
 
@@ -105,11 +111,11 @@ class _Search:
         if plane.excess(self.seeds[0]) > -GRAZING * plane.tolerance:
             return Section([], [])
         for seed in self.seeds:
-            self._account_for(seed)
+            self._trace_around(seed)
         # This list grows with each curve that a probe leads to.
         for outline in self.outlines:
             for probe in self._probes(outline):
-                self._account_for(probe)
+                self._trace_around(probe)
         return self._section()
 
     def _probes(self, outline: Matrix) -> Matrix:
@@ -119,8 +125,10 @@ class _Search:
         counts = (
             zlib.crc32(self.plane.centre.tobytes()) % 1000 + np.arange(self.cut.probes)[:, None]
         )
-        shares = (counts * _PLASTIC) % 1 - 0.5
-        points = (low + high) / 2 + np.where(counts % 3, 1.0, WIDER) * shares * (high - low)
+        fractions = (counts * _PLASTIC) % 1 - 0.5
+        points = (low + high) / 2 + np.where(counts % 3, 1.0, PROBE_WIDENING) * fractions * (
+            high - low
+        )
         return points[self.plane.clearance(points).min(axis=1) > 0]
 
     def _is_explained(self, z: Vector) -> bool:
@@ -137,10 +145,10 @@ class _Search:
         return inside == (excess < 0) or unclear or self._is_traced(z)
 
     def _is_traced(self, z: Vector) -> bool:
-        blur = 1e-5 + 2 * self.plane.tolerance / self.depth
-        return any(distance(outline, z) <= blur for outline in self.outlines)
+        margin = 1e-5 + 2 * self.plane.tolerance / self.depth
+        return any(distance(outline, z) <= margin for outline in self.outlines)
 
-    def _account_for(self, z: Vector) -> None:
+    def _trace_around(self, z: Vector) -> None:
         """Cast rays from a point, and trace what they meet, until the curves explain it."""
         if self.failure:
             return
@@ -150,21 +158,23 @@ class _Search:
                 if self._is_explained(z):
                     return
                 stride = FINE_STRIDE if self.curves else FIRST_STRIDE
-                start, on_level = self.plane.cast(z, turned(np.array([1.0, 0.0]), angle), stride)
-            except Stuck as error:
+                start, on_level = self.plane.cast_ray(
+                    z, rotated(np.array([1.0, 0.0]), angle), stride
+                )
+            except TracingError as error:
                 reason = str(error)
                 continue
             except SimulationError as error:
                 reason = f"a simulation failed: {error}"
                 continue
             outside = not on_level and self.plane.excess(start) > 0
-            if outside or self._is_traced(start) or len(self.curves) == MOST_CURVES:
+            if outside or self._is_traced(start) or len(self.curves) == MAX_CURVES:
                 continue
-            curve = trace_curve(self.plane, start, on_level, self.most_steps)
+            curve = trace_curve(self.plane, start, on_level, self.max_steps)
             self.failure = curve.failure
             if len(curve.arcs) and not self._is_traced(curve.arcs[len(curve.arcs) // 2, 0]):
                 self.curves.append(curve)
-                self.outlines.append(polygon(curve.arcs, FINE))
+                self.outlines.append(polygon(curve.arcs, AREA_POINTS))
             if self.failure:
                 return
         self.failure = reason

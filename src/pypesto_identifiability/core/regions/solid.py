@@ -1,4 +1,11 @@
-"""Regions of three parameters and more, from families of planar curves."""
+"""Regions of three parameters and more, from families of planar curves.
+
+    volume = ∫ area(v) dv
+
+The planes lie at Chebyshev nodes v between the profile ends of one parameter, and the integral is
+by Clenshaw-Curtis quadrature. For three parameters the curves are stitched into a mesh. For more
+the families are nested, and the boundary is a cloud of points with their gradients.
+"""
 
 from collections.abc import Callable, Sequence
 from functools import partial
@@ -11,28 +18,30 @@ from ..workspace import Runner
 from .containment import Indices, in_mesh, in_solid
 from .level import Goal, read_level
 from .mesh import stitch
-from .outline import Outline, run_cuts
-from .section import Cut, Section
+from .outline import Outline, trace_sections
+from .section import Section, SectionTask
 from .spans import Span, trace_span
 
 RING_POINTS = 128
-FEWEST_PLANES, MOST_PLANES = 32, 256
-# How far from the level a facet's middle may lie, as a share of the threshold.
+MIN_PLANES, MAX_PLANES = 32, 256
+# How far from the level a facet's middle may lie, as a fraction of the threshold.
 FACET_ERROR = 0.02
 FACETS_CHECKED = 12
 REFINEMENTS = 5
-# So many random points check which a region holds. Within these shares of the threshold from the
-# level, a mesh and a cloud of curves may be wrong about one.
-SPOT_CHECKS, MESH_BLUR, CLOUD_BLUR = 256, 0.15, 0.3
-# The shares of its profile intervals by which a mesh and a cloud may fall short.
-MESH_SLACK, CLOUD_SLACK = 0.02, 0.15
+# The random points at which the boundary's verdict is compared with the objective.
+SPOT_CHECKS = 256
+# Within these fractions of the threshold from the level, a mesh and a cloud may misjudge one.
+MESH_MARGIN, CLOUD_MARGIN = 0.15, 0.3
+# The fractions of its profile intervals by which a mesh and a cloud may fall short.
+MESH_SHORTFALL, CLOUD_SHORTFALL = 0.02, 0.15
 # Beyond three parameters, the intervals between the planes on each nested axis.
 NESTED_PLANES = {4: 12, 5: 8, 6: 6}
 _BRANCHES = "the region branches, or has a hole, along each of its parameters"
 _MISSED = "the region is too bent for its planes, or they missed a part of it"
-# The planes that show whether a region branches along a parameter, and the share of the half turn
-# next to a pole in which a plane may miss it.
-FIRST_PLANES, POLAR = 9, 0.1
+# The planes that show whether a region branches along a parameter.
+FIRST_PLANES = 9
+# A plane whose turn (see `spans`) is this near 0 or 1 may miss the region.
+POLAR_MARGIN = 0.1
 # The points that look for holes in a plane of a mesh, and of a cloud.
 MESH_PROBES, CLOUD_PROBES = 8, 4
 
@@ -59,25 +68,25 @@ def _swept(runner: Runner, goal: Goal, spans: Sequence[Sequence[Span]], axis: in
     sections = [section for sweep in sweeps for section in sweep.rings()]
     outline = Outline.of(goal, sections, sum(sweep.volume for sweep in sweeps), len(sweeps))
     failure = outline.failure or next((sweep.failure for sweep in sweeps if sweep.failure), None)
-    if failure or not _reaches(outline.points, spans, MESH_SLACK):
+    if failure or not _reaches(outline.points, spans, MESH_SHORTFALL):
         return outline._replace(failure=failure or _MISSED)
     firsts = np.cumsum([0, *(len(sweep.vertices()) for sweep in sweeps)])
     meshes = [np.vstack(sweep.strips) + first for sweep, first in zip(sweeps, firsts, strict=False)]
     # All triangles face outward, whichever axis was swept.
     triangles = np.vstack(meshes)[:, :: -1 if axis == 1 else 1].copy()
     failure = _spot_check(
-        runner, goal, outline, lambda x: in_mesh(x, outline.points, triangles), MESH_BLUR
+        runner, goal, outline, lambda x: in_mesh(x, outline.points, triangles), MESH_MARGIN
     )
     return outline._replace(triangles=triangles, failure=failure)
 
 
-def _reaches(points: Matrix, spans: Sequence[Sequence[Span]], slack: float) -> bool:
+def _reaches(points: Matrix, spans: Sequence[Sequence[Span]], shortfall: float) -> bool:
     """Whether the points extend as far as the profiles do."""
     ends = np.array([(each[0].ends[0], each[-1].ends[1]) for each in spans]).T
     short = np.maximum(
         points.min(0, initial=np.inf) - ends[0], ends[1] - points.max(0, initial=-np.inf)
     )
-    return bool((short <= slack * (ends[1] - ends[0])).all())
+    return bool((short <= shortfall * (ends[1] - ends[0])).all())
 
 
 class _Sweep:
@@ -101,8 +110,8 @@ class _Sweep:
         # The largest error of a facet, by the turns of the planes on either side.
         self.errors: dict[tuple[float, float], float] = {}
         self._cut(np.linspace(0, 1, FIRST_PLANES).tolist())
-        self.volume, count = 0.0, FEWEST_PLANES
-        while not self.failure and count <= MOST_PLANES:
+        self.volume, count = 0.0, MIN_PLANES
+        while not self.failure and count <= MAX_PLANES:
             self.volume = self._volume(count)
             self._mesh()
             change = abs(self.volume - self._volume(count // 2))
@@ -127,14 +136,16 @@ class _Sweep:
                 self.sections[turn] = Section([pole[None]], [])
                 continue
             known = tuple(self.witnesses.get(turn, ()))
-            cuts[turn] = Cut(
+            cuts[turn] = SectionTask(
                 self.goal, self.axes, span.start(turn), RING_POINTS, MESH_PROBES, known
             )
-        for turn, section in zip(cuts, run_cuts(self.runner, list(cuts.values())), strict=True):
+        for turn, section in zip(
+            cuts, trace_sections(self.runner, list(cuts.values())), strict=True
+        ):
             self.sections[turn] = section
             if section.failure or len(section.curves) > 1:
                 self.failure = self.failure or section.failure or _BRANCHES
-            elif not section.curves and POLAR < turn < 1 - POLAR:
+            elif not section.curves and POLAR_MARGIN < turn < 1 - POLAR_MARGIN:
                 self.failure = self.failure or _MISSED
 
     def _volume(self, count: int) -> float:
@@ -157,7 +168,7 @@ class _Sweep:
                 for (low, high), pair in zip(gaps, pairwise(faces), strict=True)
                 if self.errors[low, high] > FACET_ERROR * self.goal.rise + self.goal.tolerance
                 # Where the region meets a further bound, facets cut off a sliver.
-                or (high - low > 2 / MOST_PLANES and not np.array_equal(*pair))
+                or (high - low > 2 / MAX_PLANES and not np.array_equal(*pair))
             ]
             if not coarse:
                 return
@@ -181,9 +192,9 @@ def _nested(runner: Runner, goal: Goal, spans: Sequence[Sequence[Span]]) -> Outl
     branches = [(span, 1.0) for span in spans[0]]
     for axis in range(1, size - 1):
         nodes = [
-            (span.start(turn), weight * share)
+            (span.start(turn), weight * fraction)
             for span, weight in branches
-            for turn, share in span.quadrature(box, NESTED_PLANES[size]).items()
+            for turn, fraction in span.quadrature(box, NESTED_PLANES[size]).items()
             if not span.is_pole(turn)
         ]
         if axis == size - 2:
@@ -195,12 +206,12 @@ def _nested(runner: Runner, goal: Goal, spans: Sequence[Sequence[Span]]) -> Outl
             if failure:
                 return Outline.failed(goal, failure if isinstance(failure, str) else failure.reason)
             branches += [(span, weight)] if isinstance(span, Span) else []
-    sections = run_cuts(
-        runner, [Cut(goal, (size - 2, size - 1), x, 0, CLOUD_PROBES) for x, _ in nodes]
+    sections = trace_sections(
+        runner, [SectionTask(goal, (size - 2, size - 1), x, 0, CLOUD_PROBES) for x, _ in nodes]
     )
     volume = sum(each.area * weight for each, (_, weight) in zip(sections, nodes, strict=True))
     outline = Outline.of(goal, sections, volume, len(spans[0]))
-    if outline.failure or _reaches(outline.points, spans, CLOUD_SLACK):
+    if outline.failure or _reaches(outline.points, spans, CLOUD_SHORTFALL):
         return outline
     return outline._replace(failure=_MISSED)
 
@@ -210,11 +221,11 @@ def check_cloud(runner: Runner, goal: Goal, outline: Outline, covariance: Matrix
     contains = partial(
         in_solid, boundary=outline.points, gradients=outline.gradients, covariance=covariance
     )
-    return _spot_check(runner, goal, outline, contains, CLOUD_BLUR)
+    return _spot_check(runner, goal, outline, contains, CLOUD_MARGIN)
 
 
 def _spot_check(
-    runner: Runner, goal: Goal, outline: Outline, contains: Callable[[Matrix], Mask], blur: float
+    runner: Runner, goal: Goal, outline: Outline, contains: Callable[[Matrix], Mask], margin: float
 ) -> str | None:
     """Set `contains` against the objective, at random points on chords through the region."""
     box, held = runner.workspace.likelihood.box, list(goal.coordinates)
@@ -226,4 +237,6 @@ def _spot_check(
     inside = contains(points)
     if np.isnan(excess[inside]).any():
         return "a simulation failed within the region"
-    return _MISSED if ((inside != (excess < 0)) & (abs(excess) > blur * goal.rise)).any() else None
+    return (
+        _MISSED if ((inside != (excess < 0)) & (abs(excess) > margin * goal.rise)).any() else None
+    )

@@ -1,4 +1,12 @@
-"""The range of one parameter across a region, and the planes that cut it."""
+"""The range [a, b] of one parameter across a region, and the planes that cut it.
+
+A plane is named by its turn t between 0 and 1, and lies at
+
+    v = (a + b) / 2 − (b − a) / 2 · cos(π t)
+
+Even turns give Chebyshev nodes, which crowd at the ends, where the sections shrink fastest. An end
+at which the region shrinks to a point is a pole.
+"""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -52,7 +60,7 @@ class Span(NamedTuple):
         return self.path[[0, -1], self.position]
 
     def value(self, turn: float) -> float:
-        """The Chebyshev node at a share of the half turn from the lower end to the upper."""
+        """The parameter's value at a turn."""
         return float(np.interp(-np.cos(np.pi * turn), (-1, 1), self.ends))
 
     def turn(self, value: float) -> float:
@@ -71,8 +79,8 @@ class Span(NamedTuple):
     def quadrature(self, box: Box, count: int) -> dict[float, float]:
         """Clenshaw-Curtis weights in linear units, by turn, for an even count of intervals."""
         turns, waves = np.arange(count + 1) / count, np.arange(1, count // 2 + 1)
-        shares = np.where(2 * waves == count, 1, 2) / (4 * waves**2 - 1)
-        weights = (1 - np.cos(2 * np.pi * np.outer(turns, waves)) @ shares) / count
+        fractions = np.where(2 * waves == count, 1, 2) / (4 * waves**2 - 1)
+        weights = (1 - np.cos(2 * np.pi * np.outer(turns, waves)) @ fractions) / count
         weights[[0, -1]] /= 2
         base = np.array(box.log_base[self.position])
         linear = to_linear(np.array([self.value(turn) for turn in turns]), base)

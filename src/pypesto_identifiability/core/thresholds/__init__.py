@@ -1,1 +1,1 @@
-"""How far the objective may rise."""
+"""Thresholds: how far the objective may rise above the fit before a value is rejected."""

@@ -1,4 +1,12 @@
-"""Thresholds: what the user assumes about the noise, and the rise that follows from it."""
+"""Thresholds: what the user assumes about the noise, and the rise T that follows from it.
+
+For k quantities at the level q, with n measurements and p parameters that they determine:
+
+    χ² (Wilks 1938):  T = ½ χ²ₖ(q)                                  as a rise of −log L
+    Beale (1960):     T = n/2 · log(1 + k F(q; k, n − p) / (n − p))   as a rise of n/2 · log S
+
+S is the weighted sum of squares. For a bootstrap's threshold, see `calibration`.
+"""
 
 from dataclasses import dataclass
 from math import ceil, expm1, log1p
@@ -52,7 +60,7 @@ class Threshold:
 
 
 def quantile_rank(count: int, level: float) -> int:
-    """Which of so many sorted rises, counting from 1, is the threshold."""
+    """The rank ⌈(count + 1) · level⌉ of the threshold among sorted rises, counting from 1."""
     return ceil((count + 1) * level - 1e-9)
 
 
@@ -62,11 +70,11 @@ def chi_square_rise(level: float, degrees: int) -> float:
 
 def beale_rise(level: float, degrees: int, rows: int, rank: int) -> float:
     """Beale's threshold, as a rise of n/2 · log S."""
-    share = degrees * float(special.fdtri(degrees, rows - rank, level)) / (rows - rank)
-    return rows / 2 * log1p(share)
+    excess = degrees * float(special.fdtri(degrees, rows - rank, level)) / (rows - rank)
+    return rows / 2 * log1p(excess)
 
 
 def chi_square_coverage(level: float, rows: int, parameters: int) -> float:
     """What a χ² interval covers in a linear model with an estimated σ."""
-    spare = max(rows - parameters, 1)
-    return float(special.fdtr(1, spare, spare * expm1(2 * chi_square_rise(level, 1) / rows)))
+    degrees = max(rows - parameters, 1)
+    return float(special.fdtr(1, degrees, degrees * expm1(2 * chi_square_rise(level, 1) / rows)))

@@ -1,4 +1,11 @@
-"""The bootstraps: ways to draw other data that vary as the real data do."""
+"""The bootstraps: ways to draw other data that vary as the real data do.
+
+    datum*ᵢ = meanᵢ + σᵢ εᵢ
+
+The mean and σ are those of the fit. The parametric bootstrap draws ε from the row's own
+distribution, the residual bootstrap from the standardised residuals of the row's series, and the
+wild bootstrap (Wu 1986) takes the row's own residual with a random sign.
+"""
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
@@ -24,7 +31,7 @@ class Fitted(NamedTuple):
     data: Data
     mean: Vector
     sigma: Vector
-    # How strongly each row draws the fit to itself, between 0 and 1.
+    # The diagonal of the hat matrix, between 0 and 1.
     leverage: Vector
     # Makes up for the noise that fitting has absorbed, where no estimated σ does.
     inflation: float = 1.0
@@ -33,7 +40,7 @@ class Fitted(NamedTuple):
 
     @property
     def residuals(self) -> Vector:
-        """Of a censored row, the distance to its range."""
+        """(datum − mean) / σ, where a censored row's datum is the nearest point of its range."""
         limits = self.data.censoring
         nearest = self.mean.clip(limits.lower, limits.upper) if limits else self.data.values
         # A model of 0 on a log scale is −inf, and lies within its range.
@@ -55,7 +62,7 @@ class Bootstrap(ABC):
 
     def objection(self, data: Data) -> str | None:
         """Why this bootstrap cannot resample these data."""
-        reason = data.peculiarity
+        reason = data.why_no_residuals
         return reason and f"it resamples residuals, and {reason}. The parametric one does not"
 
 
@@ -105,7 +112,7 @@ class ResidualBootstrap(Bootstrap):
             and (to_linear(data.values, data.log_base)[measured] <= 0).any()
         ):
             return "log residuals need measurements above 0"
-        shortest = min(len(rows) for rows in pools(data.series))
+        shortest = min(len(rows) for rows in exchangeable_rows(data.series))
         if 2 * self.block_length > shortest:
             return f"blocks of {self.block_length} are over half of a series of {shortest} rows"
         return None
@@ -123,10 +130,10 @@ class ResidualBootstrap(Bootstrap):
             with np.errstate(all="ignore"):
                 residuals = np.log(to_linear(data.values, data.log_base) / mean)
         centred, source = np.zeros(len(data)), np.arange(len(data))
-        for rows in pools(data.series):
+        for rows in exchangeable_rows(data.series):
             centred[rows] = residuals[rows] - residuals[rows].mean()
             source[rows] = rows[self._positions(len(rows), rng)]
-        noise = fitted.inflation * _sized_like(residuals[data.series >= 0], centred)[source]
+        noise = fitted.inflation * _with_norm_of(residuals[data.series >= 0], centred)[source]
         values = fitted.mean + fitted.sigma * noise
         if logged:
             values = to_scaled(mean * np.exp(noise), data.log_base)
@@ -153,16 +160,16 @@ class WildBootstrap(Bootstrap):
     def draw(self, fitted: Fitted, rng: np.random.Generator) -> Vector:
         # The rows that decide the fit have the smallest residuals, and are scaled up for it.
         sizes = fitted.residuals / np.maximum(1 - fitted.leverage, 0.1)
-        noise = _sized_like(fitted.residuals, sizes) * rng.choice([-1.0, 1.0], len(sizes))
+        noise = _with_norm_of(fitted.residuals, sizes) * rng.choice([-1.0, 1.0], len(sizes))
         return _with_new_rows(fitted, fitted.mean + fitted.inflation * fitted.sigma * noise, rng)
 
 
-def _sized_like(residuals: Vector, noise: Vector) -> Vector:
-    """The fitted σ is the truth of a bootstrap, so its noise must keep the residuals' size."""
+def _with_norm_of(residuals: Vector, noise: Vector) -> Vector:
+    """The noise scaled to the residuals' norm, so that the fitted σ is a replicate's true σ."""
     return noise * (np.linalg.norm(residuals) / (np.linalg.norm(noise) or 1.0))
 
 
-def pools(series: Indices) -> list[Indices]:
+def exchangeable_rows(series: Indices) -> list[Indices]:
     """The groups of measured rows within which residuals are exchanged."""
     groups = [np.flatnonzero(series == label) for label in np.unique(series[series >= 0])]
     long = [rows for rows in groups if len(rows) >= SHORTEST_SERIES]

@@ -1,4 +1,12 @@
-"""Calibrating thresholds: the rises that other data give at the values of the fit."""
+"""Thresholds calibrated by a bootstrap (Beran 1988).
+
+Each of B replicates of the data has its own objective J*. It is fitted twice: freely, and with a
+quantity g held at its value in the original fit θ̂, which is the replicate's true value.
+
+    rise = min { J*(θ) : g(θ) = g(θ̂) } − min J*(θ)
+
+The threshold at the level q is the ⌈(B + 1) q⌉-th smallest of the B rises.
+"""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -27,8 +35,10 @@ FIT_TOLERANCE = 0.01
 FREE_ITERATIONS, HELD_ITERATIONS = 60, 40
 # A replicate that fails is tried again with short first steps.
 CAUTIOUS_DAMPING = 30.0
-# A prediction is held to the first share of its spread. Up to the second its slope mends a miss.
-HELD_SLACK, MENDABLE_MISS = 0.05, 0.2
+# A prediction is held to within this many of its standard errors.
+HELD_PRECISION = 0.05
+# Up to this many standard errors, the profile's slope corrects for what the hold has missed.
+MAX_CORRECTED_MISS = 0.2
 
 
 class Target(NamedTuple):
@@ -87,7 +97,7 @@ class Calibrated(NamedTuple):
         )
 
 
-class _Task(NamedTuple):
+class _ReplicateTask(NamedTuple):
     number: int
     bootstrap: Bootstrap
     fitted: Fitted
@@ -98,14 +108,18 @@ class _Task(NamedTuple):
 def calibrate(
     runner: Runner, fit: Optimum, bootstrap: Bootstrap, targets: Sequence[Target]
 ) -> list[Calibrated]:
+    """Fit the bootstrap's replicates, and collect the rises of each target."""
     terms = runner.workspace.likelihood
     assert isinstance(terms, TermLikelihood)
     fitted = fitted_rows(terms, fit)
     tasks = [
-        _Task(number, bootstrap, fitted, fit, targets) for number in range(bootstrap.replicates)
+        _ReplicateTask(number, bootstrap, fitted, fit, targets)
+        for number in range(bootstrap.replicates)
     ]
     replicates = [
-        _lost(fit.x, len(targets), found.reason) if isinstance(found, TaskFailure) else found
+        _failed_replicate(fit.x, len(targets), found.reason)
+        if isinstance(found, TaskFailure)
+        else found
         for found in runner.run("Bootstrap", fit_replicate, tasks)
     ]
     calibrated = []
@@ -124,6 +138,7 @@ def calibrate(
 
 
 def fitted_rows(terms: TermLikelihood, fit: Optimum) -> Fitted:
+    """What a bootstrap needs of the fit: each row's mean, σ and leverage."""
     rows = fit.local.point.source
     scaled = rows.simulation.d_mean / rows.sigma[:, None]
     covariance = QuadraticModel(fit.local, terms.box, fisher_only=True).covariance(1e-3)
@@ -137,7 +152,7 @@ def fitted_rows(terms: TermLikelihood, fit: Optimum) -> Fitted:
     return Fitted(terms.data, mean, rows.sigma, leverage, inflation, size)
 
 
-def fit_replicate(workspace: Workspace, task: _Task) -> Replicate:
+def fit_replicate(workspace: Workspace, task: _ReplicateTask) -> Replicate:
     """Draw one replicate here, so that no engine can hand the worker the original data."""
     terms = workspace.likelihood
     assert isinstance(terms, TermLikelihood)
@@ -149,11 +164,13 @@ def fit_replicate(workspace: Workspace, task: _Task) -> Replicate:
     return found
 
 
-def _lost(x: Vector, count: int, reason: str) -> Replicate:
+def _failed_replicate(x: Vector, count: int, reason: str) -> Replicate:
     return Replicate(x, np.inf, np.full(count, np.nan), (False,) * count, (reason,) * count)
 
 
-def _fit(workspace: Workspace, terms: TermLikelihood, task: _Task, damping: float) -> Replicate:
+def _fit(
+    workspace: Workspace, terms: TermLikelihood, task: _ReplicateTask, damping: float
+) -> Replicate:
     # The model is the same at the original fit, so this start costs no simulation.
     origin = Local(terms.reassemble(task.fit.local.point), damping=damping, confident=False)
     solver, original = (
@@ -163,15 +180,15 @@ def _fit(workspace: Workspace, terms: TermLikelihood, task: _Task, damping: floa
     assert isinstance(original, TermLikelihood)
     free = refit(terms, Holds(), origin, solver, FIT_TOLERANCE / 2).local
     if failure := _failure(free):
-        return _lost(task.fit.x, len(task.targets), failure)
-    helds: list[tuple[Local, float] | str] = []
+        return _failed_replicate(task.fit.x, len(task.targets), failure)
+    held_fits: list[tuple[Local, float] | str] = []
     for target in task.targets:
         try:
             held, lowest = _held_fit(workspace, terms, origin, free, target)
         except SimulationError as error:
-            helds.append(str(error))
+            held_fits.append(str(error))
             continue
-        helds.append((held, lowest))
+        held_fits.append((held, lowest))
         if held.point.value < _lowest(free) - FIT_TOLERANCE:
             # The free fit has missed the optimum.
             again = refit(terms, Holds(), held, solver, FIT_TOLERANCE / 2).local
@@ -179,9 +196,11 @@ def _fit(workspace: Workspace, terms: TermLikelihood, task: _Task, damping: floa
     return Replicate(
         free.point.x,
         original.reassemble(free.point).value,
-        np.array([np.nan if isinstance(h, str) else max(h[1] - _lowest(free), 0.0) for h in helds]),
-        tuple(not isinstance(h, str) and h[0].converged and free.converged for h in helds),
-        tuple(held if isinstance(held, str) else "" for held in helds),
+        np.array(
+            [np.nan if isinstance(h, str) else max(h[1] - _lowest(free), 0.0) for h in held_fits]
+        ),
+        tuple(not isinstance(h, str) and h[0].converged and free.converged for h in held_fits),
+        tuple(held if isinstance(held, str) else "" for held in held_fits),
     )
 
 
@@ -196,7 +215,7 @@ def _failure(local: Local) -> str | None:
 
 
 def _lowest(local: Local) -> float:
-    """The minimum, with the little that the model says is left to gain."""
+    """The objective, less any small decrease that the quadratic model still predicts."""
     return local.point.value - (local.remaining if local.remaining <= FIT_TOLERANCE else 0.0)
 
 
@@ -212,7 +231,7 @@ def _held_fit(
             spread = constraint.spread(state)
             holds = constraint.holds_at(state, target.value - state.value, spread / 2)
             state = constraint.refit(
-                state.local, holds._replace(slack=HELD_SLACK * spread), solver, FIT_TOLERANCE
+                state.local, holds._replace(slack=HELD_PRECISION * spread), solver, FIT_TOLERANCE
             )
         if failure := _failure(state.local):
             raise SimulationError(failure)
@@ -220,7 +239,7 @@ def _held_fit(
         miss = target.value - state.value
         lowest = (
             _lowest(state.local) + state.slope * miss
-            if abs(miss) <= MENDABLE_MISS * spread
+            if abs(miss) <= MAX_CORRECTED_MISS * spread
             else np.inf
         )
         return state.local, min(lowest, origin.point.value)

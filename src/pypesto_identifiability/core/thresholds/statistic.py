@@ -1,4 +1,12 @@
-"""The statistic that a threshold reads: −log L itself, or a sum of squares."""
+"""The statistic that a threshold applies to, and which thresholds suit a problem.
+
+It is the rise of −log L, or that of a weighted sum of squares S of n rows. For the second, the
+common factor of all σ is profiled out, so that the objective that is traced is
+
+    J = n/2 · (1 + log(S / n)) + constant
+
+and a rise ΔJ is reported as the rise of S, which is Ŝ · (exp(2 ΔJ / n) − 1).
+"""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -7,8 +15,8 @@ from typing import NamedTuple
 import numpy as np
 
 from ..errors import InputError
-from ..kernels import HALF_LOG_TWO_PI
 from ..likelihood.box import Mask, Vector
+from ..likelihood.continuous import HALF_LOG_TWO_PI
 from ..likelihood.likelihood import Likelihood
 from ..likelihood.terms import Simulation, TermLikelihood
 from ..rank import sample_points
@@ -104,10 +112,8 @@ def _objection(
         return threshold.bootstrap.objection(terms.data)
     if terms.prior is not None:
         return "it reads a sum of squares, which leaves no place for the priors"
-    if reason := terms.data.peculiarity:
+    if reason := terms.data.why_not_normal:
         return f"it needs normal errors, and {reason}"
-    if terms.data.laplace.any():
-        return "it needs normal errors, and some measurements have Laplace noise"
     if not noise.has_one_factor:
         return "it needs all σ equal or known up to one factor, and they vary independently here"
     return None
@@ -119,7 +125,7 @@ def reads_squares(threshold: Threshold, terms: TermLikelihood, noise: NoiseModel
         return threshold.kind == "beale"
     # Resampled residuals bring their own size, which a fixed σ would misread.
     resamples = not isinstance(threshold.bootstrap, ParametricBootstrap)
-    plain = terms.prior is None and not terms.data.laplace.any()
+    plain = terms.prior is None and terms.data.has_normal_noise
     return terms.weights is not None or (resamples and plain and noise.is_constant)
 
 
@@ -169,7 +175,7 @@ class Statistic:
         return squares if self.is_plain else self._constant() + squares / 2
 
     def precision(self, threshold: float, wanted: float) -> float:
-        """The share of the traced threshold that makes the share `wanted` of the reported one."""
+        """The relative error of the traced threshold that gives `wanted` in the reported one."""
         if self.squares is None:
             return wanted
         growth = 2 * threshold / len(self.squares.data)
