@@ -9,7 +9,7 @@ from unittest.mock import patch
 from published import CHI2, load
 
 import pypesto_identifiability as pid
-from pypesto_identifiability.api.session import StageRunner
+from pypesto_identifiability.api.run import StageRunner
 
 FORMULAS = {
     "Boehm": [
@@ -32,10 +32,10 @@ def measure(problem, fit, formula, budget):
     run, traced = StageRunner.run, Counter()
 
     def counted(self, stage, *arguments, **more):
-        before, started = self.session._of_tasks.gradient_calls, time.process_time()
+        before, started = self.owner.task_cost.gradient_calls, time.process_time()
         found = run(self, stage, *arguments, **more)
         if stage == "Profiles":
-            traced["gradient_calls"] += self.session._of_tasks.gradient_calls - before
+            traced["gradient_calls"] += self.owner.task_cost.gradient_calls - before
             traced["cpu_seconds"] += time.process_time() - started
         return found
 

@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     from .api.bands import confidence_band as confidence_band
     from .api.check import check_fit as check_fit
     from .api.compare import compare as compare
+    from .api.context import Multistart as Multistart
     from .api.fit import fit as fit
     from .api.plan import plan_experiments as plan_experiments
     from .api.profiles import parameter_profile as parameter_profile
@@ -23,27 +24,64 @@ if TYPE_CHECKING:
     from .api.rank import structural_rank as structural_rank
     from .api.reduce import reduce as reduce
     from .api.regions import confidence_region as confidence_region
+    from .comparisons import Comparison as Comparison
+    from .comparisons import Reduction as Reduction
     from .core.errors import InputError as InputError
     from .core.errors import TimeLimitReached as TimeLimitReached
     from .core.options import TraceOptions as TraceOptions
     from .core.thresholds.asymptotic import Threshold as Threshold
+    from .core.thresholds.bootstrap import Bootstrap as Bootstrap
     from .core.thresholds.bootstrap import ParametricBootstrap as ParametricBootstrap
     from .core.thresholds.bootstrap import ResidualBootstrap as ResidualBootstrap
     from .core.thresholds.bootstrap import WildBootstrap as WildBootstrap
     from .core.vocabulary import Status as Status
     from .core.vocabulary import Verdict as Verdict
+    from .records.bands import Band as Band
+    from .records.context import Cost as Cost
+    from .records.context import Fit as Fit
+    from .records.findings import Finding as Finding
+    from .records.profiles import End as End
+    from .records.profiles import Interval as Interval
+    from .records.profiles import Profile as Profile
+    from .records.rank import Group as Group
+    from .results import BandResult as BandResult
+    from .results import CheckResult as CheckResult
+    from .results import PlanResult as PlanResult
+    from .results import ProfileResult as ProfileResult
+    from .results import RankResult as RankResult
+    from .results import RegionResult as RegionResult
     from .results import Report as Report
+    from .results import Result as Result
 
 # Imported on first use: the stack takes seconds to load, and `--help` needs none of it.
 _MODULES = {
+    "Band": "records.bands",
+    "BandResult": "results",
+    "Bootstrap": "core.thresholds.bootstrap",
+    "CheckResult": "results",
+    "Comparison": "comparisons",
     "CorrectorOptimizer": "adapters.pypesto.corrector",
+    "Cost": "records.context",
     "DaskEngine": "adapters.engines.dask",
+    "End": "records.profiles",
+    "Finding": "records.findings",
+    "Fit": "records.context",
+    "Group": "records.rank",
     "InputError": "core.errors",
+    "Interval": "records.profiles",
+    "Multistart": "api.context",
     "ParametricBootstrap": "core.thresholds.bootstrap",
+    "PlanResult": "results",
     "Prediction": "adapters.prediction",
     "ProcessEngine": "adapters.engines.process",
+    "Profile": "records.profiles",
+    "ProfileResult": "results",
+    "RankResult": "results",
+    "Reduction": "comparisons",
+    "RegionResult": "results",
     "Report": "results",
     "ResidualBootstrap": "core.thresholds.bootstrap",
+    "Result": "results",
     "Status": "core.vocabulary",
     "Threshold": "core.thresholds.asymptotic",
     "TimeLimitReached": "core.errors",

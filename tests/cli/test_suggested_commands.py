@@ -9,8 +9,8 @@ from small_problems import CHI2
 
 import pypesto_identifiability as pid
 from pypesto_identifiability.adapters.pypesto.problem import read_problem
-from pypesto_identifiability.api import watch
-from pypesto_identifiability.cli.job import Job
+from pypesto_identifiability.api import monitor
+from pypesto_identifiability.cli import commands
 from pypesto_identifiability.export.commands import Commands
 from pypesto_identifiability.export.steps import next_steps
 
@@ -89,7 +89,9 @@ def test_the_flags_make_the_same_problem(typed, monkeypatch, seed):
     kinds = [each.kind for each in report.problem.changes if each.kind in ("add", "drop")]
     assert to.in_shell == (kinds == sorted(kinds, reverse=True))
     if to.in_shell:
-        monkeypatch.setattr(Job, "run", lambda job, *_, **__: loaded.append(job._load()))
+        monkeypatch.setattr(
+            commands, "add_to_report", lambda flags, *_, **__: loaded.append(flags.load_problem())
+        )
         typed(to.run("analyze"))
         again = pid.structural_rank(loaded[0], points=0)
         assert again.problem.hash == report.problem.hash
@@ -160,14 +162,14 @@ def test_a_data_set_with_a_comma_is_dropped_whole(typed):
 
 def test_a_stopped_prediction_is_finished_by_the_suggested_command(typed, monkeypatch):
     formula = "--formula 'log(2) / k_elim' --threshold chi2 --starts 0 --budget 0.1 --n-procs 1"
-    told = watch.Watch.look
+    told = monitor.Monitor.check
 
     def stop_at_the_first_result(self):
-        if self._deadline < np.inf and self.provisional():
-            self._deadline = 0
+        if self.deadline < np.inf and self.provisional():
+            self.deadline = 0
         told(self)
 
-    monkeypatch.setattr(watch.Watch, "look", stop_at_the_first_result)
+    monkeypatch.setattr(monitor.Monitor, "check", stop_at_the_first_result)
     typed(f"pypesto-ident predict {PROBLEM} {formula} --time-limit=1h --fresh -o out")
     steps = next_steps(pid.Report.load("out"), Path("out"))
     [command] = [step.command for step in steps if step.title == "Let the run finish"]

@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 import pypesto_identifiability as pid
-from pypesto_identifiability.api import watch
+from pypesto_identifiability.api import monitor
 from pypesto_identifiability.cli.parsing import parse_duration
 
 CHI2 = pid.Threshold.chi_square()
@@ -27,7 +27,7 @@ def decay():
 def a_second_a_task(monkeypatch):
     """Time passes only when it is looked at, which is after each task."""
     ticks = count()
-    monkeypatch.setattr(watch, "monotonic", lambda: float(next(ticks)))
+    monkeypatch.setattr(monitor, "monotonic", lambda: float(next(ticks)))
 
 
 def stopped_runs(problem, folder, **settings):
@@ -73,7 +73,7 @@ def test_a_provisional_result_replaces_no_finished_one_and_is_replaced_by_it(tmp
 
 
 def test_provisional_results_come_during_a_run_and_on_an_interrupt(a_second_a_task, monkeypatch):
-    monkeypatch.setattr(watch, "INTERVAL", 1.0)
+    monkeypatch.setattr(monitor, "INTERVAL", 1.0)
     heard = []
 
     def listen(result):

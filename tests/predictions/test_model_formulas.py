@@ -13,7 +13,7 @@ from small_problems import CHI2, assert_ends, worked_example
 import pypesto_identifiability as pid
 from pypesto_identifiability.adapters.predictor import make_predictor
 from pypesto_identifiability.adapters.pypesto.problem import read_problem
-from pypesto_identifiability.api.session import StageRunner
+from pypesto_identifiability.api.run import StageRunner
 from pypesto_identifiability.core.likelihood.likelihood import Purpose
 
 
@@ -272,9 +272,9 @@ def test_an_end_of_boehms_takes_few_gradients(load_benchmark, monkeypatch, formu
     problem, run, traced = load_benchmark("Boehm"), StageRunner.run, Counter()
 
     def counted(self, stage, *arguments, **more):
-        before = self.session._of_tasks.gradient_calls
+        before = self.owner.task_cost.gradient_calls
         found = run(self, stage, *arguments, **more)
-        traced[stage] += self.session._of_tasks.gradient_calls - before
+        traced[stage] += self.owner.task_cost.gradient_calls - before
         return found
 
     fit, asked = pid.fit(problem, 0), pid.Prediction(formula.replace("#", "pSTAT5A_rel"))

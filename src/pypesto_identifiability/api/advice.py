@@ -6,7 +6,10 @@ from typing import Literal
 import numpy as np
 
 from ..adapters.candidates import measured_series
+from ..adapters.pypesto.problem import EstimationProblem
 from ..core.advice import companions, measure_next
+from ..core.evidence import Evidence
+from ..core.inference import Inference
 from ..core.likelihood.likelihood import SimulationError
 from ..core.notes import Code
 from ..core.optimize.quadratic_model import QuadraticModel
@@ -16,9 +19,9 @@ from ..records.base import Note
 from ..records.profiles import Profile, Suggestion
 from ..records.rank import Group
 from ..records.undetermined import levels_off
-from .profile_record import Reader
 from .rank import redundant_groups
-from .study import Study, note
+from .result_fields import note
+from .run import Run
 
 _UNDETERMINED = (Verdict.PRACTICALLY_NON_IDENTIFIABLE, Verdict.STRUCTURALLY_NON_IDENTIFIABLE)
 _SIDES: dict[int, Literal["lower", "both", "upper"]] = {-1: "lower", 0: "both", 1: "upper"}
@@ -26,36 +29,37 @@ _SIDES: dict[int, Literal["lower", "both", "upper"]] = {-1: "lower", 0: "both", 
 TIMES = 20
 
 
-def advised(study: Study, readers: Mapping[str, Reader], brief: bool = False) -> dict[str, Profile]:
+def with_advice(
+    run: Run,
+    inference: Inference,
+    evidence: Mapping[str, Evidence],
+    profiles: Mapping[str, Profile],
+    brief: bool = False,
+) -> dict[str, Profile]:
     """The parameters' profiles, with advice where they need it; if `brief`, none that simulates."""
-    profiles = {name: reader.profile() for name, reader in readers.items()}
-    needy = [name for name, profile in profiles.items() if profile.verdict in _UNDETERMINED]
-    if not needy:
-        return profiles
-    estimation = study.estimation
-    model = QuadraticModel(study.fit.local, study.runner.workspace.likelihood.box, fisher_only=True)
-    suggested = {} if brief else _suggestions(study, [readers[name].quantity for name in needy])
-    is_redundant = any(profiles[name].compensated_by for name in needy)
-    groups = redundant_groups(study.session, study.fit.x) if is_redundant and not brief else []
-    for name in needy:
+    context, fit, advised = run.context, inference.fit, dict(profiles)
+    undetermined = [name for name, each in profiles.items() if each.verdict in _UNDETERMINED]
+    if not undetermined:
+        return advised
+    model = QuadraticModel(fit.local, inference.box, fisher_only=True)
+    targets = [evidence[name].quantity for name in undetermined]
+    suggested = {} if brief else _suggestions(context.estimation, inference, targets)
+    is_redundant = any(profiles[name].compensated_by for name in undetermined)
+    groups = redundant_groups(run, fit.x) if is_redundant and not brief else []
+    for name in undetermined:
+        found, advice = evidence[name], list(_options(name, profiles[name], groups))
         # Past the box a ridge rises, and the others move, for reasons that no data can mend.
-        flatness = readers[name].flatness
-        points = list(flatness.points) if flatness else readers[name].points()
-        advice = list(_options(name, profiles[name], groups))
-        together, opposite = companions(model, estimation.ids.index(name), points)
+        points = list(found.flatness.points) if found.flatness else found.points()
+        together, opposite = map(context.ids_at, companions(model, found.quantity.position, points))
         if together or opposite:
-            ids = {
-                "together": [estimation.ids[i] for i in together],
-                "opposite": [estimation.ids[i] for i in opposite],
-            }
-            advice.insert(0, note(Code.MOVES_WITH, **ids))
-        suggestions = suggested.get(readers[name].quantity)
+            advice.insert(0, note(Code.MOVES_WITH, together=together, opposite=opposite))
+        suggestions = suggested.get(found.quantity)
         if suggestions == []:
             advice.append(note(Code.NO_MEASUREMENT_HELPS))
-        profiles[name] = profiles[name].model_copy(
+        advised[name] = profiles[name].model_copy(
             update={"advice": advice, "measure_next": suggestions or []}
         )
-    return profiles
+    return advised
 
 
 def _which_to_fix(name: str, profile: Profile, groups: Sequence[Group]) -> Note:
@@ -99,16 +103,18 @@ def _options(name: str, profile: Profile, groups: Sequence[Group]) -> Iterator[N
             yield note(Code.WIDEN_BOUNDS, side=side, parameters=[name])
 
 
-def _suggestions(study: Study, targets: Sequence[Quantity]) -> dict[Quantity, list[Suggestion]]:
+def _suggestions(
+    estimation: EstimationProblem, inference: Inference, targets: Sequence[Quantity]
+) -> dict[Quantity, list[Suggestion]]:
     """For each target along whose profile the measured series could be simulated."""
-    if (offer := measured_series(study.estimation, TIMES)) is None:
+    if (offer := measured_series(estimation, TIMES)) is None:
         return {}
     try:
-        slopes = offer.noise_slopes(study.fit.x)
+        slopes = offer.noise_slopes(inference.fit.x)
     except SimulationError:
         return {}
-    sets, labels = [study.search.sets[target] for target in targets], offer.labels
-    found = measure_next(study, sets, offer.simulator, slopes, labels.series().values())
+    sets, labels = [inference.search.sets[target] for target in targets], offer.labels
+    found = measure_next(inference, sets, offer.simulator, slopes, labels.series().values())
     return {
         target: [
             Suggestion(

@@ -5,23 +5,23 @@ from typing import Unpack
 
 import pypesto
 
-from ..adapters.pypesto.fits import Given
-from ..core.errors import InputError
-from ..core.notes import Code
+from ..core.inference import Inference
 from ..core.thresholds.asymptotic import Threshold
-from ..results import Report
-from .check import checked
-from .fit import Multistart
-from .profiles import open_session, positions, profile_parameters
-from .rank import both_ranks
-from .session import Settings
+from ..results import ProfileResult, Report
+from .check import with_fit_check
+from .context import FitLike, Multistart, make_context
+from .fit import find_fit
+from .profiles import profile_parameters
+from .rank import Ranks, take_ranks
+from .run import Run, start_run
+from .settings import Settings, public_function
 from .structure import with_structure
-from .study import Study, note
 
 
+@public_function
 def analyze(
     problem: pypesto.Problem,
-    result: Given | Multistart | None = None,
+    result: FitLike | None = None,
     *,
     threshold: Threshold,
     parameters: Sequence[str] | None = None,
@@ -29,20 +29,56 @@ def analyze(
     rank: bool = True,
     **settings: Unpack[Settings],
 ) -> Report:
-    """Fit (unless given a result), check the fit, profile the parameters, and take the rank."""
+    """Find out which parameters the data determine, how well, and if not, why.
+
+    It fits the problem unless it is given a result, profiles the parameters, tests the residuals
+    of the fit, and takes the structural rank. `fit`, `parameter_profile`, `check_fit` and
+    `structural_rank` each do one of these steps, and say what it computes.
+
+    Parameters
+    ----------
+    $problem
+    $result By default `Multistart(n_starts)`.
+    $threshold
+    parameters : list of str, optional
+        The ids of the parameters to profile. By default all estimated ones.
+    n_starts : int, default 20
+        The size of the multistart, if there is no `result`.
+    rank : bool, default True
+        Whether to take the structural rank.
+    $settings
+
+    Returns
+    -------
+    Report
+        `intervals` and `verdicts` hold the answers by id. Print it for a summary, or `save` it as
+        a page with figures and tables.
+
+    Raises
+    ------
+    InputError
+        If an argument is wrong, or the threshold does not suit the problem.
+
+    Examples
+    --------
+    $line_problem
+    >>> report = pid.analyze(problem, threshold=pid.Threshold.chi_square(0.95))
+    >>> print(report.verdicts["b"])
+    identifiable
+    >>> round(report.intervals["b"].lower, 2), round(report.intervals["b"].upper, 2)
+    (1.85, 2.09)
+    """
     given = Multistart(n_starts) if result is None else result
-    session, starts, noise = open_session(problem, given, threshold, settings)
-    chosen = None if parameters is None else positions(session.estimation, parameters)
-    with session.start(threshold=threshold, parameters=chosen, rank=rank):
-        return report_on(Study(session, starts, threshold, noise), chosen, rank)
+    context = make_context(problem, given, settings).with_threshold(threshold)
+    chosen = context.positions(parameters)
+    with start_run(context, "analyze", parameters=chosen, rank=rank) as run:
+        inference = find_fit(run)
+        profiles = profile_parameters(run, inference, chosen)
+        checked = with_fit_check(run, profiles)
+        ranks = take_ranks(run, inference.fit.x) if rank else Ranks()
+        return make_report(run, inference, checked, ranks)
 
 
-def report_on(study: Study, chosen: Sequence[int] | None, rank: bool) -> Report:
-    session = study.session
-    profiles = checked(session, profile_parameters(study, chosen))
-    try:
-        ranks = both_ranks(session, study.fit.x) if rank else []
-    except InputError as error:
-        ranks, notes = [], [*profiles.notes, note(Code.NO_RANK, reason=str(error))]
-        profiles = profiles.model_copy(update={"notes": notes})
-    return Report.of(with_structure(study, profiles), *ranks)
+def make_report(run: Run, inference: Inference, profiles: ProfileResult, ranks: Ranks) -> Report:
+    profiles = profiles.model_copy(update={"notes": [*profiles.notes, *ranks.notes]})
+    return Report.of(with_structure(run, inference, profiles), *ranks.results)

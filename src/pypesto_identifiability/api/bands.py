@@ -12,29 +12,34 @@ from ..adapters.band_curves import Axis, BandCurve, CurveFunction, band_curves, 
 from ..adapters.formulas.reading import FormulaReader
 from ..adapters.prediction import Prediction
 from ..adapters.predictor import Predictor
-from ..adapters.pypesto.fits import Given
 from ..core.errors import InputError
-from ..core.evidence import Evidence, continue_in_time, gather
+from ..core.evidence import Evidence, continue_in_time, trace_profiles
+from ..core.inference import Inference, best_first
+from ..core.likelihood.box import Vector
 from ..core.notes import Code
 from ..core.optimize.constrained import Corrector, Holds, refit
 from ..core.optimize.fit import unevaluated
 from ..core.profile.intervals import Quantity
-from ..core.regions.bands import gather_on_region
+from ..core.regions.bands import trace_on_region
 from ..core.thresholds.asymptotic import Threshold
 from ..records.bands import Band
 from ..results import BandResult
-from .profile_record import Reader
-from .profiles import open_session
-from .session import Settings
-from .study import Study
+from .context import Context, FitLike, make_context
+from .fit import StartingPoints, polish_fit, starting_points
+from .profile_record import SIDES, end_record, interval_notes
+from .profiles import prediction_names
+from .result_fields import calibration_record, common_fields
+from .run import start_run
+from .settings import Settings, public_function
 
 # These say no more than the statuses do, once for every time.
 _PLAIN_CODES = (Code.CONSTANT, Code.UNREACHABLE)
 
 
+@public_function
 def confidence_band(
     problem: pypesto.Problem,
-    result: Given,
+    result: FitLike,
     output: str | CurveFunction | Sequence[str] | None = None,
     *,
     threshold: Threshold,
@@ -51,20 +56,67 @@ def confidence_band(
     placeholders: Mapping[str, float | str] | None = None,
     **settings: Unpack[Settings],
 ) -> BandResult:
-    """The values of an output that the data do not reject, over time or over a dose.
+    """Compute a confidence band of an output over time, or over a dose.
 
-    output: a formula as in `Prediction`; a list of those, for one band each; a function of the
-        parameters by id and of the time or dose; or None for all observables.
-    times: by default the measured ones, and more in long gaps and where the curve bends.
-    over, values, time: for a band over something that `set` can change, such as a dose: its id,
-        its values, and the time at which the output is read.
-    simultaneous: whether the band holds at all times at once, or at each on its own.
-    method: a simultaneous band comes from prediction "profiles", or from the model on the
-        boundary of the "region" of all parameters. "auto" takes that where it is cheaper.
-    condition: by default each in which the output is measured. Those that give the same band
-        of a formula, as the doses of a series do in a band over the dose, count as one.
-    set: changes the condition; see `Prediction`.
-    validation: gives the range of one new measurement at each time; see `Prediction`.
+    At each time t, the band holds the values of the output g that the data do not reject. With J
+    the objective and θ̂ the best fit, these are
+
+        { g(θ, t) : J(θ) − J(θ̂) ≤ T }
+
+    For a pointwise band the threshold T has one degree of freedom, so the band holds at each time
+    on its own. For a simultaneous band it has one for each parameter, and the band holds at all
+    times at once.
+
+    Parameters
+    ----------
+    $problem
+    $result
+    output : str, list of str or callable, optional
+        An observable, a state or a formula, as in `Prediction`, or a list of those for one band
+        each. A function takes the parameters by id and the time or dose. By default all
+        observables.
+    $threshold
+    times : array_like, optional
+        By default the measured times, and more in long gaps and where the curve bends.
+    over : str, optional
+        For a band over something that `set` can change, such as a dose: its id.
+    values : array_like, optional
+        The values that `over` takes.
+    time : float, optional
+        The time at which a band over `over` reads the output.
+    simultaneous : bool, default False
+        Whether the band holds at all times at once.
+    method : {"auto", "profiles", "region"}, default "auto"
+        A simultaneous band comes from prediction profiles, or from the model's values on the
+        boundary of the region of all parameters. "auto" takes the region where that is cheaper.
+    condition : str or list of str, optional
+        By default each condition in which the output is measured. Those that give the same band
+        count as one, as the doses of a series do in a band over the dose.
+    set : mapping, optional
+        Changes to the condition, as in `Prediction`.
+    validation : bool, default False
+        Whether to give the range of one new measurement at each time, noise included.
+    sigma : float, optional
+        The σ of that measurement, where the problem does not give it.
+    placeholders : mapping, optional
+        The observable's placeholders, where it is not measured in the condition.
+    $settings
+
+    Returns
+    -------
+    BandResult
+        `bands` has one for each output and condition, with its `times`, `estimate`, `lower` and
+        `upper`.
+
+    Examples
+    --------
+    $line_problem
+    >>> def line(p, time):
+    ...     return p["a"] + p["b"] * time
+    >>> chi2 = pid.Threshold.chi_square(0.95)
+    >>> found = pid.confidence_band(problem, pid.fit(problem), line, times=[2, 6], threshold=chi2)
+    >>> found.bands[0].lower.round(1).tolist(), found.bands[0].upper.round(1).tolist()
+    ([4.8, 12.4], [5.2, 13.4])
     """
     if simultaneous and validation:
         raise InputError(
@@ -76,49 +128,56 @@ def confidence_band(
         raise InputError('The method "region" gives only simultaneous bands.')
     extras = {"validation": validation, "sigma": sigma, "placeholders": placeholders or {}}
     axis = Axis.of(over, values, times, time, set=set or {}, **extras)
-    session, starts, noise = open_session(problem, result, threshold, settings)
-    reader = FormulaReader(session.estimation)
+    context = make_context(problem, result, settings).with_threshold(threshold)
+    reader = FormulaReader(context.estimation)
     curves = band_curves(reader, axis, output, condition)
     predictions, chains = _predictions(axis, curves)
     predictor = Predictor(reader, predictions)
-    job = {"predictions": predictor.identity(starts[0].x), "simultaneous": simultaneous}
-    job |= {"times": "default"} if axis.values is None else {}
-    with session.start(threshold=threshold, fit=starts[0].x.tolist(), method=method, **job):
+    with start_run(
+        context,
+        "confidence_band",
+        predictions=predictor.identity(context.starts[0].x),
+        default_times=axis.values is None,
+        simultaneous=simultaneous,
+        method=method,
+    ) as run:
+        points = starting_points(run)
         if axis.values is None:
-            if session.pending_fit:
-                starts, session.pending_fit = session.pending_fit(), None
-            # What is given as the fit may be only near it.
-            start, likelihood = unevaluated(starts[0].x), session.estimation.likelihood
-            near = refit(likelihood, Holds(), start, Corrector(50), 0.01).local.point.x
+            near = _rough_fit(context, points)
             curves = [followed(reader, axis, curve, near) for curve in curves]
             predictions, chains = _predictions(axis, curves)
             predictor = Predictor(reader, predictions)
-        study = Study(session, starts, threshold, noise, predictor, validation)
-        names = {Quantity(index, True): each.name for index, each in enumerate(predictions)}
-        degrees = study.region_degrees if simultaneous else 1
-        head_start = partial(
-            continue_in_time, study.search, [list(chain.values()) for chain in chains]
-        )
-        from_region = None
+        inference = polish_fit(run, points, predictor)
+        names, evidence = prediction_names(predictions), None
+        degrees = inference.region_degrees if simultaneous else 1
         if method == "region" or (method == "auto" and simultaneous):
             shared = sum(not callable(each.output) for each in predictions)
-            from_region = gather_on_region(study, names, shared, insist=method == "region")
-        evidence = from_region or gather(study, names, degrees, simultaneous, head_start)
-        bands = [
-            _band(study, evidence, axis, curve, chain, degrees)
-            for curve, chain in zip(curves, chains, strict=True)
-        ]
-        common, x = study.common_fields(), study.fit.x[: len(study.ids)]
-        for number, curve in enumerate(curves):
+            evidence = trace_on_region(inference, names, shared, insist=method == "region")
+        is_from_region = evidence is not None
+        if evidence is None:
+            in_order = [list(chain.values()) for chain in chains]
+            head_start = partial(continue_in_time, inference.search, in_order)
+            evidence = trace_profiles(inference, names, degrees, simultaneous, head_start)
+        common, x = common_fields(run, inference), inference.fit.x[: len(inference.ids)]
+        bands = []
+        for curve, chain in zip(curves, chains, strict=True):
+            along = [evidence[chain[value]] for value in curve.values.tolist()]
+            band = _band(context, inference, along, axis, curve, degrees)
             data = data_along(reader, axis, curve, common["fit"].series, x)
-            bands[number] = bands[number].model_copy(update={"data": data})
+            bands.append(band.model_copy(update={"data": data}))
         return BandResult(
             kind="simultaneous" if simultaneous else "validation" if validation else "pointwise",
-            method="region" if from_region else "profiles",
+            method="region" if is_from_region else "profiles",
             bands=bands,
             given=predictions[0].given,
             **common,
         )
+
+
+def _rough_fit(context: Context, points: StartingPoints) -> Vector:
+    """Where the curves choose their default times. What is given as the fit may be only near it."""
+    start, likelihood = unevaluated(best_first(points.starts)[0].x), context.estimation.likelihood
+    return refit(likelihood, Holds(), start, Corrector(50), 0.01).local.point.x
 
 
 def _predictions(
@@ -135,36 +194,37 @@ def _predictions(
 
 
 def _band(
-    study: Study,
-    evidence: Evidence,
+    context: Context,
+    inference: Inference,
+    evidence: Sequence[Evidence],
     axis: Axis,
     curve: BandCurve,
-    chain: Mapping[float, Quantity],
     degrees: int,
 ) -> Band:
-    readers = [Reader(study, evidence, chain[value]) for value in curve.values.tolist()]
-    notes = [each for reader in readers for each in reader.notes() if each.code not in _PLAIN_CODES]
-    for reader in readers:
-        notes += study.calibration(reader.calibrated, degrees)[1] if reader.calibrated else []
+    """`evidence` is on the curve's values, in their order."""
+    notes = [note for each in evidence for note in interval_notes(context, inference, each)]
+    notes = [note for note in notes if note.code not in _PLAIN_CODES]
+    for calibration in filter(None, (each.calibration for each in evidence)):
+        notes += calibration_record(inference, calibration, degrees)[1]
     fields: dict[str, Any] = {}
-    for direction, side in ((-1, "lower"), (1, "upper")):
-        ends = [reader.end(direction) for reader in readers]
+    for direction, side in SIDES.items():
+        ends = [end_record(context, inference, each, direction) for each in evidence]
         fields[side] = [end.reached for end in ends]
         fields[f"{side}_status"] = [end.status for end in ends]
         fields[f"{side}_witnesses"] = [list(end.witness.values()) for end in ends]
-    traced = [reader.rise for reader in readers if reader.constant is None]
-    usual = max(traced, default=study.asymptotic(degrees))
+    traced = [each.rise for each in evidence if not each.is_constant]
+    usual = max(traced, default=inference.asymptotic(degrees))
     return Band(
         output=curve.name,
         condition=curve.shown,
         over=axis.over,
         setting=axis.setting,
         times=np.where(np.isinf(curve.values), np.nan, curve.values),
-        estimate=np.array([reader.estimate for reader in readers]),
+        estimate=np.array([each.estimate for each in evidence]),
         thresholds=np.array(
-            [study.reported(r.rise if r.constant is None else usual) for r in readers]
+            [inference.reported(usual if each.is_constant else each.rise) for each in evidence]
         ),
-        # One of each kind and side says what there is to say.
+        # One note of each kind for each side is enough.
         notes=list(
             {(each.code, str(each.values.get("side"))): each for each in reversed(notes)}.values()
         ),

@@ -7,7 +7,6 @@ import pypesto
 
 from ..adapters.data_sets import written_labels
 from ..adapters.model import scaled_point
-from ..adapters.pypesto.fits import Given, read_starts
 from ..adapters.pypesto.problem import EstimationProblem
 from ..adapters.rows import RowLabels
 from ..core.adequacy import monte_carlo
@@ -15,52 +14,91 @@ from ..core.adequacy.faults import Fault
 from ..core.adequacy.residuals import Residuals
 from ..core.adequacy.statistics import Layout
 from ..core.errors import InputError
+from ..core.inference import best_first
 from ..core.likelihood.box import Vector, to_linear
 from ..core.likelihood.likelihood import Evaluation
 from ..core.optimize.fit import polish_first
 from ..records.adequacy import FitCheck, Misfit, SeriesResiduals
 from ..results import CheckResult, ProfileResult
-from .session import Session, Settings
+from .context import FitLike, make_context
+from .fit import given_or_fitted
+from .run import Run, start_run
+from .settings import Settings, public_function
 
 
-def check_fit(problem: pypesto.Problem, result: Given, **settings: Unpack[Settings]) -> CheckResult:
+@public_function
+def check_fit(
+    problem: pypesto.Problem, result: FitLike, **settings: Unpack[Settings]
+) -> CheckResult:
     """Test whether the model and its noise describe the data, by the residuals of the fit.
 
-    Each series is tested for trends, runs, lack of fit against replicates, outliers, a spread that
-    follows the value, and size. All tests together call a right model inadequate 5 % of the time.
+    An interval means little if the model is wrong. Under a right one, the quantile residuals
+
+        rᵢ = Φ⁻¹(Fᵢ(yᵢ))
+
+    are standard normal, where Fᵢ is the fitted distribution of the measurement yᵢ. For normal
+    noise, rᵢ = (yᵢ − fᵢ) / σᵢ. Each series is tested for trends, runs, lack of fit against
+    replicates, outliers, a spread that follows the value, and size. All tests together call a right
+    model inadequate 5 % of the time.
+
+    Parameters
+    ----------
+    $problem
+    $result
+    $settings
+
+    Returns
+    -------
+    CheckResult
+        `adequate` is the verdict, and `misfits` says which test has failed on which data.
+
+    Raises
+    ------
+    InputError
+        If the objective does not give its single measurements. Those of `load_petab` and
+        `model_problem` do.
+
+    Examples
+    --------
+    $line_problem
+    >>> pid.check_fit(problem, pid.fit(problem)).adequate
+    True
+    >>> constant = pid.model_problem(lambda p: p[0] + 0 * t, data, {"a": (-10, 10)}, sigma=0.2)
+    >>> pid.check_fit(constant, pid.fit(constant)).adequate
+    False
     """
-    points = [start.x for start in read_starts(problem, result) if not start.failure]
-    session = Session(problem, points[:1], settings)
-    estimation = session.estimation
+    context = make_context(problem, result, settings)
+    estimation = context.estimation
     if estimation.terms is None:
         raise InputError(
             "The check needs the single measurements, which this objective does not give. "
             "Problems from PEtab and from model_problem do."
         )
-    with session.start(check=points[0].tolist()):
+    with start_run(context, "check_fit") as run:
+        points = [start.x for start in best_first(given_or_fitted(run)) if not start.failure]
         estimation.terms.find_factors(points[0])
-        _, fit = polish_first(session.runner(estimation.terms), points)
-    return CheckResult(
-        **dict(check_at(estimation, fit.local.point, session.seed)),
-        problem=session.info,
-        objective=float(estimation.statistic.own_objective(fit.objective)),
-        parameters=estimation.by_id(fit.x),
-        cost=session.take_cost(),
-    )
+        _, fit = polish_first(run.runner(estimation.terms), points)
+        return CheckResult(
+            **dict(_check_at(estimation, fit.local.point, context.seed)),
+            problem=context.info,
+            objective=float(estimation.statistic.own_objective(fit.objective)),
+            parameters=estimation.by_id(fit.x),
+            cost=run.take_cost(),
+        )
 
 
-def checked(session: Session, profiles: ProfileResult) -> ProfileResult:
+def with_fit_check(run: Run, profiles: ProfileResult) -> ProfileResult:
     """The result with the check of its fit, where the objective allows one."""
-    estimation = session.estimation
+    estimation = run.context.estimation
     if estimation.terms is None:
         return profiles
     x = scaled_point(profiles.fit.parameters, estimation.ids, estimation.box, "fit")
     fit = estimation.terms.evaluate(x, derivatives=True)
-    check = None if fit.failure else check_at(estimation, fit, session.seed)
-    return profiles.model_copy(update={"check": check, "cost": profiles.cost + session.take_cost()})
+    check = None if fit.failure else _check_at(estimation, fit, run.context.seed)
+    return profiles.model_copy(update={"check": check, "cost": profiles.cost + run.take_cost()})
 
 
-def check_at(estimation: EstimationProblem, fit: Evaluation, seed: int) -> FitCheck:
+def _check_at(estimation: EstimationProblem, fit: Evaluation, seed: int) -> FitCheck:
     """The check of an optimum that was evaluated with derivatives."""
     terms, labels, mean = estimation.terms, written_labels(estimation), fit.source.simulation.mean
     assert terms is not None

@@ -11,21 +11,25 @@ from ..comparisons import Comparison
 from ..core import model_choice
 from ..core.errors import InputError, unknown_id
 from ..core.likelihood.box import LOG_BASES, linear_per_scaled, to_scaled
-from ..core.thresholds.bootstrap import Bootstrap, ParametricBootstrap
+from ..core.thresholds.bootstrap import (
+    Bootstrap,
+    ParametricBootstrap,
+)
 from ..core.vocabulary import SAME_FIT
 from ..records.comparison import Model, Obstacle
 from ..records.context import rule_name
 from ..records.entries import entries
 from ..records.freedom import Freedom, structure_of
 from ..records.nesting import data_obstacle, is_pressed_towards, nesting_obstacle, on_boundary
-from ..records.profiles import ProfileRecord
 from ..records.report import ReportRecord
+from ..results import ProfileResult, Report
 from .null_bootstrap import BootstrapTest
-from .session import Settings
+from .settings import Settings, public_function
 
 
+@public_function
 def compare(
-    reports: Mapping[str, ReportRecord | ProfileRecord],
+    reports: Mapping[str, Report | ProfileResult],
     *,
     nested: Iterable[str] = (),
     problem: pypesto.Problem | None = None,
@@ -34,28 +38,44 @@ def compare(
 ) -> Comparison:
     """Set reports side by side, and test each model that is nested in the first.
 
-    The statistic is twice the loss in log-likelihood. Its law is χ² with the difference in rank as
-    its degrees of freedom; F for a sum of squares, and where σ is estimated from few data; and that
-    of a linear model where σ is fixed. Where the nested model leaves a parameter undefined, none of
-    these holds, and only a bootstrap gives a p-value.
+    With L the maximised likelihood, the statistic of the likelihood-ratio test is
+
+        Λ = 2 · (log L(first) − log L(nested))
+
+    Its distribution is χ², with the difference in rank as its degrees of freedom. For a sum of
+    squares, and where σ is estimated from few data, the F test is used. Where the nested model
+    fixes a σ, the distribution is that of a linear model. Where it leaves a parameter undefined,
+    none of these holds, and only a bootstrap gives a p-value.
 
     Parameters
     ----------
-    reports
+    reports : mapping
         Reports or profile results by name, the largest model first.
-    nested
+    nested : list of str, optional
         The names of models that are special cases of the first, though they are no variants of it,
         such as a shorter polynomial in a function of its own.
-    problem, bootstrap
-        The first report's problem, and how to draw data from each nested model. With them the test
-        is a bootstrap's, which also holds on a bound and with undefined parameters.
-    settings
-        The keywords that all functions share, such as `engine` and `seed`, for the bootstrap.
+    problem : pypesto.Problem, optional
+        The first report's problem. Only a bootstrap needs it.
+    bootstrap : Bootstrap, optional
+        How to draw data from each nested model for a bootstrap test, which also holds on a bound
+        and with undefined parameters. The keywords below serve only this test.
+    $settings
 
     Returns
     -------
     Comparison
-        Each model's criteria with its test, or the reason why it has none, and all intervals.
+        `models[name]` has each model's information criteria with its test, or the reason why it has
+        none. `parameters` and `predictions` have their intervals side by side.
+
+    Examples
+    --------
+    $line_problem
+    >>> chi2 = pid.Threshold.chi_square(0.95)
+    >>> full = pid.analyze(problem, threshold=chi2)
+    >>> simpler = pid.analyze(pid.variant(problem, fix={"b": 2}), threshold=chi2)
+    >>> tested = pid.compare({"full": full, "b = 2": simpler}).models["b = 2"]
+    >>> tested.degrees_of_freedom, round(tested.p_value, 2)
+    (1, 0.64)
     """
     if not isinstance(reports, Mapping) or len(reports) < 2:
         raise InputError(
@@ -147,7 +167,7 @@ def _test(
 
     freedom = Freedom.between(first, other)
     kinds = {each.threshold_rule.kind for each in first.analyses}
-    # Squares are blind to the size of σ, so they cannot test a value of it.
+    # A ratio of sums of squares does not depend on σ, so it cannot test a value of it.
     by_squares = (first.problem.is_sum_of_squares or kinds == {"beale"}) and not freedom.fixed_noise
     if by_squares and other.fit and other.fit.series:
         statistic = 2 * (_of_squares(first) - _of_squares(other))
@@ -174,7 +194,7 @@ def _test(
         return found | {"no_test": obstacle}
     if degrees is None:
         return found | {"no_test": Obstacle.UNKNOWN_DEGREES}
-    return found | _by_law(first, statistic, degrees, freedom, by_squares)
+    return found | _by_distribution(first, statistic, degrees, freedom, by_squares)
 
 
 def _by_bootstrap(
@@ -188,7 +208,7 @@ def _by_bootstrap(
     return {"test": "bootstrap", "p_value": p_value}
 
 
-def _by_law(
+def _by_distribution(
     first: ReportRecord, statistic: float, degrees: int, freedom: Freedom, by_squares: bool
 ) -> dict[str, Any]:
     structure, rows = structure_of(first), first.problem.measurements or 0

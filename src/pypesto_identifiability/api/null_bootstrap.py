@@ -1,15 +1,16 @@
 """The bootstrap test of `compare`, from the first report's problem."""
 
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import pypesto
 
 from ..adapters.engines.checkpoint import part_of
-from ..adapters.pypesto.fits import holds, read_starts
+from ..adapters.pypesto.fits import is_same_objective, read_starts
+from ..adapters.pypesto.starts import multistart_points
 from ..adapters.variants.variant import variant
 from ..core.errors import InputError
+from ..core.inference import Inference
 from ..core.likelihood.box import Vector
 from ..core.null_bootstrap import bootstrap_p_value, fit_null
 from ..core.thresholds.asymptotic import Threshold
@@ -17,10 +18,10 @@ from ..core.thresholds.bootstrap import Bootstrap
 from ..core.thresholds.calibration import FIT_TOLERANCE
 from ..records.nesting import bounds_of
 from ..records.report import ReportRecord
-from .fit import start_points
-from .profiles import open_session
-from .session import Settings
-from .study import Study, vet_threshold
+from .context import Context, make_context
+from .fit import find_fit
+from .run import start_run
+from .settings import Settings
 
 # The starts of a multistart, for a report whose fit was given as one point.
 STARTS = 20
@@ -42,46 +43,43 @@ class BootstrapTest:
         # The lowest level, since a p-value needs no quantile.
         drawing = Threshold.bootstrap_calibrated(self.bootstrap, 0.5)
         threshold = Threshold.beale() if by_squares else drawing
-        session, starts, noise = open_session(
-            self.problem, self.first, threshold, self._settings("full", other)
-        )
-        if not session.owns(self.first):
+        settings = self._settings("full", other)
+        context = make_context(self.problem, self.first, settings).with_threshold(threshold)
+        if context.has_related_fit:
             raise InputError("The problem must be the one that the first report is of.")
-        vet_threshold(session, drawing, [starts[0].x])
+        # This refuses a bootstrap that does not suit the data.
+        context.with_threshold(drawing)
         smaller = self._nested_problem(other)
         if statistic <= 2 * FIT_TOLERANCE:
             return 1.0
-        with self._nested_study(smaller, other, threshold) as nested:
-            null = fit_null(nested.runner, nested.fit, self.bootstrap, _fresh(nested, other))
-        with session.start(test=other.problem.hash, bootstrap=self.bootstrap):
-            full = Study(session, starts, threshold, noise)
+        nested_context = self._nested_context(smaller, other).with_threshold(threshold)
+        asked = {"nested": other.problem.hash, "bootstrap": self.bootstrap}
+        with start_run(nested_context, "compare", **asked) as run:
+            nested = find_fit(run)
+            starts = _multistart_like(other, nested_context, nested)
+            null = fit_null(nested.runner, nested.fit, self.bootstrap, starts)
+        with start_run(context, "compare", **asked) as run:
+            full = find_fit(run)
             return bootstrap_p_value(
                 full.runner,
                 full.fit,
                 null,
                 nested.fit.objective - full.fit.objective,
-                full.box.clip(read_starts(session.problem, other)[0].x),
-                [session.estimation.ids.index(name) for name in undefined],
-                _fresh(full, self.first),
+                full.box.clip(read_starts(context.problem, other)[0].x),
+                [context.estimation.ids.index(name) for name in undefined],
+                _multistart_like(self.first, context, full),
             )
 
-    @contextmanager
-    def _nested_study(
-        self, problem: pypesto.Problem, other: ReportRecord, threshold: Threshold
-    ) -> Iterator[Study]:
+    def _nested_context(self, problem: pypesto.Problem, other: ReportRecord) -> Context:
         assert other.fit is not None
-        if not holds(
-            other.fit.objective, float(problem.objective(read_starts(problem, other)[0].x))
-        ):
+        value = float(problem.objective(read_starts(problem, other)[0].x))
+        if not is_same_objective(other.fit.objective, value):
             raise InputError(
                 "A bootstrap test needs a nested model that is the first with some parameters "
                 "fixed, and the first gives another objective at this one's fit. Make that model "
                 "with variant."
             )
-        settings = self._settings("nested", other)
-        session, starts, noise = open_session(problem, other, threshold, settings)
-        with session.start(test=other.problem.hash, bootstrap=self.bootstrap):
-            yield Study(session, starts, threshold, noise)
+        return make_context(problem, other, self._settings("nested", other))
 
     def _nested_problem(self, other: ReportRecord) -> pypesto.Problem:
         """A problem of its own, since a value such as 0 may lie outside the full model's box."""
@@ -106,8 +104,8 @@ class BootstrapTest:
         return self.settings | {"checkpoint": part_of(folder, f"{role}-{other.problem.hash[:12]}")}
 
 
-def _fresh(study: Study, report: ReportRecord) -> list[Vector]:
+def _multistart_like(report: ReportRecord, context: Context, inference: Inference) -> list[Vector]:
     """The starts of a multistart as large as the one behind a report."""
     starts = report.fit.starts if report.fit else None
-    points = start_points(study.session, STARTS if starts is None else len(starts))
-    return [study.box.clip(x) for x in points]
+    count = STARTS if starts is None else len(starts)
+    return [inference.box.clip(x) for x in multistart_points(context.problem, count, context.seed)]

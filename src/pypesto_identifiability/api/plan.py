@@ -1,8 +1,8 @@
 """`plan_experiments`: which new measurements would narrow the intervals most."""
 
 import os
-from collections import Counter
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Unpack
 
@@ -20,9 +20,9 @@ from ..adapters.candidates import (
 )
 from ..adapters.prediction import Prediction
 from ..adapters.predictor import make_predictor
-from ..adapters.pypesto.fits import Given
 from ..core.errors import InputError, quoted
-from ..core.evidence import Evidence, gather
+from ..core.evidence import Evidence, confidence_sets, trace_profiles
+from ..core.inference import Inference
 from ..core.likelihood.box import LOG_BASES, Matrix, to_linear
 from ..core.likelihood.likelihood import Purpose, SimulationError
 from ..core.notes import Code
@@ -33,12 +33,15 @@ from ..core.profile.intervals import Quantity
 from ..core.thresholds.asymptotic import Threshold
 from ..records.base import Note
 from ..records.plan import Expected, NewMeasurement, Target, measurement_name
+from ..records.profiles import Profile
 from ..results import PlanResult
-from .fit import Multistart
-from .profile_record import Reader
-from .profiles import open_session, positions, readable
-from .session import Settings
-from .study import Study, note
+from .context import FitLike, make_context
+from .fit import find_fit
+from .profile_record import profile_record
+from .profiles import prediction_names, require_distinct, testable
+from .result_fields import common_fields, note
+from .run import start_run
+from .settings import Settings, public_function
 
 Candidates = (
     Mapping[str, Prediction | Sequence[Prediction]] | Sequence[Prediction] | str | os.PathLike[str]
@@ -46,9 +49,10 @@ Candidates = (
 _SCALES = {base: name for name, base in LOG_BASES.items()}
 
 
+@public_function
 def plan_experiments(
     problem: pypesto.Problem,
-    result: Given | Multistart,
+    result: FitLike,
     candidates: Candidates | None = None,
     *,
     threshold: Threshold,
@@ -56,48 +60,87 @@ def plan_experiments(
     n: int = 3,
     **settings: Unpack[Settings],
 ) -> PlanResult:
-    """Forecast each target's interval after each candidate, rank them, and choose the best `n`.
+    """Find the new measurements that would narrow the intervals most.
 
-    candidates: a mapping from a name to the predictions that would be measured together, a list
-        of single ones, or the path of a table. By default the measured series at new times and
-        each unmeasured state.
-    targets: parameters' ids and predictions; by default all estimated parameters.
+    Each candidate is simulated along each target's profile. A new value y with the noise σ would
+    add its term to that profile, for normal noise
+
+        P(c) + (y − f(θ(c)))² / (2 σ²)
+
+    where θ(c) is the best fit with the target at c, and f the candidate's model value. The forecast
+    is the width of the interval that results, averaged over the values y that are to be expected.
+
+    Parameters
+    ----------
+    $problem
+    $result
+    candidates : mapping, list of Prediction, or path, optional
+        By name, the predictions that would be measured together; or a list of single ones; or the
+        path of a table. By default the measured series at new times, and each unmeasured state.
+    $threshold
+    targets : list of str and Prediction, optional
+        The parameters' ids and the predictions whose intervals are to be narrowed. By default all
+        estimated parameters.
+    n : int, default 3
+        How many candidates to choose as the best set.
+    $settings
+
+    Returns
+    -------
+    PlanResult
+        `ranking` has the candidates' names, best first, and `best_set` the `n` that do most
+        together. `expected[candidate][target]` is one forecast.
+
+    Examples
+    --------
+    $line_problem
+    >>> candidates = {
+    ...     "at 2": pid.Prediction("a + 2 * b", validation=True, sigma=0.2),
+    ...     "at 10": pid.Prediction("a + 10 * b", validation=True, sigma=0.2),
+    ... }
+    >>> fit, chi2 = pid.fit(problem), pid.Threshold.chi_square(0.95)
+    >>> plan = pid.plan_experiments(problem, fit, candidates, threshold=chi2, targets=["b"], n=1)
+    >>> plan.ranking, round(plan.expected["at 10"]["b"].width_ratio, 1)
+    (['at 10', 'at 2'], 0.4)
     """
     require_count("n", n, 1)
     groups, remarks = _groups(candidates)
     ids, predictions = _split(targets)
-    session, starts, noise = open_session(problem, result, threshold, settings)
-    estimation = session.estimation
-    chosen = positions(estimation, ids) if ids else None
+    context = make_context(problem, result, settings).with_threshold(threshold)
+    context = replace(context, remarks=[*context.remarks, *remarks])
+    estimation, chosen = context.estimation, context.positions(ids or None)
     offers = [predicted(estimation, list(_distinct(groups).values()))] if groups else []
     predictor = make_predictor(estimation, predictions) if predictions else None
     predictors = [o.simulator.predictor for o in offers if isinstance(o.simulator, PredictedRows)]
-    job = [each.identity(starts[0].x) for each in (*predictors, predictor) if each]
-    with session.start(threshold=threshold, parameters=chosen, predictions=job):
-        study = Study(session, starts, threshold, noise, predictor)
-        parameters = readable(study, chosen) if ids or not predictions else []
+    identities = [each.identity(context.starts[0].x) for each in (*predictors, predictor) if each]
+    with start_run(context, "plan_experiments", parameters=chosen, predictions=identities) as run:
+        inference = find_fit(run, predictor)
+        parameters = testable(inference, chosen) if ids or not predictions else []
         names = {Quantity(index): estimation.ids[index] for index in parameters}
-        names |= {Quantity(index, True): each.name for index, each in enumerate(predictions)}
+        names |= prediction_names(predictions)
         if groups:
             # Before the long part: a candidate that does not exist is the user's to mend.
-            _rows(study, offers, groups)
-        evidence = gather(study, names)
+            _rows(inference, offers, groups)
+        evidence = trace_profiles(inference, names)
 
-        offers = offers or default_offers(estimation, _witnesses(study, evidence))
-        rows, measurements = _rows(study, offers, groups)
-        slopes = np.vstack([offer.noise_slopes(study.fit.x) for offer in offers])
+        offers = offers or default_offers(estimation, _witnesses(inference, evidence))
+        rows, measurements = _rows(inference, offers, groups)
+        slopes = np.vstack([offer.noise_slopes(inference.fit.x) for offer in offers])
         simulator = Joined([offer.simulator for offer in offers])
-        planner = Planner(study, evidence.sets, simulator, slopes)
+        planner = Planner(inference, confidence_sets(evidence), simulator, slopes)
         notes = [note(Code.STATE_NOISE, percent=100 * STATE_NOISE)] * (len(offers) > 1)
-        notes += _doubts(planner, evidence, names, rows)
+        notes += _caveats(planner, evidence, names, rows)
         names = {
             quantity: name for quantity, name in names.items() if quantity in planner.forecasters
         }
         if not names:
             raise InputError(f"There is nothing to plan for. {' '.join(map(str, notes))}")
 
-        today = {q: _target(Reader(study, evidence, q), predictions) for q in names}
-        found = planner.rank(list(rows.values()), list(names), n, session.watch.look)
+        today = {
+            q: _target(profile_record(context, inference, evidence[q]), q, predictions)
+            for q in names
+        }
+        found = planner.rank(list(rows.values()), list(names), n, run.monitor.check)
         *singles, together = (
             {names[q]: _expected(forecast, today[q]) for q, forecast in each.items()}
             for each in (*found.singles, found.together)
@@ -105,9 +148,7 @@ def plan_experiments(
         if not any(each.helps for by_target in singles for each in by_target.values()):
             idle = list(names.values())
             notes.insert(0, note(Code.NO_CANDIDATE_HELPS, targets=idle, percent=100 * LEAST_GAIN))
-        fields, order = study.common_fields(notes), list(rows)
-        info = fields["problem"]
-        fields["problem"] = info.model_copy(update={"remarks": [*info.remarks, *remarks]})
+        order = list(rows)
         return PlanResult(
             targets={names[quantity]: target for quantity, target in today.items()},
             candidates=measurements,
@@ -115,7 +156,7 @@ def plan_experiments(
             ranking=[order[index] for index in found.order],
             best_set=[order[index] for index in found.order if index in found.best_set],
             expected_together=together,
-            **fields,
+            **common_fields(run, inference, notes),
         )
 
 
@@ -131,7 +172,7 @@ def _groups(candidates: Candidates | None) -> tuple[dict[str, list[Prediction]],
         groups = {str(name): _listed(group) for name, group in candidates.items()}
     else:
         singles = _listed(candidates)
-        _require_distinct(list(map(measured_name, singles)), "candidates")
+        require_distinct(list(map(measured_name, singles)), "candidates")
         groups = {measured_name(each): [each] for each in singles}
     if not groups:
         raise InputError("There are no candidates. Leave them out to get the default ones.")
@@ -159,32 +200,28 @@ def _split(targets: Sequence[str | Prediction] | None) -> tuple[list[str], list[
         raise InputError(
             f"The target {each.name!r} has noise that no data reduce: drop validation."
         )
-    _require_distinct([*ids, *(each.name for each in predictions)], "targets")
+    require_distinct([*ids, *(each.name for each in predictions)], "targets")
     return ids, predictions
 
 
-def _require_distinct(names: Sequence[str], kind: str) -> None:
-    for name, count in Counter(names).items():
-        if count > 1:
-            raise InputError(f"{count} {kind} are called {name!r}. Give each its own label.")
-
-
-def _witnesses(study: Study, evidence: Evidence) -> Matrix:
+def _witnesses(inference: Inference, evidence: Mapping[Quantity, Evidence]) -> Matrix:
     """The fit, and the parameters at each end of the targets' intervals."""
-    ends = [each.end(direction) for each in evidence.sets.values() for direction in (-1, 1)]
-    return np.array([study.fit.x, *(end.point.x for end in ends)])
+    ends = [
+        end for each in evidence.values() if not each.is_constant for end in each.edges.values()
+    ]
+    return np.array([inference.fit.x, *(end.point.x for end in ends)])
 
 
-def _at_fit(study: Study, offers: Sequence[Offer]) -> list[NewMeasurement | None]:
+def _at_fit(inference: Inference, offers: Sequence[Offer]) -> list[NewMeasurement | None]:
     """Each row at the fit; None where it has no value or no noise there."""
     found: list[NewMeasurement | None] = []
-    squares, is_own = study.statistic.squares, len(offers) == 1
+    squares, is_own = inference.statistic.squares, len(offers) == 1
     factor = (
-        study.fit.local.point.source.sigma[0] / np.asarray(squares.weights)[0] if squares else 1
+        inference.fit.local.point.source.sigma[0] / np.asarray(squares.weights)[0] if squares else 1
     )
     for simulator, labels, log_base in offers:
         try:
-            mean, sigma, *_ = simulator.simulate(study.fit.x, False, Purpose.REPORT)
+            mean, sigma, *_ = simulator.simulate(inference.fit.x, False, Purpose.REPORT)
         except SimulationError as error:
             raise InputError(f"The candidates cannot be simulated at the fit: {error}.") from error
         values = to_linear(mean, log_base)
@@ -199,10 +236,10 @@ def _at_fit(study: Study, offers: Sequence[Offer]) -> list[NewMeasurement | None
 
 
 def _rows(
-    study: Study, offers: Sequence[Offer], groups: Mapping[str, Sequence[Prediction]]
+    inference: Inference, offers: Sequence[Offer], groups: Mapping[str, Sequence[Prediction]]
 ) -> tuple[dict[str, list[int]], dict[str, list[NewMeasurement]]]:
     """Each candidate's rows among the offers', and its measurements at the fit."""
-    found = _at_fit(study, offers)
+    found = _at_fit(inference, offers)
     if not groups:
         usable = {each.name: (row, each) for row, each in enumerate(found) if each}
         if not usable:
@@ -215,7 +252,7 @@ def _rows(
             assert isinstance(simulator, PredictedRows)
             raise InputError(
                 f"The candidate {measured_name(prediction)} has no value at the fit: "
-                f"{simulator.fault(study.fit.x, row)}."
+                f"{simulator.fault(inference.fit.x, row)}."
             )
         places[key] = row
         measurements.append(measurement.model_copy(update={"definition": prediction.definition}))
@@ -228,20 +265,21 @@ def _distinct(groups: Mapping[str, Sequence[Prediction]]) -> dict[str, Predictio
     return {repr(each): each for group in groups.values() for each in group}
 
 
-def _doubts(
+def _caveats(
     planner: Planner,
-    evidence: Evidence,
+    evidence: Mapping[Quantity, Evidence],
     names: Mapping[Quantity, str],
     rows: Mapping[str, Sequence[int]],
 ) -> list[Note]:
     patched = {
         row for each in planner.forecasters.values() for row in np.flatnonzero(each.grid.patched)
     }
-    lost = evidence.sets.keys() - planner.forecasters.keys()
-    stops = {q: [each.end(d).stop for d in (-1, 1)] for q, each in evidence.sets.items()}
-    unsure = {q for q, both in stops.items() if any(not s or s.status.gave_up for s in both)}
+    lost = confidence_sets(evidence).keys() - planner.forecasters.keys()
+    unsure = {
+        q for q, each in evidence.items() if any(each.stop(d).status.gave_up for d in (-1, 1))
+    }
     subjects = {
-        Code.TARGET_CONSTANT: [name for q, name in names.items() if q in evidence.constants],
+        Code.TARGET_CONSTANT: [name for q, name in names.items() if evidence[q].is_constant],
         Code.TARGET_LOST: [name for q, name in names.items() if q in lost],
         Code.TARGET_UNSURE: [name for q, name in names.items() if q in unsure - lost],
         Code.CANDIDATE_PATCHED: [name for name in rows if patched.intersection(rows[name])],
@@ -249,8 +287,8 @@ def _doubts(
     return [note(code, names=named) for code, named in subjects.items() if named]
 
 
-def _target(reader: Reader, predictions: Sequence[Prediction]) -> Target:
-    profile, (position, is_prediction) = reader.profile(), reader.quantity
+def _target(profile: Profile, quantity: Quantity, predictions: Sequence[Prediction]) -> Target:
+    position, is_prediction = quantity
     return Target(
         is_parameter=not is_prediction,
         scale=profile.scale,

@@ -1,9 +1,8 @@
 """`parameter_profile` and `prediction_profile`."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from functools import partial
-from hashlib import sha256
 from typing import Any, Unpack
 
 import numpy as np
@@ -11,154 +10,212 @@ import pypesto
 
 from ..adapters.prediction import Prediction, prediction_list
 from ..adapters.predictor import make_predictor
-from ..adapters.pypesto.fits import Given, read_starts
-from ..adapters.pypesto.problem import EstimationProblem
-from ..adapters.variants.plain import plain_problem
-from ..core.errors import InputError, unknown_id
-from ..core.evidence import Evidence, find_flat, gather
+from ..core.errors import InputError
+from ..core.evidence import Evidence, collect_evidence, trace_profiles, with_flatness
+from ..core.inference import Inference
 from ..core.notes import Code
-from ..core.optimize.fit import Start, refit_error
+from ..core.optimize.fit import refit_error
 from ..core.profile.intervals import Quantity
 from ..core.thresholds.asymptotic import Threshold
-from ..core.thresholds.statistic import NoiseModel
 from ..records.base import Note
-from ..records.profiles import Precision
+from ..records.profiles import Precision, Profile
 from ..results import ProfileResult
-from .advice import advised
-from .fit import Multistart, fit_starts, start_points
-from .profile_record import Reader
-from .relatives import adopt
-from .session import Session, Settings
+from .advice import with_advice
+from .context import FitLike, make_context
+from .fit import find_fit
+from .profile_record import profile_record
+from .result_fields import common_fields, note
+from .run import Run, start_run
+from .settings import Settings, public_function
 from .shares import with_shares
 from .structure import with_structure
-from .study import Study, note, vet_threshold
 
 
+@public_function
 def parameter_profile(
     problem: pypesto.Problem,
-    result: Given | Multistart,
+    result: FitLike,
     *,
     threshold: Threshold,
     parameters: Sequence[str] | None = None,
     **settings: Unpack[Settings],
 ) -> ProfileResult:
-    """Profile parameters (by default all estimated ones): verified ends, verdicts and advice.
+    """Compute the parameters' profile likelihoods, confidence intervals and verdicts.
 
-    `result` is a pyPESTO result, an earlier report, or a mapping from id to value in linear units,
-    of this problem or a related one. It is polished first. Neither it nor `problem` is changed.
+    The profile holds one parameter at a value c and fits all others again. With J the objective,
+    θ̂ the best fit and T the threshold, the confidence set of the parameter θᵢ is
+
+        { c : min over θ with θᵢ = c of J(θ) − J(θ̂) ≤ T }
+
+    The fit is polished first, and is replaced if the search finds a better one.
+
+    Parameters
+    ----------
+    $problem
+    $result
+    $threshold
+    parameters : list of str, optional
+        The ids of the parameters to profile. By default all estimated ones.
+    $settings
+
+    Returns
+    -------
+    ProfileResult
+        `intervals[id]` has `lower` and `upper` in linear units, which are None on an open side.
+        `verdicts[id]` says whether the data determine the parameter, and `parameters[id]` holds
+        its whole profile, with notes and advice.
+
+    References
+    ----------
+    Raue et al. (2009), Bioinformatics 25, 1923–1929.
+
+    Examples
+    --------
+    $line_problem
+    >>> chi2 = pid.Threshold.chi_square(0.95)
+    >>> profiles = pid.parameter_profile(problem, pid.fit(problem), threshold=chi2)
+    >>> round(profiles.intervals["b"].lower, 2), round(profiles.intervals["b"].upper, 2)
+    (1.85, 2.09)
     """
-    session, starts, noise = open_session(problem, result, threshold, settings)
-    chosen = None if parameters is None else positions(session.estimation, parameters)
-    with session.start(threshold=threshold, parameters=chosen):
-        study = Study(session, starts, threshold, noise)
-        return with_structure(study, profile_parameters(study, chosen))
+    context = make_context(problem, result, settings).with_threshold(threshold)
+    chosen = context.positions(parameters)
+    with start_run(context, "parameter_profile", parameters=chosen) as run:
+        inference = find_fit(run)
+        return with_structure(run, inference, profile_parameters(run, inference, chosen))
 
 
+@public_function
 def prediction_profile(
     problem: pypesto.Problem,
-    result: Given | Multistart,
+    result: FitLike,
     predictions: Prediction | Sequence[Prediction],
     *,
     threshold: Threshold,
     **settings: Unpack[Settings],
 ) -> ProfileResult:
-    """Profile predictions, with the same ends, witnesses and verdicts as parameters get."""
+    """Compute confidence intervals and verdicts for what the model predicts.
+
+    The profile holds a prediction g at a value c and fits all parameters again. With J the
+    objective, θ̂ the best fit and T the threshold, the confidence set is
+
+        { c : min over θ with g(θ) = c of J(θ) − J(θ̂) ≤ T }
+
+    A prediction may be well determined even where the parameters are not.
+
+    Parameters
+    ----------
+    $problem
+    $result
+    predictions : Prediction or list of Prediction
+        What to predict: an observable or a state at some time, a formula, or a Python function.
+    $threshold
+    $settings
+
+    Returns
+    -------
+    ProfileResult
+        `intervals`, `verdicts` and `predictions` by each prediction's label, or else by its
+        formula and time.
+
+    References
+    ----------
+    Kreutz et al. (2012), BMC Systems Biology 6, 120.
+
+    Examples
+    --------
+    $line_problem
+    >>> later = pid.Prediction("a + 6 * b", label="at 6")
+    >>> chi2 = pid.Threshold.chi_square(0.95)
+    >>> profiles = pid.prediction_profile(problem, pid.fit(problem), [later], threshold=chi2)
+    >>> round(profiles.intervals["at 6"].lower, 1), round(profiles.intervals["at 6"].upper, 1)
+    (12.4, 13.4)
+    """
     predictions = prediction_list(predictions, "predictions", least=1)
-    names = {
-        Quantity(index, is_prediction=True): each.name for index, each in enumerate(predictions)
-    }
-    for name, count in Counter(names.values()).items():
-        if count > 1:
-            raise InputError(f"{count} predictions are called {name!r}. Give each its own label.")
-    session, starts, noise = open_session(problem, result, threshold, settings)
-    predictor = make_predictor(session.estimation, predictions)
-    job = predictor.identity(starts[0].x)
-    with session.start(threshold=threshold, predictions=job):
-        study = Study(session, starts, threshold, noise, predictor, bool(predictor.noises))
-        definitions = {each.name: each.definition for each in predictions}
-        session.watch.provisional = partial(_provisional, study, names, definitions=definitions)
-        evidence = gather(study, names)
-        flat = find_flat(study, evidence)
-        readers = {name: Reader(study, evidence, q, flat.get(q)) for q, name in names.items()}
-        profiles = with_shares(study, readers, {n: each.profile() for n, each in readers.items()})
-        return _result(study, predictions=profiles, definitions=definitions)
-
-
-def open_session(
-    problem: pypesto.Problem, result: Given | Multistart, threshold: Threshold, settings: Settings
-) -> tuple[Session, list[Start], NoiseModel | None]:
-    """Check the arguments that every analysis of a given fit has."""
-    if isinstance(result, Multistart):
-        session = Session(problem, [], settings)
-        starts = [Start(x, np.nan) for x in start_points(session, result.n_starts)]
-        session.pending_fit = partial(fit_starts, session, [start.x for start in starts], result)
-    else:
-        problem = plain_problem(problem)
-        starts = read_starts(problem, result)
-        session = Session(problem, [starts[0].x], settings)
-        adopt(session, result, starts)
-    session.job["starts"] = sha256(np.array([start.x for start in starts]).tobytes()).hexdigest()
-    return (
-        session,
-        starts,
-        vet_threshold(session, threshold, [start.x for start in starts if not start.failure]),
-    )
-
-
-def positions(estimation: EstimationProblem, parameters: Sequence[str]) -> list[int]:
-    """Where some ids are among the estimated parameters."""
-    names = [parameters] if isinstance(parameters, str) else list(dict.fromkeys(parameters))
-    if not names:
-        raise InputError("The list of parameters is empty.")
-    for name in names:
-        if name in estimation.fixed:
-            raise InputError(
-                f"{name} is fixed. The estimated parameters: {', '.join(estimation.ids)}."
-            )
-        if name not in estimation.ids:
-            raise unknown_id("estimated parameter", name, estimation.ids)
-    return [estimation.ids.index(name) for name in names]
-
-
-def readable(study: Study, chosen: Sequence[int] | None) -> list[int]:
-    """The chosen parameters, or all that the threshold can speak of."""
-    ids, left_out = study.estimation.ids, study.left_out
-    if silent := [ids[index] for index in chosen or () if index in left_out]:
-        raise InputError(
-            f"This threshold gives no interval for the noise parameter {', '.join(silent)}. "
-            "Use χ² or the parametric bootstrap for it."
-        )
-    return list(chosen or study.readable)
+    require_distinct([each.name for each in predictions], "predictions")
+    context = make_context(problem, result, settings).with_threshold(threshold)
+    predictor = make_predictor(context.estimation, predictions)
+    identity = predictor.identity(context.starts[0].x)
+    with start_run(context, "prediction_profile", predictions=identity) as run:
+        return profile_predictions(run, find_fit(run, predictor), predictions)
 
 
 def profile_parameters(
-    study: Study, chosen: Sequence[int] | None, brief: bool = False
+    run: Run, inference: Inference, chosen: Sequence[int] | None, brief: bool = False
 ) -> ProfileResult:
-    """`brief` leaves out the shares and the advice that cost simulations."""
-    names = {Quantity(index): study.estimation.ids[index] for index in readable(study, chosen)}
-    study.session.watch.provisional = partial(_provisional, study, names)
-    evidence = gather(study, names)
-    flat = find_flat(study, evidence)
-    readers = {name: Reader(study, evidence, q, flat.get(q)) for q, name in names.items()}
-    profiles = advised(study, readers, brief)
-    return _result(study, parameters=profiles if brief else with_shares(study, readers, profiles))
+    """`brief` leaves out the shares, and the advice that costs simulations."""
+    names = {Quantity(index): inference.ids[index] for index in testable(inference, chosen)}
+    evidence, profiles = _trace(run, inference, names)
+    profiles = with_advice(run, inference, evidence, profiles, brief)
+    if not brief:
+        profiles = with_shares(run.context, inference, evidence, profiles)
+    return _result(run, inference, parameters=profiles)
 
 
-def _provisional(study: Study, names: dict[Quantity, str], **more: Any) -> ProfileResult | None:
+def profile_predictions(
+    run: Run, inference: Inference, predictions: Sequence[Prediction]
+) -> ProfileResult:
+    """`predictions` are those of the predictor that `find_fit` was given."""
+    names = prediction_names(predictions)
+    definitions = {each.name: each.definition for each in predictions}
+    evidence, profiles = _trace(run, inference, names, definitions=definitions)
+    profiles = with_shares(run.context, inference, evidence, profiles)
+    return _result(run, inference, predictions=profiles, definitions=definitions)
+
+
+def prediction_names(predictions: Sequence[Prediction]) -> dict[Quantity, str]:
+    return {Quantity(i, is_prediction=True): each.name for i, each in enumerate(predictions)}
+
+
+def require_distinct(names: Sequence[str], kind: str) -> None:
+    for name, count in Counter(names).items():
+        if count > 1:
+            raise InputError(f"{count} {kind} are called {name!r}. Give each its own label.")
+
+
+def testable(inference: Inference, chosen: Sequence[int] | None) -> list[int]:
+    """The chosen parameters, or all for which the threshold gives an interval."""
+    if left_out := [inference.ids[i] for i in chosen or () if i in inference.left_out]:
+        raise InputError(
+            f"This threshold gives no interval for the noise parameter {', '.join(left_out)}. "
+            "Use χ² or the parametric bootstrap for it."
+        )
+    return list(chosen or inference.testable)
+
+
+def _trace(
+    run: Run, inference: Inference, names: Mapping[Quantity, str], **fields: Any
+) -> tuple[dict[str, Evidence], dict[str, Profile]]:
+    """The evidence and the profiles by name. `fields` go into the provisional results."""
+    run.monitor.provisional = partial(_provisional, run, inference, names, **fields)
+    found = with_flatness(inference, trace_profiles(inference, names))
+    evidence = {name: found[quantity] for quantity, name in names.items()}
+    return evidence, {n: profile_record(run.context, inference, e) for n, e in evidence.items()}
+
+
+def _provisional(
+    run: Run, inference: Inference, names: Mapping[Quantity, str], **fields: Any
+) -> ProfileResult | None:
     """The profiles that have both ends so far. A bootstrap's are not known before it is done."""
-    evidence = Evidence(study.search.traced_so_far(), {})
-    if study.threshold.bootstrap or not evidence.sets:
+    sets = inference.search.traced_so_far()
+    if inference.threshold.bootstrap or not sets:
         return None
-    profiles = {names[q]: Reader(study, evidence, q).profile() for q in names if q in evidence.sets}
+    found = collect_evidence(inference, sets, {}, {})
+    profiles = {
+        name: profile_record(run.context, inference, found[quantity])
+        for quantity, name in names.items()
+        if quantity in found
+    }
     kind = "predictions" if next(iter(names)).is_prediction else "parameters"
-    said = note(Code.PROVISIONAL, done=len(profiles), total=len(names))
-    return _result(study, unfinished=said, **{kind: profiles}, **more)
+    unfinished = note(Code.PROVISIONAL, done=len(profiles), total=len(names))
+    return _result(run, inference, unfinished, **{kind: profiles}, **fields)
 
 
-def _result(study: Study, unfinished: Note | None = None, **profiles: Any) -> ProfileResult:
-    precision, notes = study.precision, [unfinished] if unfinished else []
-    error = refit_error(study.runner.workspace, study.fit)
-    rate = float(study.statistic.rate(np.array(study.fit.objective)))
+def _result(
+    run: Run, inference: Inference, unfinished: Note | None = None, **fields: Any
+) -> ProfileResult:
+    precision, notes = inference.precision, [unfinished] if unfinished else []
+    error = refit_error(inference.runner.workspace, inference.fit)
+    rate = float(inference.statistic.rate(np.array(inference.fit.objective)))
     # It is a difference of two evaluations, each with its own noise.
     if error > max(precision.tolerance, precision.evaluation_floor):
         notes.append(
@@ -172,6 +229,6 @@ def _result(study: Study, unfinished: Note | None = None, **profiles: Any) -> Pr
             evaluation_floor=rate * precision.evaluation_floor,
             refit_error=rate * error,
         ),
-        **profiles,
-        **study.common_fields(notes, provisional=unfinished is not None),
+        **fields,
+        **common_fields(run, inference, notes, provisional=unfinished is not None),
     )

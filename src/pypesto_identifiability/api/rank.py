@@ -1,23 +1,30 @@
 """`structural_rank`."""
 
+from collections.abc import Sequence
 from contextlib import suppress
 from functools import partial
-from typing import Literal, Unpack
+from typing import Literal, NamedTuple, Unpack
 
 import numpy as np
 import pypesto
 
-from ..adapters.pypesto.fits import Given, read_starts
+from ..adapters.pypesto.problem import EstimationProblem
 from ..core.errors import InputError
+from ..core.inference import best_first
 from ..core.likelihood.box import Matrix, Vector
 from ..core.likelihood.terms import Data, TermLikelihood
+from ..core.notes import Code
 from ..core.options import require_count
 from ..core.rank import Combination, Rank, Spectrum, checked_rank, sample_points, spectrum
 from ..core.workspace import Workspace
+from ..records.base import Note
 from ..records.rank import Group
 from ..results import RankResult
-from .fit import start_points
-from .session import Session, Settings
+from .context import FitLike, Multistart, make_context
+from .fit import given_or_fitted
+from .result_fields import note
+from .run import Run, start_run
+from .settings import Settings, public_function
 
 Design = Literal["observations", "dense"]
 POINTS = 12
@@ -25,53 +32,94 @@ POINTS = 12
 _ANY_TIME_SCALE = np.geomspace(1e-3, 1e3, 25)
 
 
+@public_function
 def structural_rank(
     problem: pypesto.Problem,
-    result: Given | None = None,
+    result: FitLike | None = None,
     *,
     design: Design = "observations",
     points: int = POINTS,
     **settings: Unpack[Settings],
 ) -> RankResult:
-    """Which parameters data without noise could determine, by the rank of the sensitivities.
+    """Find the parameters that even data without noise could not determine.
 
-    result: the fit, at which the rank is also taken; by default the problem's guess.
-    design: "observations" is the measurements as they are; "dense" the same observables and
-        conditions at many times.
-    points: how many points to draw from the box.
+    The sensitivity matrix has a row for each measurement fᵢ and a column for each parameter θⱼ:
+
+        Sᵢⱼ = ∂fᵢ / ∂θⱼ
+
+    If its rank falls short of the number of parameters at every point tried, some change of the
+    parameters leaves all measurements as they are. The test needs no fit. It is numerical and
+    local, so it does not see two separate parameter sets that give the same measurements.
+
+    Parameters
+    ----------
+    $problem
+    result : pypesto.Result, Result, mapping or Multistart, optional
+        A fit, as in `parameter_profile`, at which the rank is also taken. By default the problem's
+        guess serves.
+    design : {"observations", "dense"}, default "observations"
+        The measurements as they are, or the same observables and conditions at many times. The
+        second needs an AMICI model.
+    points : int, default 12
+        How many more points to draw from within the bounds.
+    $settings
+
+    Returns
+    -------
+    RankResult
+        `rank`, each parameter's entry in `verdicts`, and the `groups` of parameters that make up
+        for each other, with the combinations that the data do determine.
+
+    Examples
+    --------
+    >>> import pypesto_identifiability as pid
+    >>> bounds = {"k": (0.1, 10), "s": (0.1, 10)}
+    >>> problem = pid.model_problem(lambda p: [p[0] * p[1], 2 * p[0] * p[1]], [1.0, 2.1], bounds)
+    >>> found = pid.structural_rank(problem)
+    >>> found.rank, found.groups[0].combinations
+    (1, ['k * s'])
     """
     require_count("points", points, 0)
-    near = [] if result is None else [read_starts(problem, result)[0].x]
-    session = Session(problem, near, settings)
-    centre = (near or start_points(session, 0))[0]
-    with session.start(design=design, points=points, fit=centre.tolist()):
-        return rank_around(session, centre, design, points)
+    context = make_context(problem, Multistart(0) if result is None else result, settings)
+    with start_run(context, "structural_rank", design=design, points=points) as run:
+        starts = context.starts if result is None else best_first(given_or_fitted(run))
+        return rank_around(run, starts[0].x, design, points)
 
 
-def both_ranks(session: Session, centre: Vector) -> list[RankResult]:
+class Ranks(NamedTuple):
+    """The ranks of a report, or else the note on why it has none."""
+
+    results: Sequence[RankResult] = ()
+    notes: Sequence[Note] = ()
+
+
+def take_ranks(run: Run, centre: Vector) -> Ranks:
     """The rank of the measured design and, where it falls short, the dense one, which tells why."""
-    # No other point can raise a rank that is full.
-    [at_fit] = _spectra(session, centre, "observations", 0)[-1]
-    is_full = at_fit is not None and at_fit.rank == len(centre)
-    ranks = [rank_around(session, centre, count=0 if is_full else POINTS)]
-    if ranks[0].rank < len(ranks[0].verdicts) and session.estimation.amici is not None:
+    try:
+        # No other point can raise a rank that is full.
+        [at_fit] = _spectra(run, centre, "observations", 0)[-1]
+        is_full = at_fit is not None and at_fit.rank == len(centre)
+        ranks = [rank_around(run, centre, count=0 if is_full else POINTS)]
+    except InputError as error:
+        return Ranks(notes=[note(Code.NO_RANK, reason=str(error))])
+    if ranks[0].rank < len(ranks[0].verdicts) and run.context.estimation.amici is not None:
         # Without it the report only says less.
         with suppress(InputError):
-            ranks.append(rank_around(session, centre, "dense"))
-    return ranks
+            ranks.append(rank_around(run, centre, "dense"))
+    return Ranks(ranks)
 
 
 def rank_around(
-    session: Session, centre: Vector, design: Design = "observations", count: int = POINTS
+    run: Run, centre: Vector, design: Design = "observations", count: int = POINTS
 ) -> RankResult:
-    terms, points, spectra = _spectra(session, centre, design, count)
-    ids, failed = session.estimation.ids, sum(each is None for each in spectra)
+    terms, points, spectra = _spectra(run, centre, design, count)
+    ids, failed = run.context.estimation.ids, sum(each is None for each in spectra)
     if failed == len(points):
         raise InputError(f"The sensitivities cannot be computed at any of the {count + 1} points.")
     found = checked_rank(terms.simulator, terms.box, points, spectra)
     return RankResult(
-        problem=session.info,
-        provenance=session.provenance,
+        problem=run.context.info,
+        provenance=run.context.provenance,
         design=design,
         rank=found.best.rank,
         points=len(points) - failed,
@@ -83,49 +131,47 @@ def rank_around(
         null_shares=dict(zip(ids, np.minimum(found.shares, 1).tolist(), strict=True)),
         groups=_groups(found, ids),
         blind_spots={ids[index]: spot for index, spot in found.blind_spots.items()},
-        cost=session.take_cost(),
+        cost=run.take_cost(),
     )
 
 
-def redundant_groups(session: Session, centre: Vector) -> list[Group]:
+def redundant_groups(run: Run, centre: Vector) -> list[Group]:
     """Those that `rank_around` would give; none for an objective without single measurements."""
-    if session.estimation.terms is None:
+    if run.context.estimation.terms is None:
         return []
-    terms, points, spectra = _spectra(session, centre, "observations", POINTS)
+    terms, points, spectra = _spectra(run, centre, "observations", POINTS)
     if not any(spectra):
         return []
     found = checked_rank(terms.simulator, terms.box, points, spectra)
-    return _groups(found, session.estimation.ids)
+    return _groups(found, run.context.estimation.ids)
 
 
 def _spectra(
-    session: Session, centre: Vector, design: Design, count: int
+    run: Run, centre: Vector, design: Design, count: int
 ) -> tuple[TermLikelihood, Matrix, list[Spectrum | None]]:
     """The design, the points, and the spectrum at each, if its derivatives could be computed."""
-    terms = _design(session, design)
-    runner = session.runner(terms)
-    points = sample_points(session.estimation.box, centre, count, runner.workspace.rng(4))
-    known = session.spectra.setdefault(design, {})
-    due = [x for x in points if x.tobytes() not in known]
+    terms = _design(run.context.estimation, design)
+    runner = run.runner(terms)
+    points = sample_points(run.context.estimation.box, centre, count, runner.workspace.rng(4))
+    due = [x for x in points if (design, x.tobytes()) not in run.spectra]
     found = runner.run("Rank", partial(_spectrum, design == "dense"), due)
-    known |= {x.tobytes(): each for x, each in zip(due, found, strict=True)}
-    spectra = (known[x.tobytes()] for x in points)
-    return terms, points, [each if isinstance(each, Spectrum) else None for each in spectra]
+    for x, each in zip(due, found, strict=True):
+        run.spectra[design, x.tobytes()] = each if isinstance(each, Spectrum) else None
+    return terms, points, [run.spectra[design, x.tobytes()] for x in points]
 
 
 def _groups(found: Rank, ids: list[str]) -> list[Group]:
     return [
         Group(
             parameters=[ids[i] for i in members],
-            combinations=[_spell(each, ids) for each in named],
+            combinations=[_formula(each, ids) for each in named],
             to_fix=[ids[i] for i in to_fix],
         )
         for members, named, to_fix in found.groups
     ]
 
 
-def _design(session: Session, design: str) -> TermLikelihood:
-    estimation = session.estimation
+def _design(estimation: EstimationProblem, design: str) -> TermLikelihood:
     if design not in ("observations", "dense"):
         raise InputError(f'design must be "observations" or "dense", not {design!r}.')
     if estimation.terms is None:
@@ -155,7 +201,7 @@ def _spectrum(is_dense: bool, workspace: Workspace, x: Vector) -> Spectrum | Non
     return spectrum(terms.simulator, terms.box, x, skip_undefined=is_dense)
 
 
-def _spell(combination: Combination, ids: list[str]) -> str:
+def _formula(combination: Combination, ids: list[str]) -> str:
     text = ""
     for index, coefficient in combination.coefficients.items():
         size, name = f"{abs(coefficient):.4g}", ids[index]

@@ -1,13 +1,13 @@
 """`reduce`: step by step to a model that the data determine and do not reject."""
 
 from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
 from typing import Unpack
 
 import pypesto
 
 from ..adapters.prediction import Prediction, prediction_list
-from ..adapters.pypesto.fits import Given
-from ..adapters.variants.plain import plain_problem
+from ..adapters.predictor import make_predictor
 from ..adapters.variants.space import space_of
 from ..comparisons import Reduction
 from ..core.errors import TimeLimitReached, unknown_id
@@ -17,14 +17,16 @@ from ..records.reduction import Hindrance, Open, ReductionRecord, Step
 from ..records.undetermined import open_because, partners, undetermined
 from ..results import Report
 from .compare import compare
-from .fit import Multistart
-from .reduction_stages import Stage, Stages
-from .session import Settings
+from .context import FitLike, Multistart, analyses_in, load_once
+from .monitor import deadline_after
+from .settings import Settings, check_settings, options_of, public_function
+from .submodels import Submodel, SubmodelAnalyses, is_lower
 
 
+@public_function
 def reduce(
     problem: pypesto.Problem,
-    result: Given | Multistart | None = None,
+    result: FitLike | None = None,
     *,
     threshold: Threshold,
     protect: Iterable[str] = (),
@@ -32,24 +34,64 @@ def reduce(
     n_starts: int = 20,
     **settings: Unpack[Settings],
 ) -> Reduction:
-    """Fix what the data do not determine, while the fit stays within the threshold of the full one.
+    """Fix the parameters that the data do not determine, one by one, while the fit stays good.
 
-    result: a fit, or the report of `analyze`, whose profiles then serve; by default a multistart.
-    protect: the ids of parameters that are never fixed.
-    watch: predictions to follow through the steps, and to profile in both models.
-    n_starts: the size of that multistart, and of the reduced model's.
+    Each step fixes one parameter, fits the others again, and profiles those that are still open.
+    With J the objective at a model's best fit and T the threshold, a step is kept only if
+
+        J(reduced) − J(full) ≤ T
+
+    so the data never reject the reduced model. Its intervals hold only given the fixed values.
+
+    Parameters
+    ----------
+    $problem
+    $result By default `Multistart(n_starts)`.
+        The profiles in a report of `analyze` are used as they are.
+    $threshold
+    protect : list of str, optional
+        The ids of parameters that are never fixed.
+    watch : Prediction or list of Prediction, optional
+        Predictions to follow through the steps, and to profile in both models.
+    n_starts : int, default 20
+        The size of the full model's multistart, and of the reduced model's.
+    $settings
+
+    Returns
+    -------
+    Reduction
+        `steps` and `fixed` say what was done, and `open` what is still not determined. `problem` is
+        the reduced problem, `report` its report, and `comparison` its test against the full model.
+
+    Examples
+    --------
+    >>> import pypesto_identifiability as pid
+    >>> bounds = {"k": (0, 10), "unused": (0, 10)}
+    >>> problem = pid.model_problem(lambda p: [p[0], 2 * p[0]], [1.0, 2.1], bounds, sigma=0.1)
+    >>> reduction = pid.reduce(problem, threshold=pid.Threshold.chi_square(0.95))
+    >>> list(reduction.fixed), list(reduction.report.intervals)
+    (['unused'], ['k'])
     """
-    problem = plain_problem(problem)
-    stages = Stages(problem, threshold, prediction_list(watch, "watch"), n_starts, settings)
+    check_settings(settings)
+    deadline, multistart = deadline_after(settings.get("time_limit")), Multistart(n_starts)
+    given, watched = multistart if result is None else result, prediction_list(watch, "watch")
+    loaded = load_once(problem, given, options_of(settings))
+    if watched:
+        # A prediction that cannot be read is refused before any work.
+        make_predictor(loaded.estimation, watched)
     protected = {protect} if isinstance(protect, str) else set(protect)
-    for name in sorted(protected - set(problem.x_names), key=str):
-        raise unknown_id("parameter", name, problem.x_names)
+    for name in sorted(protected - set(loaded.problem.x_names), key=str):
+        raise unknown_id("parameter", name, loaded.problem.x_names)
+    pool = analyses_in(settings.get("pool"))
+    analyses = SubmodelAnalyses(
+        loaded.problem, threshold, watched, multistart, settings, deadline, pool
+    )
     try:
-        full = stages.full(Multistart(n_starts) if result is None else result)
+        full = analyses.full(loaded, given)
         while True:
-            walk = _Walk(stages, full, protected)
-            if (better := walk.run()) is None:
-                return walk.result()
+            elimination = _Elimination(analyses, protected, full, full, full.threshold)
+            if (better := elimination.run()) is None:
+                return elimination.result()
             full = better
     except TimeLimitReached as stop:
         # Those profiles would be of some model on the way.
@@ -57,26 +99,29 @@ def reduce(
         raise
 
 
-class _Walk:
-    """One way down from a fit of the full model."""
+@dataclass
+class _Elimination:
+    """The steps from one fit of the full model to the model `now`."""
 
-    def __init__(self, stages: Stages, full: Stage, protected: set[str]) -> None:
-        self.stages, self.full, self.now, self.protected = stages, full, full, protected
-        self.steps: list[Step] = []
-        self.threshold = full.threshold
-        # What was tried in vain. More fixed values can only make it cost more.
-        self.refused: dict[tuple[str, float], Open] = {}
+    analyses: SubmodelAnalyses
+    protected: set[str]
+    full: Submodel
+    now: Submodel
+    threshold: float
+    steps: list[Step] = field(default_factory=list)
+    # What was tried in vain. More fixed values can only make it cost more.
+    refused: dict[tuple[str, float], Open] = field(default_factory=dict)
 
-    def run(self) -> Stage | None:
+    def run(self) -> Submodel | None:
         """Take every step there is. Returns the full model anew if a better fit of it turns up."""
         lowest = self.full.objective
         while True:
             if not any(map(self._take, self._moves())):
                 if self.now.is_thorough:
                     return None
-                self.now = self.stages.thorough(self.now.problem, self.now.report)
-            if self.stages.is_better(self.now.objective, lowest):
-                lowest, again = self.now.objective, self.stages.full_again(self.now)
+                self.now = self.analyses.thorough(self.now.problem, self.now.report)
+            if is_lower(self.now.objective, lowest):
+                lowest, again = self.now.objective, self.analyses.full_again(self.now)
                 if again is not None:
                     return again
 
@@ -96,8 +141,8 @@ class _Walk:
         # A bootstrap gives each parameter a threshold of its own.
         threshold = max(own.threshold, self.threshold) if self.steps else own.threshold
         ceiling = move.ceiling(before.statistic, threshold)
-        after = self.stages.fixing(before, move.name, move.value, ceiling)
-        if not isinstance(after, Stage):
+        after = self.analyses.fixing(before, move.name, move.value, ceiling)
+        if not isinstance(after, Submodel):
             if ceiling == threshold:
                 hindrance = Hindrance.FAILED if after is None else Hindrance.REJECTED
                 self.refused[move[:2]] = Open(
@@ -119,11 +164,11 @@ class _Walk:
         return True
 
     def result(self) -> Reduction:
-        full, now = self.stages.with_predictions(self.full, self.now)
+        full, now = self.analyses.with_predictions(self.full, self.now)
         reports = {"full": full, "reduced": now}
-        bootstrap = self.stages.threshold.bootstrap
+        bootstrap = self.analyses.threshold.bootstrap
         if bootstrap and self.steps:
-            settings = self.stages.settings("test", self.now.problem)
+            settings = self.analyses.settings_for("test", self.now.problem)
             comparison = compare(
                 reports, problem=self.full.problem, bootstrap=bootstrap, **settings
             )
@@ -148,5 +193,5 @@ class _Walk:
             problem=self.now.problem,
             report=Report.of(leading, *now.sections[1:]),
             full=full,
-            cost=self.stages.cost,
+            cost=self.analyses.cost,
         )

@@ -8,9 +8,9 @@ from typing import Literal, Unpack
 import numpy as np
 import pypesto
 
-from ..adapters.pypesto.fits import Given
 from ..adapters.pypesto.problem import tidy
 from ..core.errors import InputError
+from ..core.inference import Inference
 from ..core.notes import Code
 from ..core.regions.boundary import RegionTracer
 from ..core.regions.level import Goal
@@ -20,17 +20,21 @@ from ..core.thresholds.asymptotic import Threshold
 from ..records.base import Note
 from ..records.regions import Contour
 from ..results import RegionResult
-from .profiles import open_session, positions, readable
-from .session import Settings
-from .study import Study, note
+from .context import Context, FitLike, make_context
+from .fit import find_fit
+from .profiles import testable
+from .result_fields import calibration_record, common_fields, note
+from .run import start_run
+from .settings import Settings, public_function
 
 # The shares of the threshold between which a tolerance may lie.
 TOLERANCES = (1e-10, 1e-2)
 
 
+@public_function
 def confidence_region(
     problem: pypesto.Problem,
-    result: Given,
+    result: FitLike,
     parameters: Sequence[str] | None = None,
     *,
     threshold: Threshold,
@@ -39,44 +43,77 @@ def confidence_region(
     tolerance: float | None = None,
     **settings: Unpack[Settings],
 ) -> RegionResult:
-    """The values of two or more parameters (by default all) that the data do not reject together.
+    """Trace the joint confidence region of two or more parameters.
 
-    levels: one boundary for each, in place of the threshold's own level.
-    others: "profile" refits the remaining parameters, which gives a projection with as many
-        degrees of freedom as it has parameters. "fix" keeps them at the fit, which gives a slice
-        of the whole region, with its degrees of freedom.
-    tolerance: how far from the level the boundary may lie, as a share of the threshold. By
-        default 1e-5 for two parameters with none to refit, and otherwise 1e-3.
+    The region holds the values that the data do not reject together. With J the objective, θ̂ the
+    best fit and ψ the chosen parameters, it is
+
+        { ψ : min over the other parameters of J(θ) − J(θ̂) ≤ T }
+
+    where the threshold T has one degree of freedom for each parameter in ψ. The boundary follows
+    the likelihood itself, and is an ellipse only for a linear model.
+
+    Parameters
+    ----------
+    $problem
+    $result
+    parameters : list of str, optional
+        The ids of the region's parameters. By default all estimated ones.
+    $threshold
+    levels : list of float, optional
+        One boundary for each, in place of the threshold's own level.
+    others : {"profile", "fix"}, default "profile"
+        "profile" fits the remaining parameters again, which gives a projection. "fix" keeps them at
+        the fit, which gives a slice of the region of all parameters, with that region's threshold.
+    tolerance : float, optional
+        How far from the level the boundary may lie, as a share of the threshold. By default 1e-5
+        for two parameters with none to refit, and otherwise 1e-3.
+    $settings
+
+    Returns
+    -------
+    RegionResult
+        `boundary` in linear units, `area`, and `contains(points)`. `contours` has each level.
+
+    Examples
+    --------
+    $line_problem
+    >>> chi2 = pid.Threshold.chi_square(0.95)
+    >>> region = pid.confidence_region(problem, pid.fit(problem), ["a", "b"], threshold=chi2)
+    >>> round(region.area, 2)
+    0.11
+    >>> region.contains([[1.3, 1.9], [1.3, 2.05]]).tolist()
+    [True, False]
     """
     if others not in ("profile", "fix"):
         raise InputError(f'others must be "profile" or "fix", not {others!r}.')
     least, most = TOLERANCES
     if tolerance is not None and not (isinstance(tolerance, Real) and least <= tolerance <= most):
         raise InputError(f"tolerance must lie between {least:g} and {most:g}, not {tolerance!r}.")
-    session, starts, noise = open_session(problem, result, threshold, settings)
-    wanted = _levels(threshold, levels)
-    chosen = None if parameters is None else positions(session.estimation, parameters)
-    job = {"region": chosen, "levels": wanted, "others": others, "tolerance": tolerance}
-    with session.start(threshold=threshold, fit=starts[0].x.tolist(), **job):
-        study = Study(session, starts, replace(threshold, level=wanted[0]), noise)
-        coordinates = readable(study, chosen)
+    context = make_context(problem, result, settings).with_threshold(threshold)
+    wanted, chosen = _levels(threshold, levels), context.positions(parameters)
+    context = replace(context, threshold=replace(threshold, level=wanted[0]))
+    asked = {"parameters": chosen, "levels": wanted, "others": others, "tolerance": tolerance}
+    with start_run(context, "confidence_region", **asked) as run:
+        inference = find_fit(run)
+        coordinates = testable(inference, chosen)
         if not 2 <= len(coordinates) <= max(NESTED_PLANES):
             raise InputError(
                 f"A region takes 2 to {max(NESTED_PLANES)} different parameters, not "
                 f"{len(coordinates)}. Name them in `parameters`; for one, use parameter_profile."
             )
-        tracer = RegionTracer(study, coordinates, others == "fix", tolerance)
+        tracer = RegionTracer(inference, coordinates, others == "fix", tolerance)
         traced = tracer.trace(wanted)
         return RegionResult(
-            parameter_ids=[study.estimation.ids[index] for index in coordinates],
+            parameter_ids=context.ids_at(coordinates),
             kind=tracer.kind,
             degrees_of_freedom=tracer.degrees,
             covariance=tracer.covariance,
             contours=[
-                _contour(study, tracer, level, *pair)
+                _contour(context, inference, tracer, level, *pair)
                 for level, pair in zip(wanted, traced, strict=True)
             ],
-            **study.common_fields(),
+            **common_fields(run, inference),
         )
 
 
@@ -91,10 +128,15 @@ def _levels(threshold: Threshold, levels: Sequence[float] | float | None) -> lis
 
 
 def _contour(
-    study: Study, tracer: RegionTracer, level: float, goal: Goal, outline: Outline
+    context: Context,
+    inference: Inference,
+    tracer: RegionTracer,
+    level: float,
+    goal: Goal,
+    outline: Outline,
 ) -> Contour:
     held = list(goal.coordinates)
-    box, points = study.estimation.box, outline.points
+    box, points = context.estimation.box, outline.points
     touches = (points == box.lower[held]) | (points == box.upper[held])
     full = np.tile(goal.fit.x, (len(points), 1))
     full[:, held] = points
@@ -105,20 +147,18 @@ def _contour(
     calibration = None
     notes: list[Note] = []
     if tracer.calibrated:
-        calibration, notes = study.calibration(tracer.calibrated, tracer.degrees, level)
+        calibration, notes = calibration_record(inference, tracer.calibrated, tracer.degrees, level)
     if clipped := [*np.array(held)[touches.any(axis=0)], *outline.limited_by]:
-        notes.append(
-            note(Code.REGION_CLIPPED, parameters=[study.estimation.ids[i] for i in clipped])
-        )
+        notes.append(note(Code.REGION_CLIPPED, parameters=context.ids_at(clipped)))
     if outline.failure:
         notes.append(note(Code.REGION_INCOMPLETE, reason=outline.failure))
     elif outline.pieces > 1:
         notes.append(note(Code.PIECES, count=outline.pieces))
     error = max(outline.level_error, tracer.noise) / goal.rise
-    rate = float(study.statistic.rate(np.array(goal.fit.objective)))
+    rate = float(inference.statistic.rate(np.array(goal.fit.objective)))
     return Contour(
         level=level,
-        threshold=study.reported(goal.rise),
+        threshold=inference.reported(goal.rise),
         boundary=boundary,
         on_box=touches.any(axis=1),
         curve_starts=outline.curve_starts,
@@ -126,9 +166,9 @@ def _contour(
         gradients=outline.gradients if len(held) > 3 else None,
         area=None if outline.failure else outline.area,
         closure_error=outline.closure_error,
-        level_error=error / study.statistic.precision(goal.rise, 1.0),
+        level_error=error / inference.statistic.precision(goal.rise, 1.0),
         # A sum of squares, not its logarithm, is what a linear model makes quadratic.
-        fisher_radius=float(np.sqrt(2 * study.reported(goal.rise) / rate)),
+        fisher_radius=float(np.sqrt(2 * inference.reported(goal.rise) / rate)),
         calibration=calibration,
         notes=notes,
     )

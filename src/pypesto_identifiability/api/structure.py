@@ -9,6 +9,7 @@ import numpy as np
 from ..adapters.pypesto.objective import Layout, ObjectiveLikelihood
 from ..adapters.pypesto.problem import as_black_box, parts_of
 from ..core.errors import InputError
+from ..core.inference import Inference
 from ..core.likelihood.box import LOG_BASES, Box, Vector
 from ..core.likelihood.terms import TermLikelihood
 from ..core.model_choice import CLEAR_EFFECT
@@ -17,66 +18,71 @@ from ..core.vocabulary import Structural, Verdict
 from ..records.context import Cost
 from ..records.structure import Structure
 from ..results import ProfileResult
+from .context import Context
 from .rank import POINTS, rank_around
-from .study import Study
+from .run import Run
 
 
-def with_structure(study: Study, profiles: ProfileResult) -> ProfileResult:
+def with_structure(run: Run, inference: Inference, profiles: ProfileResult) -> ProfileResult:
     """The result with its `structure`. With priors there is no test, and so no need of it."""
-    if study.estimation.has_priors:
+    context = run.context
+    if context.estimation.has_priors:
         return profiles
-    ids, terms = study.estimation.ids, study.statistic.likelihood
+    ids, terms = inference.ids, inference.statistic.likelihood
     # What the profiles have shown costs no more simulations.
-    settled = {name for name, each in profiles.verdicts.items() if each == Verdict.IDENTIFIABLE}
-    settled |= {ids[index] for index in study.left_out if len(study.left_out) == 1}
-    structure, cost = _ranked(study, is_full=settled == set(ids))
-    structure["effects"] = _of_estimated(study, settled) | _of_fixed(study)
+    identifiable = {
+        name for name, each in profiles.verdicts.items() if each == Verdict.IDENTIFIABLE
+    }
+    identifiable |= {ids[index] for index in inference.left_out if len(inference.left_out) == 1}
+    structure, cost = _from_rank(run, inference.fit.x, is_full=identifiable == set(ids))
+    structure["effects"] = _effects_of_estimated(inference, identifiable)
+    structure["effects"] |= _effects_of_fixed(context, inference)
     if isinstance(terms, TermLikelihood):
-        noise = np.flatnonzero(study.noise_parameters).tolist()
-        rows = noise_rows(terms, study.fit, noise)
+        noise = np.flatnonzero(inference.noise_parameters).tolist()
+        rows = noise_rows(terms, inference.fit, noise)
         structure["noise"] = {ids[index]: each for index, each in zip(noise, rows, strict=True)}
-        if study.estimation.amici is None:
+        if context.estimation.amici is None:
             structure["linear"] = list(
-                compress(ids, linear_parameters(terms, study.fit.local.point))
+                compress(ids, linear_parameters(terms, inference.fit.local.point))
             )
-    cost += profiles.cost + study.session.take_cost()
+    cost += profiles.cost + run.take_cost()
     return profiles.model_copy(update={"structure": Structure(**structure), "cost": cost})
 
 
-def _ranked(study: Study, is_full: bool) -> tuple[dict[str, Any], Cost]:
+def _from_rank(run: Run, fit: Vector, is_full: bool) -> tuple[dict[str, Any], Cost]:
     """The fields that the rank gives, whether or not the report is to show it."""
-    ids, cost = study.estimation.ids, Cost()
+    ids, cost = run.context.estimation.ids, Cost()
     if is_full:
         return {"verdicts": dict.fromkeys(ids, Structural.IDENTIFIABLE), "n_redundant": 0}, cost
     found: dict[str, Any] = {}
     # No other point can raise a rank that is full at the fit.
     for count in (0, POINTS):
         with suppress(InputError):
-            rank = rank_around(study.session, study.fit.x, count=count)
+            rank = rank_around(run, fit, count=count)
             found, cost = dict(Structure.of_rank(rank)), cost + rank.cost
             if rank.rank == len(ids):
                 break
     return found, cost
 
 
-def _of_estimated(study: Study, settled: set[str]) -> dict[str, float]:
-    likelihood, fit = study.statistic.likelihood, study.fit
+def _effects_of_estimated(inference: Inference, identifiable: set[str]) -> dict[str, float]:
+    likelihood, fit = inference.statistic.likelihood, inference.fit
 
     def rise(x: Vector) -> float:
         return likelihood.evaluate(x).value - fit.objective
 
     return {
         name: CLEAR_EFFECT
-        if name in settled or index in study.left_out
-        else effect(rise, study.box, fit.x, index)
-        for index, name in enumerate(study.estimation.ids)
+        if name in identifiable or index in inference.left_out
+        else effect(rise, inference.box, fit.x, index)
+        for index, name in enumerate(inference.ids)
     }
 
 
-def _of_fixed(study: Study) -> dict[str, float]:
+def _effects_of_fixed(context: Context, inference: Inference) -> dict[str, float]:
     """Fixing a peak's height at 0 and its position anywhere leaves that position undefined too."""
-    estimation, problem = study.estimation, study.session.problem
-    x, fixed = estimation.layout.full(study.fit.x), np.array(problem.x_fixed_indices, int)
+    estimation, problem = context.estimation, context.problem
+    x, fixed = estimation.layout.full(inference.fit.x), np.array(problem.x_fixed_indices, int)
     bases = np.array([LOG_BASES[scale] for scale in problem.x_scales])
     box = Box(np.array(problem.lb_full, float), np.array(problem.ub_full, float), bases)
     is_variant = any(change.kind == "fix" for change in estimation.lineage.changes)
@@ -91,7 +97,7 @@ def _of_fixed(study: Study) -> dict[str, float]:
         # These are copies. An AMICI objective reads no value that its problem has fixed.
         part.update_from_problem(len(x), every, [], [])
     objective.meter = estimation.likelihood.meter
-    at_fit, statistic = objective.evaluate(x).value, study.statistic
+    at_fit, statistic = objective.evaluate(x).value, inference.statistic
 
     def rise(moved: Vector) -> float:
         change = objective.evaluate(moved).value - at_fit
@@ -101,7 +107,7 @@ def _of_fixed(study: Study) -> dict[str, float]:
         share = (
             change
             * (1 if statistic.is_plain else 2)
-            / statistic.sum_of_squares(study.fit.objective)
+            / statistic.sum_of_squares(inference.fit.objective)
         )
         return float(share * len(statistic.squares.data) / 2)
 

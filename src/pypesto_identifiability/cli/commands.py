@@ -13,11 +13,12 @@ import pypesto_identifiability as pid
 
 from ..core.errors import InputError
 from . import flags
-from .comparing import Comparing
-from .job import Analysis, Job, show_and_save, writable_folder
+from .comparing import bootstrap_arguments
+from .inputs import AnalysisFlags, ProblemFlags
+from .outputs import figure_formats, names_for, print_and_save, writable_folder
 from .parsing import number_or_id, parse_ids, parse_numbers, parse_times, parse_values
 from .predicting import prediction_profile
-from .reduction import Reducing, names_for, show_and_write
+from .running import add_to_report, write_reduction
 from .startup import load_stack
 
 app = typer.Typer(
@@ -43,16 +44,16 @@ def _about(
     """Which parameters and predictions do your data determine, how well, and if not, why?"""
 
 
-def _command(shared: type[Job]) -> Callable[[Callable[..., None]], None]:
-    """Register a command that takes the fields of `shared` as flags, and gets them as one job."""
+def _command(group: type[ProblemFlags]) -> Callable[[Callable[..., None]], None]:
+    """Register a command that takes the fields of `group` as flags, and gets them as one object."""
 
     def register(function: Callable[..., None]) -> None:
-        common = inspect.signature(shared).parameters
+        common = inspect.signature(group).parameters
         own = list(inspect.signature(function).parameters.values())[1:]
 
         def command(**given: Any) -> None:
             load_stack()
-            function(shared(**{name: given.pop(name) for name in common}), **given)
+            function(group(**{name: given.pop(name) for name in common}), **given)
 
         every = [each.replace(kind=each.KEYWORD_ONLY) for each in (*common.values(), *own)]
         command.__signature__ = inspect.Signature(every)  # type: ignore[attr-defined]
@@ -62,19 +63,19 @@ def _command(shared: type[Job]) -> Callable[[Callable[..., None]], None]:
     return register
 
 
-@_command(Analysis)
+@_command(AnalysisFlags)
 def analyze(
-    job: Analysis,
+    shared: AnalysisFlags,
     parameters: flags.Parameters = None,
     rank: Annotated[bool, typer.Option(help="Take the structural rank too.")] = True,
 ) -> None:
     """Fit, profile the parameters, take the structural rank, and write the report."""
-    job.run(pid.analyze, parameters=parse_ids(parameters), rank=rank)
+    add_to_report(shared, pid.analyze, parameters=parse_ids(parameters), rank=rank)
 
 
-@_command(Analysis)
+@_command(AnalysisFlags)
 def predict(
-    job: Analysis,
+    shared: AnalysisFlags,
     formula: flags.Formula = None,
     observable: flags.Observable = None,
     times: flags.Times = None,
@@ -99,7 +100,7 @@ def predict(
         raise InputError("Say what to predict: --formula, --observable with --times, or --table.")
     if changes and not is_asked:
         raise InputError("--set does not reach a table's rows. Give the table a column set.")
-    predictions, job.remarks = read_predictions(table) if table else ([], [])
+    predictions, remarks = read_predictions(table) if table else ([], [])
     formulas = [
         pid.Prediction(
             output,
@@ -115,12 +116,12 @@ def predict(
         for output in (*(observable or ()), *(formula or ()))
         for time in parse_times(times) or (None,)
     ]
-    job.run(prediction_profile, predictions=predictions, formulas=formulas)
+    add_to_report(shared, prediction_profile, remarks, predictions=predictions, formulas=formulas)
 
 
-@_command(Analysis)
+@_command(AnalysisFlags)
 def band(
-    job: Analysis,
+    shared: AnalysisFlags,
     formula: flags.Formula = None,
     observable: flags.Observable = None,
     times: flags.Times = None,
@@ -144,7 +145,8 @@ def band(
     moments, is_course = parse_times(times), over in (None, "time")
     if moments and len(moments) > 1 and not is_course:
         raise InputError(f"A band over {over} is at one --time.")
-    job.run(
+    add_to_report(
+        shared,
         pid.confidence_band,
         output=[*(observable or ()), *(formula or ())],
         times=moments if is_course else None,
@@ -160,9 +162,9 @@ def band(
     )
 
 
-@_command(Analysis)
+@_command(AnalysisFlags)
 def region(
-    job: Analysis,
+    shared: AnalysisFlags,
     parameters: flags.Parameters = None,
     levels: Annotated[
         str | None, typer.Option(metavar="Q,Q", help="Several levels, for --level.")
@@ -176,7 +178,8 @@ def region(
     ] = None,
 ) -> None:
     """Trace the joint confidence region of some parameters, and add it to the report."""
-    job.run(
+    add_to_report(
+        shared,
         pid.confidence_region,
         parameters=parse_ids(parameters),
         levels=parse_numbers(levels, "--levels"),
@@ -185,9 +188,9 @@ def region(
     )
 
 
-@_command(Analysis)
+@_command(AnalysisFlags)
 def plan(
-    job: Analysis,
+    shared: AnalysisFlags,
     candidates: Annotated[
         Path | None,
         typer.Option(
@@ -209,16 +212,17 @@ def plan(
 
     groups, remarks = read_candidates(candidates) if candidates else (None, [])
     predictions, more = read_predictions(target_table) if target_table else ([], [])
-    job.remarks = remarks + more
     predictions += map(pid.Prediction, target_formula or ())
     ids = parse_ids(targets)
     chosen = None if ids is None and not predictions else [*(ids or ()), *predictions]
-    job.run(pid.plan_experiments, candidates=groups, targets=chosen, n=n)
+    add_to_report(
+        shared, pid.plan_experiments, remarks + more, candidates=groups, targets=chosen, n=n
+    )
 
 
-@_command(Reducing)
+@_command(AnalysisFlags)
 def reduce(
-    job: Reducing,
+    shared: AnalysisFlags,
     protect: Annotated[
         list[str] | None, typer.Option(metavar="ID,ID", help="Never fix these. Repeatable.")
     ] = None,
@@ -229,9 +233,9 @@ def reduce(
     """Fix what the data do not determine, step by step, and write the smaller problem."""
     from ..adapters.petab.predictions import read_predictions
 
-    predictions, job.remarks = read_predictions(watch) if watch else ([], [])
+    predictions, remarks = read_predictions(watch) if watch else ([], [])
     protected = parse_ids(",".join(protect or ()))
-    job.run(pid.reduce, protect=protected, watch=predictions, n_starts=job.starts)
+    write_reduction(shared, remarks, protect=protected, watch=predictions, n_starts=shared.starts)
 
 
 @app.command()
@@ -276,21 +280,22 @@ def compare(
         drawing = {"bootstrap": bootstrap, "replicates": replicates, "block_length": block_length}
         running = {"out": out, "seed": seed, "n_procs": n_procs, "scheduler": scheduler, "mpi": mpi}
         first = next(iter(reports.values()))
-        arguments = Comparing.of(first, problem, **drawing, **running).arguments()
-    show_and_write(pid.compare(reports, nested=nested or (), **arguments), out, formats)
+        arguments = bootstrap_arguments(first, problem, **drawing, **running)
+    comparison = pid.compare(reports, nested=nested or (), **arguments)
+    print_and_save(comparison, lambda: comparison.save(out, formats=figure_formats(formats)))
     print(f"\nThe comparison is {out / 'comparison.html'}")
 
 
-@_command(Job)
+@_command(ProblemFlags)
 def rank(
-    job: Job,
+    shared: ProblemFlags,
     design: Annotated[
         flags.DesignName, typer.Option(case_sensitive=False, help="The data's own times, or many.")
     ] = flags.DesignName.OBSERVATIONS,
     points: Annotated[int, typer.Option(help="How many points to draw from the box.")] = 12,
 ) -> None:
     """Take the structural rank, which needs no fit, and add it to the report."""
-    job.run(pid.structural_rank, design=design.value, points=points)
+    add_to_report(shared, pid.structural_rank, design=design.value, points=points)
 
 
 @app.command()
@@ -307,7 +312,8 @@ def report(
     # Nothing is computed here, so nothing there is replaced. Saving moves any other report aside.
     with suppress(InputError):
         merged = merged.merge(pid.Report.load(out))
-    show_and_save(merged, out, formats)
+    print_and_save(merged, lambda: merged.save(out, formats=figure_formats(formats)))
+    print(f"\nThe report is {out / 'report.html'}")
 
 
 @app.command()

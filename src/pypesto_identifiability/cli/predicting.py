@@ -7,13 +7,12 @@ from typing import TYPE_CHECKING, Any
 import pypesto_identifiability as pid
 
 if TYPE_CHECKING:
-    import pypesto
-
     from ..adapters.prediction import Prediction
+    from ..adapters.pypesto.loaded import LoadedProblem
 
 
 def prediction_profile(
-    problem: "pypesto.Problem",
+    problem: "LoadedProblem",
     fit: Any,
     predictions: Sequence["Prediction"],
     formulas: Sequence["Prediction"],
@@ -21,10 +20,9 @@ def prediction_profile(
 ) -> Any:
     """A half-life beside a state is profiled once, and not at each of the state's times."""
     from ..adapters.formulas.reading import FormulaReader
-    from ..adapters.pypesto.problem import read_problem
 
     if any(each.time is not None for each in formulas):
-        reader = FormulaReader(read_problem(problem))
+        reader = FormulaReader(problem.estimation)
         formulas = [
             each if reader.read(each).node.is_timed else replace(each, time=None, window=None)
             for each in formulas

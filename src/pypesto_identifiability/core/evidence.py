@@ -1,7 +1,18 @@
-"""The stages that lead from a fit to the evidence on some quantities."""
+"""Profile likelihoods: from a fit to the evidence on each parameter or prediction.
+
+The profile of a quantity g, and its confidence set at the threshold T, are
+
+    P(c) = min { J(θ) − J(θ̂) : g(θ) = c }        C = { c : P(c) ≤ T }
+
+The search traces P out to T on both sides. A bootstrap then calibrates T, and the search goes on
+to the new level. Last, a profile that looks flat is polished until that is certain or refuted.
+
+Sources: Raue et al. (2009), Bioinformatics 25, 1923–1929, for parameters; Kreutz et al. (2012),
+BMC Syst. Biol. 6, 120, for predictions.
+"""
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -9,7 +20,18 @@ from .errors import InputError
 from .inference import Inference
 from .likelihood.likelihood import Purpose, SimulationError
 from .profile.flatness import Flatness, Suspect, examine, may_be_flat
-from .profile.intervals import END_TOLERANCE, Quantity
+from .profile.intervals import (
+    CURVE_TOLERANCE,
+    END_TOLERANCE,
+    Edge,
+    Piece,
+    Point,
+    Quantity,
+    Stop,
+    Trace,
+    envelope,
+    proven_apart,
+)
 from .profile.predictions import is_constant, probe_points, trace_chain
 from .profile.side import Side
 from .search.confidence_set import ConfidenceSet
@@ -26,51 +48,123 @@ RECALIBRATE = 0.05
 LONGEST_CHAIN = 16
 
 
-@dataclass
+@dataclass(frozen=True)
 class Evidence:
-    sets: dict[Quantity, ConfidenceSet]
-    # The predictions that do not depend on the parameters, and were not traced.
-    constants: dict[Quantity, float]
-    calibrations: dict[Quantity, Calibrated] = field(default_factory=dict)
+    """All that was found about one quantity. Reading it takes no simulation."""
+
+    quantity: Quantity
+    # None for a prediction that no parameter changes, which is not traced.
+    confidence_set: ConfidenceSet | None
+    estimate: float
+    # The threshold, as a rise of the traced objective.
+    rise: float
+    traces: Sequence[Trace]
+    pieces: Sequence[Piece]
+    # The outer ends, by direction: −1 for the lower, and 1 for the upper.
+    edges: Mapping[int, Edge]
+    # False if σ cannot be estimated, or if most of the bootstrap's replicates have failed.
+    is_reliable: bool = True
+    calibration: Calibrated | None = None
+    flatness: Flatness | None = None
+
+    @property
+    def is_constant(self) -> bool:
+        return self.confidence_set is None
+
+    def stop(self, direction: int) -> Stop:
+        """Why a side ends. One that was still open when the search ended is unsettled."""
+        return self.edges[direction].stop or Stop(Status.UNSETTLED)
+
+    def points(self) -> list[Point]:
+        """The profile's points by value, from end to end."""
+        lowest, highest = self.edges[-1].point, self.edges[1].point
+        points = envelope(self.traces, CURVE_TOLERANCE * self.rise)
+        if self.flatness:
+            flat = self.flatness.points
+            points = [*flat, *(p for p in points if not flat[0].value <= p.value <= flat[-1].value)]
+        between = sorted(
+            (p for p in points if lowest.value < p.value < highest.value), key=lambda p: p.value
+        )
+        return [lowest, *between, highest] if lowest.value < highest.value else [lowest]
 
 
-def gather(
+def trace_profiles(
     inference: Inference,
     names: Mapping[Quantity, str],
     degrees: int = 1,
     joint: bool = False,
     head_start: Callable[[], None] | None = None,
-) -> Evidence:
+) -> dict[Quantity, Evidence]:
     """Trace the quantities to their thresholds; `joint` gives all the whole region's.
 
     With a `head_start`, as for a band, only the ends are wanted.
     """
     search, rise = inference.search, inference.asymptotic(degrees)
-    evidence, first_fit = _without_tracing(inference, names, rise), search.fit
+    first_fit = search.fit
+    unresolved, constants = _untraceable(inference, names, rise)
     # A constant is the same at every fit.
-    if names and len(evidence.constants) == len(names):
-        return evidence
+    if names and len(constants) == len(names):
+        return collect_evidence(inference, {}, constants, {})
     search.settle_fit()
     if search.fit is not first_fit:
-        evidence = _without_tracing(inference, names, rise)
-    quantities = [q for q in names if q not in evidence.constants and q not in evidence.sets]
+        unresolved, constants = _untraceable(inference, names, rise)
+    quantities = [q for q in names if q not in constants and q not in unresolved]
     if not quantities:
-        return evidence
+        return collect_evidence(inference, unresolved, constants, {})
     search.precision = inference.statistic.precision(rise, END_TOLERANCE / 2)
     bootstrap, curves = inference.threshold.bootstrap, head_start is None
     # Tracing first, even for a bootstrap: it is cheap, and finds a better fit if there is one.
     search.trace(dict.fromkeys(quantities, rise), head_start, curves and not bootstrap)
-    calibrated_at = np.inf
+    calibrated_at, calibrated = np.inf, {}
     while bootstrap and search.fit.objective < calibrated_at - RECALIBRATE:
         calibrated_at = search.fit.objective
         targets = [Target.of(q, search.sets[q].estimate) for q in quantities]
         found = calibrations(inference, [joint_target(inference)] if joint else targets)
-        evidence.calibrations = {q: found[0 if joint else i] for i, q in enumerate(quantities)}
-        rises = {q: inference.calibrated_rise(c, degrees) for q, c in evidence.calibrations.items()}
+        calibrated = {q: found[0 if joint else i] for i, q in enumerate(quantities)}
+        rises = {q: inference.calibrated_rise(each, degrees) for q, each in calibrated.items()}
         search.trace(rises, curves=curves)
     fail_unresolved_ends(search.runner, search.sets)
-    evidence.sets |= search.sets
+    return collect_evidence(inference, unresolved | search.sets, constants, calibrated)
+
+
+def collect_evidence(
+    inference: Inference,
+    sets: Mapping[Quantity, ConfidenceSet],
+    constants: Mapping[Quantity, float],
+    calibrated: Mapping[Quantity, Calibrated],
+) -> dict[Quantity, Evidence]:
+    """The evidence as it stands now: on the sets that were traced, and on the constants."""
+    evidence, is_noise_known = {}, not inference.unknown_noise()
+    for quantity, found in sets.items():
+        calibration = calibrated.get(quantity)
+        evidence[quantity] = Evidence(
+            quantity,
+            confidence_set=found,
+            estimate=found.estimate,
+            rise=found.threshold,
+            traces=found.traces,
+            pieces=proven_apart(found.pieces),
+            edges={direction: found.end(direction) for direction in (-1, 1)},
+            is_reliable=is_noise_known and not (calibration and calibration.mostly_failed),
+            calibration=calibration,
+        )
+    for quantity, value in constants.items():
+        point = Point(value, inference.fit.objective, inference.fit.x)
+        evidence[quantity] = Evidence(
+            quantity,
+            confidence_set=None,
+            estimate=value,
+            rise=inference.asymptotic(),
+            traces=[Trace(0, (point,))],
+            pieces=[],
+            edges=dict.fromkeys((-1, 1), Edge(point, Stop(Status.UNREACHABLE))),
+        )
     return evidence
+
+
+def confidence_sets(evidence: Mapping[Quantity, Evidence]) -> dict[Quantity, ConfidenceSet]:
+    """Those of the quantities that are not constant."""
+    return {q: e.confidence_set for q, e in evidence.items() if e.confidence_set is not None}
 
 
 def continue_in_time(search: Search, chains: Sequence[Sequence[Quantity]]) -> None:
@@ -101,16 +195,21 @@ def calibrations(inference: Inference, targets: Sequence[Target]) -> list[Calibr
     return found
 
 
-def _without_tracing(inference: Inference, names: Mapping[Quantity, str], rise: float) -> Evidence:
-    """The predictions that are constant, or noise. The points that show it join the pool."""
+def _untraceable(
+    inference: Inference, names: Mapping[Quantity, str], rise: float
+) -> tuple[dict[Quantity, ConfidenceSet], dict[Quantity, float]]:
+    """The predictions that are lost in the solver's error, and those that are constant.
+
+    Both show at points near the fit, which join the pool if any prediction is left to trace.
+    """
     predicted = [quantity for quantity in names if quantity.is_prediction]
     inference.search.resolve([quantity.position for quantity in predicted])
     workspace, fit = inference.runner.workspace, inference.fit
     if not predicted or workspace.functions is None:
-        return Evidence({}, {})
+        return {}, {}
     (near, far), which = probe_points(workspace, fit, rise), [each.position for each in predicted]
     at_fit, at_near, at_far = (predictions(workspace, (x, which)) for x in (fit.x[None], near, far))
-    nearby, evidence = np.vstack([at_fit, at_near]), Evidence({}, {})
+    nearby, unresolved, constants = np.vstack([at_fit, at_near]), {}, {}
     is_noise = are_noise(workspace, np.vstack([fit.x, near]), nearby, which)
     for column, quantity in enumerate(predicted):
         try:
@@ -122,19 +221,21 @@ def _without_tracing(inference: Inference, names: Mapping[Quantity, str], rise: 
             ) from error
         estimate, errors = float(at_fit[0, column]), workspace.functions.errors(quantity.position)
         if is_noise[column]:
-            evidence.sets[quantity] = untraced(Side(quantity, 1, fit, estimate, rise))
+            unresolved[quantity] = untraced(Side(quantity, 1, fit, estimate, rise))
         elif is_constant(nearby[:, column], at_far[:, column], errors):
-            evidence.constants[quantity] = estimate
-    if len(evidence.constants) + len(evidence.sets) < len(predicted):
+            constants[quantity] = estimate
+    if len(constants) + len(unresolved) < len(predicted):
         inference.search.add_points(near)
-    return evidence
+    return unresolved, constants
 
 
-def find_flat(inference: Inference, evidence: Evidence) -> dict[Quantity, Flatness]:
-    """The profiles that are flat inside the box, polished until that is certain."""
+def with_flatness(
+    inference: Inference, evidence: Mapping[Quantity, Evidence]
+) -> dict[Quantity, Evidence]:
+    """The evidence, with the `flatness` of each profile that proves flat inside the box."""
     curved = ~may_be_flat(inference.fit, inference.runner.workspace.likelihood)
     suspects: list[Suspect] = []
-    for quantity, found in evidence.sets.items():
+    for quantity, found in confidence_sets(evidence).items():
         origin = found.estimate
         lower, upper = next(p for p in found.pieces if p.upper.point.value >= origin - found.margin)
         statuses = [edge.stop.status if edge.stop else Status.UNSETTLED for edge in (lower, upper)]
@@ -153,4 +254,5 @@ def find_flat(inference: Inference, evidence: Evidence) -> dict[Quantity, Flatne
         above = tuple(p for p in points if origin < p.value <= upper.point.value)
         suspects.append(Suspect(found.side, below, above, inference.precision.tolerance))
     examined = zip(suspects, inference.runner.run("Ridges", examine, suspects), strict=True)
-    return {each.side.quantity: found for each, found in examined if isinstance(found, Flatness)}
+    flat = {each.side.quantity: found for each, found in examined if isinstance(found, Flatness)}
+    return {q: replace(each, flatness=flat.get(q)) for q, each in evidence.items()}

@@ -1,15 +1,28 @@
-"""A likelihood, a threshold and a fit, made ready for tracing."""
+"""The likelihood-ratio test that every interval, band and region inverts.
+
+With J the negative log-likelihood and θ̂ the best fit, a parameter set θ is not rejected if
+
+    J(θ) − J(θ̂) ≤ T
+
+For q degrees of freedom and the level 1 − α, Wilks' theorem gives T = χ²(q, 1 − α) / 2. A sum of
+squares S of n data, with p determined parameters, is traced as J = n/2 · log S, and Beale's
+threshold is then T = n/2 · log(1 + q · F(q, n − p, 1 − α) / (n − p)). A bootstrap replaces T by a
+quantile of the statistic over its replicates.
+
+Sources: Wilks (1938), Ann. Math. Stat. 9, 60–62; Beale (1960), J. R. Stat. Soc. B 22, 41–88.
+"""
 
 from collections.abc import Sequence
-from functools import cached_property
+from dataclasses import dataclass
 
 import numpy as np
 
 from .errors import InputError
-from .likelihood.box import Vector
+from .likelihood.box import Box, Mask, Vector
+from .likelihood.likelihood import Likelihood
 from .likelihood.terms import TermLikelihood
 from .optimize.constrained import Corrector
-from .optimize.fit import Optimum, polish_first
+from .optimize.fit import Optimum, Start, polish_first
 from .profile.intervals import END_TOLERANCE
 from .profile.verdicts import Precision
 from .rank import generic_rank
@@ -21,34 +34,25 @@ from .thresholds.statistic import NoiseModel, Statistic, reads_squares
 from .workspace import Runner
 
 
+@dataclass(frozen=True)
 class Inference:
-    """Chooses the statistic, and starts the search from `points`: a multistart's, best first."""
+    """A fit, and the test that is measured from it. `start_inference` makes one.
 
-    def __init__(
-        self,
-        runner: Runner,
-        ids: Sequence[str],
-        statistic: Statistic,
-        points: Sequence[Vector],
-        threshold: Threshold,
-        noise: NoiseModel | None,
-    ) -> None:
-        self.ids, self.threshold, self.statistic = ids, threshold, statistic
-        self.original = likelihood = statistic.likelihood
-        likelihood.find_factors(points[0])
-        runner, fit = polish_first(runner, points)
-        self.noise_parameters = np.zeros(len(likelihood.box), bool)
-        if isinstance(likelihood, TermLikelihood):
-            noise = noise or NoiseModel.of([fit.local.point.source.simulation])
-            self.noise_parameters[: len(noise.parameters)] = noise.parameters
-            if likelihood.weights is None and reads_squares(threshold, likelihood, noise):
-                self.statistic = self._squares(likelihood, fit)
-                runner = runner.renewed(likelihood=self.statistic.likelihood)
-                runner, fit = polish_first(runner, [fit.x])
-        self.box, self._first = self.statistic.likelihood.box, (fit.x, runner.workspace.rng(4))
-        rise = self.asymptotic()
-        self.search = Search(runner, fit, rise, self.statistic.precision(rise, END_TOLERANCE / 2))
-        self._given = self.search.add_starts(self.box.clip(np.array(points)))[0]
+    Only `search` changes: it gathers points, and moves the fit when it finds a better one.
+    """
+
+    ids: Sequence[str]
+    threshold: Threshold
+    statistic: Statistic
+    # The problem's own likelihood, where the statistic reads a sum of squares in its place.
+    original: Likelihood
+    noise_parameters: Mask
+    # The degrees of freedom of the region of all parameters: for a sum of squares, its rank.
+    region_degrees: int
+    # As they were given, and the pool's rows of those that have not failed, best first.
+    starts: Sequence[Start]
+    start_rows: Sequence[int]
+    search: Search
 
     @property
     def runner(self) -> Runner:
@@ -59,51 +63,39 @@ class Inference:
         return self.search.fit
 
     @property
+    def box(self) -> Box:
+        return self.statistic.likelihood.box
+
+    @property
     def gain(self) -> float:
-        """How much better the fit is than the one that was given."""
-        return float(self.search.pool.objectives[self._given]) - self.fit.objective
+        """How much better the fit is than the best start that was given."""
+        return float(self.search.pool.objectives[self.start_rows[0]]) - self.fit.objective
 
     @property
     def left_out(self) -> list[int]:
-        """The noise parameters that this threshold says nothing about."""
+        """The noise parameters for which this threshold gives no interval."""
         is_wild = isinstance(self.threshold.bootstrap, WildBootstrap)
-        silent = self.statistic.squares is not None or is_wild
-        return np.flatnonzero(self.noise_parameters).tolist() if silent else []
+        ignores_sigma = self.statistic.squares is not None or is_wild
+        return np.flatnonzero(self.noise_parameters).tolist() if ignores_sigma else []
 
     @property
-    def readable(self) -> list[int]:
+    def testable(self) -> list[int]:
+        """The parameters for which it does."""
         return [index for index in range(len(self.ids)) if index not in self.left_out]
-
-    @cached_property
-    def rank(self) -> int:
-        """How many parameters of a sum of squares the data determine."""
-        squares = self.statistic.squares
-        assert squares is not None
-        rank = generic_rank(squares.simulator, squares.box, *self._first)
-        if rank >= len(squares.data):
-            raise InputError(
-                f"{(squares.data.series >= 0).sum()} measurements leave nothing from which to "
-                "judge the noise of a sum of squares: the model has as many free parameters. Give "
-                "σ, and use the χ² threshold."
-            )
-        return rank
-
-    @property
-    def region_degrees(self) -> int:
-        """The degrees of freedom of the region of all parameters."""
-        return len(self.ids) if self.statistic.squares is None else self.rank
 
     @property
     def precision(self) -> Precision:
         solvers = (Corrector(), self.runner.workspace.solver())
         return Precision(max(s.tolerance(self.fit.objective) for s in solvers), self.fit.noise)
 
+    def reported(self, rise: float) -> float:
+        """A rise of the traced objective, in the units of the statistic that a result shows."""
+        return float(self.statistic.rise(rise, self.fit.objective))
+
     def asymptotic(self, degrees: int = 1, level: float | None = None, added: int = 0) -> float:
         """The χ² rise, or Beale's for a sum of squares, which depends on any `added` data."""
-        level, squares = level or self.threshold.level, self.statistic.squares
-        if squares is None:
-            return chi_square_rise(level, degrees)
-        return beale_rise(level, degrees, len(squares.data) + added, self.rank)
+        level = level or self.threshold.level
+        return _asymptotic(self.statistic, self.region_degrees, level, degrees, added)
 
     def calibrated_rise(
         self, found: Calibrated, degrees: int = 1, level: float | None = None
@@ -134,11 +126,74 @@ class Inference:
             and np.mean(fitted.residuals[rows] ** 2) < 0.5
         ]
 
-    def _squares(self, terms: TermLikelihood, fit: Optimum) -> Statistic:
-        sigma = fit.local.point.source.sigma
-        box = terms.box.pin(self.noise_parameters, fit.x)
-        squares = TermLikelihood(terms.simulator, terms.data, box, weights=sigma)
-        measured = sigma[terms.data.series >= 0]
-        # With one σ for all, the plain sum of squares is what a reader expects.
-        factor = measured[0] ** 2 if np.ptp(measured) <= 1e-12 * measured[0] else 1.0
-        return Statistic(squares, factor if self.threshold.kind == "beale" else 0.5)
+
+def start_inference(
+    runner: Runner,
+    ids: Sequence[str],
+    statistic: Statistic,
+    starts: Sequence[Start],
+    threshold: Threshold,
+    noise: NoiseModel | None,
+) -> Inference:
+    """Polish the best of the starts, choose the statistic, and begin the search with them all."""
+    original = statistic.likelihood
+    usable = [start.x for start in best_first(starts) if not start.failure]
+    # The noise of a new measurement is one more coordinate, which is 0 at the fit.
+    points = np.pad(usable, ((0, 0), (0, len(original.box) - len(ids))))
+    original.find_factors(points[0])
+    runner, fit = polish_first(runner, list(points))
+
+    noise_parameters = np.zeros(len(original.box), bool)
+    if isinstance(original, TermLikelihood):
+        noise = noise or NoiseModel.of([fit.local.point.source.simulation])
+        noise_parameters[: len(noise.parameters)] = noise.parameters
+        if original.weights is None and reads_squares(threshold, original, noise):
+            statistic = _sum_of_squares(original, fit, noise_parameters, threshold)
+            runner, fit = polish_first(runner.renewed(likelihood=statistic.likelihood), [fit.x])
+
+    degrees = len(ids)
+    if statistic.squares is not None:
+        degrees = _rank(statistic.squares, fit.x, runner.workspace.rng(4))
+    rise = _asymptotic(statistic, degrees, threshold.level)
+    search = Search(runner, fit, rise, statistic.precision(rise, END_TOLERANCE / 2))
+    rows = search.add_starts(statistic.likelihood.box.clip(points))
+    return Inference(
+        ids, threshold, statistic, original, noise_parameters, degrees, starts, rows, search
+    )
+
+
+def best_first(starts: Sequence[Start]) -> list[Start]:
+    return sorted(starts, key=lambda start: start.objective)
+
+
+def _asymptotic(
+    statistic: Statistic, rank: int, level: float, degrees: int = 1, added: int = 0
+) -> float:
+    if statistic.squares is None:
+        return chi_square_rise(level, degrees)
+    return beale_rise(level, degrees, len(statistic.squares.data) + added, rank)
+
+
+def _sum_of_squares(
+    terms: TermLikelihood, fit: Optimum, noise_parameters: Mask, threshold: Threshold
+) -> Statistic:
+    """The squares weighted by the fit's σ, with the noise parameters held there."""
+    sigma = fit.local.point.source.sigma
+    box = terms.box.pin(noise_parameters, fit.x)
+    squares = TermLikelihood(terms.simulator, terms.data, box, weights=sigma)
+    measured = sigma[terms.data.series >= 0]
+    # With one σ for all, the plain sum of squares is what a reader expects.
+    factor = measured[0] ** 2 if np.ptp(measured) <= 1e-12 * measured[0] else 1.0
+    return Statistic(squares, factor if threshold.kind == "beale" else 0.5)
+
+
+def _rank(squares: TermLikelihood, x: Vector, rng: np.random.Generator) -> int:
+    """How many parameters of a sum of squares the data determine."""
+    rank = generic_rank(squares.simulator, squares.box, x, rng)
+    if rank >= len(squares.data):
+        raise InputError(
+            f"{(squares.data.series >= 0).sum()} measurements leave nothing from which to "
+            "judge the noise of a sum of squares: the model has as many free parameters. Give "
+            "σ, and use the χ² threshold."
+        )
+    return rank

@@ -12,8 +12,9 @@ import time
 import uuid
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import suppress
+from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeAlias
 
 from ...core.errors import InputError
 from ...core.paths import user_path
@@ -25,19 +26,21 @@ _SUFFIX = ".pypesto-ident-tasks"
 _PART = ".pypesto-ident-part"
 _FINGERPRINT = "fingerprint"
 
+Folder: TypeAlias = str | os.PathLike[str]
+
 
 class Checkpoint:
     """A folder of saved tasks, for the one problem and settings that `fingerprint` describes."""
 
-    def __init__(self, folder: str | os.PathLike[str], fingerprint: Mapping[str, Any]):
+    def __init__(self, folder: Folder, fingerprint: Mapping[str, Any]):
         self.folder = user_path(folder).absolute()
-        self._fingerprint = json.dumps(dict(fingerprint), sort_keys=True)
+        self._fingerprint = _as_text(fingerprint)
         try:
             self.folder.mkdir(parents=True, exist_ok=True)
             for log in _logs(self.folder):
                 key, text = next(_read(log), (None, ""))
                 if key == _FINGERPRINT and text != self._fingerprint:
-                    raise self._refusal(json.loads(text))
+                    raise self.refusal(self._differences(json.loads(text)))
         except OSError as error:
             raise InputError(f"Work cannot be saved in {self.folder}: {error}") from error
 
@@ -49,7 +52,15 @@ class Checkpoint:
         """Begin a run."""
         return Journal(self.folder, self._fingerprint)
 
-    def _refusal(self, saved: dict[str, Any]) -> InputError:
+    def refusal(self, differences: Sequence[str]) -> InputError:
+        """The error for saved work that was done for something else."""
+        return InputError(
+            f"{self.folder} holds the saved work of another run, which differs in: "
+            f"{', '.join(differences)}. To resume it, repeat that run unchanged. To start over, "
+            "use another folder, delete this one, or give the command --fresh."
+        )
+
+    def _differences(self, saved: dict[str, Any]) -> list[str]:
         now = json.loads(self._fingerprint)
         differences = []
         for name in sorted(saved.keys() | now.keys()):
@@ -59,24 +70,49 @@ class Checkpoint:
             if old != new:
                 short = max(len(old), len(new)) <= 40
                 differences.append(f"{name} ({old} then, {new} now)" if short else name)
-        return other_work(self.folder, differences)
+        return differences
 
 
-def other_work(folder: object, differences: Sequence[str]) -> InputError:
-    """The refusal of a checkpoint that was made for something else."""
-    return InputError(
-        f"{folder} holds the saved work of another run, which differs in: "
-        f"{', '.join(differences)}. To resume it, repeat that run unchanged. To start over, "
-        "use another folder, delete this one, or give the command --fresh."
-    )
+@dataclass(frozen=True)
+class SharedCheckpoints:
+    """A folder for the checkpoints of any runs, each in a subfolder named after its fingerprint."""
+
+    folder: Path
+    # Whether a run first discards its saved work.
+    fresh: bool = False
+    prefix: str = ""
+    _opened: list[Path] = field(default_factory=list)
+
+    def __fspath__(self) -> str:
+        return os.fspath(self.folder)
+
+    def open(self, fingerprint: Mapping[str, Any]) -> Checkpoint:
+        subfolder = self.folder / f"{self.prefix}{_digest(_as_text(fingerprint))[:12]}"
+        if self.fresh:
+            clear_checkpoint(subfolder)
+        self._opened.append(subfolder)
+        return Checkpoint(subfolder, fingerprint)
+
+    def clear(self) -> None:
+        """Remove the checkpoints that were opened here, and the folder unless it holds others."""
+        for folder in (*self._opened, self.folder):
+            clear_checkpoint(folder)
 
 
-def part_of(folder: str | os.PathLike[str], name: str) -> Path:
-    """A folder within a checkpoint, for one of the analyses that a longer job is made of."""
+def open_checkpoint(folder: Folder, fingerprint: Mapping[str, Any]) -> Checkpoint:
+    if isinstance(folder, SharedCheckpoints):
+        return folder.open(fingerprint)
+    return Checkpoint(folder, fingerprint)
+
+
+def part_of(folder: Folder, name: str) -> Folder:
+    """Where one of the runs that a longer call is made of saves its work."""
+    if isinstance(folder, SharedCheckpoints):
+        return replace(folder, prefix=f"{folder.prefix}{name}-")
     return user_path(folder) / f"{name}{_PART}"
 
 
-def clear_checkpoint(folder: str | os.PathLike[str]) -> None:
+def clear_checkpoint(folder: Folder) -> None:
     """Remove the saved tasks of any run, and the folder if nothing else is in it."""
     path = user_path(folder)
     for part in path.glob(f"*{_PART}"):
@@ -88,7 +124,7 @@ def clear_checkpoint(folder: str | os.PathLike[str]) -> None:
 
 
 class Journal:
-    """One run's passage through its stages.
+    """The log of one run, and the saved results of the runs before it.
 
     A task's key depends on every result of the earlier stages. If one of them is different
     this time, say because it had failed, whatever was built on it is computed again.
@@ -148,6 +184,10 @@ def _describe(argument: Any) -> str:
         return json.dumps(encode(argument))
     except TypeError:
         return ""
+
+
+def _as_text(fingerprint: Mapping[str, Any]) -> str:
+    return json.dumps(dict(fingerprint), sort_keys=True)
 
 
 def _digest(text: str) -> str:

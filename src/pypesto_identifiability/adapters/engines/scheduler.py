@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from contextlib import ExitStack, closing
-from typing import Any, Self, TypeVar
+from typing import Any, NoReturn, Self, TypeVar
 
 from pypesto.engine import Engine, MultiProcessEngine, MultiThreadEngine, SingleCoreEngine
 
@@ -62,6 +62,11 @@ class Scheduler:
             self._journal.save(0, value)
         return saved.get(0, value)
 
+    def refuse_saved_work(self, difference: str) -> NoReturn:
+        """Stop, since something that was saved has turned out to be of another run."""
+        assert self._checkpoint is not None
+        raise self._checkpoint.refusal([difference])
+
     def run(
         self,
         stage: str,
@@ -70,14 +75,14 @@ class Scheduler:
         arguments: Sequence[A],
         weights: Sequence[float] | None = None,
         arrived: Callable[[int, R | TaskFailure], None] | None = None,
-        vet: Callable[[R], None] = lambda saved: None,
+        check_saved: Callable[[R], None] = lambda saved: None,
     ) -> list[R | TaskFailure]:
         """`function(shared, argument)` for each argument, in their order; heavier ones start first.
 
         Workers keep the copy of `shared` that they got first, so it must not change between calls.
         An exception in `function` is raised here. `arrived` gets each index and result as it comes,
-        and shows the progress in place of the stage's own row. `vet` gets each saved result before
-        it is used, and may raise an error.
+        and shows the progress in place of the stage's own row. `check_saved` gets each saved result
+        before it is used, and may raise an error.
         """
         count = len(arguments)
         if weights is not None and len(weights) != count:
@@ -95,7 +100,7 @@ class Scheduler:
 
         saved = self._journal.begin(stage, function, arguments) if self._journal else {}
         for result in saved.values():
-            vet(result)
+            check_saved(result)
         self.bars.replaying = True
         if not arrived:
             self.bars.show(stage, 0, count)

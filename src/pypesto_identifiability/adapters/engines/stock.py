@@ -99,7 +99,9 @@ class EngineWorkers(Workers):
 
     def stream(self, shared: Any, function: Function, arguments: Mapping[int, Any]) -> Stream:
         payload = self._payloads.of(shared)
-        tasks = [_Task(payload, pack((function, argument))) for argument in arguments.values()]
+        tasks = [
+            _PickledTask(payload, pack((function, argument))) for argument in arguments.values()
+        ]
         results = self._engine.execute(tasks, progress_bar=False)
         yield from zip(arguments, map(pickle.loads, results), strict=True)
 
@@ -107,7 +109,7 @@ class EngineWorkers(Workers):
         forget_payloads()
 
 
-class _Task(Task):
+class _PickledTask(Task):
     def __init__(self, payload: Payload, call: bytes):
         super().__init__()
         self.payload = payload

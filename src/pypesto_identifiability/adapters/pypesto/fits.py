@@ -3,28 +3,27 @@
 import os
 from collections.abc import Collection, Mapping, Sequence
 from itertools import compress
-from typing import TypeAlias
+from typing import Self
 
 import numpy as np
 import pypesto
+from pydantic import PrivateAttr
 from pypesto.store import read_result
 
 from ...core.errors import InputError, unknown_id
 from ...core.likelihood.box import Box, Vector
 from ...core.optimize.fit import Start
 from ...core.paths import user_path
-from ...records.context import Analysis
+from ...records.context import Analysis, Fit
 from ...records.report import ReportRecord
+from ..facts import facts_of
 from ..model import numbers, scaled_point
-from ..variants.lineage import lineage_of
 from ..variants.plain import plain_problem
 from .ends import Value, ends_of, inner_ids
 from .problem import guesses, middle, read_space
 
-Given: TypeAlias = pypesto.Result | Mapping[str, float] | Analysis | ReportRecord
 
-
-def read_starts(problem: pypesto.Problem, result: Given) -> list[Start]:
+def read_starts(problem: pypesto.Problem, result: object) -> list[Start]:
     """Where the starts of a fit ended, best first, with the objectives that the fit claims.
 
     The problem's guess stands in for a value that the fit lacks.
@@ -73,7 +72,7 @@ def _typed(values: Mapping[str, float], problem: pypesto.Problem, box: Box) -> d
     for name in sorted(values.keys() - set(problem.x_names), key=str):
         if set(ids) - values.keys() or str(name).lower() in map(str.lower, ids):
             raise unknown_id("parameter", name, ids)
-    moved = {change.name for change in lineage_of(problem).changes}
+    moved = {change.name for change in facts_of(problem).lineage.changes}
     checked = np.array([name in values and name not in moved for name in ids])
     part = Box(box.lower[checked], box.upper[checked], box.log_base[checked])
     scaled_point(values, list(compress(ids, checked)), part, "fit")
@@ -93,16 +92,22 @@ def _free_ids(problem: pypesto.Problem) -> list[str]:
     return [problem.x_names[index] for index in problem.x_free_indices]
 
 
-def estimated_in(result: Given, problem: pypesto.Problem) -> set[str]:
+def estimated_in(result: pypesto.Result, problem: pypesto.Problem) -> set[str]:
     """The ids of the parameters that a fit has estimated."""
-    if isinstance(result, Mapping):
-        return set(result)
-    if isinstance(result, Analysis | ReportRecord):
-        return set(result.problem.parameters)
     return {*_free_ids(result.problem or problem), *inner_ids(result.problem)}
 
 
-def holds(claimed: float, value: float) -> bool:
+def valued_in(result: object, problem: pypesto.Problem) -> set[str]:
+    """The ids of the parameters for which a fit has a value, estimated or fixed."""
+    if isinstance(result, Mapping):
+        return set(result)
+    if isinstance(result, Analysis | ReportRecord):
+        return {*result.problem.parameters, *result.problem.fixed_values}
+    assert isinstance(result, pypesto.Result)
+    return {*(result.problem or problem).x_names, *inner_ids(result.problem)}
+
+
+def is_same_objective(claimed: float, value: float) -> bool:
     """Whether a fit's objective is this problem's, but for the tolerances of its solver."""
     return bool(np.isclose(value, claimed, rtol=1e-4, atol=0.01))
 
@@ -116,6 +121,23 @@ def load_fit(path: str | os.PathLike[str]) -> pypesto.Result:
         return read_result(os.fspath(path), problem=True, optimize=True)
     except (OSError, KeyError, ValueError) as error:
         raise InputError(f"{path} is not a result file of pyPESTO with a fit: {error}") from error
+
+
+class MultistartFit(Fit):
+    """The fit of an analysis that has run the multistart itself. It is saved as any other."""
+
+    _origins: Sequence[Vector] = PrivateAttr()
+    _ends: Sequence[Start] = PrivateAttr()
+
+    @classmethod
+    def of(cls, fit: Fit, origins: Sequence[Vector], ends: Sequence[Start]) -> Self:
+        made = cls(**dict(fit))
+        made._origins, made._ends = origins, ends
+        return made
+
+    def to_pypesto(self, problem: pypesto.Problem) -> pypesto.Result:
+        """Every start, as `fit` would return them."""
+        return make_result(problem, self._origins, self._ends)
 
 
 def make_result(

@@ -1,4 +1,4 @@
-"""Random starts that follow PEtab's initialization priors."""
+"""The starts of a multistart: guesses, and random ones that follow PEtab's priors for them."""
 
 from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any
@@ -8,10 +8,10 @@ import pypesto
 from pypesto.startpoint import CheckedStartpoints
 
 from ...core.errors import InputError
-from ...core.likelihood.box import Box, Matrix
+from ...core.likelihood.box import Box, Matrix, Vector
 from ..internals.of_pypesto import petab_problem_of_starts
 from ..petab.findings import FaultError
-from .problem import read_space
+from .problem import guesses, read_space
 
 if TYPE_CHECKING:
     from ..petab.priors import Prior
@@ -33,6 +33,18 @@ class PriorStartpoints(CheckedStartpoints):
         rng, box = np.random.default_rng(np.random.randint(2**31)), Box(lb, ub, self._log_base)
         points = box.finite(box.clip(np.zeros(len(box)))).random_starts(n_starts, rng)
         return _redrawn(points, self.priors, self._ids, box, rng)
+
+
+def multistart_points(problem: pypesto.Problem, n_starts: int, seed: int) -> list[Vector]:
+    """The problem's guesses, and random points up to `n_starts`. There is always at least one."""
+    box = read_space(problem)[0]
+    points = guesses(problem, box)
+    initial = Box(box.clip(problem.lb_init), box.clip(problem.ub_init), box.log_base)
+    initial = initial.finite(points[0] if points else initial.clip(np.zeros(len(box))))
+    rng = np.random.default_rng([seed, 0])
+    drawn = initial.random_starts(max(n_starts - len(points), 0), rng)
+    points += list(following_priors(problem, drawn, rng))
+    return points or [(initial.lower + initial.upper) / 2]
 
 
 def following_priors(problem: pypesto.Problem, points: Matrix, rng: np.random.Generator) -> Matrix:

@@ -6,7 +6,7 @@ from functools import partial
 import numpy as np
 
 from ..errors import InputError
-from ..evidence import Evidence
+from ..evidence import Evidence, collect_evidence
 from ..inference import Inference
 from ..likelihood.box import Matrix
 from ..profile.intervals import END_TOLERANCE, Point, Quantity, Stop, Trace
@@ -29,26 +29,26 @@ STRIDE = {2: 8, 3: 2}
 INTERIOR_POINTS = 64
 
 
-def gather_on_region(
+def trace_on_region(
     inference: Inference, names: Mapping[Quantity, str], shared: int, insist: bool
-) -> Evidence | None:
+) -> dict[Quantity, Evidence] | None:
     """The evidence for a simultaneous band, or None where profiles are cheaper or must do.
 
     `shared` counts the predictions that one simulation gives together. With `insist`, the cost
     does not count, and a region that cannot give the band is an error.
     """
-    if not insist and (len(inference.readable) != 2 or shared < BREAK_EVEN):
+    if not insist and (len(inference.testable) != 2 or shared < BREAK_EVEN):
         return None
     try:
-        return _gather(inference, len(names))
+        return _trace(inference, len(names))
     except InputError as error:
         if insist:
             raise InputError(f'{error} The method "profiles" needs no region.') from error
         return None
 
 
-def _gather(inference: Inference, count: int) -> Evidence:
-    coordinates = inference.readable
+def _trace(inference: Inference, count: int) -> dict[Quantity, Evidence]:
+    coordinates = inference.testable
     if len(coordinates) not in STRIDE:
         raise InputError(f"A band from the region takes 2 or 3 parameters, not {len(coordinates)}.")
     inference.search.resolve(range(count))
@@ -79,7 +79,7 @@ def _gather(inference: Inference, count: int) -> Evidence:
         head_start = partial(_add_ends, search, goal, points, values)
         search.trace(dict.fromkeys(quantities, goal.rise), head_start)
         fail_unresolved_ends(search.runner, search.sets)
-    return Evidence(search.sets, constants, calibrations)
+    return collect_evidence(inference, search.sets, constants, calibrations)
 
 
 def _samples(goal: Goal, outline: Outline) -> Matrix:
