@@ -84,3 +84,74 @@ def test_every_public_name_exists_and_is_documented():
     for name in pid.__all__:
         assert getattr(pid, name).__doc__
         assert name in manual
+
+
+LIBRARIES = ("amici", "petab", "pypesto")
+INTERNALS = PACKAGE / "adapters" / "internals"
+OUR_SOURCES = {path: ast.parse(path.read_text(encoding="utf-8")) for path in PACKAGE.rglob("*.py")}
+
+
+def is_private(name):
+    return name.startswith("_") and not name.startswith("__")
+
+
+def names_defined_in(tree):
+    for node in ast.walk(tree):
+        if isinstance(node, ast.FunctionDef):
+            yield node.name
+        elif isinstance(getattr(node, "ctx", None), ast.Store):
+            yield getattr(node, "attr", None) or getattr(node, "id", None)
+
+
+def uses_of_internals(tree, ours):
+    """Each use of a private name that is not among `ours`, of raw memory, or of a version."""
+    for node in ast.walk(tree):
+        if isinstance(node, ast.Import | ast.ImportFrom) and not getattr(node, "level", 0):
+            for alias in node.names:
+                parts = f"{getattr(node, 'module', '')}.{alias.name}".strip(".").split(".")
+                if parts[0] == "ctypes" or (parts[0] in LIBRARIES and any(map(is_private, parts))):
+                    yield ".".join(parts)
+        elif isinstance(node, ast.Attribute):
+            if node.attr == "__version__" or (is_private(node.attr) and node.attr not in ours):
+                yield node.attr
+        elif isinstance(node, ast.Call):
+            function = ast.unparse(node.func).rpartition(".")[2]
+            for text in (str(each.value) for each in node.args if isinstance(each, ast.Constant)):
+                is_read = function in ("getattr", "hasattr", "startswith") and len(text) > 1
+                if (is_read and is_private(text) and text not in ours) or (
+                    function == "version" and text in LIBRARIES
+                ):
+                    yield text
+        elif isinstance(node, ast.Constant) and str(node.value).endswith((".cpp", ".h")):
+            yield node.value
+
+
+def test_the_libraries_private_parts_are_used_in_one_package():
+    named_tuples = {"_replace", "_asdict", "_fields", "_make"}
+    outside = {path: tree for path, tree in OUR_SOURCES.items() if INTERNALS not in path.parents}
+    ours = named_tuples.union(*map(names_defined_in, outside.values()))
+    # An adapter can meet any library's object, so only what adapters define counts as theirs.
+    adapters = [tree for path, tree in outside.items() if "adapters" in path.parts]
+    of_adapters = named_tuples.union(*map(names_defined_in, adapters), {"_objective"})
+    found = {
+        (path.name, use)
+        for path, tree in outside.items()
+        for use in uses_of_internals(tree, of_adapters if tree in adapters else ours)
+    }
+    # `os._exit` is documented, and Python's header is not generated.
+    assert {use for use in found if use[1] not in ("_exit", "Python.h")} == set()
+
+
+@pytest.mark.parametrize(
+    "code",
+    [
+        "from amici._installation import amici",
+        "import ctypes",
+        "objective._objectives",
+        "getattr(method, '_petab_problem', None)",
+        "metadata.version('amici')",
+        "folder.glob('*Jy*.cpp')",
+    ],
+)
+def test_such_a_use_would_be_seen(code):
+    assert list(uses_of_internals(ast.parse(code), ours=set()))

@@ -16,7 +16,7 @@ from scipy.optimize import minimize_scalar
 from scipy.stats import norm
 
 import pypesto_identifiability as pid
-from pypesto_identifiability.adapters.amici.vectors import as_array
+from pypesto_identifiability.adapters.internals.of_amici import as_array
 from pypesto_identifiability.adapters.petab.check import check_petab
 from pypesto_identifiability.adapters.petab.examples import copy_example, list_examples
 from pypesto_identifiability.adapters.petab.load import load_petab

@@ -12,8 +12,8 @@ from small_problems import CHI2, codes
 
 import pypesto_identifiability as pid
 from pypesto_identifiability.adapters.amici.solves import Shortcut
+from pypesto_identifiability.adapters.internals.versions import misreads_timed_switches
 from pypesto_identifiability.adapters.petab.build import _environment
-from pypesto_identifiability.adapters.petab.first_event import misreads_timed_switches
 from pypesto_identifiability.adapters.petab.hidden_features import HiddenFeatures
 from pypesto_identifiability.adapters.pypesto.problem import read_problem
 from pypesto_identifiability.core.likelihood.likelihood import Purpose

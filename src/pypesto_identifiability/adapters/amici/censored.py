@@ -65,6 +65,8 @@ class CensoredV2(CensoredV1, AmiciPetabV2Objective):
 
 
 def with_censoring(objective: AmiciObjective) -> AmiciObjective:
-    """The objective itself, which from now on reads the censored rows of its tables."""
-    objective.__class__ = CensoredV2 if isinstance(objective, AmiciPetabV2Objective) else CensoredV1
-    return objective
+    """An objective that takes over from this one, and reads the censored rows of its tables."""
+    classes = {AmiciObjective: CensoredV1, AmiciPetabV2Objective: CensoredV2}
+    censored = object.__new__(classes[type(objective)])
+    censored.__dict__.update(vars(objective))
+    return censored

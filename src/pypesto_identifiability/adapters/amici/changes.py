@@ -3,22 +3,23 @@
 from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import amici.sim.sundials as asd
 import libsbml
 import numpy as np
 
 from ...core.errors import InputError, unknown_id
+from ..internals.of_amici import is_added_by_importer
 from ..petab.build import compiled_model
 from ..petab.sbml_math import names_behind, names_in
 from ..petab.sbml_terms import flat_document
-from ..petab.settable import first_period, with_settable
+from ..petab.settable import with_settable
 from ..pypesto.problem import EstimationProblem
 from .conditions import SideRunner, Target
 from .measurements import add_experiment, markers
 from .runner import AmiciRunner, Experiment
-from .tables import ObjectiveTables, TablesV2, tables_of
+from .tables import ObjectiveTables, tables_of
 
 # The endings of the parameters to which our importer moves a column of the condition table.
 _ROLES = ("initial", "size")
@@ -46,7 +47,6 @@ class Changer:
         assert estimation.tables is not None
         self.estimation, self.runner = estimation, estimation.amici.runner
         self.tables = estimation.tables
-        self.petab: Any = getattr(self.tables.objective.amici_object_builder, "petab_problem", None)
         self._builds: dict[Hashable, _Build] = {}
 
     @cached_property
@@ -68,19 +68,8 @@ class Changer:
         return [
             name
             for name in (*own, *sorted(in_formulas & known))
-            if not name.startswith("_petab") and not model.getAssignmentRuleByVariable(name)
+            if not is_added_by_importer(name) and not model.getAssignmentRuleByVariable(name)
         ]
-
-    def periods(self, experiment: Experiment, without: Sequence[str]) -> Hashable:
-        """What a v2 experiment does, but for some changes at its start."""
-        if (found := self._in_v2(experiment)) is None:
-            return ()
-        return tuple(
-            (period.time, each.target_id, str(each.target_value))
-            for period in found.sorted_periods
-            for each in self.petab.get_changes_for_period(period)
-            if not (period is first_period(found) and each.target_id in without)
-        )
 
     def changed(self, experiment: Experiment, names: Sequence[str]) -> Changed:
         """A copy of an experiment in which some things can be set."""
@@ -109,8 +98,7 @@ class Changer:
         runner, model = build.runner, flat_document(build.runner.switches.sbml).getModel()
         constants = list(runner.amici.model.get_fixed_parameter_ids())
         is_late = bool(edata.fixed_parameters_pre_equilibration)
-        petab = None if isinstance(build.tables, TablesV2) else build.tables.petab
-        columns = [] if petab is None else list(petab.condition_df)
+        columns = build.tables.condition_columns()
         # AMICI and our importer move some of v1's columns to parameters.
         moved = {f"initial_{name}_sim": name} | {
             f"{name}_{role}": f"{name}_{role}" for role in _ROLES
@@ -148,14 +136,10 @@ class Changer:
             )
         return Target("parameter", runner.parameter_ids.index(own))
 
-    def _in_v2(self, experiment: Experiment) -> Any:
-        experiments = getattr(self.petab, "experiments", ())
-        return next((each for each in experiments if each.id == experiment.name), None)
-
     def _rebuilt(self, experiment: Experiment, names: list[str], edata: asd.ExpData) -> _Build:
         from ..petab.load import amici_objective, importing
 
-        by_period = bool((found := self._in_v2(experiment)) and first_period(found))
+        by_period = self.tables.starts_with_period(experiment.name)
         if not self.runner.switches.sbml or (
             edata.fixed_parameters_pre_equilibration and not by_period
         ):
@@ -165,11 +149,11 @@ class Changer:
             )
         if (key := (by_period, *names)) not in self._builds:
             with importing():
-                problem, constants = with_settable(self.petab, names, by_period)
+                problem, constants = with_settable(self.tables.given, names, by_period)
                 folder = compiled_model(problem, f"{self.estimation.name}, for {', '.join(names)}")
                 tables = tables_of(amici_objective(problem, folder, folder.name))
             runner = SideRunner(self.runner, tables.model, tables.switches())
-            self._builds[key] = _Build(tables, runner, dict(zip(names, constants, strict=True)))
+            self._builds[key] = _Build(tables, runner, constants)
         return self._builds[key]
 
     def _again(self, build: _Build, name: str) -> Experiment:

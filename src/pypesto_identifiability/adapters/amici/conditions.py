@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from functools import partial
 from typing import Any, Literal, NamedTuple
 
 import amici.sim.sundials as asd
@@ -13,13 +14,14 @@ from ...core.likelihood.box import Vector, to_linear
 from ...core.likelihood.error_control import PLAIN
 from ...core.likelihood.likelihood import Purpose, SimulationError
 from ..formulas.nodes import Point, Request
+from ..internals.of_amici import as_array
 from .error_control import ORDER
+from .fallback import or_else, recovered
 from .integrator import Integrator
 from .portable import PortableAmici
 from .runner import AmiciRunner, Experiment, Outputs
 from .simulator import AmiciSimulator
 from .switches import Switches, constants_of
-from .vectors import as_array
 
 # A value is simulated again if the solver's absolute error is so many times its relative one,
 # or this share of the value.
@@ -129,18 +131,20 @@ class AmiciCondition:
         # At the problem's own tolerances, more output times could change the likelihood.
         is_loose = runner.error_control.slack_of(point.purpose) != PLAIN
         shares = point.ahead == derivatives and is_loose and runner is self.measured.runner
-        try:
-            run = (self.measured.run_ahead if shares else runner.run)(
-                experiment, times, point.x, derivatives, point.purpose, states
-            )
-            if not derivatives or all(
-                np.isfinite(_cells(run, each, times).gradient).all() for each in requests
-            ):
-                return run
-        except SimulationError:
-            if not derivatives or point.purpose is Purpose.EXPLORE:
-                raise
-        return runner.differenced(experiment, times, point.x, states)
+        run = partial(
+            self.measured.run_ahead if shares else runner.run,
+            *(experiment, times, point.x, derivatives, point.purpose, states),
+        )
+        if not derivatives:
+            return run()
+
+        def is_usable(found: Outputs) -> bool:
+            return all(np.isfinite(_cells(found, each, times).gradient).all() for each in requests)
+
+        def fallback() -> Outputs:
+            return recovered(runner, experiment, times, point.x, point.purpose, is_usable, states)
+
+        return or_else(run, is_usable, fallback, point.purpose)
 
     def timeline(self, point: Point) -> Timeline:
         experiment = self._having([point.settings[name] for name in self.targets])

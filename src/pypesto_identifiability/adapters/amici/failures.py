@@ -3,7 +3,6 @@
 from typing import Any
 
 import amici.sim.sundials as asd
-from amici._installation import amici as native
 
 _LOOSEN = "--rtol and --atol set its tolerances"
 _MEANINGS = {
@@ -18,8 +17,8 @@ _MEANINGS = {
 
 
 def failure_reason(found: Any, edata: asd.ExpData) -> str:
-    status = native.simulation_status_to_str(found.status)
+    status = asd.simulation_status_to_str(found.status)
     said = [each.message for each in found.messages if each.severity == asd.LogSeverity_error]
-    reason = _MEANINGS.get(status) or " ".join(" ".join(said[:1]).split())[:200].rstrip(".")
+    reason = _MEANINGS.get(status) or " ".join(" ".join(said[:1]).split()).rstrip(".")
     where = edata.id or "the model"
     return f"the solver stopped with {status} in {where}" + (f" ({reason})" if reason else "")

@@ -5,12 +5,11 @@ from typing import Any
 
 import amici.sim.sundials as asd
 import numpy as np
-from amici._installation import amici as native
 
 from ...core.likelihood.likelihood import Meter, Purpose, SimulationError
+from ..internals.of_amici import as_array, run_silently
 from .error_control import AmiciErrorControl
 from .failures import failure_reason
-from .vectors import as_array
 
 # The solver's limit is for a whole simulation, and each output time costs it a step.
 STEPS_PER_OUTPUT = 2
@@ -78,16 +77,14 @@ class Integrator:
             return found
         raise failure
 
-    def _run(self, handle: asd.Model, solver: asd.Solver, edata: asd.ExpData) -> Any:
-        model = _raw(handle)
+    def _run(self, model: asd.Model, solver: asd.Solver, edata: asd.ExpData) -> Any:
         had = (
             (model.has_custom_initial_state(), model.has_custom_initial_state_sensitivities())
             if edata.x0
             else None
         )
         started = time.thread_time()
-        # The native call, since AMICI's wrapper logs a dozen lines for every failure.
-        found = native.run_simulation(_raw(solver), edata, model)
+        found = run_silently(model, solver, edata)
         self.meter.solver_seconds += time.thread_time() - started
         # AMICI leaves the initial values of an `ExpData` in a model that had none.
         if had and not had[0]:
@@ -128,7 +125,3 @@ def _extent(edata: asd.ExpData) -> tuple[float, bool]:
     times = edata.get_timepoints()
     span = next((time for time in reversed(times) if time < np.inf), edata.t_start) - edata.t_start
     return span, bool(edata.fixed_parameters_pre_equilibration) or np.inf in times[-1:]
-
-
-def _raw(handle: Any) -> Any:
-    return handle.get() if isinstance(handle, asd.ModelPtr | asd.SolverPtr) else handle

@@ -10,7 +10,7 @@ from ...core.errors import InputError
 from ...core.likelihood.box import Box, Mask, Vector, to_scaled
 from ...core.likelihood.likelihood import Meter, SimulationError
 from ...core.likelihood.terms import Data, TermLikelihood
-from ..petab.censored_rows import has_censored_rows
+from ..petab.frames import has_censored_rows
 from ..petab.hidden_features import HiddenFeatures
 from ..petab.measured_rows import censoring_of
 from ..pypesto.objective import Layout
@@ -86,7 +86,7 @@ def read_amici(
     data = Data(
         to_scaled(np.concatenate(values), simulator.log_base), laplace, simulator.log_base, series
     )
-    if has_censored_rows(tables.petab):
+    if tables.petab is not None and has_censored_rows(tables.petab):
         data = replace(data, censoring=censoring_of(tables.petab, simulator.labels, data))
     if check:
         resolve_features(simulator, [centre, *probes])

@@ -15,6 +15,7 @@ from ..formulas.functional import Functional
 from ..formulas.nodes import Constant, Estimated, Node, Output, Setting
 from ..formulas.scope import Scope, bind
 from ..formulas.syntax import Call, Term, parse_formula
+from ..internals.of_amici import is_experiment_indicator
 from ..petab.formulas import ids_in
 from ..petab.sbml_math import TIME, names_behind, names_in
 from ..petab.sbml_terms import flat_document, term_of
@@ -241,9 +242,9 @@ class ConditionScope(Scope):
                 (name, value)
                 for name, value in (*self._parameters.items(), *before)
                 # v2 has one switch for each experiment, whose periods say what it does.
-                if name not in of_outputs and not name.startswith("_petab_experiment")
+                if name not in of_outputs and not is_experiment_indicator(name)
             ),
-            self.outputs.changer.periods(self.base, list(self.changes)),
+            self.outputs.changer.tables.period_changes(self.base.name, list(self.changes)),
             (edata.t_start, *edata.x0),
             tuple(sorted(edata.reinitialization_state_idxs_sim)),
         )

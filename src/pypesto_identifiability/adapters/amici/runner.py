@@ -11,15 +11,14 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ...core.likelihood.box import LOG_BASES, Box, Matrix, Vector, linear_per_scaled, to_linear
-from ...core.likelihood.differences import differentiate
 from ...core.likelihood.error_control import PLAIN
 from ...core.likelihood.likelihood import Meter, Purpose, SimulationError
+from ..internals.of_amici import as_array
 from .error_control import AmiciErrorControl
 from .formulas import Observable, Partial, partials
 from .integrator import Integrator
 from .portable import PortableAmici
 from .switches import Switches, constants_of, is_early, with_output_at
-from .vectors import as_array
 
 Indices = NDArray[np.int64]
 AMICI_LOG_BASES = {
@@ -30,8 +29,6 @@ AMICI_LOG_BASES = {
 _SCALINGS = {base: scaling for scaling, base in AMICI_LOG_BASES.items()}
 # How often a steady state may be put off for a later switch, each time to twice its time or more.
 MAX_WAITS = 12
-# The solver's error is far above rounding, so differences take steps so many times longer.
-DIFFERENCE_STRETCH = 30
 # AMICI still differentiates the rates by an idle parameter, for about this share of its cost.
 IDLE_COST = 0.25
 
@@ -76,6 +73,16 @@ class SteadyState(NamedTuple):
 
     states: list[float]
     slopes: dict[int, list[float]]
+
+
+class _Query(NamedTuple):
+    """The arguments of `AmiciRunner.run` that stay the same when output times are added."""
+
+    x: Vector
+    derivatives: bool
+    purpose: Purpose
+    with_states: bool
+    guess: SteadyState | None
 
 
 class _Plan(NamedTuple):
@@ -155,32 +162,11 @@ class AmiciRunner:
         guess: SteadyState | None = None,
     ) -> Outputs:
         """At ascending `times`, with a pre-equilibration from `guess`. Raises `SimulationError`."""
-        task = (x, derivatives, purpose, with_states, guess)
+        query = _Query(x, derivatives, purpose, with_states, guess)
         if not self.switches.has_windows:
-            return self._past_switches(experiment, times, *task)
+            return self._past_switches(experiment, times, query)
         asked = np.union1d(times, self._within_windows(experiment, x, times))
-        return self._past_switches(experiment, asked, *task).at(asked.searchsorted(times))
-
-    def differenced(
-        self, experiment: Experiment, times: Vector, x: Vector, with_states: bool = False
-    ) -> Outputs:
-        """Like `run`, with derivatives from differences, for where the sensitivities fail.
-
-        They do for a root or a power of a state that is 0, whose rows are smooth all the same.
-        """
-        found = self.run(experiment, times, x, False, Purpose.REPORT, with_states)
-
-        def flat(outputs: Outputs) -> Vector:
-            return np.nan_to_num(np.hstack(outputs[:2]), posinf=0.0, neginf=0.0).ravel()
-
-        def moved(x: Vector) -> Vector:
-            return flat(self.run(experiment, times, x, False, Purpose.REPORT, with_states))
-
-        box = self.box.pin(~np.isin(np.arange(self.size), experiment.sources), x)
-        centre, stretch = flat(found), DIFFERENCE_STRETCH
-        slopes = differentiate(moved, x, centre, box, abs(centre).max(), stretch)[0]
-        slopes = slopes.reshape(len(times), -1, self.size)
-        return Outputs(*found[:2], *np.split(slopes, [found.values.shape[1]], axis=1))
+        return self._past_switches(experiment, asked, query).at(asked.searchsorted(times))
 
     def _constants(self, experiment: Experiment, x: Vector) -> dict[str, float]:
         linear = to_linear(experiment.at(x), experiment.log_base)
@@ -190,28 +176,18 @@ class AmiciRunner:
         start = self.amici.edatas[experiment.position].t_start
         return self.switches.within_windows(start, times[-1], self._constants(experiment, x))
 
-    def _past_switches(
-        self,
-        experiment: Experiment,
-        times: Vector,
-        x: Vector,
-        derivatives: bool,
-        purpose: Purpose,
-        with_states: bool,
-        guess: SteadyState | None,
-    ) -> Outputs:
+    def _past_switches(self, experiment: Experiment, times: Vector, query: _Query) -> Outputs:
         """A steady state is taken only after the last switch."""
         if times[-1] < np.inf or not self._may_switch:
-            return self._run(experiment, times, x, derivatives, purpose, with_states, guess)
-        edata, values = self.amici.edatas[experiment.position], self._constants(experiment, x)
+            return self._run(experiment, times, query)
+        edata, values = self.amici.edatas[experiment.position], self._constants(experiment, query.x)
         wait = self.switches.wait(edata.t_start, values)
         # A switch's time may itself be a state, which an event or a period sets.
-        follows_states = self.switches.reads_any(self.state_ids)
+        if self.switches.reads_any(self.state_ids):
+            query = query._replace(with_states=True)
         for _ in range(MAX_WAITS):
             asked = np.union1d(times, [wait]) if is_early(times, edata.t_start, wait) else times
-            found = self._run(
-                experiment, asked, x, derivatives, purpose, with_states or follows_states, guess
-            )
+            found = self._run(experiment, asked, query)
             states = found.values[-1, len(self.observable_ids) :]
             values |= dict(zip(self.state_ids, states, strict=False))
             wait = self.switches.wait(
@@ -257,16 +233,8 @@ class AmiciRunner:
             edata.sx0 = [each for slot in integrated for each in guess.slopes.get(slot, still)]
         return self._solve(edata, purpose, bool(integrated), full)
 
-    def _run(
-        self,
-        experiment: Experiment,
-        times: Vector,
-        x: Vector,
-        derivatives: bool,
-        purpose: Purpose,
-        with_states: bool,
-        guess: SteadyState | None,
-    ) -> Outputs:
+    def _run(self, experiment: Experiment, times: Vector, query: _Query) -> Outputs:
+        x, derivatives, purpose, with_states, guess = query
         shortcut = self.trusts_formulas and self.takes_shortcuts(purpose)
         plan = self._plan(experiment, shortcut) if derivatives else None
         integrated = plan.integrated if plan else []

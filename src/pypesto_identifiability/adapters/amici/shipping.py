@@ -12,6 +12,7 @@ from types import ModuleType
 import amici
 
 from ...core.errors import InputError
+from ..internals.of_amici import import_time
 
 # Known by content, since different builds often have the same name and even the same path.
 _modules: dict[str, ModuleType] = {}
@@ -53,7 +54,7 @@ def pack(module: ModuleType) -> Build:
         raise InputError(
             f"The compiled model {name} cannot be sent to workers: {error}. {advice}"
         ) from error
-    if _was_replaced(extension, loaded_at=getattr(module, name)._get_import_time()):
+    if _was_replaced(extension, loaded_at=import_time(module)):
         raise InputError(
             f"The compiled model in {extension.parent} changed after it was loaded, "
             f"so workers would run another model than this process. {advice}"

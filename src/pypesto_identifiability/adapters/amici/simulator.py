@@ -1,8 +1,8 @@
 """An AMICI model as a simulator of measurement rows."""
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import suppress
 from copy import copy
+from functools import partial
 from itertools import accumulate, compress
 
 import amici.sim.sundials as asd
@@ -16,6 +16,7 @@ from ...core.likelihood.likelihood import Purpose, SimulationError
 from ...core.likelihood.terms import Simulation
 from ..rows import RowLabels
 from .error_control import AmiciErrorControl
+from .fallback import or_else, recovered
 from .formula_rows import FormulaRows
 from .runner import AmiciRunner, Experiment, Outputs, SteadyState
 from .solves import Block, Shortcut, Solve, fewest_solves, one_each, read_by
@@ -189,34 +190,25 @@ class AmiciSimulator:
         # What counts in a result is simulated as pyPESTO would, and so checks the shortcuts.
         is_short = self.runner.takes_shortcuts(purpose)
         is_short &= derivatives or purpose is not Purpose.VERIFY
-        try:
-            solves = self._fewest if is_short else self._separate
-            rows = self._rows(solves, ready, x, derivatives, purpose)
-        except SimulationError:
-            if not derivatives or purpose is Purpose.EXPLORE:
-                raise
-            return self._scaled(self._with_any_derivatives(x, purpose))
-        if derivatives and not _has_derivatives(rows):
-            rows = self._with_any_derivatives(x, purpose)
-        return self._scaled(rows)
+        solves = self._fewest if is_short else self._separate
+        rows = partial(self._rows, solves, ready, x, derivatives, purpose)
+        if not derivatives:
+            return self._scaled(rows())
+        fallback = partial(self._recovered_rows, x, purpose)
+        return self._scaled(or_else(rows, _has_derivatives, fallback, purpose))
 
-    def _with_any_derivatives(self, x: Vector, purpose: Purpose) -> list[Matrix]:
-        """Where sensitivities have failed: the plain solve's, and else differences.
+    def _recovered_rows(self, x: Vector, failed: Purpose) -> list[Matrix]:
+        def rows_of(block: Block) -> list[Matrix]:
+            def rows(outputs: Outputs) -> list[Matrix]:
+                cells = block.time_of_row, block.observable_of_row
+                return [np.asarray(each)[cells] for each in outputs[:4]]
 
-        They can fail where the states do not, and at one tolerance only.
-        """
-        runner, found = self.runner, []
-        for experiment, times, *cells, _ in self.blocks:
-            rows = None
-            if purpose is not Purpose.REPORT:
-                with suppress(SimulationError):
-                    outputs = runner.run(experiment, times, x, True, Purpose.REPORT)
-                    rows = [np.asarray(each)[*cells] for each in outputs[:4]]
-            if rows is None or not _has_derivatives(rows):
-                outputs = runner.differenced(experiment, times, x)
-                rows = [np.asarray(each)[*cells] for each in outputs[:4]]
-            found.append(rows)
-        return [np.concatenate(parts) for parts in zip(*found, strict=True)]
+            def is_usable(outputs: Outputs) -> bool:
+                return _has_derivatives(rows(outputs))
+
+            return rows(recovered(self.runner, block.experiment, block.times, x, failed, is_usable))
+
+        return [np.concatenate(parts) for parts in zip(*map(rows_of, self.blocks), strict=True)]
 
     def _scaled(self, rows: Sequence[Matrix]) -> Simulation:
         """From linear values and σ, and perhaps their derivatives."""

@@ -1,7 +1,7 @@
 """What the PEtab tables behind an AMICI objective say, in v1 and v2 alike."""
 
 import copy
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Hashable, Iterator, Mapping, Sequence
 from typing import Any
 
 import amici.sim.sundials as asd
@@ -9,15 +9,18 @@ import libsbml
 import numpy as np
 import pandas as pd
 from amici.sim.sundials.petab import v1 as amici_v1
-from amici.sim.sundials.petab.v1._parameter_mapping import create_parameter_mapping
 from pypesto.objective import AmiciObjective
 
 from ...core.likelihood.box import LOG_BASES, Vector, to_linear
+from ..internals.of_amici import parameter_mapping
 from ..internals.of_pypesto import experiment_manager, full_parameter_mapping
-from ..petab.first_event import misreads_timed_switches
+from ..internals.versions import misreads_timed_switches
 from ..petab.formulas import ids_in
 from ..petab.initial_values import states_set_anew
 from ..petab.messages import captured
+from ..petab.misreadings import refuse_misread
+from ..petab.periods import first_period
+from .builders import is_built_by_us
 from .formulas import Observable
 from .runner import AMICI_LOG_BASES
 from .switches import Switches, constants_of, is_early, with_output_at
@@ -32,13 +35,17 @@ class BlackBoxError(Exception):
 
 
 class ObjectiveTables:
-    """PEtab v1, or no PEtab at all."""
+    """The interface, as an objective without PEtab has it. `tables_of` picks the subclass.
+
+    `given` is the PEtab problem that went to AMICI's importer, and `petab` the one that the
+    objective reads. In v2 the importer has moved the periods from that one into the model.
+    """
 
     def __init__(self, objective: AmiciObjective) -> None:
         self.objective = objective
         self.model = objective.amici_model
         self.given: Any = getattr(objective.amici_object_builder, "petab_problem", None)
-        self.petab = self.given
+        self.petab: Any = self.given
 
     def edatas(self) -> list[asd.ExpData]:
         """Copies of the objective's data."""
@@ -48,57 +55,38 @@ class ObjectiveTables:
         """Put a parameter vector into `edatas`, as the objective does before it simulates."""
         self._fill(edatas, full, full_parameter_mapping(self.objective))
 
-    @captured()
     def unmeasured(self, name: str, fulls: Sequence[Vector]) -> list[asd.ExpData]:
-        """A condition without measurements, filled with each of some parameter vectors."""
-        petab = copy.copy(self.petab)
-        simulation, _, before = name.partition("+")
-        rows = petab.measurement_df.iloc[:1].assign(simulationConditionId=simulation)
-        if before or "preequilibrationConditionId" in rows:
-            rows = rows.assign(preequilibrationConditionId=before)
-        # With the real rows, since AMICI expects every estimated parameter to be used.
-        petab.measurement_df = pd.concat([petab.measurement_df, rows], ignore_index=True)
-        conditions = rows[
-            [c for c in ("simulationConditionId", "preequilibrationConditionId") if c in rows]
-        ]
-        conditions = conditions.reset_index(drop=True)
-        mapping = create_parameter_mapping(
-            petab, conditions, True, self.model, fill_fixed_parameters=False
-        )
-        filled = [amici_v1.create_edatas(self.model, petab, conditions)[0] for _ in fulls]
-        for edata, full in zip(filled, fulls, strict=True):
-            self._fill([edata], full, mapping)
-            self._set_states_anew(edata)
-        return filled
+        """One of `condition_ids` without measurements, filled with each of some vectors."""
+        return []
 
     def condition_ids(self) -> list[str]:
-        """The conditions that `unmeasured` takes."""
-        return [] if self.petab is None else list(self.petab.condition_df.index)
+        """The conditions that can be simulated although they have no measurements."""
+        return []
+
+    def condition_columns(self) -> list[str]:
+        """What the conditions set at run time, and not by code that is compiled in."""
+        return []
+
+    def starts_with_period(self, experiment: str) -> bool:
+        """Whether a period can change things where an experiment's measured time starts."""
+        return False
+
+    def period_changes(self, experiment: str, without: Sequence[str]) -> Hashable:
+        """What an experiment's periods do, but for the changes to some things at its start."""
+        return ()
 
     def observables(self) -> dict[str, Observable]:
-        if self.petab is None:
-            names = ("lin", "log", "log10")
-            return {
-                name: Observable(
-                    "",
-                    "",
-                    LOG_BASES[names[self.model.get_observable_scaling(i)]],
-                    False,
-                    frozenset(),
-                    frozenset(),
-                )
-                for i, name in enumerate(self.model.get_observable_ids())
-            }
-        rows = self.petab.observable_df.to_dict("index")
+        scales = ("lin", "log", "log10")
         return {
-            name: self._observable(
-                name,
-                row["observableFormula"],
-                row["noiseFormula"],
-                row.get("observableTransformation"),
-                row.get("noiseDistribution") == "laplace",
+            name: Observable(
+                formula="",
+                noise_formula="",
+                log_base=LOG_BASES[scales[self.model.get_observable_scaling(i)]],
+                laplace=False,
+                own_symbols=frozenset(),
+                own_noise_symbols=frozenset(),
             )
-            for name, row in rows.items()
+            for i, name in enumerate(self.model.get_observable_ids())
         }
 
     def model_text(self) -> str:
@@ -169,8 +157,6 @@ class ObjectiveTables:
         It then simulates past the last switch at any of these parameters, and looks at a trigger
         within each window of time that it has at the first.
         """
-        for edata in self.objective.edatas:
-            self._set_states_anew(edata)
         for position, wait in self.early_steady_states(fulls).items():
             self._wait(position, wait)
         if (switches := self.switches()).has_windows:
@@ -178,15 +164,6 @@ class ObjectiveTables:
                 end = max(edata.get_timepoints(), default=edata.t_start)
                 for time in switches.within_windows(edata.t_start, end, constants):
                     self._wait(position, time)
-
-    def _set_states_anew(self, edata: asd.ExpData) -> None:
-        condition, _, before = edata.id.partition("+")
-        if before and (names := states_set_anew(self.petab, condition)):
-            places = map(self.model.get_state_ids().index, names)
-            edata.reinitialization_state_idxs_sim = [
-                *edata.reinitialization_state_idxs_sim,
-                *places,
-            ]
 
     def _wait(self, position: int, time: float) -> None:
         with_output_at(self.objective.edatas[position], time)
@@ -216,6 +193,60 @@ class ObjectiveTables:
         return Observable(formulas[0], formulas[1], LOG_BASES.get(scale, 0.0), laplace, *own)
 
 
+class TablesV1(ObjectiveTables):
+    @captured()
+    def unmeasured(self, name: str, fulls: Sequence[Vector]) -> list[asd.ExpData]:
+        petab = copy.copy(self.petab)
+        simulation, _, before = name.partition("+")
+        rows = petab.measurement_df.iloc[:1].assign(simulationConditionId=simulation)
+        if before or "preequilibrationConditionId" in rows:
+            rows = rows.assign(preequilibrationConditionId=before)
+        # With the real rows, since AMICI expects every estimated parameter to be used.
+        petab.measurement_df = pd.concat([petab.measurement_df, rows], ignore_index=True)
+        conditions = rows[
+            [c for c in ("simulationConditionId", "preequilibrationConditionId") if c in rows]
+        ]
+        conditions = conditions.reset_index(drop=True)
+        mapping = parameter_mapping(petab, conditions, self.model)
+        filled = [amici_v1.create_edatas(self.model, petab, conditions)[0] for _ in fulls]
+        for edata, full in zip(filled, fulls, strict=True):
+            self._fill([edata], full, mapping)
+            self._set_states_anew(edata)
+        return filled
+
+    def condition_ids(self) -> list[str]:
+        return list(self.petab.condition_df.index)
+
+    def condition_columns(self) -> list[str]:
+        return list(self.petab.condition_df)
+
+    def observables(self) -> dict[str, Observable]:
+        return {
+            name: self._observable(
+                name,
+                row["observableFormula"],
+                row["noiseFormula"],
+                row.get("observableTransformation"),
+                row.get("noiseDistribution") == "laplace",
+            )
+            for name, row in self.petab.observable_df.to_dict("index").items()
+        }
+
+    def complete(self, fulls: Sequence[Vector]) -> None:
+        for edata in self.objective.edatas:
+            self._set_states_anew(edata)
+        super().complete(fulls)
+
+    def _set_states_anew(self, edata: asd.ExpData) -> None:
+        condition, _, before = edata.id.partition("+")
+        if before and (names := states_set_anew(self.petab, condition)):
+            places = map(self.model.get_state_ids().index, names)
+            edata.reinitialization_state_idxs_sim = [
+                *edata.reinitialization_state_idxs_sim,
+                *places,
+            ]
+
+
 class TablesV2(ObjectiveTables):
     def __init__(self, objective: AmiciObjective) -> None:
         super().__init__(objective)
@@ -230,8 +261,22 @@ class TablesV2(ObjectiveTables):
         for edata in edatas:
             self.manager.apply_parameters(edata, dict(zip(self.objective.x_ids, full, strict=True)))
 
-    def condition_ids(self) -> list[str]:
-        return []
+    def starts_with_period(self, experiment: str) -> bool:
+        return any(first_period(each) for each in self._given_experiments(experiment))
+
+    def period_changes(self, experiment: str, without: Sequence[str]) -> Hashable:
+        return tuple(
+            (period.time, each.target_id, str(each.target_value))
+            for found in self._given_experiments(experiment)
+            for period in found.sorted_periods
+            for each in self.given.get_changes_for_period(period)
+            if not (period is first_period(found) and each.target_id in without)
+        )
+
+    def _given_experiments(self, name: str) -> list[Any]:
+        """None for the experiment that AMICI adds for the measurements that name none."""
+        experiments = self.given.experiments if self.given else ()
+        return [each for each in experiments if each.id == name]
 
     def _wait(self, position: int, time: float) -> None:
         super()._wait(position, time)
@@ -255,7 +300,11 @@ def tables_of(objective: AmiciObjective) -> ObjectiveTables:
     own, calculator = type(objective).__name__, type(objective.calculator).__name__
     if own not in ("AmiciObjective", "AmiciPetabV2Objective", "CensoredV1", "CensoredV2"):
         raise BlackBoxError(f"its class {own} may compute its value in a way of its own")
-    kind = {"AmiciCalculator": ObjectiveTables, "AmiciCalculatorPetabV2": TablesV2}.get(calculator)
+    has_petab = getattr(objective.amici_object_builder, "petab_problem", None) is not None
+    kind = {
+        "AmiciCalculator": TablesV1 if has_petab else ObjectiveTables,
+        "AmiciCalculatorPetabV2": TablesV2,
+    }.get(calculator)
     if kind is None:
         raise BlackBoxError(f"its calculator {calculator} may compute in a way of its own")
     return kind(objective)
@@ -266,9 +315,8 @@ def refuse_misread_import(
 ) -> None:
     """Raise an `InputError` if the objective is not what the PEtab problem behind it means."""
     builder = objective.amici_object_builder
-    if getattr(builder, "petab_problem", None) is None or getattr(builder, "is_mended", False):
+    if getattr(builder, "petab_problem", None) is None or is_built_by_us(objective):
         return
-    from ..petab.misreadings import refuse_misread
 
     try:
         tables = tables_of(objective)

@@ -4,6 +4,7 @@ from functools import lru_cache
 from typing import Any, NamedTuple, TypeAlias
 
 from ...core.errors import InputError, quoted, suggestion
+from ..internals.of_petab import grammar_rule, syntax_tree
 
 
 class Call(NamedTuple):
@@ -37,24 +38,14 @@ _ARITIES = dict.fromkeys(_UNARY, 1) | dict.fromkeys(["pow", "min", "max"], 2)
 @lru_cache(maxsize=1024)
 def parse_formula(text: str) -> Term:
     """Raises an `InputError` for what is no formula, whatever the problem."""
-    from antlr4 import CommonTokenStream, InputStream
-    from petab.v1.math._generated.PetabMathExprLexer import PetabMathExprLexer
-    from petab.v1.math._generated.PetabMathExprParser import PetabMathExprParser
-    from petab.v1.math.sympify import MathErrorListener
-
     from ..petab.formulas import MAX_CHARACTERS, long_formulas
 
     if len(text) > MAX_CHARACTERS:
         raise InputError(f"A formula is longer than the limit of {MAX_CHARACTERS:,} characters.")
-    # Of the same length, so that a place in a message is right.
-    lexer = PetabMathExprLexer(InputStream(text.replace("**", "^ ").replace("−", "-")))
-    parser = PetabMathExprParser(CommonTokenStream(lexer))
-    for each in (lexer, parser):
-        each.removeErrorListeners()
-        each.addErrorListener(MathErrorListener())
     with long_formulas():
         try:
-            tree = parser.petabExpression()
+            # Of the same length, so that a place in a message is right.
+            tree = syntax_tree(text.replace("**", "^ ").replace("−", "-"))
         except ValueError as error:
             place = int(str(error).split(":")[1])
             where = f"at {quoted(text[place:])}" if text[place:].strip() else "at its end"
@@ -62,7 +53,7 @@ def parse_formula(text: str) -> Term:
                 f"The formula {quoted(text)} cannot be read {where}. It takes PEtab's math, with "
                 "* in each product and a point in each decimal."
             ) from error
-        return _term(tree.getChild(0), text)
+        return _term(tree, text)
 
 
 def call(function: str, *arguments: Term) -> Term:
@@ -82,7 +73,7 @@ def call(function: str, *arguments: Term) -> Term:
 
 def _term(node: Any, text: str) -> Term:
     parts = list(node.getChildren())
-    match type(node).__name__.removesuffix("Context").rstrip("_"):
+    match grammar_rule(node):
         case "Number":
             return float(node.getText())
         case "BooleanLiteral":

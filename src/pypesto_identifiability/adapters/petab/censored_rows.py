@@ -19,14 +19,6 @@ def side_of(kind: Any) -> str | None:
     return found[1] if found else None
 
 
-def has_censored_rows(problem: Any) -> bool:
-    """Of a `petab.v1.Problem` or a `petab.v2.Problem`, or None."""
-    if hasattr(problem, "measurements"):
-        return any(side_of(getattr(row, _KIND, None)) for row in problem.measurements)
-    table = getattr(problem, "measurement_df", None)
-    return table is not None and _KIND in table and any(map(side_of, table[_KIND].unique()))
-
-
 def limits_of(side: str, cell: Any) -> tuple[float, float]:
     """The range that a cell of censoringBounds gives. Raises `FaultError`."""
     try:
@@ -60,9 +52,3 @@ def with_stand_ins(table: pd.DataFrame, findings: Findings) -> pd.DataFrame:
             elif pd.notna(cell):
                 raise FaultError(f"a row with {_BOUNDS} needs the {_KIND} {_KINDS}.")
     return table
-
-
-def respelled(table: pd.DataFrame, back: bool = False) -> pd.DataFrame:
-    """For pyPESTO's importer, which refuses its own spelling outside a hierarchical problem."""
-    pairs = [(f"{side}-censored", f"{side} censored") for side in ("left", "right", "interval")]
-    return table.replace({_KIND: dict(pair[::-1] if back else pair for pair in pairs)})

@@ -12,19 +12,21 @@ import petab.v2
 from ...core.errors import InputError
 from ...core.likelihood.box import Mask
 from ...core.paths import user_path
-from .assemble import assemble, blank_missing_preequilibrations, linter_faults
+from .assemble import assemble, linter_faults
+from .columns import KNOWN_LIMITS
 from .files import read_text
 from .findings import Findings
 from .formulas import long_formulas
-from .frames import frames_of, version_of
+from .frames import frames_of
 from .manifest import Manifest, read_manifest
-from .messages import captured
-from .misreadings import model_misreadings
+from .messages import captured, warning_remarks
 from .overrides import ORIGINAL_ID, flatten_overrides
 from .parameters import settled_parameters
+from .reader import PetabReader, Tables
+from .readers import READERS, reader_of
 from .rules import check_against_model, check_tables
 from .sbml import MAX_BYTES, quantity_ids, read_sbml
-from .tables import Tables, read_tables
+from .tables import read_tables
 
 Source: TypeAlias = str | os.PathLike[str] | petab.v1.Problem | petab.v2.Problem
 
@@ -61,6 +63,12 @@ class Written:
     @property
     def kept(self) -> Mask:
         return ~self.tables["measurement"].index.isin(self.dropped)
+
+    @property
+    def known_limits(self) -> list[str]:
+        """The parameters whose bounds the parameter table declares to be facts."""
+        table = self.tables["parameter"].reindex(columns=["parameterId", KNOWN_LIMITS])
+        return list(table["parameterId"][table[KNOWN_LIMITS] == 1])
 
 
 class _Files(NamedTuple):
@@ -104,21 +112,21 @@ def prepare(
     written: Written, findings: Findings, document: libsbml.SBMLDocument | None = None
 ) -> tuple[Any, Summary]:
     """With all measurements, in their order. `document` is the model, if it is read already."""
-    name, manifest = written.name, written.manifest
+    name, manifest, reader = written.name, written.manifest, written.manifest.reader
     document = read_sbml(written.model) if document is None else document
     model_ids = quantity_ids(document.getModel())
     tables = written.tables | {
         "parameter": settled_parameters(written.tables["parameter"], findings)
     }
-    check_tables(tables, manifest.version, model_ids, findings)
-    check_against_model(tables, document.getModel(), findings)
+    check_tables(tables, reader, model_ids, findings)
+    check_against_model(tables, reader, document.getModel(), findings)
     findings.stop_at_faults()
 
     try:
         with captured() as said:
             problem = assemble(manifest, document, tables)
-            reasons = linter_faults(problem)
-            flattened = tables if reasons else flatten_overrides(tables, manifest.version)
+            reasons = linter_faults(problem, reader)
+            flattened = tables if reasons else flatten_overrides(tables, reader)
             if flattened is not tables:
                 problem = assemble(manifest, document, flattened)
     except Exception as error:  # petab raises all kinds
@@ -126,24 +134,22 @@ def prepare(
     for reason in reasons:
         findings.fault("petab's linter", reason)
     findings.stop_at_faults()
-    for warning in said.warnings:
-        findings.remark("petab warns", warning)
+    findings.remarks += warning_remarks("petab", said.warnings, findings.remarks)
 
     with findings.at(manifest.model):
-        for misreading in model_misreadings(problem):
+        for misreading in reader.misreadings(problem):
             misreading.mend()
             findings.remark(manifest.model, misreading.meaning)
-    if manifest.version == 1:
-        blank_missing_preequilibrations(problem)
+    reader.after_mending(problem)
     findings.stop_at_faults()
-    _remark_on_content(flattened, manifest.version, findings)
-    return problem, _summary(name, manifest.version, tables, findings)
+    _remark_on_content(flattened, reader, findings)
+    return problem, _summary(name, reader, tables, findings)
 
 
 def _on_disk(given: Any, findings: Findings) -> _Files:
     path = user_path(given).absolute()
     with findings.at(path.name):
-        manifest = read_manifest(path)
+        manifest = read_manifest(path, READERS)
     findings.stop_at_faults()
     name = path.parent.resolve().name if path.stem == "problem" else path.stem
     return _Files(name, manifest, lambda file, limit: read_text(path.parent / file, limit))
@@ -156,7 +162,8 @@ def _in_memory(problem: Any) -> _Files:
             "A PEtab problem is given by the path of its YAML file, or as a petab.v1.Problem or "
             f"petab.v2.Problem, not as {type(problem).__name__}."
         )
-    models = getattr(problem, "models", None) or [problem.model]
+    reader = reader_of(problem)
+    models = reader.models(problem)
     if len(models) != 1 or not hasattr(models[0], "sbml_document"):
         raise InputError("The PEtab problem must have exactly one model, in SBML.")
     if getattr(problem, "extensions_config", None):
@@ -164,14 +171,14 @@ def _in_memory(problem: Any) -> _Files:
     frames = frames_of(problem)
     texts = {f"{kind}_df": each.to_csv(sep="\t", index=False) for kind, each in frames.items()}
     texts["the model"] = libsbml.writeSBMLToString(models[0].sbml_document)
-    version, model_id = version_of(problem), models[0].model_id
+    model_id = models[0].model_id
     names = {kind: [f"{kind}_df"] for kind in frames}
-    manifest = Manifest(version, "the model", model_id if version == 2 else None, names)
+    manifest = Manifest(reader, "the model", model_id, names)
     name = getattr(problem, "id", None) or model_id or "problem"
     return _Files(name, manifest, lambda file, _: texts[file])
 
 
-def _remark_on_content(tables: Tables, version: int, findings: Findings) -> None:
+def _remark_on_content(tables: Tables, reader: PetabReader, findings: Findings) -> None:
     parameters, observables = tables["parameter"], tables["observable"]
     present = parameters.reindex(
         columns=["nominalValue", "parameterType", "parameterScale"]
@@ -180,20 +187,20 @@ def _remark_on_content(tables: Tables, version: int, findings: Findings) -> None
         findings.remark("no nominal value, so the middle of the bounds is the guess", unset)
     if inner := ", ".join(parameters["parameterId"][present["parameterType"]]):
         findings.remark("hierarchical parameters are estimated like the others", inner)
-    if version == 2 and present["parameterScale"].any():
-        findings.remark("parameterScale", "PEtab v2 has no scales, so the column is skipped")
+    if not reader.has_scales and present["parameterScale"].any():
+        skipped = f"PEtab v{reader.version} has no scales, so the column is skipped"
+        findings.remark("parameterScale", skipped)
     if ORIGINAL_ID in observables:
         split = observables[ORIGINAL_ID][observables[ORIGINAL_ID].duplicated()].unique()
         if len(split):
             findings.remark("split into one observable for each set of overrides", ", ".join(split))
 
 
-def _summary(name: str, version: int, tables: Tables, findings: Findings) -> Summary:
-    titles = ["simulationConditionId", "preequilibrationConditionId"]
-    simulated = tables["measurement"].reindex(columns=titles if version == 1 else ["experimentId"])
+def _summary(name: str, reader: PetabReader, tables: Tables, findings: Findings) -> Summary:
+    simulated = tables["measurement"].reindex(columns=list(reader.simulation_columns))
     return Summary(
         name=name,
-        format_version=version,
+        format_version=reader.version,
         n_estimated=int(tables["parameter"]["estimate"].sum()),
         n_observables=len(tables["observable"]),
         n_conditions=len(simulated.drop_duplicates()),

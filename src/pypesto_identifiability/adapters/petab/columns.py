@@ -3,6 +3,9 @@
 from dataclasses import dataclass
 from enum import Enum, auto
 
+# Our own column of the parameter table, for the parameters whose bounds are facts.
+KNOWN_LIMITS = "knownLimits"
+
 
 class Cell(Enum):
     ID = auto()
@@ -21,6 +24,16 @@ class Column:
     required: bool = False
     keywords: tuple[str, ...] = ()
     may_be_empty: bool = True
+
+
+@dataclass(frozen=True)
+class ForeignColumn:
+    """A column of the other version of PEtab."""
+
+    # The column that does its job in this version.
+    counterpart: str
+    # The value that changes nothing.
+    default: str = ""
 
 
 def _required(cell: Cell, *keywords: str) -> Column:
@@ -52,6 +65,7 @@ _PARAMETER = {
     "nominalValue": Column(Cell.NUMBER),
     "estimate": _required(Cell.FLAG),
     "parameterType": TEXT,
+    KNOWN_LIMITS: Column(Cell.FLAG),
 }
 _OBSERVABLE = {
     "observableId": _ID,
@@ -72,58 +86,57 @@ _MEASUREMENT = {
 }
 _MAPPING = {"petabEntityId": _ID, "modelEntityId": Column(Cell.TEXT, required=True)}
 
-# By format version and kind of table. The first column is the table's id.
-COLUMNS: dict[int, dict[str, dict[str, Column]]] = {
-    1: {
-        "parameter": _PARAMETER
-        | {
-            "parameterScale": _required(Cell.KEYWORD, *_SCALES),
-            "initializationPriorType": _V1_PRIOR,
-            "initializationPriorParameters": _VALUES,
-            "objectivePriorType": _V1_PRIOR,
-            "objectivePriorParameters": _VALUES,
-        },
-        "observable": _OBSERVABLE
-        | {
-            "observableTransformation": _keyword(*_SCALES),
-            "noiseDistribution": _keyword("normal", "laplace"),
-        },
-        "measurement": _MEASUREMENT
-        | {"simulationConditionId": _ID, "preequilibrationConditionId": Column(Cell.ID)},
-        "condition": {"conditionId": _ID, "conditionName": TEXT},
-        "mapping": _MAPPING,
+V1_COLUMNS = {
+    "parameter": _PARAMETER
+    | {
+        "parameterScale": _required(Cell.KEYWORD, *_SCALES),
+        "initializationPriorType": _V1_PRIOR,
+        "initializationPriorParameters": _VALUES,
+        "objectivePriorType": _V1_PRIOR,
+        "objectivePriorParameters": _VALUES,
     },
-    2: {
-        "parameter": _PARAMETER | {"priorDistribution": _V2_PRIOR, "priorParameters": _VALUES},
-        "observable": _OBSERVABLE
-        | {
-            "noiseDistribution": _keyword("normal", "laplace", "log-normal", "log-laplace"),
-            "observablePlaceholders": _VALUES,
-            "noisePlaceholders": _VALUES,
-        },
-        "measurement": _MEASUREMENT | {"experimentId": Column(Cell.ID), "modelId": Column(Cell.ID)},
-        "condition": {"conditionId": _ID, "targetId": _ID, "targetValue": _required(Cell.FORMULA)},
-        "experiment": {
-            "experimentId": _ID,
-            "time": _required(Cell.NUMBER),
-            "conditionId": Column(Cell.ID, required=True),
-        },
-        "mapping": _MAPPING | {"name": TEXT},
+    "observable": _OBSERVABLE
+    | {
+        "observableTransformation": _keyword(*_SCALES),
+        "noiseDistribution": _keyword("normal", "laplace"),
     },
+    "measurement": _MEASUREMENT
+    | {"simulationConditionId": _ID, "preequilibrationConditionId": Column(Cell.ID)},
+    "condition": {"conditionId": _ID, "conditionName": TEXT},
+    "mapping": _MAPPING,
+}
+V2_COLUMNS = {
+    "parameter": _PARAMETER | {"priorDistribution": _V2_PRIOR, "priorParameters": _VALUES},
+    "observable": _OBSERVABLE
+    | {
+        "noiseDistribution": _keyword("normal", "laplace", "log-normal", "log-laplace"),
+        "observablePlaceholders": _VALUES,
+        "noisePlaceholders": _VALUES,
+    },
+    "measurement": _MEASUREMENT | {"experimentId": Column(Cell.ID), "modelId": Column(Cell.ID)},
+    "condition": {"conditionId": _ID, "targetId": _ID, "targetValue": _required(Cell.FORMULA)},
+    "experiment": {
+        "experimentId": _ID,
+        "time": _required(Cell.NUMBER),
+        "conditionId": Column(Cell.ID, required=True),
+    },
+    "mapping": _MAPPING | {"name": TEXT},
 }
 
-# Columns that would change the likelihood in the other format version, and that petab skips in
-# this one; with the column that does their job here.
-FOREIGN: dict[tuple[int, str], dict[str, str]] = {
-    (1, "parameter"): {"priorDistribution": "objectivePriorType"},
-    (1, "measurement"): {
-        "observableTransformation": "observableTransformation of the observable table",
-        "noiseDistribution": "noiseDistribution of the observable table",
+V1_FOREIGN = {
+    "parameter": {"priorDistribution": ForeignColumn("objectivePriorType")},
+    "measurement": {
+        "observableTransformation": ForeignColumn(
+            "observableTransformation of the observable table", "lin"
+        ),
+        "noiseDistribution": ForeignColumn("noiseDistribution of the observable table", "normal"),
     },
-    (2, "parameter"): {"objectivePriorType": "priorDistribution"},
-    (2, "observable"): {"observableTransformation": "noiseDistribution"},
-    (2, "measurement"): {
-        "simulationConditionId": "experimentId",
-        "preequilibrationConditionId": "experimentId",
+}
+V2_FOREIGN = {
+    "parameter": {"objectivePriorType": ForeignColumn("priorDistribution")},
+    "observable": {"observableTransformation": ForeignColumn("noiseDistribution", "lin")},
+    "measurement": {
+        "simulationConditionId": ForeignColumn("experimentId"),
+        "preequilibrationConditionId": ForeignColumn("experimentId"),
     },
 }

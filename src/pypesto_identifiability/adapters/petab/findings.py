@@ -36,7 +36,7 @@ class Findings:
     def stop_at_faults(self) -> None:
         if not self.faults:
             return
-        lines = [f"- {_shortened(fault)}" for fault in self.faults[:FAULTS_SHOWN]]
+        lines = [f"- {fault}" for fault in self.faults[:FAULTS_SHOWN]]
         if len(self.faults) > FAULTS_SHOWN:
             lines.append(f"The check stopped after {FAULTS_SHOWN} faults.")
         raise InputError("\n".join([f"The PEtab problem {self.problem} cannot be used:", *lines]))
@@ -51,8 +51,3 @@ class Misreading(NamedTuple):
 
     meaning: str
     mend: Callable[[], None]
-
-
-def _shortened(fault: str) -> str:
-    # libSBML first quotes the rule at length, and names the culprit last.
-    return fault if len(fault) <= 600 else f"{fault[:250]} [...] {fault[-340:]}"

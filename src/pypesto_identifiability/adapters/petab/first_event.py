@@ -1,26 +1,22 @@
-"""A mend for timed switches in a pre-equilibration, which AMICI before 1.2 can get wrong.
+"""A workaround for timed switches in a pre-equilibration, which AMICI before 1.2 can get wrong.
 
 It takes the direction of such a switch from the triggers' values at the last event, and so from
 nothing if there has been none. An event that fires at the start, and changes nothing, sets them.
 """
 
-from importlib import metadata
 from typing import Any
 
 import libsbml
 
 from ...core.errors import InputError
+from ..internals.versions import misreads_timed_switches
 from .sbml_math import TIME, maths_of, names_behind, names_in, nodes_of
 
 
-def misreads_timed_switches() -> bool:
-    return tuple(map(int, metadata.version("amici").split(".")[:2])) < (1, 2)
-
-
 def needs_first_event(problem: Any) -> bool:
-    """In PEtab v2 the events that start a pre-equilibration serve already."""
-    measurements = None if hasattr(problem, "experiments") else problem.measurement_df
-    if measurements is None or "preequilibrationConditionId" not in measurements:
+    """Of a v1 problem. In v2 the events that start a pre-equilibration serve already."""
+    measurements = problem.measurement_df
+    if "preequilibrationConditionId" not in measurements:
         return False
     model = problem.model.sbml_model
     nodes = (node for math in maths_of(model) for node in nodes_of(math) if not node.isOperator())

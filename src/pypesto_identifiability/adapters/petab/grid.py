@@ -4,7 +4,7 @@ import csv
 import difflib
 import io
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from itertools import islice
 
@@ -29,7 +29,7 @@ class Grid:
     rows: dict[int, dict[str, str]]
 
 
-def read_grid(text: str, columns: dict[str, Column], name: str, findings: Findings) -> Grid:
+def read_grid(text: str, columns: Mapping[str, Column], name: str, findings: Findings) -> Grid:
     separator, header_row = _find_header(text, columns)
     if separator != "\t":
         findings.remark(name, f"the columns are separated by {_SEPARATORS[separator]}")
@@ -101,7 +101,7 @@ def _records(text: str, separator: str, needed: int = 0) -> Iterator[tuple[int, 
         raise FaultError(f"line {reader.line_num} cannot be read: {error}.") from error
 
 
-def _find_header(text: str, columns: dict[str, Column]) -> tuple[str, int]:
+def _find_header(text: str, columns: Mapping[str, Column]) -> tuple[str, int]:
     """The separator and the number of the first row that names every required column."""
     required = {plain(title): title for title, column in columns.items() if column.required}
     nearest: tuple[list[str], int, list[str]] = (list(required.values()), 0, [])
@@ -130,14 +130,14 @@ def _find_header(text: str, columns: dict[str, Column]) -> tuple[str, int]:
     )
 
 
-def _looks_like_data(cells: list[str], columns: dict[str, Column]) -> bool:
+def _looks_like_data(cells: list[str], columns: Mapping[str, Column]) -> bool:
     needed = max(3, sum(not column.may_be_empty for column in columns.values()))
     words = [cell for cell in cells if cell and " " not in cell]
     return len(words) >= needed and not cells[0].startswith("#")
 
 
 def _standard_header(
-    written: list[str], columns: dict[str, Column], name: str, findings: Findings
+    written: list[str], columns: Mapping[str, Column], name: str, findings: Findings
 ) -> list[str]:
     standard = {plain(title): title for title in columns}
     header = [standard.get(plain(title), title) for title in written]
@@ -160,7 +160,7 @@ def _standard_header(
 
 
 def _by_column(
-    cells: list[str], header: list[str], separator: str, columns: dict[str, Column]
+    cells: list[str], header: list[str], separator: str, columns: Mapping[str, Column]
 ) -> dict[str, str]:
     # A first column with no name holds the row numbers that pandas and R write.
     stray = any(cells[len(header) :]) or any(

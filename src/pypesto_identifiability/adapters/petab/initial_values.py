@@ -3,8 +3,9 @@
 Where a table and the model both give one, the table's counts. AMICI lets the model's win.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping, Set
 from functools import partial
+from types import MappingProxyType
 from typing import Any
 
 import libsbml
@@ -13,6 +14,17 @@ import petab.v1
 
 from .findings import FaultError, Misreading
 from .sbml_math import TIME, event_targets, names_behind, names_in, number_of
+
+
+class MendableProblem(petab.v1.Problem):
+    """A v1 problem of our own, which can record a rewriting that its tables cannot express."""
+
+    # By a state's id, the column that says which conditions set it after a preequilibration.
+    state_switches: Mapping[str, str] = MappingProxyType({})
+
+
+def state_switches(problem: Any) -> Mapping[str, str]:
+    return problem.state_switches if isinstance(problem, MendableProblem) else {}
 
 
 def overridden_assignments(problem: Any) -> Iterator[Misreading]:
@@ -26,12 +38,17 @@ def overridden_assignments(problem: Any) -> Iterator[Misreading]:
             )
 
 
-def assigned_once(problem: Any) -> Iterator[Misreading]:
-    """An initial assignment holds at the start only. AMICI keeps some of them up to date."""
-    model, is_v1 = problem.model.sbml_model, isinstance(problem, petab.v1.Problem)
-    set_later = event_targets(model) | (set() if is_v1 else _later_targets(problem))
+def assigned_once(
+    problem: Any, set_by_periods: Set[str] = frozenset(), set_again: Set[str] = frozenset()
+) -> Iterator[Misreading]:
+    """An initial assignment holds at the start only. AMICI keeps some of them up to date.
+
+    Periods after the first change `set_by_periods`, and conditions after a preequilibration
+    `set_again`.
+    """
+    model = problem.model.sbml_model
+    set_later = event_targets(model).union(set_by_periods)
     changing = _changing(model) | set_later
-    set_again = set(problem.condition_df) if is_v1 and _preequilibrated(problem).any() else set()
     for name in [each.getSymbol() for each in model.getListOfInitialAssignments()]:
         if name in changing:
             continue
@@ -42,13 +59,6 @@ def assigned_once(problem: Any) -> Iterator[Misreading]:
                 f"{name} keeps its initial value when what it was computed from changes",
                 partial(_make_state, model, name),
             )
-
-
-def _later_targets(problem: Any) -> set[str]:
-    later = [period for each in problem.experiments for period in each.sorted_periods[1:]]
-    return {
-        change.target_id for period in later for change in problem.get_changes_for_period(period)
-    }
 
 
 def overridden_in_conditions(problem: petab.v1.Problem) -> Iterator[Misreading]:
@@ -64,7 +74,7 @@ def overridden_in_conditions(problem: petab.v1.Problem) -> Iterator[Misreading]:
         if problem.model.is_state_variable(name):
             # AMICI's own way needs a preequilibration in all rows or none, and no formula in a gap.
             if (
-                _preequilibrated(problem).nunique() > 1
+                preequilibrated(problem).nunique() > 1
                 or (gaps and not _is_plain(problem, name))
                 or _needs_more_than_numbers(problem, name)
             ):
@@ -77,7 +87,7 @@ def overridden_in_conditions(problem: petab.v1.Problem) -> Iterator[Misreading]:
 
 def states_set_anew(problem: petab.v1.Problem, condition: str) -> list[str]:
     """The states of a rewritten problem that a condition sets after a preequilibration."""
-    switches = getattr(problem, "state_switches", {})
+    switches = state_switches(problem)
     return [
         name for name, switch in switches.items() if problem.condition_df.loc[condition, switch]
     ]
@@ -116,7 +126,7 @@ def _changing(model: libsbml.Model) -> set[str]:
     return {TIME, *rates, *event_targets(model), *(s.getId() for s in model.getListOfSpecies())}
 
 
-def _preequilibrated(problem: petab.v1.Problem) -> pd.Series:
+def preequilibrated(problem: petab.v1.Problem) -> pd.Series:
     before = problem.measurement_df.get("preequilibrationConditionId")
     return pd.Series([False]) if before is None else before.notna()
 
@@ -152,7 +162,7 @@ def _is_plain(problem: petab.v1.Problem, name: str) -> bool:
     source = math.getName()
     if source in problem.x_free_ids:
         # After a preequilibration it would be a constant, which has no gradient.
-        return not _preequilibrated(problem).any()
+        return not preequilibrated(problem).any()
     is_computed = names_behind(model, [source], at_start=True) != {source}
     return not (is_computed or source in {*problem.condition_df, *_changing(model)})
 
@@ -173,7 +183,7 @@ def _initial_value(model: libsbml.Model, name: str) -> libsbml.ASTNode:
     return libsbml.parseL3FormulaWithModel(text, model)
 
 
-def _set_state(problem: petab.v1.Problem, name: str) -> None:
+def _set_state(problem: MendableProblem, name: str) -> None:
     # Only what AMICI takes for a constant may change after a preequilibration, and a column with
     # an id is none. So the model reads each id itself, where a column of numbers tells it to.
     model, conditions = problem.model.sbml_model, problem.condition_df
@@ -193,14 +203,14 @@ def _set_state(problem: petab.v1.Problem, name: str) -> None:
     assignment = model.getInitialAssignment(name)
     for read, choice in choices.items():
         assignment.setMath(_either(read, choice, assignment.getMath().deepCopy()))
-    problem.state_switches = getattr(problem, "state_switches", {}) | {name: switch}
+    problem.state_switches = {**problem.state_switches, name: switch}
 
 
 def _set_constant(problem: petab.v1.Problem, name: str, role: str) -> None:
     model = problem.model.sbml_model
     gaps = problem.condition_df[name].isna().any()
     read = names_behind(model, names_in(_initial_value(model, name))) if gaps else set()
-    if _preequilibrated(problem).any() and _changing(model) & {name, *read}:
+    if preequilibrated(problem).any() and _changing(model) & {name, *read}:
         raise FaultError(
             f"AMICI cannot set {name} again after a preequilibration, since it or what its initial "
             "assignment reads changes in time. Use PEtab v2."
@@ -224,9 +234,7 @@ def _set_by_parameter(problem: petab.v1.Problem, name: str, role: str, switched:
         switch = new_parameter(model, f"{name}_is_given", 0.0)
         conditions[switch] = column.notna().astype(float)
         math = _either(value, switch, own)
-    assignment = model.getInitialAssignment(name) or model.createInitialAssignment()
-    assignment.setSymbol(name)
-    assignment.setMath(math)
+    assign_initially(model, name, math)
     return switch
 
 
@@ -239,6 +247,12 @@ def _either(name: str, switch: str, otherwise: libsbml.ASTNode) -> libsbml.ASTNo
     math.removeChild(2)
     math.addChild(otherwise)
     return math
+
+
+def assign_initially(model: libsbml.Model, name: str, math: libsbml.ASTNode) -> None:
+    assignment = model.getInitialAssignment(name) or model.createInitialAssignment()
+    assignment.setSymbol(name)
+    assignment.setMath(math)
 
 
 def new_parameter(model: libsbml.Model, name: str, value: float) -> str:

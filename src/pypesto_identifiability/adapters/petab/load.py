@@ -11,11 +11,12 @@ from typing import Any
 import numpy as np
 import pypesto
 from pypesto.objective import AggregatedObjective, AmiciObjective, NegLogParameterPriors
-from pypesto.petab import PetabImporter
 
 from ...core.errors import InputError
 from ...core.likelihood.box import LOG_BASES, to_scaled
 from ...core.options import TraceOptions
+from ...records.changes import Change
+from ..amici.builders import builder_for
 from ..amici.censored import with_censoring
 from ..amici.integrator import steps_for
 from ..amici.measurements import read_amici
@@ -25,14 +26,14 @@ from ..amici.tables import BlackBoxError, tables_of
 from ..facts import Facts, ProblemWithFacts
 from ..pypesto.problem import guesses, middle, parts_of, read_space
 from ..pypesto.starts import PriorStartpoints, start_priors
+from ..variants.lineage import Lineage
 from .build import build_warnings, compiled_model
-from .censored_rows import has_censored_rows
 from .check import Source, read_petab
 from .formulas import long_formulas
-from .frames import frame_of, version_of
-from .long_tables import set_measurements, with_distinct_rows
-from .messages import Messages, captured
+from .frames import frame_of, has_censored_rows
+from .messages import Messages, captured, warning_remarks
 from .priors import OBJECTIVE, prior_of
+from .readers import reader_of
 
 
 def load_petab(
@@ -57,16 +58,18 @@ def load_petab(
     """
     _check_solver_settings(rtol, atol, solver_steps, max_step)
     petab_problem, summary, written = read_petab(path)
+    source = os.fspath(path) if isinstance(path, str | os.PathLike) else None
+    limits = tuple(Change(kind="known_limit", name=name) for name in written.known_limits)
+    facts = Facts(summary.name, source, lineage=Lineage(changes=limits))
     with importing() as said:
         folder = compiled_model(petab_problem, summary.name)
         objective = amici_objective(petab_problem, folder, folder.name)
         set_solver(objective, rtol, atol, solver_steps, max_step)
-        source = os.fspath(path) if isinstance(path, str | os.PathLike) else None
-        problem = pypesto_problem(petab_problem, objective, Facts(summary.name, source))
+        problem = pypesto_problem(petab_problem, objective, facts)
         defaults = _fit_solver(problem, atol=atol, solver_steps=solver_steps, max_step=max_step)
-    warned = dict.fromkeys([*build_warnings(folder), *said.warnings])
+    warned = [*build_warnings(folder), *said.warnings]
     problem.written = replace(written, build=folder.name, solver_defaults=tuple(defaults.items()))
-    problem.remarks = (*summary.remarks, *(f"the importer warns: {text}" for text in warned))
+    problem.remarks = (*summary.remarks, *warning_remarks("the importer", warned, summary.remarks))
     return problem
 
 
@@ -98,21 +101,10 @@ def _check_solver_settings(
 
 
 def amici_objective(
-    petab_problem: Any, folder: Path, module: str, model: Any = None
+    petab_problem: Any, folder: Path | str, module: str, model: Any = None
 ) -> AmiciObjective:
     """On the module that is compiled in `folder` or, in v1, on a model that is loaded already."""
-    is_v1 = version_of(petab_problem) == 1
-    creator = PetabImporter(
-        with_distinct_rows(petab_problem) if is_v1 else petab_problem,
-        output_folder=str(folder),
-        model_name=module,
-        validate_petab=False,
-    ).create_objective_creator()
-    objective = creator.create_objective(model=model, guess_steadystate=False)
-    creator.petab_problem, creator.is_mended = petab_problem, True
-    if is_v1:
-        observables = objective.amici_model.get_observable_ids()
-        set_measurements(objective.edatas, petab_problem.measurement_df, observables)
+    objective = builder_for(petab_problem, folder, module).objective(model)
     return with_censoring(objective) if has_censored_rows(petab_problem) else objective
 
 
@@ -159,9 +151,8 @@ def pypesto_problem(
 ) -> ProblemWithFacts:
     """As pyPESTO's importer makes it, but with every prior, and with one guess in the box."""
     table, fixed = frame_of(petab_problem, "parameter"), petab_problem.x_fixed_indices
-    scales = (
-        list(table["parameterScale"]) if version_of(petab_problem) == 1 else ["lin"] * len(table)
-    )
+    has_scales = reader_of(petab_problem).has_scales
+    scales = list(table["parameterScale"]) if has_scales else ["lin"] * len(table)
     bases = np.array([LOG_BASES[scale] for scale in scales])
     lower, upper, nominal = (
         table[title].to_numpy(float) for title in ("lowerBound", "upperBound", "nominalValue")

@@ -1,7 +1,7 @@
 """The YAML file that lists a PEtab problem's files."""
 
 import re
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -11,6 +11,7 @@ import yaml
 from ...core.errors import quoted, suggestion
 from .files import MEGABYTE, read_text
 from .findings import FaultError
+from .reader import PetabReader
 
 MAX_BYTES = 1 * MEGABYTE
 MAX_DEPTH = 20
@@ -19,57 +20,36 @@ MAX_FILES = 1000
 MAX_TOTAL_BYTES = 100 * MEGABYTE
 
 _NOTHING = ("", "~", "null", "Null", "NULL")
-_REQUIRED = ("parameter", "observable", "measurement")
-_TABLE_KEYS = {
-    1: ["condition_files", "observable_files", "measurement_files", "mapping_files"],
-    2: [f"{kind}_files" for kind in (*_REQUIRED, "condition", "experiment", "mapping")],
-}
-_OTHER_KEYS = {
-    1: ["format_version", "extensions", "problems", "parameter_file"],
-    2: ["format_version", "extensions", "model_files"],
-}
 
 
 @dataclass(frozen=True)
 class Manifest:
     """File names are as the YAML gives them, relative to its folder unless absolute."""
 
-    version: int
+    reader: PetabReader
     model: str
     model_id: str | None
     tables: dict[str, list[str]]
 
 
-def read_manifest(path: Path) -> Manifest:
-    config = _mapping(_parse(read_text(path, MAX_BYTES)), "the file")
+def read_manifest(path: Path, readers: Mapping[int, PetabReader]) -> Manifest:
+    config = as_mapping(_parse(read_text(path, MAX_BYTES)), "the file")
     stated = config.get("format_version")
     if not isinstance(stated, str) or not re.fullmatch(r"[12](\.\d+){0,2}", stated):
         raise FaultError("format_version must be 1 or 2.0.0. Is this a PEtab problem's YAML file?")
-    version = int(stated[0])
+    reader = readers[int(stated[0])]
     _refuse_extensions(config)
-    if version == 1:
-        _refuse_stray_keys(config, _OTHER_KEYS[1])
-        problems = config.get("problems")
-        problems = [problems] if isinstance(problems, dict) else problems
-        if not isinstance(problems, list) or len(problems) != 1:
-            raise FaultError("'problems' must list exactly one problem.")
-        lists = _mapping(problems[0], "the entry of 'problems'")
-        _refuse_stray_keys(lists, [*_TABLE_KEYS[1], "sbml_files"])
-        model_id, models = None, _names(lists, "sbml_files")
-    else:
-        _refuse_stray_keys(config, [*_OTHER_KEYS[2], *_TABLE_KEYS[2]])
-        lists = config
-        model_id, models = _v2_model(config)
-    if len(models) != 1:
-        raise FaultError(f"exactly one SBML model is needed, and {len(models)} are listed.")
-    tables = {key.removesuffix("_files"): _names(lists, key) for key in _TABLE_KEYS[version]}
-    if version == 1:
-        tables["parameter"] = _names(config, "parameter_file")
-    needed = [*_REQUIRED, "condition"] if version == 1 else _REQUIRED
-    if absent := [kind for kind in needed if not tables[kind]]:
+    models, model_id, tables = reader.listed_files(config)
+    require_one_model(models)
+    if absent := [kind for kind in reader.required_tables if not tables[kind]]:
         raise FaultError(f"no {' and no '.join(absent)} table is listed.")
     _check_files(path.parent, [name for names in tables.values() for name in names])
-    return Manifest(version, models[0], model_id, tables)
+    return Manifest(reader, models[0], model_id, tables)
+
+
+def require_one_model(models: Collection[str]) -> None:
+    if len(models) != 1:
+        raise FaultError(f"exactly one SBML model is needed, and {len(models)} are listed.")
 
 
 class _Loader(yaml.BaseLoader):
@@ -104,13 +84,13 @@ def _parse(text: str) -> Any:
         raise FaultError(f"this is not valid YAML: {str(error).splitlines()[0]}.") from error
 
 
-def _mapping(value: Any, what: str) -> dict[str, Any]:
+def as_mapping(value: Any, what: str) -> dict[str, Any]:
     if not isinstance(value, dict):
         raise FaultError(f"{what} must hold 'key: value' lines, as in a PEtab problem's YAML file.")
     return {key.strip().lower(): item for key, item in value.items()}
 
 
-def _refuse_stray_keys(config: dict[str, Any], known: Collection[str]) -> None:
+def refuse_stray_keys(config: dict[str, Any], known: Collection[str]) -> None:
     """A misspelt or misplaced list of files would drop those files in silence."""
     for key in config:
         if key not in known and re.search("fil|problems", key) and not key.startswith("visual"):
@@ -121,24 +101,12 @@ def _refuse_extensions(config: dict[str, Any]) -> None:
     extensions = config.get("extensions")
     if not extensions or extensions in _NOTHING:
         return
-    for name, settings in _mapping(extensions, "'extensions'").items():
+    for name, settings in as_mapping(extensions, "'extensions'").items():
         if not isinstance(settings, dict) or settings.get("required") not in ("false", "False"):
             raise FaultError(f"the PEtab extension {quoted(name)} is not supported.")
 
 
-def _v2_model(config: dict[str, Any]) -> tuple[str | None, list[str]]:
-    models = _mapping(config.get("model_files"), "'model_files'")
-    if len(models) != 1:
-        raise FaultError(f"exactly one SBML model is needed, and {len(models)} are listed.")
-    [(model_id, entry)] = config["model_files"].items()
-    entry = _mapping(entry, f"the model {quoted(model_id)}")
-    language = entry.get("language")
-    if not isinstance(language, str) or language.lower() != "sbml":
-        raise FaultError("only models with 'language: sbml' are supported.")
-    return model_id, _names(entry, "location")
-
-
-def _names(config: dict[str, Any], key: str) -> list[str]:
+def file_names(config: dict[str, Any], key: str) -> list[str]:
     value = config.get(key, [])
     names = value if isinstance(value, list) else [value]
     if not all(isinstance(name, str) and name.replace("\xa0", " ").isprintable() for name in names):

@@ -13,15 +13,15 @@ from ...core.likelihood.data import Data
 from ...records.words import place
 from ..rows import RowLabels
 from .censored_rows import limits_of, side_of
-from .frames import frame_of, version_of
+from .frames import frame_of
 from .overrides import ORIGINAL_ID
+from .readers import reader_of
 
 
 def measured_rows(problem: Any, labels: RowLabels) -> pd.DataFrame:
     """AMICI sorts them by condition, observable and time, and keeps the order of replicates."""
     table = frame_of(problem, "measurement").dropna(subset="measurement")
-    titles = ["simulationConditionId", "preequilibrationConditionId"]
-    parts = table.reindex(columns=titles if version_of(problem) == 1 else ["experimentId"])
+    parts = table.reindex(columns=list(reader_of(problem).simulation_columns))
     conditions = ["+".join(map(str, filter(pd.notna, row))) for row in parts.to_numpy()]
     keys = _keys(table["observableId"].tolist(), conditions, table["time"].to_numpy(float))
     names = dict(zip(keys, table.index, strict=True))

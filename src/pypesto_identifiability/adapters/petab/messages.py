@@ -3,7 +3,7 @@
 import logging
 import re
 import warnings
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from logging.handlers import BufferingHandler
@@ -43,3 +43,20 @@ def captured() -> Iterator[Messages]:
     texts = [each.getMessage() for each in handler.buffer if each.levelno == logging.WARNING]
     texts += [str(each.message) for each in caught if not issubclass(each.category, _OF_CODE)]
     said.warnings += dict.fromkeys(" ".join(t.split()) for t in texts if not HARMLESS.search(t))
+
+
+def warning_remarks(speaker: str, texts: Iterable[str], made: Sequence[str]) -> list[str]:
+    """Remarks on the warnings that no remark in `made` has passed on already.
+
+    AMICI repeats a warning for each id that it applies to. Those become one, with all the ids.
+    """
+    ids: dict[tuple[str, str], list[str]] = {}
+    for text in dict.fromkeys(texts):
+        if not any(remark.endswith(f" warns: {text}") for remark in made):
+            before, name, after = [*re.split(r"(`\w+`)", text, maxsplit=1), "", ""][:3]
+            ids.setdefault((before, after), []).append(name)
+    return [
+        f"{speaker} warns: {before}{first}{after}"
+        + (f" The same holds for {', '.join(others)}." if others else "")
+        for (before, after), (first, *others) in ids.items()
+    ]

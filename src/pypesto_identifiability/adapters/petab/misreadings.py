@@ -1,4 +1,4 @@
-"""What pyPESTO's importer gets wrong: mended in a problem that we load, and refused in another."""
+"""What pyPESTO's importer gets wrong: a problem that it has imported so is refused."""
 
 from collections.abc import Iterator, Mapping
 from typing import Any
@@ -7,45 +7,33 @@ import numpy as np
 
 from ...core.errors import InputError
 from ...core.likelihood.box import Vector
-from .censored_rows import has_censored_rows
-from .findings import FaultError, Findings, Misreading
-from .frames import frames_of, version_of
-from .initial_values import assigned_once, overridden_assignments, overridden_in_conditions
+from .findings import FaultError, Findings
+from .frames import frames_of, has_censored_rows
 from .overrides import misread_overrides
-from .periods import events_at_period_starts, lone_preequilibrations
 from .priors import OBJECTIVE, prior_of
+from .reader import Tables
+from .readers import reader_of
 from .rules import check_against_model, check_meaning
-from .tables import Tables
 
 _WAY_OUT = (
     "Load it with pypesto_identifiability.load_petab, from its YAML file or its petab.Problem."
 )
 
 
-def model_misreadings(problem: Any) -> Iterator[Misreading]:
-    """Each may be mended before the next is asked for."""
-    yield from overridden_assignments(problem)
-    yield from assigned_once(problem)
-    if version_of(problem) == 1:
-        yield from overridden_in_conditions(problem)
-    else:
-        yield from lone_preequilibrations(problem)
-        yield from events_at_period_starts(problem)
-
-
 def refuse_misread(problem: Any, bounds: Mapping[str, Vector], known: list[str]) -> None:
     """For a problem from pyPESTO's importer, its linear bounds, and misreadings known so far."""
     tables, findings = frames_of(problem), Findings("as pyPESTO imported it")
-    check_meaning(tables, version_of(problem), findings)
+    reader = reader_of(problem)
+    check_meaning(tables, reader, findings)
     missed = [
         *known,
-        *misread_overrides(tables, version_of(problem)),
+        *misread_overrides(tables, reader),
         *_misread_priors(tables, bounds),
         *["some rows are censored"] * has_censored_rows(problem),
     ]
     if hasattr(problem.model, "sbml_model"):
-        check_against_model(tables, problem.model.sbml_model, findings)
-        missed += [each.meaning for each in model_misreadings(problem)]
+        check_against_model(tables, reader, problem.model.sbml_model, findings)
+        missed += [each.meaning for each in reader.misreadings(problem)]
     findings.stop_at_faults()
     if missed:
         lines = "".join(f"- {meaning}\n" for meaning in list(dict.fromkeys(missed))[:10])

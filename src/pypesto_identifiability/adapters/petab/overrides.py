@@ -11,8 +11,8 @@ from typing import Any
 
 import pandas as pd
 
-from .rules import Row, placeholders
-from .tables import Tables, values_in
+from .reader import PetabReader, Row, Tables
+from .tables import values_in
 
 # The column of a rewritten observable table that holds the ids which the user wrote.
 ORIGINAL_ID = "originalObservableId"
@@ -20,25 +20,21 @@ ORIGINAL_ID = "originalObservableId"
 _CONDITION_COLUMNS = ["simulationConditionId", "preequilibrationConditionId", "experimentId"]
 
 
-def flatten_overrides(tables: Tables, version: int) -> Tables:
+def flatten_overrides(tables: Tables, reader: PetabReader) -> Tables:
     """The tables themselves if AMICI can take them. Measurements keep their order."""
     observables = tables["observable"].to_dict("records")
     measurements = tables["measurement"].copy()
     rows = _override_rows(measurements)
     groups = dict(list(rows.groupby("observableId")))
-    # One σ for each row is allowed in v1 only if no noise formula of the whole table computes.
-    sigma_per_row = version == 2 or all(
-        re.fullmatch(r"\w+|[\d.]+([eE][+-]?\d+)?", str(each["noiseFormula"]))
-        for each in observables
-    )
+    sigma_per_row = reader.takes_sigma_per_row(observables)
     taken = {each["observableId"] for each in observables}
     rewritten = []
     for observable in observables:
         name = observable["observableId"]
-        variants = _variants(observable, groups.get(name, rows[:0]), version, sigma_per_row)
+        variants = _variants(observable, groups.get(name, rows[:0]), reader, sigma_per_row)
         for number, ((_, sigma), places) in enumerate(variants.items(), start=1):
             new_name = name if len(variants) == 1 else _unused(f"{name}__{number}", taken)
-            rewritten.append(_copy(observable, new_name, sigma, version) | {ORIGINAL_ID: name})
+            rewritten.append(_copy(observable, new_name, sigma, reader) | {ORIGINAL_ID: name})
             measurements.loc[places, "observableId"] = new_name
             if sigma is not None:
                 measurements.loc[places, "noiseParameters"] = float("nan")
@@ -47,17 +43,15 @@ def flatten_overrides(tables: Tables, version: int) -> Tables:
     return tables | {"observable": pd.DataFrame(rewritten), "measurement": measurements}
 
 
-def misread_overrides(tables: Tables, version: int) -> Iterator[str]:
+def misread_overrides(tables: Tables, reader: PetabReader) -> Iterator[str]:
     """What AMICI misses in the tables as they are."""
     rows = _override_rows(tables["measurement"])
-    # AMICI takes σ from a v1 row only if the cell is no text.
-    as_text = version == 1 and any(isinstance(cell, str) for cell in rows["noiseParameters"])
     for observable in tables["observable"].to_dict("records"):
         name = observable["observableId"]
         own = rows[rows["observableId"] == name]
         lone = [cell for cell in own["noiseParameters"] if len(values_in(cell)) == 1]
-        texts = as_text and any(isinstance(cell, str) for cell in lone)
-        variants = _variants(observable, own, version, sigma_per_row=not texts)
+        texts = not reader.reads_sigma_from_text and any(isinstance(cell, str) for cell in lone)
+        variants = _variants(observable, own, reader, sigma_per_row=not texts)
         if not texts and any(sigma is not None for _, sigma in variants):
             yield f"the noise formula of {name} computes with a lone number in noiseParameters"
         elif len(_by_condition(own, variants)) > len(own[_CONDITION_COLUMNS].drop_duplicates()):
@@ -77,10 +71,10 @@ def _override_rows(measurements: pd.DataFrame) -> pd.DataFrame:
 
 
 def _variants(
-    observable: Row, rows: pd.DataFrame, version: int, sigma_per_row: bool
+    observable: Row, rows: pd.DataFrame, reader: PetabReader, sigma_per_row: bool
 ) -> dict[tuple[int, float | None], list[str]]:
     """The rows of each copy, under its rank in a condition and the number to write into it."""
-    is_sigma = placeholders(observable, version, "noise") == [observable["noiseFormula"]]
+    is_sigma = reader.placeholders(observable, "noise") == [observable["noiseFormula"]]
     seen: dict[tuple[Any, ...], dict[tuple[Any, ...], int]] = {}
     variants: dict[tuple[int, float | None], list[str]] = {}
     for place, _, observable_cell, noise_cell, *condition in rows.itertuples():
@@ -103,16 +97,16 @@ def _unused(name: str, taken: set[str]) -> str:
     return name
 
 
-def _copy(observable: Row, name: str, noise_value: float | None, version: int) -> Row:
+def _copy(observable: Row, name: str, noise_value: float | None, reader: PetabReader) -> Row:
     old_name = observable["observableId"]
     suffix = name.removeprefix(old_name)
-    noise = placeholders(observable, version, "noise")
-    own = [old_name, *placeholders(observable, version, "observable"), *noise]
+    noise = reader.placeholders(observable, "noise")
+    own = [old_name, *reader.placeholders(observable, "observable"), *noise]
     renamed = {each: each + suffix for each in own}
     copy = dict(observable)
     if noise_value is not None:
         renamed[noise[0]] = f"({noise_value!r})"
-        if version == 2:
+        if "noisePlaceholders" in copy:
             copy["noisePlaceholders"] = float("nan")
     for title, cell in copy.items():
         if isinstance(cell, str) and title.endswith(("Formula", "Placeholders")):

@@ -6,7 +6,7 @@ import pandas as pd
 
 from .findings import FaultError, Findings
 from .priors import INITIALIZATION, OBJECTIVE, prior_of
-from .rules import Row
+from .reader import Row
 
 
 def settled_parameters(parameters: pd.DataFrame, findings: Findings) -> pd.DataFrame:

@@ -15,6 +15,19 @@ from .findings import FaultError, Misreading
 from .sbml_math import TIME, changed_by, names_behind, names_in, number_of
 
 
+def first_period(experiment: petab.v2.Experiment) -> petab.v2.ExperimentPeriod | None:
+    """The one at which the measured time starts."""
+    return next((p for p in experiment.sorted_periods if not p.is_preequilibration), None)
+
+
+def later_targets(problem: petab.v2.Problem) -> set[str]:
+    """What any period but an experiment's first changes."""
+    later = [period for each in problem.experiments for period in each.sorted_periods[1:]]
+    return {
+        change.target_id for period in later for change in problem.get_changes_for_period(period)
+    }
+
+
 def lone_preequilibrations(problem: petab.v2.Problem) -> Iterator[Misreading]:
     """With no period after it, AMICI would undo a preequilibration's changes at time 0."""
     for experiment in problem.experiments:

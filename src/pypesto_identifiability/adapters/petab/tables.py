@@ -10,16 +10,15 @@ import pandas as pd
 
 from ...core.errors import quoted, suggestion
 from .censored_rows import side_of, with_stand_ins
-from .columns import COLUMNS, FOREIGN, TEXT, VALUE, Cell, Column
+from .columns import TEXT, Cell, Column
 from .files import MEGABYTE
 from .findings import FaultError, Findings
 from .grid import Grid, is_error_value, plain, read_grid
 from .manifest import Manifest
 from .numerals import decimal_marks, standard_number
+from .reader import PetabReader, Tables
 
 MAX_BYTES = 20 * MEGABYTE
-
-Tables = dict[str, pd.DataFrame]
 
 _ID = re.compile(r"[A-Za-z_][A-Za-z0-9_]*")
 _NO_VALUE = {"NA", "N/A", "n/a", "#N/A", "<NA>", "NaN", "nan", "NAN", "NULL", "null", "None"}
@@ -35,19 +34,19 @@ def read_tables(
     findings: Findings,
 ) -> Tables:
     """One frame for each kind of table of the format version, empty where none is listed."""
-    grids: dict[str, dict[str, Grid]] = {kind: {} for kind in COLUMNS[manifest.version]}
-    for kind, columns in COLUMNS[manifest.version].items():
+    reader = manifest.reader
+    grids: dict[str, dict[str, Grid]] = {kind: {} for kind in reader.columns}
+    for kind, columns in reader.columns.items():
         for name in manifest.tables[kind]:
             with findings.at(name):
                 grid = read_grid(text_of(name, MAX_BYTES), columns, name, findings)
-                _refuse_foreign_columns(grid, manifest.version, kind)
-                _remark_on_skipped_columns(grid, manifest.version, kind, name, findings)
+                _refuse_foreign_columns(grid, reader, kind)
+                _remark_on_skipped_columns(grid, reader, kind, name, findings)
                 grids[kind][name] = grid
-    declared = {kind: _declared_ids(files, manifest.version, kind) for kind, files in grids.items()}
+    declared = {kind: _declared_ids(files, reader, kind) for kind, files in grids.items()}
     declared["value"] = declared["parameter"] | set(model_ids)
     tables = {
-        kind: _frame(files, manifest.version, kind, declared, findings)
-        for kind, files in grids.items()
+        kind: _frame(files, reader, kind, declared, findings) for kind, files in grids.items()
     }
     return tables | {"measurement": with_stand_ins(tables["measurement"], findings)}
 
@@ -63,27 +62,30 @@ def _is_id(text: str) -> bool:
     return bool(_ID.fullmatch(text)) and text.lower() not in ("inf", "infinity", "nan")
 
 
-def _declared_ids(files: dict[str, Grid], version: int, kind: str) -> set[str]:
-    id_column = next(iter(COLUMNS[version][kind]))
+def _declared_ids(files: dict[str, Grid], reader: PetabReader, kind: str) -> set[str]:
+    id_column = next(iter(reader.columns[kind]))
     return {row[id_column] for grid in files.values() for row in grid.rows.values()}
 
 
-def _refuse_foreign_columns(grid: Grid, version: int, kind: str) -> None:
-    foreign = {plain(title): ours for title, ours in FOREIGN.get((version, kind), {}).items()}
+def _refuse_foreign_columns(grid: Grid, reader: PetabReader, kind: str) -> None:
+    foreign = {plain(title): each for title, each in reader.foreign_columns.get(kind, {}).items()}
     for title in grid.header:
-        ours = foreign.get(plain(title))
-        harmless = {"", "lin", "normal" if version == 1 and kind == "measurement" else ""}
-        if ours and any(row[title] not in harmless | _NO_VALUE for row in grid.rows.values()):
-            raise FaultError(f"PEtab v{version} would skip the column {title}. Use {ours}.")
+        if column := foreign.get(plain(title)):
+            harmless = {"", column.default, *_NO_VALUE}
+            if any(row[title] not in harmless for row in grid.rows.values()):
+                raise FaultError(
+                    f"PEtab v{reader.version} would skip the column {title}. "
+                    f"Use {column.counterpart}."
+                )
 
 
 def _remark_on_skipped_columns(
-    grid: Grid, version: int, kind: str, name: str, findings: Findings
+    grid: Grid, reader: PetabReader, kind: str, name: str, findings: Findings
 ) -> None:
-    if (version, kind) == (1, "condition"):
-        return  # every column counts
+    if kind in reader.further_columns:
+        return
     # A foreign column holds only a default here, and scales get a remark of their own.
-    known = {*COLUMNS[version][kind], *FOREIGN.get((version, kind), ()), "parameterScale"}
+    known = {*reader.columns[kind], *reader.foreign_columns.get(kind, ()), "parameterScale"}
     others = [title for title in grid.header if title not in known]
     if filled := [title for title in others if any(row[title] for row in grid.rows.values())]:
         listed = ", ".join(map(quoted, filled[:10])) + ", ..." * (len(filled) > 10)
@@ -92,27 +94,26 @@ def _remark_on_skipped_columns(
 
 def _frame(
     files: dict[str, Grid],
-    version: int,
+    reader: PetabReader,
     kind: str,
     declared: dict[str, set[str]],
     findings: Findings,
 ) -> pd.DataFrame:
-    known = COLUMNS[version][kind]
-    # In a v1 condition table, every other column sets a quantity of the model.
-    other = VALUE if (version, kind) == (1, "condition") else TEXT
+    known = reader.columns[kind]
+    other = reader.further_columns.get(kind, TEXT)
     titles = [title for grid in files.values() for title in grid.header]
     titles += [title for title, column in known.items() if column.required]
     columns = {title: known.get(title, other) for title in titles}
     rows = {}
     for name, grid in files.items():
-        reader = _CellReader(name, _marks(grid, columns), declared, findings)
+        cell_reader = _CellReader(name, _marks(grid, columns), declared, findings)
         for number, cells in grid.rows.items():
             place, texts = f"{name}, row {number}", dict(cells)
             if kind == "measurement" and side_of(cells.get("measurementType")):
                 # Its bounds say all. The cell may be empty, or hold a word such as BLQ.
                 texts["measurement"] = "1"
             rows[place] = [
-                reader.read(texts.get(title, ""), title, column, place)
+                cell_reader.read(texts.get(title, ""), title, column, place)
                 for title, column in columns.items()
             ]
     frame = pd.DataFrame(list(rows.values()), list(rows), list(columns), dtype=object)

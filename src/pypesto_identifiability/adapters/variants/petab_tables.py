@@ -19,24 +19,22 @@ import pypesto
 from pypesto.objective import AmiciObjective
 
 from ...core.errors import InputError
-from ...core.likelihood.box import Mask, Vector
+from ...core.likelihood.box import Vector
 from ...records.changes import Change
+from ..amici.builders import builder_for
 from ..amici.portable import portable_objective
 from ..amici.settings import apply_solver_state, solver_state
 from ..amici.tables import tables_of
 from ..facts import facts_of
 from ..petab.build import compiled_model
 from ..petab.check import Written, prepare, read_written
-from ..petab.columns import COLUMNS
 from ..petab.findings import Findings
 from ..petab.fingerprint import build_name
 from ..petab.formulas import ids_in
-from ..petab.frames import frames_of, version_of
+from ..petab.frames import frames_of
 from ..petab.load import amici_objective, importing, set_solver
 from ..petab.manifest import Manifest
-from ..petab.misreadings import model_misreadings
 from ..petab.overrides import misread_overrides
-from ..petab.rules import placeholders
 from ..petab.tables import read_tables
 from .rows import Groups, after_dropping, require_rows
 
@@ -52,20 +50,46 @@ _MODEL_SETTINGS = (
 
 
 def written_of(problem: pypesto.Problem, objective: AmiciObjective) -> Written:
-    """The tables that `load_petab` has kept, or else those of the user's own import."""
-    if (written := facts_of(problem).written) is not None:
+    """The tables that `load_petab` has kept, or else those of the user's own import.
+
+    Raises `InputError` if data were changed in the objective itself, since they would be lost.
+    """
+    written = facts_of(problem).written
+    if not (_has_tabled_data(objective) and (written is None or _has_values(objective, written))):
+        raise InputError(
+            "The objective's measurements, their times or their σ are no longer those of its PEtab "
+            "tables, from which a variant is made. Put them into the tables, and load the problem "
+            "again."
+        )
+    if written is not None:
         return written
     theirs = objective.amici_object_builder.petab_problem
     findings = Findings("that was imported")
     written = read_written(theirs, findings)[0]
-    is_misread = any(model_misreadings(theirs)) or any(
-        misread_overrides(frames_of(theirs), version_of(theirs))
+    reader = written.manifest.reader
+    is_misread = any(reader.misreadings(theirs)) or any(
+        misread_overrides(frames_of(theirs), reader)
     )
     ours = prepare(written, findings)[0]
     if is_misread or _observable_ids(ours) != _observable_ids(theirs):
         return written
     with importing():
         return replace(written, build=build_name(ours))
+
+
+def _has_tabled_data(objective: AmiciObjective) -> bool:
+    theirs = objective.amici_object_builder
+    with importing():
+        builder = builder_for(theirs.petab_problem, theirs.output_folder, theirs.model_name)
+        return builder.has_data_of(objective)
+
+
+def _has_values(objective: AmiciObjective, written: Written) -> bool:
+    """False where the user has changed the objective's tables along with its data."""
+    values = np.concatenate([edata.get_measurements() for edata in objective.edatas])
+    values = np.sort(values[~np.isnan(values)])
+    listed = np.sort(written.tables["measurement"]["measurement"][written.kept])
+    return values.shape == listed.shape and np.allclose(values, listed, rtol=1e-12, atol=0)
 
 
 def _observable_ids(petab_problem: Any) -> set[str]:
@@ -86,7 +110,7 @@ def with_parameters(
     for name, cells in rows.items():
         if name not in set(table["parameterId"]):
             new = {"parameterId": name, "nominalValue": defaults[name], "estimate": 0}
-            new |= {"parameterScale": "lin"} if written.manifest.version == 1 else {}
+            new |= {"parameterScale": "lin"} if written.manifest.reader.has_scales else {}
             table = pd.concat([table, pd.DataFrame(new, index=["the changed parameters"])])
         for title, cell in cells.items():
             table.loc[table["parameterId"] == name, title] = cell
@@ -118,35 +142,27 @@ def with_rows(
 
 def _groups(written: Written) -> Groups:
     tables = written.tables
-    rows = tables["measurement"].reindex(columns=["datasetId", "observableId", *_CONDITIONS])
-
-    def having(names: Any, *titles: str) -> dict[str, Mask]:
-        return {name: rows[list(titles)].isin([name]).any(axis=1).to_numpy() for name in names}
-
+    rows = tables["measurement"].reindex(columns=["datasetId", "observableId"])
     groups = {
-        "dataset": having(rows["datasetId"].dropna().unique(), "datasetId"),
-        "observable": having(tables["observable"]["observableId"], "observableId"),
-    }
-    conditions = tables["condition"]["conditionId"].unique()
-    if written.manifest.version == 1:
-        return groups | {"condition": having(conditions, *_CONDITIONS[:2])}
-    periods = tables["experiment"]
-    experiments = {
-        name: periods["experimentId"][periods["conditionId"] == name] for name in conditions
-    }
-    return groups | {
-        "experiment": having(periods["experimentId"].unique(), "experimentId"),
-        "condition": {
-            name: rows["experimentId"].isin(ids).to_numpy() for name, ids in experiments.items()
+        "dataset": {
+            name: rows["datasetId"] == name for name in rows["datasetId"].dropna().unique()
         },
+        "observable": {
+            name: rows["observableId"] == name for name in tables["observable"]["observableId"]
+        },
+        **written.manifest.reader.simulation_groups(tables),
+    }
+    return {
+        kind: {name: chosen.to_numpy(bool) for name, chosen in ids.items()}
+        for kind, ids in groups.items()
     }
 
 
 def _read_rows(written: Written, name: str, text: str, findings: Findings) -> pd.DataFrame:
-    version = written.manifest.version
-    files = {kind: [name] * (kind == "measurement") for kind in COLUMNS[version]}
+    reader = written.manifest.reader
+    files = {kind: [name] * (kind == "measurement") for kind in reader.columns}
     known = written.tables["parameter"]["parameterId"]
-    tables = read_tables(Manifest(version, "", None, files), lambda *_: text, list(known), findings)
+    tables = read_tables(Manifest(reader, "", None, files), lambda *_: text, list(known), findings)
     if tables["measurement"].empty and not findings.faults:
         findings.fault(name, "there are no rows below the header.")
     findings.stop_at_faults()
@@ -161,7 +177,7 @@ def _inherit_overrides(rows: pd.DataFrame, written: Written, findings: Findings)
     for observable in written.tables["observable"].to_dict("records"):
         name = observable["observableId"]
         for kind, title in _OVERRIDES.items():
-            if not placeholders(observable, written.manifest.version, kind):
+            if not written.manifest.reader.placeholders(observable, kind):
                 continue
             for place in new.index[(new["observableId"] == name) & new[title].isna()]:
                 same = old["observableId"] == name
@@ -178,10 +194,9 @@ def _inherit_overrides(rows: pd.DataFrame, written: Written, findings: Findings)
 def used_ids(written: Written) -> set[str]:
     """The ids on which the measurements that are kept may depend."""
     tables, rows = written.tables, written.tables["measurement"][written.kept]
-    conditions = set(rows.reindex(columns=_CONDITIONS).stack())
-    if written.manifest.version == 2:
-        periods = tables["experiment"]
-        conditions = set(periods["conditionId"][periods["experimentId"].isin(conditions)])
+    by_condition = written.manifest.reader.simulation_groups(tables)["condition"]
+    kept = written.kept
+    conditions = [name for name, chosen in by_condition.items() if chosen.to_numpy()[kept].any()]
     simulated = tables["condition"][tables["condition"]["conditionId"].isin(conditions)]
     used = {*model_constants(written), *rows["observableId"]}
     used.update(_ids(simulated), _ids(rows.reindex(columns=list(_OVERRIDES.values()))))
@@ -197,18 +212,6 @@ def _ids(frame: pd.DataFrame) -> Iterator[str]:
     return (name for _, cells in frame.items() for cell in cells.unique() for name in ids_in(cell))
 
 
-def require_tables_data(written: Written, objective: AmiciObjective) -> None:
-    """Data that were changed in the objective itself would be lost."""
-    values = np.concatenate([edata.get_measurements() for edata in objective.edatas])
-    values = np.sort(values[~np.isnan(values)])
-    listed = np.sort(written.tables["measurement"]["measurement"][written.kept])
-    if values.shape != listed.shape or not np.allclose(values, listed, rtol=1e-12, atol=0):
-        raise InputError(
-            "The objective's measurements are no longer those of its PEtab tables, from which a "
-            "variant is made. Put them into the tables, and load the problem again."
-        )
-
-
 def renewed_objective(
     written: Written, old: AmiciObjective, findings: Findings
 ) -> tuple[Written, AmiciObjective]:
@@ -218,37 +221,28 @@ def renewed_objective(
     with importing():
         name, model = build_name(whole), None
         folder, module = Path(builder.output_folder), builder.model_name
-        if name == written.build and version_of(whole) == 1:
+        if name == written.build and builder_for(whole, folder, module).takes_loaded_model:
             model = old.amici_model.clone()
         elif name != written.build or not folder.is_dir():
             folder, module = compiled_model(whole, summary.name), name
-        objective = amici_objective(_with_kept_rows(whole, written.kept), folder, module, model)
+        kept = written.manifest.reader.with_measurements(whole, written.kept)
+        objective = amici_objective(kept, folder, module, model)
         _copy_settings(old, objective)
     return replace(written, build=name), portable_objective(objective)
 
 
 def tabled_objective(old: AmiciObjective, fulls: Sequence[Vector]) -> AmiciObjective:
     """On the same model, without what was changed in the objective's own copy of the data."""
-    builder = old.amici_object_builder
-    if version_of(builder.petab_problem) == 2:
-        # It has no such copy, and reads the tables at every call.
+    theirs = old.amici_object_builder
+    build = (theirs.petab_problem, theirs.output_folder, theirs.model_name)
+    if not builder_for(*build).takes_loaded_model:
+        # Such an objective ignores its `edatas`, and reads the tables at every call.
         return copy.deepcopy(old)
     with importing():
-        folder, model = Path(builder.output_folder), old.amici_model.clone()
-        objective = amici_objective(builder.petab_problem, folder, builder.model_name, model)
+        objective = amici_objective(*build, old.amici_model.clone())
         _copy_settings(old, objective)
         tables_of(objective).complete(fulls)
     return objective
-
-
-def _with_kept_rows(petab_problem: Any, kept: Mask) -> Any:
-    if version_of(petab_problem) == 1:
-        petab_problem = copy.copy(petab_problem)
-        petab_problem.measurement_df = petab_problem.measurement_df[kept].reset_index(drop=True)
-    else:
-        rows = petab_problem.measurement_tables[0].elements
-        rows[:] = [row for row, stays in zip(rows, kept, strict=True) if stays]
-    return petab_problem
 
 
 def _copy_settings(old: AmiciObjective, new: AmiciObjective) -> None:

@@ -13,7 +13,9 @@ from pypesto.objective import AmiciObjective
 
 from ...core.errors import InputError
 from ...core.likelihood.box import to_scaled
-from ..facts import Facts
+from ..facts import Facts, facts_of
+from ..petab.columns import KNOWN_LIMITS
+from ..petab.reader import ListedFiles, PetabReader
 from ..pypesto.problem import read_space
 from .priors import split_priors
 from .space import problem_on, space_of
@@ -36,13 +38,14 @@ def petab_files(
     tabled = getattr(builder, "petab_problem", None)
     if len(parts) > 1 or tabled is None or not hasattr(tabled.model, "sbml_document"):
         return {}
-    from ..petab.censored_rows import respelled
-    from ..petab.frames import frames_of, version_of
+    from ..petab.frames import frames_of
+    from ..petab.initial_values import state_switches
     from ..petab.overrides import ORIGINAL_ID
+    from ..petab.readers import reader_of
 
-    version, frames = version_of(tabled), frames_of(tabled)
+    reader, frames = reader_of(tabled), frames_of(tabled)
     model = libsbml.writeSBMLToString(tabled.model.sbml_document)
-    if getattr(tabled, "state_switches", None):
+    if state_switches(tabled):
         # Rewritten, only our objective knows which states a condition sets anew.
         written = problem.written
         frames = written.tables | {"measurement": written.tables["measurement"][written.kept]}
@@ -51,11 +54,9 @@ def petab_files(
     # petab's v2 tables have their own row numbers as a column.
     for kind in ("parameter", "measurement"):
         frames[kind] = frames[kind].drop(columns="index", errors="ignore")
-    # Under any other spelling pyPESTO would take a censored row's limit for a measurement.
-    frames["measurement"] = respelled(frames["measurement"], back=True)
     # Less the rows that only make AMICI wait for a steady state.
     frames["measurement"] = frames["measurement"].dropna(subset="measurement")
-    frames["parameter"] = _parameters(frames, tabled.model, problem, nominal, version)
+    frames["parameter"] = _parameters(frames, tabled.model, problem, nominal, reader)
     if cause := _beyond_tables(problem, frames["parameter"], [nominal, *witnesses]):
         raise InputError(
             f"PEtab files of this problem would be of another one, since {cause}. Put that into "
@@ -66,13 +67,8 @@ def petab_files(
         name: frames[kind].to_csv(sep="\t", index=False, lineterminator="\n")
         for kind, name in names.items()
     }
-    lists: dict[str, Any] = {f"{kind}_files": [name] for kind, name in names.items()}
-    if version == 1:
-        manifest = {"format_version": 1, "parameter_file": lists.pop("parameter_files")[0]}
-        manifest["problems"] = [{"sbml_files": [MODEL], **lists}]
-    else:
-        models = {tabled.model.model_id: {"location": MODEL, "language": "sbml"}}
-        manifest = {"format_version": "2.0.0", "model_files": models, **lists}
+    listed = {kind: [name] for kind, name in names.items()}
+    manifest = reader.yaml_content(ListedFiles([MODEL], tabled.model.model_id, listed))
     return files | {MODEL: model, YAML: yaml.safe_dump(manifest, sort_keys=False)}
 
 
@@ -119,7 +115,7 @@ def _parameters(
     model: Any,
     problem: pypesto.Problem,
     nominal: Mapping[str, float],
-    version: int,
+    reader: PetabReader,
 ) -> pd.DataFrame:
     from ..petab.rules import ids_in_tables
 
@@ -136,8 +132,11 @@ def _parameters(
             "upperBound": max(upper, value),
             "nominalValue": value,
         }
-        row["estimate"] = int(is_estimated) if version == 1 else str(is_estimated).lower()
-        if version == 1 and value == 0:
+        row["estimate"] = reader.estimate_cell(is_estimated)
+        if reader.has_scales and value == 0:
             row["parameterScale"] = "lin"
         rows.append({key: cell for key, cell in row.items() if is_estimated or "rior" not in key})
-    return pd.DataFrame(rows, columns=frames["parameter"].columns)
+    table = pd.DataFrame(rows, columns=frames["parameter"].columns)
+    if known := facts_of(problem).lineage.known_limits:
+        table[KNOWN_LIMITS] = table["parameterId"].isin(known).astype(int)
+    return table

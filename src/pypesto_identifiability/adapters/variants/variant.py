@@ -135,7 +135,6 @@ class _Draft:
         if not (drop or add or cells):
             return
         before = tables.written_of(self.problem, old)
-        tables.require_tables_data(before, old)
         constants, count = tables.model_constants(before), len(self.problem.x_guesses_full)
         for name in (name for name in cells if name not in self.space):
             if name not in constants:
@@ -220,13 +219,20 @@ class _Draft:
         new = problem_on(self.space, self.parts, priors, method, facts)
         # Attributes that the user has added.
         vars(new).update({key: value for key, value in vars(old).items() if key not in vars(new)})
-        if self.amici is not None and getattr(self.amici.amici_object_builder, "is_mended", False):
-            from ..amici.tables import tables_of
-
-            box, layout, _ = read_space(new)
-            points = [*new.x_guesses, middle(box), box.lower, box.upper]
-            tables_of(self.amici).complete([layout.full(x) for x in points])
+        if self.amici is not None:
+            _complete(self.amici, new)
         return new
+
+
+def _complete(objective: AmiciObjective, problem: pypesto.Problem) -> None:
+    """Have an objective of ours wait for the switches that the new values and bounds allow."""
+    from ..amici.builders import is_built_by_us
+    from ..amici.tables import tables_of
+
+    if is_built_by_us(objective):
+        box, layout, _ = read_space(problem)
+        points = [*problem.x_guesses, middle(box), box.lower, box.upper]
+        tables_of(objective).complete([layout.full(x) for x in points])
 
 
 def _own_copy(part: pypesto.ObjectiveBase) -> pypesto.ObjectiveBase:
