@@ -138,8 +138,9 @@ def test_the_libraries_private_parts_are_used_in_one_package():
         for path, tree in outside.items()
         for use in uses_of_internals(tree, of_adapters if tree in adapters else ours)
     }
-    # `os._exit` is documented, and Python's header is not generated.
-    assert {use for use in found if use[1] not in ("_exit", "Python.h")} == set()
+    # Python's and SymPy's own interfaces, and the comparison of a report's provenance with ours.
+    found = {use for use in found if use[1] not in ("_exit", "Python.h", "_print")}
+    assert found <= {("identity.py", "petab")}
 
 
 @pytest.mark.parametrize(
