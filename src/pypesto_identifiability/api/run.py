@@ -15,7 +15,7 @@ import numpy as np
 from ..adapters.engines.checkpoint import open_checkpoint
 from ..adapters.engines.scheduler import Scheduler
 from ..adapters.pypesto.identity import is_found_by
-from ..adapters.pypesto.optimizers import rescuers
+from ..adapters.pypesto.optimizers import fallback_optimizers
 from ..core.errors import TimeLimitReached
 from ..core.likelihood.likelihood import Functions, Likelihood
 from ..core.rank import Spectrum
@@ -51,7 +51,7 @@ class Run:
             likelihood,
             functions,
             context.optimizer,
-            rescuers(likelihood),
+            fallback_optimizers(likelihood),
             context.options,
             context.seed,
             work=amici.work if amici else 0.0,

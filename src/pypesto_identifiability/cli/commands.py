@@ -67,9 +67,9 @@ def _command(group: type[ProblemFlags]) -> Callable[[Callable[..., None]], None]
 def analyze(
     shared: AnalysisFlags,
     parameters: flags.Parameters = None,
-    rank: Annotated[bool, typer.Option(help="Take the structural rank too.")] = True,
+    rank: Annotated[bool, typer.Option(help="Also test for structural identifiability.")] = True,
 ) -> None:
-    """Fit, profile the parameters, take the structural rank, and write the report."""
+    """Find which parameters the data determine: fit, profile, check, and write a report."""
     add_to_report(shared, pid.analyze, parameters=parse_ids(parameters), rank=rank)
 
 
@@ -82,17 +82,20 @@ def predict(
     condition: flags.Condition = None,
     changes: flags.Set = None,
     window: Annotated[
-        float | None, typer.Option(help="Subtract the value that much earlier.")
+        float | None, typer.Option(help="Predict the change over this span of time.")
     ] = None,
-    factor: Annotated[str, typer.Option(metavar="NUMBER|ID", help="Multiply by this.")] = "1",
+    factor: Annotated[
+        str, typer.Option(metavar="NUMBER|ID", help="Multiply the prediction by this.")
+    ] = "1",
     validation: flags.Validation = False,
     sigma: flags.Sigma = None,
     placeholder: flags.Placeholder = None,
     table: Annotated[
-        Path | None, typer.Option(metavar="FILE.tsv", help="One prediction a row.")
+        Path | None,
+        typer.Option(metavar="FILE.tsv", help="A table with one prediction in each row."),
     ] = None,
 ) -> None:
-    """Profile predictions, given by flags or in a table, and add them to the report."""
+    """Compute confidence intervals of predictions, and add them to the report."""
     from ..adapters.petab.predictions import read_predictions
 
     is_asked = observable or formula
@@ -128,14 +131,18 @@ def band(
     condition: flags.Condition = None,
     changes: flags.Set = None,
     over: Annotated[
-        str | None, typer.Option(metavar="ID", help="Vary this, such as a dose, at one --time.")
+        str | None,
+        typer.Option(metavar="ID", help="Make the band over this, such as a dose, at one --time."),
     ] = None,
     values: Annotated[
         str | None,
-        typer.Option(metavar="V,V", help="Its values, or FIRST:LAST:COUNT with :log or without."),
+        typer.Option(
+            metavar="V,V",
+            help="The values of --over: a list, FIRST:LAST:COUNT or FIRST:LAST:COUNT:log.",
+        ),
     ] = None,
     simultaneous: Annotated[
-        bool, typer.Option("--simultaneous", help="Hold at all times at once.")
+        bool, typer.Option("--simultaneous", help="Make the band hold at all times at once.")
     ] = False,
     validation: flags.Validation = False,
     sigma: flags.Sigma = None,
@@ -167,14 +174,15 @@ def region(
     shared: AnalysisFlags,
     parameters: flags.Parameters = None,
     levels: Annotated[
-        str | None, typer.Option(metavar="Q,Q", help="Several levels, for --level.")
+        str | None,
+        typer.Option(metavar="Q,Q", help="Several confidence levels, in place of --level."),
     ] = None,
     fix_others: Annotated[
         bool, typer.Option("--slice", help="Fix the other parameters, in place of profiling them.")
     ] = False,
     tolerance: Annotated[
         float | None,
-        typer.Option(help="How closely the boundary keeps its level, as a share of it."),
+        typer.Option(help="The error allowed on the boundary, as a share of the threshold."),
     ] = None,
 ) -> None:
     """Trace the joint confidence region of some parameters, and add it to the report."""
@@ -195,7 +203,7 @@ def plan(
         Path | None,
         typer.Option(
             metavar="TABLE.tsv",
-            help="One new measurement a row. By default new times and unmeasured states.",
+            help="A table of possible measurements. By default new times and unmeasured states.",
         ),
     ] = None,
     targets: flags.Parameters = None,
@@ -203,11 +211,11 @@ def plan(
         list[str] | None, typer.Option(metavar="FORMULA", help="A formula as a target. Repeatable.")
     ] = None,
     target_table: Annotated[
-        Path | None, typer.Option(metavar="FILE.tsv", help="Predictions as targets, one a row.")
+        Path | None, typer.Option(metavar="FILE.tsv", help="A table of predictions as targets.")
     ] = None,
-    n: Annotated[int, typer.Option("--n", "-n", help="The size of the best set.")] = 3,
+    n: Annotated[int, typer.Option("--n", "-n", help="How many measurements to choose.")] = 3,
 ) -> None:
-    """Rank new measurements by how much they would narrow the intervals, and add the plan."""
+    """Rank possible new measurements by how much they would narrow the intervals."""
     from ..adapters.petab.predictions import read_candidates, read_predictions
 
     groups, remarks = read_candidates(candidates) if candidates else (None, [])
@@ -224,10 +232,11 @@ def plan(
 def reduce(
     shared: AnalysisFlags,
     protect: Annotated[
-        list[str] | None, typer.Option(metavar="ID,ID", help="Never fix these. Repeatable.")
+        list[str] | None,
+        typer.Option(metavar="ID,ID", help="Never fix these parameters. Repeatable."),
     ] = None,
     watch: Annotated[
-        Path | None, typer.Option(metavar="FILE.tsv", help="Predictions to follow, one a row.")
+        Path | None, typer.Option(metavar="FILE.tsv", help="A table of predictions to follow.")
     ] = None,
 ) -> None:
     """Fix what the data do not determine, step by step, and write the smaller problem."""
@@ -248,7 +257,8 @@ def compare(
     nested: Annotated[
         list[str] | None,
         typer.Option(
-            metavar="NAME", help="A special case of the first, if no variant. Repeatable."
+            metavar="NAME",
+            help="This model is a special case of the first, but has files of its own. Repeatable.",
         ),
     ] = None,
     bootstrap: Annotated[
@@ -256,15 +266,16 @@ def compare(
         typer.Option(case_sensitive=False, help="Test by a bootstrap of this kind."),
     ] = None,
     replicates: Annotated[
-        int | None, typer.Option(help="The bootstrap's size, 199 unless given.")
+        int | None, typer.Option(help="How many data sets to draw; 199 by default.")
     ] = None,
     block_length: Annotated[
-        int | None, typer.Option(help="For the residual bootstrap: rows per block.")
+        int | None, typer.Option(help="For the residual bootstrap: draw blocks of this many rows.")
     ] = None,
     problem: Annotated[
         Path | None,
         typer.Option(
-            metavar="PROBLEM.yaml", help="For the bootstrap, if the first report's has moved."
+            metavar="PROBLEM.yaml",
+            help="The first report's problem, if a bootstrap needs it and it has moved.",
         ),
     ] = None,
     seed: flags.Seed = 0,
@@ -272,7 +283,7 @@ def compare(
     scheduler: flags.Scheduler = None,
     mpi: flags.Mpi = False,
 ) -> None:
-    """Set reports side by side, with criteria and tests. Only a bootstrap needs the model."""
+    """Compare the reports of several models, by information criteria and tests."""
     reports = dict(zip(names_for(sources), map(pid.Report.load, sources), strict=True))
     out, arguments = writable_folder(out), {}
     if bootstrap or problem or replicates is not None or block_length is not None:
@@ -290,11 +301,12 @@ def compare(
 def rank(
     shared: ProblemFlags,
     design: Annotated[
-        flags.DesignName, typer.Option(case_sensitive=False, help="The data's own times, or many.")
+        flags.DesignName,
+        typer.Option(case_sensitive=False, help="Use the measured times, or many more."),
     ] = flags.DesignName.OBSERVATIONS,
-    points: Annotated[int, typer.Option(help="How many points to draw from the box.")] = 12,
+    points: Annotated[int, typer.Option(help="How many random parameter sets to try.")] = 12,
 ) -> None:
-    """Take the structural rank, which needs no fit, and add it to the report."""
+    """Test for structural identifiability, which needs no fit, and add it to the report."""
     add_to_report(shared, pid.structural_rank, design=design.value, points=points)
 
 
@@ -306,7 +318,7 @@ def report(
     out: flags.Out,
     formats: flags.Formats = None,
 ) -> None:
-    """Merge reports and render them again. Needs no model."""
+    """Merge reports of one problem, and write their page and figures again."""
     merged = pid.Report.of(*(pid.Report.load(source) for source in sources))
     out = writable_folder(out)
     # Nothing is computed here, so nothing there is replaced. Saving moves any other report aside.
@@ -318,7 +330,7 @@ def report(
 
 @app.command()
 def check(problem: flags.Problem) -> None:
-    """Check a PEtab problem without building it."""
+    """Check a PEtab problem without compiling its model."""
     summary = pid.check_petab(problem)
     print(f"{summary.name} is a valid PEtab v{summary.format_version} problem.")
     print(f"  estimated parameters: {summary.n_estimated}")
@@ -332,10 +344,10 @@ def check(problem: flags.Problem) -> None:
 @app.command()
 def example(
     name: Annotated[
-        str | None, typer.Argument(help="Without one, the examples are listed.")
+        str | None, typer.Argument(help="The example's name. Without one, all are listed.")
     ] = None,
     folder: Annotated[
-        Path | None, typer.Argument(metavar="DIR", help="By default its name.")
+        Path | None, typer.Argument(metavar="DIR", help="Where to copy it; by default its name.")
     ] = None,
 ) -> None:
     """Copy an example problem into a folder."""
@@ -350,7 +362,7 @@ def example(
 
 @app.command()
 def cache(
-    clear: Annotated[bool, typer.Option("--clear", help="Remove the builds.")] = False,
+    clear: Annotated[bool, typer.Option("--clear", help="Remove the compiled models.")] = False,
 ) -> None:
     """Show or clear the compiled models."""
     from ..adapters.petab.cache import cache_folder, clear_cache, list_builds

@@ -30,7 +30,7 @@ class DesignName(StrEnum):
     DENSE = "dense"
 
 
-def _in(panel: str, text: str, *names: str, **more: Any) -> Any:
+def _in_panel(panel: str, text: str, *names: str, **more: Any) -> Any:
     return Option(*names, help=text, rich_help_panel=panel, case_sensitive=False, **more)
 
 
@@ -38,73 +38,121 @@ Problem = Annotated[Path, Argument(metavar="PROBLEM.yaml", help="A PEtab problem
 Out = Annotated[Path, Option("--out", "-o", metavar="DIR", help="The folder for the report.")]
 Formats = Annotated[
     list[FigureFormat] | None,
-    Option(
-        "--format", case_sensitive=False, help="The figures' format, png unless given. Repeatable."
-    ),
+    Option("--format", case_sensitive=False, help="Figure format; png by default. Repeatable."),
 ]
-Parameters = Annotated[str | None, Option(metavar="ID,ID", help="By default all estimated ones.")]
+Parameters = Annotated[
+    str | None, Option(metavar="ID,ID", help="Parameter ids; by default all estimated ones.")
+]
 
 Fix = Annotated[
-    list[str] | None, _in("Changes", "Fix a parameter. Repeatable.", metavar="ID=VALUE")
+    list[str] | None,
+    _in_panel("Changes", "Fix a parameter at a value. Repeatable.", metavar="ID=VALUE"),
 ]
 Free = Annotated[
-    list[str] | None, _in("Changes", "Estimate a fixed one. Repeatable.", metavar="ID=LOW:HIGH")
+    list[str] | None,
+    _in_panel(
+        "Changes",
+        "Estimate a fixed parameter within these bounds. Repeatable.",
+        metavar="ID=LOW:HIGH",
+    ),
 ]
 Bounds = Annotated[
-    list[str] | None, _in("Changes", "Move its bounds. Repeatable.", metavar="ID=LOW:HIGH")
+    list[str] | None,
+    _in_panel("Changes", "Give a parameter other bounds. Repeatable.", metavar="ID=LOW:HIGH"),
 ]
 KnownLimit = Annotated[
     list[str] | None,
-    _in("Changes", "Its bounds are facts, and open no other interval. Repeatable.", metavar="ID"),
+    _in_panel(
+        "Changes",
+        "This parameter's bounds are facts, so an interval that ends because of them counts as "
+        "closed. Repeatable.",
+        metavar="ID",
+    ),
 ]
 Drop = Annotated[
     list[str] | None,
-    _in("Changes", "Leave out a data set, observable or condition. Repeatable.", metavar="ID"),
+    _in_panel(
+        "Changes", "Leave out a data set, observable or condition. Repeatable.", metavar="ID"
+    ),
 ]
 Add = Annotated[
-    list[Path] | None, _in("Changes", "Add measurement rows. Repeatable.", metavar="ROWS.tsv")
+    list[Path] | None,
+    _in_panel("Changes", "Add the measurements in this table. Repeatable.", metavar="ROWS.tsv"),
 ]
 
-Threshold = Annotated[ThresholdName, _in("Threshold", "What you assume about the noise.")]
-Level = Annotated[float, _in("Threshold", "The confidence level.")]
+Threshold = Annotated[
+    ThresholdName,
+    _in_panel(
+        "Threshold",
+        "What you assume about the noise: chi2 if σ is known or the data are many, beale if one σ "
+        "is unknown, and bootstrap otherwise.",
+    ),
+]
+Level = Annotated[float, _in_panel("Threshold", "The confidence level.")]
 Bootstrap = Annotated[
-    BootstrapName | None, _in("Threshold", "The bootstrap's kind, parametric unless given.")
+    BootstrapName | None, _in_panel("Threshold", "How to draw new data; parametric by default.")
 ]
-Replicates = Annotated[int | None, _in("Threshold", "The bootstrap's size, 199 unless given.")]
-BlockLength = Annotated[int | None, _in("Threshold", "For the residual bootstrap: rows per block.")]
+Replicates = Annotated[
+    int | None, _in_panel("Threshold", "How many data sets to draw; 199 by default.")
+]
+BlockLength = Annotated[
+    int | None, _in_panel("Threshold", "For the residual bootstrap: draw blocks of this many rows.")
+]
 
-Starts = Annotated[int, _in("Fit", "The multistart's size. 0 only polishes the nominal values.")]
+Starts = Annotated[
+    int,
+    _in_panel("Fit", "How many starts to fit from. With 0, only the nominal values are refined."),
+]
 FromResult = Annotated[
     Path | None,
-    _in("Fit", "Start from this fit or report, also a related problem's.", metavar="FIT.h5|DIR"),
+    _in_panel(
+        "Fit",
+        "Start from this fit or report, which may be of a related problem.",
+        metavar="FIT.h5|DIR",
+    ),
 ]
 Challenges = Annotated[
-    int, _in("Fit", "Refit each closed end from at least so many random starts.")
+    int, _in_panel("Fit", "Test each end of an interval from at least this many random starts.")
 ]
-Budget = Annotated[float, _in("Fit", "Scales the search for better fits and wider intervals.")]
-Points = Annotated[int, _in("Fit", "The points on a side of a profile that is a parabola.")]
-MaxSteps = Annotated[int, _in("Fit", "The most points on one side of a profile.")]
+Budget = Annotated[
+    float, _in_panel("Fit", "How long to search for better fits and wider intervals: 2 doubles it.")
+]
+Points = Annotated[
+    int, _in_panel("Fit", "Points on each side of a parabolic profile. More give smoother plots.")
+]
+MaxSteps = Annotated[int, _in_panel("Fit", "The most points on one side of a profile.")]
 
-Seed = Annotated[int, _in("Run", "Decides every random draw.")]
-NProcs = Annotated[int | None, _in("Run", "Worker processes; by default one per core.")]
-Scheduler = Annotated[str | None, _in("Run", "Run on this Dask scheduler.", metavar="ADDRESS")]
-Mpi = Annotated[bool, _in("Run", "Run on pyPESTO's MPI engine.", "--mpi")]
-Fresh = Annotated[bool, _in("Run", "Use no saved work, and not the folder's pool.", "--fresh")]
+Seed = Annotated[int, _in_panel("Run", "The seed of all random numbers.")]
+NProcs = Annotated[int | None, _in_panel("Run", "Worker processes; by default one per core.")]
+Scheduler = Annotated[
+    str | None, _in_panel("Run", "Run on this Dask scheduler.", metavar="ADDRESS")
+]
+Mpi = Annotated[bool, _in_panel("Run", "Run on pyPESTO's MPI engine.", "--mpi")]
+Fresh = Annotated[
+    bool,
+    _in_panel(
+        "Run", "Start over: use no unfinished work and no earlier result in the folder.", "--fresh"
+    ),
+]
 TimeLimit = Annotated[
     str | None,
-    _in("Run", "Stop with a provisional report after 90 (seconds), 30m or 2h.", metavar="TIME"),
+    _in_panel(
+        "Run",
+        "Stop with a provisional report after this time, such as 90s, 30m or 2h.",
+        metavar="TIME",
+    ),
 ]
 
-Rtol = Annotated[float | None, _in("Solver", "The relative tolerance, 1e-8 unless given.")]
+Rtol = Annotated[float | None, _in_panel("Solver", "The relative tolerance; 1e-8 by default.")]
 Atol = Annotated[
     float | None,
-    _in("Solver", "The absolute tolerance. Unless given, it follows the states' sizes."),
+    _in_panel("Solver", "The absolute tolerance; by default chosen from the sizes of the states."),
 ]
 MaxStep = Annotated[
-    float | None, _in("Solver", "The longest step in time. Unless given, as the model needs.")
+    float | None, _in_panel("Solver", "The longest step in time; by default chosen for the model.")
 ]
 SolverSteps = Annotated[
-    int | None, _in("Solver", "The most steps of one simulation, 10000 unless given.")
+    int | None, _in_panel("Solver", "The most steps of one simulation; 10000 by default.")
 ]
 
 Observable = Annotated[
@@ -113,7 +161,7 @@ Observable = Annotated[
 ]
 Formula = Annotated[
     list[str] | None,
-    Option(metavar="TEXT", help='Such as "log(2) / k" or "auc(A, 0, 24)". Repeatable.'),
+    Option(metavar="TEXT", help='A formula such as "log(2) / k" or "auc(A, 0, 24)". Repeatable.'),
 ]
 Set = Annotated[
     list[str] | None,
@@ -130,10 +178,13 @@ Times = Annotated[
 ]
 Condition = Annotated[str | None, Option(metavar="ID", help="A condition (v1) or experiment (v2).")]
 Validation = Annotated[bool, Option("--validation", help="Add the noise of one new measurement.")]
-Sigma = Annotated[float | None, Option(help="That noise's σ, where the problem does not give it.")]
+Sigma = Annotated[
+    float | None, Option(help="The σ for --validation, where the problem does not give it.")
+]
 Placeholder = Annotated[
     list[str] | None,
     Option(
-        metavar="NAME=VALUE", help="For an observable not measured in the condition. Repeatable."
+        metavar="NAME=VALUE",
+        help="Fill a placeholder of an observable that the condition does not measure. Repeatable.",
     ),
 ]

@@ -7,11 +7,41 @@ from typing import Any
 
 
 class InputError(ValueError):
-    """Bad input. The message names the cause and the remedy, and needs no traceback."""
+    """Bad input: an argument, a file or a problem that cannot be used as it is.
+
+    It is a `ValueError` whose message names the cause and the remedy. The command prints that
+    message without a traceback, and exits with the status 2.
+
+    Examples
+    --------
+    >>> import pypesto_identifiability as pid
+    >>> try:
+    ...     pid.Threshold.chi_square(95)
+    ... except pid.InputError as error:
+    ...     print(error)
+    The level must lie between 0 and 1, like 0.95, not 95.
+    """
 
 
 class TimeLimitReached(Exception):
-    """`result` holds the provisional profiles, or None. With a checkpoint, the call resumes."""
+    """The `time_limit` of a call has passed. With a `checkpoint`, the same call resumes.
+
+    Attributes
+    ----------
+    result : ProfileResult or None
+        The profiles that were traced so far, marked as provisional. None if there are none yet.
+
+    Examples
+    --------
+    >>> import pypesto_identifiability as pid
+    >>> data = [4.1, 5.6, 4.8, 5.3, 4.4, 5.9, 5.0, 4.9]
+    >>> problem = pid.model_problem(lambda p: [p[0]] * 8, data, {"mean": (0, 10)}, sigma=0.6)
+    >>> try:
+    ...     pid.fit(problem, time_limit=0)
+    ... except pid.TimeLimitReached as stop:
+    ...     print(stop, stop.result)
+    The time limit was reached before the work was done. None
+    """
 
     result: Any = None
 

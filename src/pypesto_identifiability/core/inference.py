@@ -4,12 +4,10 @@ With J the negative log-likelihood and θ̂ the best fit, a parameter set θ is 
 
     J(θ) − J(θ̂) ≤ T
 
-For q degrees of freedom and the level 1 − α, Wilks' theorem gives T = χ²(q, 1 − α) / 2. A sum of
-squares S of n data, with p determined parameters, is traced as J = n/2 · log S, and Beale's
-threshold is then T = n/2 · log(1 + q · F(q, n − p, 1 − α) / (n − p)). A bootstrap replaces T by a
-quantile of the statistic over its replicates.
+A sum of squares S of n data is traced as J = n/2 · log S, so that T is always in units of
+log-likelihood. `thresholds` has the three ways to choose T.
 
-Sources: Wilks (1938), Ann. Math. Stat. 9, 60–62; Beale (1960), J. R. Stat. Soc. B 22, 41–88.
+Source: Wilks (1938), Ann. Math. Stat. 9, 60–62.
 """
 
 from collections.abc import Sequence

@@ -13,16 +13,37 @@ MOST_COUNT = 100_000
 
 @dataclass(frozen=True)
 class TraceOptions:
-    """How profiles are traced.
+    """How profiles are traced, and how hard the search tries. Pass it as `options`.
 
-    step: "model" aims each step with derivatives (the fast path), "raue" is the adaptive step
-        of Raue et al. (2009), and "auto" takes the first wherever derivatives exist.
-    max_steps: the most points on one side, after which it ends as `max_steps`.
-    points: how many points the fast path aims to put on a side that rises like a parabola.
-    challenges: the least number of refits from random starts at each closed end.
-    simulation_seconds: the CPU time after which one AMICI simulation counts as failed; with
-        sensitivities, for each 20 parameters.
-    budget: scales how long the search goes on for a better fit and for wider intervals.
+    Parameters
+    ----------
+    step : {"auto", "model", "raue"}, default "auto"
+        "model" aims each step with derivatives, and is the faster. "raue" is the adaptive step of
+        Raue et al. (2009), which needs none. "auto" takes the first wherever derivatives exist.
+    max_steps : int, default 200
+        The most points on one side of a profile. A side that needs more ends as `max_steps`.
+    points : int, default 3
+        How many points the step "model" puts on a side that rises like a parabola. More give a
+        smoother plot, and the same ends.
+    challenges : int, default 0
+        The least number of refits from random starts at each closed end, any of which may show that
+        the interval reaches further.
+    simulation_seconds : float, default 20
+        The CPU time after which one AMICI simulation counts as failed. With sensitivities, it is
+        that much for each 20 parameters.
+    budget : float, default 1
+        Scales how long the search for a better fit and for wider intervals goes on. With 0, a
+        second optimum is easily missed.
+
+    Examples
+    --------
+    >>> import pypesto_identifiability as pid
+    >>> data = [4.1, 5.6, 4.8, 5.3, 4.4, 5.9, 5.0, 4.9]
+    >>> problem = pid.model_problem(lambda p: [p[0]] * 8, data, {"mean": (0, 10)}, sigma=0.6)
+    >>> chi2, options = pid.Threshold.chi_square(0.95), pid.TraceOptions(points=10, budget=2)
+    >>> found = pid.parameter_profile(problem, {"mean": 5}, threshold=chi2, options=options)
+    >>> len(found.parameters["mean"].path.values) > 20
+    True
     """
 
     step: Literal["auto", "model", "raue"] = "auto"

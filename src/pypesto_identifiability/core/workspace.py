@@ -1,4 +1,12 @@
-"""What every task of one analysis shares, and how stages of tasks are run."""
+"""What every task of one analysis shares, and how stages of tasks are run.
+
+A stage is a list of independent tasks, each a pure function of the workspace and one argument:
+
+    resultᵢ = function(workspace, argumentᵢ)
+
+A task draws its random numbers from the seed and a key of its own. So the results do not depend on
+the engine or on the order of the tasks, and a saved result can stand in for its task.
+"""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -60,7 +68,7 @@ class Runner(Protocol):
     def workspace(self) -> Workspace: ...
 
     def renewed(self, **changes: Any) -> "Runner":
-        """A runner whose workers get the workspace again, with these fields changed."""
+        """A runner whose workers get a new copy of the workspace, with these fields changed."""
         ...
 
     def run(

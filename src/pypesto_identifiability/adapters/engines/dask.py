@@ -15,15 +15,28 @@ logger = logging.getLogger(__name__)
 
 
 class DaskEngine(StreamingEngine):
-    """Runs tasks on a `dask.distributed` cluster, whose workers need share no folder with us.
+    """Runs tasks on a `dask.distributed` cluster. Pass it as `engine`.
+
+    The workers get the compiled model with the problem, so they need no shared folder and no
+    compiler. They do need the same versions of this package, pyPESTO and AMICI.
 
     Parameters
     ----------
-    address_or_client:
-        The address of a scheduler, such as "tcp://node1:8786", or a `distributed.Client`,
-        which is left open.
-    timeout:
+    address_or_client : str or distributed.Client
+        The address of a scheduler, such as "tcp://node1:8786", or a client, which is left open.
+    timeout : float, default 10
         The seconds to wait for a scheduler at that address.
+
+    Examples
+    --------
+    >>> import pypesto_identifiability as pid
+    >>> data = [4.1, 5.6, 4.8, 5.3, 4.4, 5.9, 5.0, 4.9]
+    >>> problem = pid.model_problem(lambda p: [p[0]] * 8, data, {"mean": (0, 10)}, sigma=0.6)
+    >>> from distributed import Client
+    >>> with Client(n_workers=1, processes=False, dashboard_address=None) as client:
+    ...     result = pid.fit(problem, n_starts=2, engine=pid.DaskEngine(client))
+    >>> result.optimize_result.x[0].round(2).tolist()
+    [5.0]
     """
 
     def __init__(self, address_or_client: Any, *, timeout: float = 10.0):
@@ -77,14 +90,14 @@ class _Cluster(Workers):
             # Unlike scattered data, the result of a task outlives the worker that holds it.
             self._sent[payload.token] = self._client.submit(_hold, payload, pure=False)
         held = self._sent[payload.token]
-        suspects = []
+        lost_keys = []
         for key, result in self._attempt(held, function, arguments):
             if isinstance(result, TaskFailure):
-                suspects.append(key)
+                lost_keys.append(key)
             else:
                 yield key, result
-        # Dask blames all tasks of a worker that dies, so each gets a try on its own.
-        for key in suspects:
+        # Dask fails all tasks of a worker that dies, so each is tried again on its own.
+        for key in lost_keys:
             yield from self._attempt(held, function, {key: arguments[key]})
 
     def _attempt(self, held: Any, function: Function, arguments: Mapping[int, Any]) -> Stream:

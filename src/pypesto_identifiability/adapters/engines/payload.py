@@ -1,6 +1,7 @@
 """The large object that the tasks of a stage share, on its way to workers and once there."""
 
 import pickle
+import sys
 import sysconfig
 import threading
 import uuid
@@ -9,11 +10,12 @@ from functools import cache
 from importlib.metadata import version
 from typing import Any
 
+import cloudpickle
+
 from ...core.errors import InputError
-from ..amici.portable import dumps
 from .blas import one_blas_thread
 
-# Workers of a cluster outlive our runs, and must not hoard their problems.
+# Workers of a cluster outlive our runs, so they keep only the latest problems.
 _KEPT_PER_THREAD = 4
 
 
@@ -25,7 +27,7 @@ class Payload:
     versions: str
     content: bytes | None
 
-    def label(self) -> "Payload":
+    def token_only(self) -> "Payload":
         return replace(self, content=None)
 
 
@@ -52,6 +54,16 @@ class _Opened(threading.local):
 
 
 _opened = _Opened()
+
+
+def dumps(value: object) -> bytes:
+    """Pickle anything, closures and AMICI's objects included."""
+    if sys.modules.get("amici") is None:
+        # Then none of its objects can exist, and a plain Python model is no reason to import it.
+        return cloudpickle.dumps(value)
+    from ..amici import portable
+
+    return portable.dumps(value)
 
 
 def pack(value: object) -> bytes:

@@ -1,4 +1,10 @@
-"""Worker processes on this machine."""
+"""Worker processes on this machine.
+
+They are our own, since the executors of `concurrent.futures` (Python 3.11) and of loky 3.7 cannot
+lose a worker, which a crash in a solver or a lack of memory causes. In both, one death among four
+workers failed all eight tasks of a stage. An executor for each worker would confine that, but it
+then waited without end for a worker that was killed while it sent a large result.
+"""
 
 import multiprocessing
 import os
@@ -16,24 +22,36 @@ from typing import Any
 from ...core.errors import InputError
 from ...core.options import require_count
 from ...core.tasks import TaskFailure
-from ..amici.portable import dumps
 from .base import Function, Stream, StreamingEngine, Workers
-from .payload import Payload, PayloadMissing, Payloads, pack, work
+from .payload import Payload, PayloadMissing, Payloads, dumps, pack, work
 
 _STARTED = "started"
-# Past the cores of any one machine.
+# More than any one machine has cores.
 _MOST_PROCESSES = 4096
 
 
 class ProcessEngine(StreamingEngine):
-    """Runs tasks in worker processes, and survives their death.
+    """Runs tasks in processes on this machine. Pass it as `engine`.
+
+    If a worker dies, its task is tried once more, and no other task is lost. It also serves as the
+    engine of pyPESTO's own functions.
 
     Parameters
     ----------
-    n_procs:
+    n_procs : int, optional
         The largest number of workers. By default, the cores that this process may use.
-    method:
-        "fork", "spawn" or "forkserver". By default, Python's choice for the platform.
+    method : {"fork", "spawn", "forkserver"}, optional
+        How workers start, by default as Python chooses for the platform. Unless they are forked,
+        a script must do its work under `if __name__ == "__main__":`.
+
+    Examples
+    --------
+    >>> import pypesto_identifiability as pid
+    >>> data = [4.1, 5.6, 4.8, 5.3, 4.4, 5.9, 5.0, 4.9]
+    >>> problem = pid.model_problem(lambda p: [p[0]] * 8, data, {"mean": (0, 10)}, sigma=0.6)
+    >>> result = pid.fit(problem, n_starts=4, engine=pid.ProcessEngine(2))
+    >>> result.optimize_result.x[0].round(2).tolist()
+    [5.0]
     """
 
     def __init__(self, n_procs: int | None = None, method: str | None = None):
@@ -62,7 +80,7 @@ class _Worker:
 
     def __init__(self, context: Any):
         self.pipe, far_end = context.Pipe()
-        self.process = context.Process(target=_live, args=(far_end,), daemon=True)
+        self.process = context.Process(target=_worker_main, args=(far_end,), daemon=True)
         self.process.start()
         far_end.close()
         self.started = False
@@ -70,7 +88,9 @@ class _Worker:
 
     def send(self, payload: Payload, call: bytes) -> None:
         with suppress(OSError):  # A death shows when the answer is read.
-            self.pipe.send((payload.label() if payload.token in self.tokens else payload, call))
+            self.pipe.send(
+                (payload.token_only() if payload.token in self.tokens else payload, call)
+            )
         self.tokens.add(payload.token)
 
     def receive(self) -> bytes | str | BaseException | None:
@@ -111,7 +131,7 @@ class _Pool(Workers):
                     if waiting and worker not in running:
                         key = running[worker] = waiting.popleft()
                         worker.send(payload, pack((function, arguments[key])))
-                for worker in _with_news(running):
+                for worker in _answered_or_dead(running):
                     message = worker.receive()
                     if message == _STARTED:
                         worker.started = True
@@ -125,7 +145,7 @@ class _Pool(Workers):
                     elif isinstance(message, BaseException):
                         raise message
                     else:
-                        failure = self._bury(worker)
+                        failure = self._remove_dead(worker)
                         if key in retried:
                             yield key, failure
                         else:
@@ -135,7 +155,7 @@ class _Pool(Workers):
             self.close()
             raise
 
-    def _bury(self, worker: _Worker) -> TaskFailure:
+    def _remove_dead(self, worker: _Worker) -> TaskFailure:
         worker.process.join(timeout=5)  # Its pipe closes before its exit code is there.
         code = worker.kill()
         self._workers.remove(worker)
@@ -155,13 +175,13 @@ class _Pool(Workers):
             self._workers.pop().kill()
 
 
-def _with_news(workers: Mapping[_Worker, int]) -> list[_Worker]:
+def _answered_or_dead(workers: Mapping[_Worker, int]) -> list[_Worker]:
     """Wait until some workers have answered or died."""
     ready = wait([end for each in workers for end in (each.pipe, each.process.sentinel)])
     return [each for each in workers if each.pipe in ready or each.process.sentinel in ready]
 
 
-def _live(pipe: Connection) -> None:
+def _worker_main(pipe: Connection) -> None:
     """The main thread of a worker, which ends it when the parent is gone."""
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is for the parent to answer.
     parent = multiprocessing.parent_process()
@@ -175,12 +195,12 @@ def _live(pipe: Connection) -> None:
         fcntl.fcntl(parent.sentinel, fcntl.F_SETSIG, signal.SIGKILL)
         fcntl.fcntl(parent.sentinel, fcntl.F_SETFL, os.O_ASYNC)
     # Tasks get a new thread, since OpenMP hangs in one that had used it before a fork.
-    threading.Thread(target=_serve, args=(pipe,), daemon=True).start()
+    threading.Thread(target=_run_tasks, args=(pipe,), daemon=True).start()
     parent.join()
     os._exit(1)
 
 
-def _serve(pipe: Connection) -> None:
+def _run_tasks(pipe: Connection) -> None:
     try:
         pipe.send(_STARTED)
         while True:

@@ -72,7 +72,7 @@ class MPIWorkers(Workers):
 
     def stream(self, shared: Any, function: Function, arguments: Mapping[int, Any]) -> Stream:
         payload = self._payloads.of(shared)
-        waiting = deque((key, payload.label()) for key in arguments)
+        waiting = deque((key, payload.token_only()) for key in arguments)
         running: dict[Future[bytes], int] = {}
         while waiting or running:
             # With no queue in the pool, a payload goes to the rank that has just asked for it.

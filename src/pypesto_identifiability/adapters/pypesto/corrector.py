@@ -17,10 +17,32 @@ from .problem import read_problem
 
 
 class CorrectorOptimizer(Optimizer):
-    """Damped Gauss-Newton in a box, with a secant term, for `pypesto.optimize.minimize`.
+    """The package's own optimizer, a damped Gauss-Newton method within bounds.
 
-    It stops when its model puts the minimum less than `tolerance` lower. It simulates the model
-    itself, so it counts its evaluations but writes no trace of them.
+    Each step d minimises a quadratic model of the objective J within the bounds:
+
+        ∇J·d + ½ dᵀ (F + S + λ D) d
+
+    F is the Fisher information, S a secant term for the curvature that F misses, and λ D the
+    damping. All functions use it by default. Make one to change its settings, or to use it in
+    `pypesto.optimize.minimize`, where it counts its evaluations but writes no trace of them.
+
+    Parameters
+    ----------
+    tolerance : float, default 1e-6
+        It stops when the quadratic model puts the minimum less than this much lower.
+    maxiter : int, default 300
+        The most steps of one start.
+
+    Examples
+    --------
+    >>> import pypesto_identifiability as pid
+    >>> data = [4.1, 5.6, 4.8, 5.3, 4.4, 5.9, 5.0, 4.9]
+    >>> problem = pid.model_problem(lambda p: [p[0]] * 8, data, {"mean": (0, 10)}, sigma=0.6)
+    >>> from pypesto.optimize import minimize
+    >>> result = minimize(problem, pid.CorrectorOptimizer(), n_starts=2, progress_bar=False)
+    >>> result.optimize_result.x[0].round(2).tolist()
+    [5.0]
     """
 
     def __init__(self, tolerance: float = 1e-6, maxiter: int = 300) -> None:

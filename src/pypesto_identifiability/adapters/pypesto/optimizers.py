@@ -53,7 +53,7 @@ class PypestoSolver:
     def minimize(
         self, likelihood: Likelihood, held: Sequence[int], start: Local, tolerance: float
     ) -> Local:
-        view = _View(likelihood, held, start.point.x)
+        view = _FreeObjective(likelihood, held, start.point.x)
         if view.best.failure or not view.free.any():
             return Local(view.best, start.secant, converged=True)
         box, optimizer = likelihood.box, copy.deepcopy(self.optimizer)
@@ -82,7 +82,7 @@ class PypestoSolver:
 
     @contextmanager
     def _seeded(self, start: Vector) -> Iterator[None]:
-        """Stochastic optimizers draw from NumPy's global generator: lend it, and give it back."""
+        """Stochastic optimizers draw from NumPy's global generator, so seed and restore it."""
         if isinstance(self.optimizer, ScipyOptimizer | FidesOptimizer):
             yield
             return
@@ -95,19 +95,22 @@ class PypestoSolver:
                 np.random.set_state(state)
 
 
-def rescuers(likelihood: Likelihood) -> list[PypestoSolver]:
+def fallback_optimizers(likelihood: Likelihood) -> list[PypestoSolver]:
     """The optimizers that take over where the corrector stalls."""
     fides = FidesOptimizer(options={"maxiter": 40, "fatol": 1e-6, "frtol": 0})
     simplex = ScipyOptimizer(
         "Nelder-Mead", options={"fatol": 1e-6, "xatol": np.inf, "maxfev": 2000}
     )
-    # An objective that we cannot see into may have kinks, which gradients do not get past.
-    opaque = not isinstance(likelihood, TermLikelihood) and len(likelihood.box) <= 20
-    needed = ((fides, likelihood.has_gradient), (simplex, opaque or not likelihood.has_gradient))
+    # A black-box objective may have kinks, which gradients do not get past.
+    is_black_box = not isinstance(likelihood, TermLikelihood) and len(likelihood.box) <= 20
+    needed = (
+        (fides, likelihood.has_gradient),
+        (simplex, is_black_box or not likelihood.has_gradient),
+    )
     return [PypestoSolver(optimizer) for optimizer, is_needed in needed if is_needed]
 
 
-class _View:
+class _FreeObjective:
     """A likelihood over the coordinates that are not held. It remembers the best point."""
 
     def __init__(self, likelihood: Likelihood, held: Sequence[int], start: Vector) -> None:

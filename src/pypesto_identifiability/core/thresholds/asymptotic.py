@@ -21,7 +21,33 @@ from .bootstrap import Bootstrap
 
 @dataclass(frozen=True)
 class Threshold:
-    """How far the objective may rise before a value is rejected. Use the three constructors."""
+    """How far the objective may rise before a value is rejected.
+
+    With J the objective and θ̂ the best fit, a parameter set θ is not rejected if J(θ) − J(θ̂) ≤ T.
+    The right T depends on what you assume about the noise, and each constructor states one
+    assumption:
+
+    - `Threshold.chi_square`: σ is known, or the data are many.
+    - `Threshold.beale`: the noise is normal, and one σ is unknown.
+    - `Threshold.bootstrap_calibrated`: neither holds, or the model is far from linear.
+
+    A threshold that does not suit the problem is refused before any work.
+
+    Attributes
+    ----------
+    kind : str
+        The name of the constructor that made it.
+    level : float
+        The confidence level.
+    bootstrap : Bootstrap or None
+        What calibrates it, if anything does.
+
+    Examples
+    --------
+    >>> import pypesto_identifiability as pid
+    >>> pid.Threshold.chi_square(0.9)
+    Threshold(kind='chi_square', level=0.9, bootstrap=None)
+    """
 
     kind: Literal["chi_square", "beale", "bootstrap_calibrated"]
     level: float
@@ -45,17 +71,97 @@ class Threshold:
 
     @classmethod
     def chi_square(cls, level: float = 0.95) -> "Threshold":
-        """The noise model is right, and the data are many enough for Wilks' theorem."""
+        """The χ² threshold, which assumes the right noise model and many data (Wilks' theorem).
+
+        For one quantity, the negative log-likelihood may rise by
+
+            T = χ²₁(level) / 2
+
+        which is 1.92 at 95 %. With an estimated σ and few data, it covers too little.
+
+        Parameters
+        ----------
+        level : float, default 0.95
+            The confidence level, between 0 and 1.
+
+        Returns
+        -------
+        Threshold
+
+        Examples
+        --------
+        >>> import pypesto_identifiability as pid
+        >>> data = [4.1, 5.6, 4.8, 5.3, 4.4, 5.9, 5.0, 4.9]
+        >>> problem = pid.model_problem(lambda p: [p[0]] * 8, data, {"mean": (0, 10)}, sigma=0.6)
+        >>> threshold = pid.Threshold.chi_square(0.95)
+        >>> found = pid.parameter_profile(problem, {"mean": 5}, threshold=threshold)
+        >>> round(found.intervals["mean"].lower, 2), round(found.intervals["mean"].upper, 2)
+        (4.58, 5.42)
+        """
         return cls("chi_square", level)
 
     @classmethod
     def beale(cls, level: float = 0.95) -> "Threshold":
-        """The errors are independent and normal, with a σ that is known up to one factor."""
+        """Beale's threshold, for independent normal errors whose σ is known up to one factor.
+
+        For one quantity, with n data and p parameters, the sum of squares may rise from its
+        minimum Ŝ by
+
+            T = Ŝ · F(level; 1, n − p) / (n − p)
+
+        For a linear model this gives the exact t interval. σ itself gets no interval.
+
+        Parameters
+        ----------
+        level : float, default 0.95
+            The confidence level, between 0 and 1.
+
+        Returns
+        -------
+        Threshold
+
+        Examples
+        --------
+        >>> import pypesto_identifiability as pid
+        >>> data = [4.1, 5.6, 4.8, 5.3, 4.4, 5.9, 5.0, 4.9]
+        >>> problem = pid.model_problem(lambda p: [p[0]] * 8, data, {"mean": (0, 10)})
+        >>> threshold = pid.Threshold.beale(0.95)
+        >>> found = pid.parameter_profile(problem, {"mean": 5}, threshold=threshold)
+        >>> round(found.intervals["mean"].lower, 2), round(found.intervals["mean"].upper, 2)
+        (4.5, 5.5)
+        """
         return cls("beale", level)
 
     @classmethod
     def bootstrap_calibrated(cls, bootstrap: Bootstrap, level: float = 0.95) -> "Threshold":
-        """The bootstrap imitates how the data vary."""
+        """A threshold that a bootstrap finds for each quantity, at the cost of many more fits.
+
+        Each of B replicates of the data is fitted freely, and again with the quantity held at its
+        estimate. T is the ⌈(B + 1) · level⌉-th smallest of the B rises of the objective, so 95 %
+        takes at least 19 replicates.
+
+        Parameters
+        ----------
+        bootstrap : Bootstrap
+            How to draw the replicates: a `ParametricBootstrap`, `ResidualBootstrap` or
+            `WildBootstrap`.
+        level : float, default 0.95
+            The confidence level, between 0 and 1.
+
+        Returns
+        -------
+        Threshold
+
+        Examples
+        --------
+        >>> import pypesto_identifiability as pid
+        >>> data = [4.1, 5.6, 4.8, 5.3, 4.4, 5.9, 5.0, 4.9]
+        >>> problem = pid.model_problem(lambda p: [p[0]] * 8, data, {"mean": (0, 10)}, sigma=0.6)
+        >>> threshold = pid.Threshold.bootstrap_calibrated(pid.ParametricBootstrap(39), 0.95)
+        >>> found = pid.parameter_profile(problem, {"mean": 5}, threshold=threshold)
+        >>> len(found.parameters["mean"].calibration.rises)
+        39
+        """
         return cls("bootstrap_calibrated", level, bootstrap)
 
 

@@ -50,6 +50,24 @@ class Fitted(NamedTuple):
 
 @dataclass(frozen=True)
 class Bootstrap(ABC):
+    """A way to draw other data that vary as the real data do. Use one of its three subclasses.
+
+    - `ParametricBootstrap` trusts the noise model.
+    - `ResidualBootstrap` assumes only that the residuals of a series are alike.
+    - `WildBootstrap` lets the noise's size vary in an unknown way.
+
+    Parameters
+    ----------
+    replicates : int, default 199
+        How many data sets to draw.
+
+    Examples
+    --------
+    >>> import pypesto_identifiability as pid
+    >>> isinstance(pid.WildBootstrap(replicates=99), pid.Bootstrap)
+    True
+    """
+
     replicates: int = 199
     kind: ClassVar[str]
 
@@ -68,7 +86,29 @@ class Bootstrap(ABC):
 
 @dataclass(frozen=True)
 class ParametricBootstrap(Bootstrap):
-    """Noise from each row's own distribution, on the scale of its transformation."""
+    """Draws new data from the fitted model and its own noise distribution.
+
+    For normal noise, with the fit's value fᵢ and σᵢ on the scale of the row's transformation,
+
+        yᵢ* = fᵢ + σᵢ εᵢ,    εᵢ ~ N(0, 1)
+
+    It assumes that the noise model is right. It is the only bootstrap for counts and censored data.
+
+    Parameters
+    ----------
+    replicates : int, default 199
+        How many data sets to draw.
+
+    Examples
+    --------
+    >>> import pypesto_identifiability as pid
+    >>> data = [4.1, 5.6, 4.8, 5.3, 4.4, 5.9, 5.0, 4.9]
+    >>> problem = pid.model_problem(lambda p: [p[0]] * 8, data, {"mean": (0, 10)}, sigma=0.6)
+    >>> threshold = pid.Threshold.bootstrap_calibrated(pid.ParametricBootstrap(39))
+    >>> found = pid.parameter_profile(problem, {"mean": 5}, threshold=threshold)
+    >>> len(found.parameters["mean"].calibration.rises)
+    39
+    """
 
     kind = "parametric"
 
@@ -81,11 +121,35 @@ class ParametricBootstrap(Bootstrap):
 
 @dataclass(frozen=True)
 class ResidualBootstrap(Bootstrap):
-    """The fit's standardised, centred residuals, drawn again within each series.
+    """Draws new data by resampling the fit's residuals within each series.
 
-    Blocks of `block_length` neighbours in time keep their correlation: all of that length with
-    the "moving" scheme, of that mean length with the "stationary" one. With the "log"
-    `residual_scale`, a residual is the ratio of datum to model, and not their difference.
+    With the fit's value fᵢ and σᵢ, and the standardised, centred residuals r,
+
+        yᵢ* = fᵢ + σᵢ rⱼ,    j drawn from the rows of the same series
+
+    Use it where you doubt the shape of the noise, or where the noise is correlated in time. Series
+    of under four rows are pooled.
+
+    Parameters
+    ----------
+    replicates : int, default 199
+        How many data sets to draw.
+    block_length : int, default 1
+        Residuals are drawn in blocks of so many neighbours in time, which keeps their correlation.
+    scheme : {"moving", "stationary"}, default "moving"
+        Whether all blocks have that length, or random lengths with that mean.
+    residual_scale : {"additive", "log"}, default "additive"
+        Whether a residual is the difference of datum and model, or the logarithm of their ratio.
+
+    Examples
+    --------
+    >>> import pypesto_identifiability as pid
+    >>> data = [4.1, 5.6, 4.8, 5.3, 4.4, 5.9, 5.0, 4.9]
+    >>> problem = pid.model_problem(lambda p: [p[0]] * 8, data, {"mean": (0, 10)})
+    >>> threshold = pid.Threshold.bootstrap_calibrated(pid.ResidualBootstrap(39, block_length=2))
+    >>> found = pid.parameter_profile(problem, {"mean": 5}, threshold=threshold)
+    >>> len(found.parameters["mean"].calibration.rises)
+    39
     """
 
     block_length: int = 1
@@ -153,7 +217,31 @@ class ResidualBootstrap(Bootstrap):
 
 @dataclass(frozen=True)
 class WildBootstrap(Bootstrap):
-    """Each row's own residual with a random sign, for noise whose size varies in unknown ways."""
+    """Draws new data by giving each row's own residual a random sign.
+
+    With the fit's value fᵢ, the residual eᵢ and the leverage hᵢ,
+
+        yᵢ* = fᵢ ± c · eᵢ / (1 − hᵢ)
+
+    where c keeps the overall size of the noise. Use it where that size varies from row to row in an
+    unknown way. It assumes symmetric noise, needs about 15 data for each parameter, and gives no
+    interval for a noise parameter.
+
+    Parameters
+    ----------
+    replicates : int, default 199
+        How many data sets to draw.
+
+    Examples
+    --------
+    >>> import pypesto_identifiability as pid
+    >>> data = [4.1, 5.6, 4.8, 5.3, 4.4, 5.9, 5.0, 4.9]
+    >>> problem = pid.model_problem(lambda p: [p[0]] * 8, data, {"mean": (0, 10)})
+    >>> threshold = pid.Threshold.bootstrap_calibrated(pid.WildBootstrap(39))
+    >>> found = pid.parameter_profile(problem, {"mean": 5}, threshold=threshold)
+    >>> len(found.parameters["mean"].calibration.rises)
+    39
+    """
 
     kind = "wild"
 
