@@ -7,6 +7,7 @@ if TYPE_CHECKING:
     from .adapters.engines.dask import DaskEngine as DaskEngine
     from .adapters.engines.process import ProcessEngine as ProcessEngine
     from .adapters.model import model_problem as model_problem
+    from .adapters.petab.check import Summary as Summary
     from .adapters.petab.check import check_petab as check_petab
     from .adapters.petab.load import load_petab as load_petab
     from .adapters.prediction import Prediction as Prediction
@@ -83,6 +84,7 @@ _MODULES = {
     "ResidualBootstrap": "core.thresholds.bootstrap",
     "Result": "results",
     "Status": "core.vocabulary",
+    "Summary": "adapters.petab.check",
     "Threshold": "core.thresholds.asymptotic",
     "TimeLimitReached": "core.errors",
     "TraceOptions": "core.options",

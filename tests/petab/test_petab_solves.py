@@ -74,7 +74,8 @@ def test_what_is_left_to_solve(estimation):
         "made",
     }
     assert not solves[frozenset({"strong"})].experiment.idle - simulator.runner.output_slots
-    assert len({id(each.prelude) for each in solves.values() if each.prelude}) == 1
+    shared = filter(None, (each.pre_equilibration for each in solves.values()))
+    assert len(set(map(id, shared))) == 1
 
 
 @given(st.integers(0, 2**32 - 1), st.sampled_from([Purpose.REFINE, Purpose.VERIFY]))

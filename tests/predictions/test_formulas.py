@@ -12,7 +12,7 @@ from small_problems import CHI2, Line, Z, assert_ends, least_squares
 import pypesto_identifiability as pid
 from pypesto_identifiability.adapters.predictor import make_predictor
 from pypesto_identifiability.adapters.pypesto.problem import read_problem
-from pypesto_identifiability.core.functionals.sampling import following, usual_times
+from pypesto_identifiability.core.functionals.sampling import default_times, refined_times
 from pypesto_identifiability.core.likelihood.likelihood import Purpose, SimulationError
 
 seeded = settings(derandomize=True, deadline=None, max_examples=25)
@@ -254,9 +254,9 @@ def test_default_times_hold_the_measured_ones_and_draw_the_curve(a, ratio, measu
         return np.exp(-a * times) - np.exp(-a * ratio * times)
 
     assume(a * ratio * max(measured) < 1000)
-    usual = usual_times(0.0, np.array(measured, float))
+    usual = default_times(0.0, np.array(measured, float))
     predictor = make_predictor(PLANE, [pid.Prediction(BATEMAN, 1)])
-    times = following(predictor.outline(0, np.array([a, a * ratio]), usual), usual)
+    times = refined_times(predictor.polyline(0, np.array([a, a * ratio]), usual), usual)
     fine = np.linspace(0, max(measured), 5000)
     assert {0, *measured} <= set(times)
     assert len(times) < 60

@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from ..core.errors import InputError
-from ..core.functionals.sampling import following, usual_times
+from ..core.functionals.sampling import default_times, refined_times
 from ..core.likelihood.box import Vector
 from ..core.likelihood.likelihood import Purpose, SimulationError
 from ..records.context import Series
@@ -151,7 +151,7 @@ def _measured_times(reader: FormulaReader, names: Sequence[str]) -> Vector:
     assert reader.outputs is not None
     labels, start = reader.outputs.measured.labels, _start(reader, names[0])
     own = labels.times[np.isin(labels.conditions, names)]
-    return usual_times(start, own if len(own) else labels.times[labels.times >= start])
+    return default_times(start, own if len(own) else labels.times[labels.times >= start])
 
 
 def _start(reader: FormulaReader, condition: str) -> float:
@@ -159,7 +159,7 @@ def _start(reader: FormulaReader, condition: str) -> float:
     return reader.outputs.scope(condition, {}, {}).condition.start
 
 
-def followed(reader: FormulaReader, axis: Axis, curve: BandCurve, x: Vector) -> BandCurve:
+def with_refined_times(reader: FormulaReader, axis: Axis, curve: BandCurve, x: Vector) -> BandCurve:
     """With more times where the curve at x bends, on the scale on which it is drawn."""
     assert reader.outputs is not None
     predictor = Predictor(reader, [axis.prediction(curve, curve.values[-1])])
@@ -168,11 +168,13 @@ def followed(reader: FormulaReader, axis: Axis, curve: BandCurve, x: Vector) -> 
     if len(finite) < 2:
         return curve
     try:
-        outline = predictor.outline(0, x, finite)
+        polyline = predictor.polyline(0, x, finite)
     except SimulationError:
         return curve
-    is_log = observable and observable.log_base and (outline.values > 0).all()
-    return curve._replace(values=following(outline.in_logs() if is_log else outline, curve.values))
+    is_log = observable and observable.log_base and (polyline.values > 0).all()
+    return curve._replace(
+        values=refined_times(polyline.in_logs() if is_log else polyline, curve.values)
+    )
 
 
 def data_along(

@@ -20,15 +20,15 @@ from .rows import RowLabels
 
 # New times run from this share of a series' first time to this multiple of its last.
 EARLIEST, LATEST = 0.1, 1.5
-# The times of a default series: as many as keep the candidates to about `MOST_DEFAULTS`.
-FEWEST_TIMES, MOST_TIMES, MOST_DEFAULTS = 4, 12, 300
+# The times of a default series: as many as keep the candidates to about `MAX_DEFAULTS`.
+MIN_TIMES, MAX_TIMES, MAX_DEFAULTS = 4, 12, 300
 # The noise assumed for a state that was never measured, as a share of its largest value.
 STATE_NOISE = 0.1
 # Counts are forecast as normal. Their σ vanishes with the mean, but whole numbers tell no finer.
 COUNT_RESOLUTION = 0.5
 
 
-class Offer(NamedTuple):
+class CandidateRows(NamedTuple):
     """Rows that could be measured."""
 
     simulator: Simulator
@@ -44,13 +44,13 @@ class Offer(NamedTuple):
         return zeros if found.d_log_sigma is None else found.d_log_sigma
 
 
-class _Exact:
+class _WithoutErrorControl:
     """A simulator of candidates leaves the tolerances to the likelihood."""
 
     error_control = None
 
 
-class PredictedRows(_Exact):
+class PredictedRows(_WithoutErrorControl):
     """Predictions as new measurements. One that cannot be computed is NaN, and spares the rest."""
 
     def __init__(self, estimation: EstimationProblem, predictions: Sequence[Prediction]) -> None:
@@ -108,7 +108,7 @@ class PredictedRows(_Exact):
         ]
 
 
-class _Counts(_Exact):
+class _Counts(_WithoutErrorControl):
     """A problem's own rows of counts, measured again."""
 
     def __init__(self, own: Simulator) -> None:
@@ -123,7 +123,7 @@ def _count_sigma(mean: Vector, size: float) -> Vector:
     return np.hypot(counts.deviation(np.nan_to_num(mean), size), COUNT_RESOLUTION)
 
 
-class Joined(_Exact):
+class Joined(_WithoutErrorControl):
     """The rows of several simulators, one after the other."""
 
     def __init__(self, parts: Sequence[Simulator]) -> None:
@@ -140,29 +140,29 @@ def measured_name(prediction: Prediction) -> str:
     return replace(prediction, validation=False, sigma=None).name
 
 
-def predicted(estimation: EstimationProblem, predictions: Sequence[Prediction]) -> Offer:
+def predicted(estimation: EstimationProblem, predictions: Sequence[Prediction]) -> CandidateRows:
     rows = PredictedRows(estimation, predictions)
     labels = RowLabels(
         [measured_name(replace(each, label=None)) for each in predictions],
         [each.condition or "" for each in predictions],
         np.array([each.time for each in predictions], float),
     )
-    return Offer(rows, labels, rows.log_base)
+    return CandidateRows(rows, labels, rows.log_base)
 
 
-def measured_series(estimation: EstimationProblem, count: int) -> Offer | None:
+def measured_series(estimation: EstimationProblem, count: int) -> CandidateRows | None:
     """The measured series at `count` new times each; a model without time gets its own rows."""
     if estimation.amici:
         rows = estimation.amici.at_times(lambda start, times: _new_times(start, times, count))
         rows.economise()
-        return Offer(rows, rows.labels, rows.log_base)
+        return CandidateRows(rows, rows.labels, rows.log_base)
     if (terms := estimation.terms) and estimation.labels:
         own = _Counts(terms.simulator) if terms.data.counts else terms.simulator
-        return Offer(own, estimation.labels, terms.data.log_base)
+        return CandidateRows(own, estimation.labels, terms.data.log_base)
     return None
 
 
-def default_offers(estimation: EstimationProblem, points: Matrix) -> list[Offer]:
+def default_candidates(estimation: EstimationProblem, points: Matrix) -> list[CandidateRows]:
     """The measured series at new times, and after them any states that no observable is.
 
     A state's noise follows from its largest value at `points`, since at the fit it may be near 0.
@@ -172,7 +172,7 @@ def default_offers(estimation: EstimationProblem, points: Matrix) -> list[Offer]
         formulas = {str(each.formula) for each in amici.runner.observables.values()}
         states = [name for name in amici.runner.state_ids if name not in formulas]
         series = len(amici.labels.series()) + len(states) * len(amici.blocks)
-        count = int(np.clip(MOST_DEFAULTS // series, FEWEST_TIMES, MOST_TIMES))
+        count = int(np.clip(MAX_DEFAULTS // series, MIN_TIMES, MAX_TIMES))
     if (measured := measured_series(estimation, count)) is None:
         raise InputError(
             "This objective does not give its single measurements, so none can be offered. Give "
@@ -184,7 +184,7 @@ def default_offers(estimation: EstimationProblem, points: Matrix) -> list[Offer]
 
 def _unmeasured(
     estimation: EstimationProblem, labels: RowLabels, states: Sequence[str], points: Matrix
-) -> Offer | None:
+) -> CandidateRows | None:
     places = dict.fromkeys(zip(labels.conditions, labels.times.tolist(), strict=True))
     wanted = [Prediction(name, time, condition=where) for name in states for where, time in places]
     predictor = make_predictor(estimation, wanted)

@@ -39,22 +39,22 @@ def check_derivatives(
     near: Sequence[Vector],
 ) -> None:
     """Raise an `InputError` that names `what`. `derivatives` gives the values and the Jacobian."""
-    doubted: dict[int, list[_Fault]] = {i: [] for i in np.flatnonzero(~box.pinned).tolist()}
+    suspects: dict[int, list[_Fault]] = {i: [] for i in np.flatnonzero(~box.pinned).tolist()}
     for x in _points(box, near):
-        if not doubted:
+        if not suspects:
             return
         try:
             centre, jacobian = derivatives(x)
         except SimulationError:
             continue
-        for index in list(doubted):
+        for index in list(suspects):
             verdict = _judged(function, x, centre, jacobian[:, index], box, index)
             if verdict is True:
-                del doubted[index]
+                del suspects[index]
             elif isinstance(verdict, _Fault):
-                doubted[index].append(verdict)
-        if wrong := [index for index, faults in doubted.items() if len(faults) == 2]:
-            given, found, x = doubted[wrong[0]][0]
+                suspects[index].append(verdict)
+        if wrong := [index for index, faults in suspects.items() if len(faults) == 2]:
+            given, found, x = suspects[wrong[0]][0]
             name, names = ids[wrong[0]], ", ".join(ids[index] for index in wrong)
             scaled = " on its log scale" if box.log_base[wrong[0]] else ""
             raise InputError(

@@ -1,6 +1,6 @@
 """`model_problem`: a Python function and its data as a pyPESTO problem."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
 from typing import Any, Literal
@@ -28,11 +28,10 @@ from ..core.likelihood.terms import Data, Simulation, TermLikelihood
 from .arrays import floats, log_base_of, numbers, require_layout
 from .derivatives import check_derivatives
 from .model_data import SIGMA as SIGMA
-from .model_data import Censored, Distribution, distribution_named, read_data, read_noise
+from .model_data import distribution_named, read_data, read_noise
 from .pypesto.objective import Layout, TermObjective, pypesto_answer, user_code
 
 ModelFunction = Callable[[Vector], ArrayLike]
-ScaleName = Literal["lin", "log", "log10"]
 
 
 @dataclass(frozen=True)
@@ -196,36 +195,80 @@ class ModelObjective(TermObjective):
 
 
 def model_problem(
-    model: ModelFunction,
+    model: Callable[[np.ndarray], ArrayLike],
     data: ArrayLike,
     bounds: Mapping[str, tuple[float, float]],
     sigma: ArrayLike | Literal["estimate"] | None = None,
-    jacobian: ModelFunction | None = None,
+    jacobian: Callable[[np.ndarray], ArrayLike] | None = None,
     *,
-    scales: Mapping[str, ScaleName] | None = None,
+    scales: Mapping[str, Literal["lin", "log", "log10"]] | None = None,
     start: Mapping[str, float] | None = None,
-    transformation: ScaleName = "lin",
+    transformation: Literal["lin", "log", "log10"] = "lin",
     series: Sequence[str] | None = None,
-    distribution: Distribution = "normal",
+    distribution: Literal["normal", "laplace", "poisson", "negative_binomial"] = "normal",
     size: float | Literal["estimate"] | None = None,
-    censored: Censored | None = None,
+    censored: Iterable[Literal["left", "right"] | bool | tuple[float, float] | None] | None = None,
 ) -> pypesto.Problem:
-    """A pyPESTO problem from a Python function and its data.
+    """Make a pyPESTO problem from a Python function and its data.
 
-    model: maps the parameter vector, in linear units and the order of `bounds`, to one value
-        per datum. `jacobian` maps it to their derivatives, one row per datum.
-    sigma: the noise's standard deviation, one or one per datum; "estimate" adds the parameter
-        `sigma`, whose bounds may be in `bounds`; None makes it a plain sum of squares.
-    scales: "log" or "log10" for parameters that are better searched on that scale.
-    start: the values from which `fit` makes its first start.
-    transformation: the scale on which the noise is normal, and on which σ is given.
-    series: a name per datum; a residual bootstrap resamples within each series.
-    distribution: "normal"; "laplace", whose scale is `sigma`; or, for counts whose expected
-        values the model gives, "poisson" or "negative_binomial".
-    size: of the negative binomial, whose variance is μ + μ²/size. Unless it is a number, it is
-        the added parameter `size`, whose bounds may be in `bounds`.
-    censored: for each datum None or False; "left" or True, if the value lies below the datum;
-        "right", if above; or a pair of numbers that it lies between.
+    The objective is the negative log-likelihood of independent data y_i, given the model's values
+    μ_i. With normal noise that is
+
+        Σ ((y_i − μ_i)² / σ_i² + log(2π·σ_i²)) / 2.
+
+    With no `sigma` it is the plain sum of squares Σ (y_i − μ_i)².
+
+    Parameters
+    ----------
+    model
+        A function from the parameter vector to one value for each datum. The vector is in linear
+        units and in the order of `bounds`, without an added `sigma` or `size`.
+    data
+        The measured values.
+    bounds
+        The lower and the upper bound of each parameter, by its id.
+    sigma
+        The standard deviation of the noise: one number, or one for each datum. "estimate" adds
+        the parameter `sigma`, whose bounds may be given in `bounds`. None gives the plain sum of
+        squares, which needs Beale's threshold or a bootstrap.
+    jacobian
+        A function from the parameter vector to the derivatives of the model, with a row for each
+        datum and a column for each parameter. By default they come from finite differences.
+    scales
+        "log" or "log10", by id, for the parameters that are better searched on that scale.
+    start
+        The values from which `fit` makes its first start, by id.
+    transformation
+        "lin", "log" or "log10": the scale on which the noise is added, and on which σ is given.
+    series
+        A name for each datum. A residual bootstrap resamples within each series, and `variant`
+        can drop one.
+    distribution
+        "normal"; "laplace", whose scale is `sigma`; or, for counts whose expected values the
+        model gives, "poisson" or "negative_binomial".
+    size
+        The size of the negative binomial, whose variance is μ + μ²/size. Unless it is a number,
+        the parameter `size` is added, whose bounds may be given in `bounds`.
+    censored
+        An entry for each datum: None or False if it is exact; "left" or True if the true value
+        lies below it; "right" if above; or a pair of numbers between which the value lies.
+
+    Returns
+    -------
+    pypesto.Problem
+        A problem for any function of this package, or of pyPESTO.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> import pypesto_identifiability as pid
+    >>> times = np.array([1.0, 2.0, 3.0])
+    >>> problem = pid.model_problem(
+    ...     lambda p: p[0] * times, [2.1, 3.9, 6.0], bounds={"slope": (0, 10)}, sigma=0.1
+    ... )
+    >>> result = pid.fit(problem, n_starts=2)
+    >>> print(f"{result.optimize_result.x[0][0]:.3f}")
+    1.993
     """
     if not callable(model) or not (jacobian is None or callable(jacobian)):
         raise InputError("The model and its Jacobian must be functions of a parameter vector.")

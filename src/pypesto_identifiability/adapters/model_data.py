@@ -29,7 +29,7 @@ class NoiseParameter(NamedTuple):
     guess: float
 
 
-class Noise(NamedTuple):
+class DataNoise(NamedTuple):
     """As in `PythonModel`, and the parameter to add for what is estimated."""
 
     sigma: Vector | None
@@ -137,7 +137,7 @@ def _limits(entry: Any, datum: float, row: int) -> tuple[float, float] | None:
     )
 
 
-def read_noise(data: Data, shape: tuple[int, ...], sigma: Any, size: Any) -> Noise:
+def read_noise(data: Data, shape: tuple[int, ...], sigma: Any, size: Any) -> DataNoise:
     if size is not None and data.counts != "negative_binomial":
         raise InputError('size belongs to distribution="negative_binomial".')
     if data.counts:
@@ -150,22 +150,24 @@ def read_noise(data: Data, shape: tuple[int, ...], sigma: Any, size: Any) -> Noi
                 f'sigma must be a number, one per datum, "estimate" or None, not {sigma!r}.'
             )
         spread = float(np.std(data.values) or abs(data.values).max() or 1)
-        return Noise(None, parameter=NoiseParameter(SIGMA, (1e-9 * spread, 1e3 * spread), spread))
+        return DataNoise(
+            None, parameter=NoiseParameter(SIGMA, (1e-9 * spread, 1e3 * spread), spread)
+        )
     if sigma is None and (data.laplace.any() or data.censoring):
         raise InputError(
             'Laplace noise and censored data have no sum of squares. Give sigma, or "estimate".'
         )
-    return Noise(_sigma(1.0 if sigma is None else sigma, shape), is_plain=sigma is None)
+    return DataNoise(_sigma(1.0 if sigma is None else sigma, shape), is_plain=sigma is None)
 
 
-def _count_noise(data: Data, size: Any) -> Noise:
+def _count_noise(data: Data, size: Any) -> DataNoise:
     if data.counts == "poisson":
-        return Noise(np.ones(len(data)))
+        return DataNoise(np.ones(len(data)))
     if size is None or (isinstance(size, str) and size == "estimate"):
-        return Noise(None, parameter=NoiseParameter(SIZE, SIZE_BOUNDS, SIZE_GUESS))
+        return DataNoise(None, parameter=NoiseParameter(SIZE, SIZE_BOUNDS, SIZE_GUESS))
     if not (isinstance(size, Real) and float(size) > 0):
         raise InputError(f'size must be a number above 0, or "estimate", not {size!r}.')
-    return Noise(np.ones(len(data)), size=float(size))
+    return DataNoise(np.ones(len(data)), size=float(size))
 
 
 def _sigma(sigma: ArrayLike, shape: tuple[int, ...]) -> Vector:

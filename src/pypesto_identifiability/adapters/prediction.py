@@ -14,24 +14,73 @@ ParameterFunction = Callable[[Mapping[str, float]], float]
 
 @dataclass(frozen=True)
 class Prediction:
-    """A quantity that follows from the parameters.
+    """A quantity that follows from the parameters, such as a state at a time or a half-life.
 
-    output: a formula in PEtab's math, such as "A / (A + B)" or "log(2) / k", of parameters,
-        states, observables, assignment rules and reactions. It may use at(f, t), auc(f, t0, t1),
-        peak(f, t0, t1), trough(f, t0, t1), peak_time(f, t0, t1), time_to(f, level, t0, t1) and
-        ec50(f, dose, low, high, t), each with a condition as an optional last argument. Or a list
-        of ids to add up, or a function of a mapping from each parameter's id to its linear value.
-    time: when to read the output, if that matters; `math.inf` is the steady state.
-    condition: a condition (PEtab v1) or experiment (v2); needed if they differ in the output.
-    set: changes that condition, as in {"dose": 10}: parameters and initial values, by id.
-    window: subtracts the output's value that much earlier.
-    factor: a number, or the id of a parameter, that multiplies the result.
-    placeholders: numbers or parameter ids, for an observable not measured in the condition.
-    validation: adds the noise of one new measurement, whose size `sigma` gives where the
-        problem does not.
+    Give it to `prediction_profile` for its confidence interval. With `validation=True` it is a
+    new measurement, as `plan_experiments` takes them for candidates.
+
+    Parameters
+    ----------
+    output
+        A formula in PEtab's math, such as "A / (A + B)" or "log(2) / k". It may name `time` and
+        the parameters and, in a PEtab problem, states, observables, compartments, the variables
+        of assignment rules, and reactions, which stand for their flux. A comparison is 1 or 0.
+        These functions read a whole curve f, and take a condition as an optional last argument:
+
+        - `at(f, t)`: the value at the time t.
+        - `auc(f, t0, t1)`: the area from t0 to t1, which may be `inf`.
+        - `peak(f, t0, t1)`, `trough(f, t0, t1)`: the highest and the lowest value.
+        - `peak_time(f, t0, t1)`: when f is highest.
+        - `time_to(f, level, t0, t1)`: when f first reaches the level.
+        - `ec50(f, dose, low, high, t)`: the value of `dose`, an id, at which f at the time t is
+          halfway between its values at `low` and at `high`.
+
+        In place of a formula it may be a list of ids to add up, or a Python function of a
+        mapping from each parameter's id to its value in linear units.
+    time
+        When to read the output, if it changes in time. `math.inf` is the steady state.
+    label
+        Its name in the results; by default the formula with its time, condition and changes.
+    condition
+        A condition in PEtab v1, or an experiment in v2. "a+b" is `a` after a pre-equilibration
+        in `b`. It is needed if the output differs between the measured ones.
+    set
+        Changes to that condition, as in {"dose": 10}: for the ids of parameters and initial
+        values, numbers or the ids of other parameters.
+    window
+        Subtracts the output's value that much earlier, as for the new cases of one day.
+    factor
+        A number, or the id of a parameter, that multiplies the result.
+    placeholders
+        A number or a parameter's id for each placeholder of an observable that is not measured
+        in the condition.
+    validation
+        Whether to add the noise of one new measurement.
+    sigma
+        The standard deviation of that noise, where the problem does not give it.
+
+    Examples
+    --------
+    >>> import math
+    >>> import pypesto_identifiability as pid
+    >>> pid.Prediction("active / surface", time=math.inf, condition="dose_3").name
+    'active / surface at steady state in dose_3'
+    >>> pid.Prediction("peak(signal, 0, 60)", set={"dose": 100}).name
+    'peak(signal, 0, 60) with dose = 100'
+
+    The half-life of a rate that is measured once, as 0.5 ± 0.05:
+
+    >>> problem = pid.model_problem(lambda p: p, [0.5], bounds={"k": (0.1, 1)}, sigma=0.05)
+    >>> half_life = pid.Prediction("log(2) / k", label="half-life")
+    >>> profiles = pid.prediction_profile(
+    ...     problem, {"k": 0.5}, half_life, threshold=pid.Threshold.chi_square(0.95)
+    ... )
+    >>> interval = profiles.intervals["half-life"]
+    >>> print(f"{interval.lower:.2f} to {interval.upper:.2f}")
+    1.16 to 1.72
     """
 
-    output: str | Sequence[str] | ParameterFunction
+    output: str | Sequence[str] | Callable[[Mapping[str, float]], float]
     time: float | None = None
     _: KW_ONLY
     label: str | None = None

@@ -10,23 +10,24 @@ from ..core.errors import InputError
 from ..core.functionals.curve import MovingBreakError
 from ..core.functionals.dual import Dual
 from ..core.functionals.pending import Pending, finish, together
-from ..core.functionals.sampling import Outline, outline
+from ..core.functionals.sampling import Polyline, polyline
 from ..core.likelihood.box import Matrix, Vector, linear_per_scaled, to_linear, to_scaled
 from ..core.likelihood.differences import differentiate
 from ..core.likelihood.likelihood import Purpose, SimulationError
 from ..core.profile.predictions import standard_noise
-from .formulas.anatomy import Anatomy
+from .formulas.arithmetic import apply
+from .formulas.curve_structure import CurveStructure
 from .formulas.functional import Functional
-from .formulas.nodes import ROUNDING, Constant, Node, Output, Point
-from .formulas.reading import FormulaReader, Noise, Reading
+from .formulas.nodes import ROUNDING, Constant, Expression, FormulaInputs, Output
+from .formulas.reading import BoundFormula, FormulaReader, MeasurementNoise
 from .model import SIGMA, FunctionSimulator
 from .prediction import ParameterFunction, Prediction
 from .pypesto.objective import user_code
 from .pypesto.problem import EstimationProblem
 
-# A functional reads many values, or a slope, and may be off by so many of the solver's tolerances.
+# A functional reads many values, or a slope, and may be off by this many solver tolerances.
 FUNCTIONAL_ERROR = 30
-# Differences of simulated values need steps so many times longer than those of an exact function.
+# Differences of simulated values need steps this many times longer than those of an exact function.
 SIMULATED_STRETCH = 100
 
 
@@ -62,7 +63,9 @@ class Predictor:
         ahead: bool = False,
     ) -> tuple[Vector, Matrix | None]:
         estimated = x[: len(self.ids)]
-        point = Point(estimated, self.box, self.meter, purpose, derivatives if ahead else None)
+        point = FormulaInputs(
+            estimated, self.box, self.meter, purpose, derivatives if ahead else None
+        )
         # Beside the noise of a new measurement, a small value need not be exact.
         point.resolves_small = not self.noises
         rows = [self._parts(index, point, derivatives) for index in which]
@@ -79,12 +82,12 @@ class Predictor:
         return values, gradients if derivatives else None
 
     @np.errstate(all="ignore")
-    def outline(self, index: int, x: Vector, times: Vector) -> Outline:
+    def polyline(self, index: int, x: Vector, times: Vector) -> Polyline:
         """A formula's whole curve at and between some times. Raises `SimulationError`."""
         reading = self.readings[index]
-        point = Point(x, self.box, self.meter, Purpose.REPORT, settings=reading.settings)
-        curve = Anatomy(reading.node).curve(self.predictions[index].formula, point)
-        return finish(outline(curve, times), point.answer)
+        point = FormulaInputs(x, self.box, self.meter, Purpose.REPORT, settings=reading.settings)
+        curve = CurveStructure(reading.node).curve(self.predictions[index].formula, point)
+        return finish(polyline(curve, times), point.answer)
 
     def errors(self, index: int) -> tuple[float, float]:
         if index not in self.readings:
@@ -110,7 +113,7 @@ class Predictor:
         return repr(parts)
 
     def _parts(
-        self, index: int, point: Point, derivatives: bool
+        self, index: int, point: FormulaInputs, derivatives: bool
     ) -> Pending[tuple[Dual, Dual | None]]:
         """A prediction, and the σ of its new measurement if it has one."""
         prediction, sigma = self.predictions[index], None
@@ -122,12 +125,11 @@ class Predictor:
         else:
             found = yield from value
         if index in self.factors:
-            found = found.times(
-                (yield from _read(self.factors[index], point, None, None, derivatives))
-            )
+            factor = yield from _read(self.factors[index], point, None, None, derivatives)
+            found = apply("*", (found, factor))
         return found, sigma
 
-    def _value(self, index: int, point: Point, derivatives: bool) -> Pending[Dual]:
+    def _value(self, index: int, point: FormulaInputs, derivatives: bool) -> Pending[Dual]:
         prediction = self.predictions[index]
         if callable(prediction.output):
             return self._call(prediction.output, point.x, derivatives)
@@ -165,7 +167,11 @@ class Predictor:
 
 
 def _read(
-    node: Node, point: Point, time: float | None, window: float | None, derivatives: bool
+    node: Expression,
+    point: FormulaInputs,
+    time: float | None,
+    window: float | None,
+    derivatives: bool,
 ) -> Pending[Dual]:
     """At one time, less the value a window earlier."""
     times = np.array([time] if time is None or window is None else [time, time - window], float)
@@ -179,11 +185,13 @@ def _read(
     return Dual(value[0] - value[-1] if window else value[0], gradient)
 
 
-def _number_or_parameter(reader: FormulaReader, given: float | str) -> Node:
+def _number_or_parameter(reader: FormulaReader, given: float | str) -> Expression:
     return reader.plain.parameter(given) if isinstance(given, str) else Constant(float(given))
 
 
-def _noise(reader: FormulaReader, prediction: Prediction, reading: Reading | None) -> Noise:
+def _noise(
+    reader: FormulaReader, prediction: Prediction, reading: BoundFormula | None
+) -> MeasurementNoise:
     terms = reader.estimation.terms
     if terms and isinstance(terms.simulator, FunctionSimulator):
         model = terms.simulator.model
@@ -200,17 +208,21 @@ def _noise(reader: FormulaReader, prediction: Prediction, reading: Reading | Non
         if prediction.sigma or model.sigma is None or np.ptp(model.sigma) == 0:
             sigma = prediction.sigma or (SIGMA if model.sigma is None else model.sigma[0])
             laplace = bool(model.data.laplace[0])
-            return Noise(_number_or_parameter(reader, sigma), model.data.log_base[0], laplace)
+            return MeasurementNoise(
+                _number_or_parameter(reader, sigma), model.data.log_base[0], laplace
+            )
     elif reading and reading.noise and not prediction.window and prediction.factor == 1:
         return reading.noise
     elif prediction.sigma:
-        return Noise(Constant(prediction.sigma))
+        return MeasurementNoise(Constant(prediction.sigma))
     raise InputError(
         f"The problem does not say how noisy a {prediction.name} would be. Give its sigma."
     )
 
 
-def _measured(value: Dual, sigma: Dual, noise: Noise, normal: float) -> tuple[Dual, float]:
+def _measured(
+    value: Dual, sigma: Dual, noise: MeasurementNoise, normal: float
+) -> tuple[Dual, float]:
     """The value with noise added on its transformed scale, and the derivative by that noise."""
     base = np.array(noise.log_base)
     draw, by_normal = standard_noise(normal, noise.laplace)

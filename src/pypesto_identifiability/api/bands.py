@@ -8,7 +8,14 @@ import numpy as np
 import pypesto
 from numpy.typing import ArrayLike
 
-from ..adapters.band_curves import Axis, BandCurve, CurveFunction, band_curves, data_along, followed
+from ..adapters.band_curves import (
+    Axis,
+    BandCurve,
+    CurveFunction,
+    band_curves,
+    data_along,
+    with_refined_times,
+)
 from ..adapters.formulas.reading import FormulaReader
 from ..adapters.prediction import Prediction
 from ..adapters.predictor import Predictor
@@ -144,7 +151,7 @@ def confidence_band(
         points = starting_points(run)
         if axis.values is None:
             near = _rough_fit(context, points)
-            curves = [followed(reader, axis, curve, near) for curve in curves]
+            curves = [with_refined_times(reader, axis, curve, near) for curve in curves]
             predictions, chains = _predictions(axis, curves)
             predictor = Predictor(reader, predictions)
         inference = polish_fit(run, points, predictor)

@@ -11,10 +11,10 @@ import pypesto
 
 from ..adapters.candidates import (
     STATE_NOISE,
+    CandidateRows,
     Joined,
-    Offer,
     PredictedRows,
-    default_offers,
+    default_candidates,
     measured_name,
     predicted,
 )
@@ -123,7 +123,7 @@ def plan_experiments(
             _rows(inference, offers, groups)
         evidence = trace_profiles(inference, names)
 
-        offers = offers or default_offers(estimation, _witnesses(inference, evidence))
+        offers = offers or default_candidates(estimation, _witnesses(inference, evidence))
         rows, measurements = _rows(inference, offers, groups)
         slopes = np.vstack([offer.noise_slopes(inference.fit.x) for offer in offers])
         simulator = Joined([offer.simulator for offer in offers])
@@ -212,7 +212,7 @@ def _witnesses(inference: Inference, evidence: Mapping[Quantity, Evidence]) -> M
     return np.array([inference.fit.x, *(end.point.x for end in ends)])
 
 
-def _at_fit(inference: Inference, offers: Sequence[Offer]) -> list[NewMeasurement | None]:
+def _at_fit(inference: Inference, offers: Sequence[CandidateRows]) -> list[NewMeasurement | None]:
     """Each row at the fit; None where it has no value or no noise there."""
     found: list[NewMeasurement | None] = []
     squares, is_own = inference.statistic.squares, len(offers) == 1
@@ -236,7 +236,9 @@ def _at_fit(inference: Inference, offers: Sequence[Offer]) -> list[NewMeasuremen
 
 
 def _rows(
-    inference: Inference, offers: Sequence[Offer], groups: Mapping[str, Sequence[Prediction]]
+    inference: Inference,
+    offers: Sequence[CandidateRows],
+    groups: Mapping[str, Sequence[Prediction]],
 ) -> tuple[dict[str, list[int]], dict[str, list[NewMeasurement]]]:
     """Each candidate's rows among the offers', and its measurements at the fit."""
     found = _at_fit(inference, offers)

@@ -4,12 +4,12 @@ from contextlib import suppress
 
 import numpy as np
 
-from ..adapters.formulas.anatomy import Anatomy
-from ..adapters.formulas.nodes import Point
+from ..adapters.formulas.curve_structure import CurveStructure
+from ..adapters.formulas.nodes import FormulaInputs
 from ..adapters.formulas.reading import FormulaReader
 from ..adapters.pypesto.problem import EstimationProblem
 from ..core.functionals.pending import Pending, finish, together
-from ..core.functionals.sampling import Outline, drawn, outline
+from ..core.functionals.sampling import Polyline, plot_times, polyline
 from ..core.likelihood.box import LOG_BASES, Vector, to_linear
 from ..core.likelihood.data import Data
 from ..core.likelihood.likelihood import Purpose, SimulationError
@@ -54,14 +54,14 @@ def _curves(estimation: EstimationProblem, x: Vector) -> dict[tuple[str, str], d
     """Each series from its start to its last measurement, with every peak and jump."""
     if estimation.labels is None or not (outputs := FormulaReader(estimation).outputs):
         return {}
-    point = Point(x, estimation.box, estimation.likelihood.meter, Purpose.REPORT)
-    pending: dict[str, dict[str, Pending[Outline]]] = {}
+    point = FormulaInputs(x, estimation.box, estimation.likelihood.meter, Purpose.REPORT)
+    pending: dict[str, dict[str, Pending[Polyline]]] = {}
     for (observable, condition), rows in outputs.series.items():
         node = outputs.scope(condition, {}, {}).observed(observable, is_sigma=False)
         times = np.union1d(estimation.labels.times[rows], [node.condition.start])
         if len(times := times[np.isfinite(times)]) > 1:
-            curve = Anatomy(node).curve(observable, point)
-            pending.setdefault(condition, {})[observable] = outline(curve, times)
+            curve = CurveStructure(node).curve(observable, point)
+            pending.setdefault(condition, {})[observable] = polyline(curve, times)
     curves = {}
     for condition, outlines in pending.items():
         with suppress(SimulationError), np.errstate(all="ignore"):
@@ -73,7 +73,7 @@ def _curves(estimation: EstimationProblem, x: Vector) -> dict[tuple[str, str], d
                     measured = estimation.labels.times[outputs.series[observable, condition]]
                     fitted = each.values[np.isin(each.times, measured) & (each.values > 0)]
                     shown = each.in_logs(fitted.min(initial=1e300) / 1e3)
-                times = drawn(shown)
+                times = plot_times(shown)
                 curve_values = np.interp(times, *each)
                 curves[observable, condition] = {"curve_times": times, "curve": curve_values}
     return curves

@@ -14,7 +14,7 @@ from ..adapters.engines.checkpoint import part_of
 from ..adapters.prediction import Prediction
 from ..adapters.predictor import make_predictor
 from ..adapters.pypesto.loaded import LoadedProblem
-from ..adapters.variants.priors import resting_terms
+from ..adapters.variants.priors import prior_terms_of_fixed
 from ..adapters.variants.variant import variant
 from ..core.errors import InputError
 from ..core.inference import Inference
@@ -167,7 +167,7 @@ class SubmodelAnalyses:
         return self._submodel(run.context, inference, report, is_thorough=False)
 
     def _objective(self, context: Context, inference: Inference) -> float:
-        return inference.fit.objective + resting_terms(context.problem, self.problem)
+        return inference.fit.objective + prior_terms_of_fixed(context.problem, self.problem)
 
     def _statistic(self, context: Context, inference: Inference) -> float:
         return self._full.reported(self._objective(context, inference) - self._full.fit.objective)

@@ -16,7 +16,7 @@ from ..petab.sbml_math import names_behind, names_in
 from ..petab.sbml_terms import flat_document
 from ..petab.settable import with_settable
 from ..pypesto.problem import EstimationProblem
-from .conditions import SideRunner, Target
+from .conditions import ChangedConditionRunner, ModelSlot
 from .measurements import add_experiment, markers
 from .runner import AmiciRunner, Experiment
 from .tables import ObjectiveTables, tables_of
@@ -28,18 +28,18 @@ _ROLES = ("initial", "size")
 class Changed(NamedTuple):
     runner: AmiciRunner
     experiment: Experiment
-    targets: dict[str, Target]
+    targets: dict[str, ModelSlot]
 
 
 @dataclass
 class _Build:
     tables: ObjectiveTables
-    runner: SideRunner
+    runner: ChangedConditionRunner
     # The constants that stand for what could not be set in the problem's own build.
     aliases: Mapping[str, str] = field(default_factory=dict)
 
 
-class Changer:
+class ConditionChanger:
     """Makes the changed conditions of one problem."""
 
     def __init__(self, estimation: EstimationProblem) -> None:
@@ -74,13 +74,15 @@ class Changer:
     def changed(self, experiment: Experiment, names: Sequence[str]) -> Changed:
         """A copy of an experiment in which some things can be set."""
         if () not in self._builds:
-            runner = SideRunner(self.runner, self.runner.amici.model, self.runner.switches)
+            runner = ChangedConditionRunner(
+                self.runner, self.runner.amici.model, self.runner.switches
+            )
             self._builds[()] = _Build(self.tables, runner)
         build, edata = self._builds[()], asd.ExpData(self.runner.amici.edatas[experiment.position])
         targets = {name: self._target(build, edata, name) for name in names}
         if compiled := sorted(name for name, target in targets.items() if target is None):
             build = self._rebuilt(experiment, compiled, edata)
-            experiment = self._again(build, experiment.name)
+            experiment = self._experiment_in(build, experiment.name)
             edata = asd.ExpData(build.runner.amici.edatas[experiment.position])
             targets = {
                 name: self._target(build, edata, build.aliases.get(name, name)) for name in names
@@ -93,7 +95,7 @@ class Changer:
         found = {name: target for name, target in targets.items() if target}
         return Changed(build.runner, replace(experiment, position=position), found)
 
-    def _target(self, build: _Build, edata: asd.ExpData, name: str) -> Target | None:
+    def _target(self, build: _Build, edata: asd.ExpData, name: str) -> ModelSlot | None:
         """None if the value is compiled in. It may switch things on in `edata`."""
         runner, model = build.runner, flat_document(build.runner.switches.sbml).getModel()
         constants = list(runner.amici.model.get_fixed_parameter_ids())
@@ -119,22 +121,22 @@ class Changer:
         if name in constants:
             # AMICI would compute these again, where an initial assignment holds only once.
             follows = is_late and name not in columns and readers - set(runner.state_ids)
-            return None if follows else Target("constant", constants.index(name))
+            return None if follows else ModelSlot("constant", constants.index(name))
         is_plain = not (is_late or readers or model.getNumEvents() or model.getCompartment(name))
         if name in runner.state_ids and is_plain:
-            return Target("state", runner.state_ids.index(name))
+            return ModelSlot("state", runner.state_ids.index(name))
         return None
 
-    def _parameter(self, runner: AmiciRunner, own: str, name: str, edata: asd.ExpData) -> Target:
+    def _parameter(self, runner: AmiciRunner, own: str, name: str, edata: asd.ExpData) -> ModelSlot:
         if own not in runner.parameter_ids:
-            return Target("constant", runner.amici.model.get_fixed_parameter_ids().index(own))
+            return ModelSlot("constant", runner.amici.model.get_fixed_parameter_ids().index(own))
         is_output = any(own in each.own_symbols for each in runner.observables.values())
         if edata.fixed_parameters_pre_equilibration and not is_output:
             raise InputError(
                 f"{name} cannot be set in {edata.id!r}: it is estimated, or takes an estimated "
                 "value, and AMICI cannot change that after a pre-equilibration."
             )
-        return Target("parameter", runner.parameter_ids.index(own))
+        return ModelSlot("parameter", runner.parameter_ids.index(own))
 
     def _rebuilt(self, experiment: Experiment, names: list[str], edata: asd.ExpData) -> _Build:
         from ..petab.load import amici_objective, importing
@@ -152,11 +154,11 @@ class Changer:
                 problem, constants = with_settable(self.tables.given, names, by_period)
                 folder = compiled_model(problem, f"{self.estimation.name}, for {', '.join(names)}")
                 tables = tables_of(amici_objective(problem, folder, folder.name))
-            runner = SideRunner(self.runner, tables.model, tables.switches())
+            runner = ChangedConditionRunner(self.runner, tables.model, tables.switches())
             self._builds[key] = _Build(tables, runner, constants)
         return self._builds[key]
 
-    def _again(self, build: _Build, name: str) -> Experiment:
+    def _experiment_in(self, build: _Build, name: str) -> Experiment:
         """An experiment in another build."""
         fulls = markers(self.estimation.layout)
         filled = []

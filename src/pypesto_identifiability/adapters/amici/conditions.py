@@ -13,7 +13,7 @@ from ...core.functionals.dual import Dual
 from ...core.likelihood.box import Vector, to_linear
 from ...core.likelihood.error_control import PLAIN
 from ...core.likelihood.likelihood import Purpose, SimulationError
-from ..formulas.nodes import Point, Request
+from ..formulas.nodes import FormulaInputs, Request
 from ..internals.of_amici import as_array
 from .error_control import ORDER
 from .fallback import or_else, recovered
@@ -23,24 +23,23 @@ from .runner import AmiciRunner, Experiment, Outputs
 from .simulator import AmiciSimulator
 from .switches import Switches, constants_of
 
-# A value is simulated again if the solver's absolute error is so many times its relative one,
-# or this share of the value.
+# A value y is simulated again if the absolute tolerance is over min(UNRESOLVED·rtol, LOOSEST)·|y|.
 UNRESOLVED, LOOSEST = 1e3, 1e-3
-# What is lost in that error may be far smaller, so the next solve resolves this share of it.
-DEEPER, MOST_DEEPENINGS = 1e-4, 4
-# A smooth pulse takes several times this factor, times tolerance^(−1 / order), in steps. Two events
-# that turn something on and off may take few.
+# The true value may be far smaller than y, so the next solve resolves REFINED_SHARE·|y|.
+REFINED_SHARE, MAX_REFINEMENTS = 1e-4, 4
+# The solver takes well over STEPS_PER_PULSE·rtol^(−1 / order) steps through a smooth pulse, and
+# over STEPS_PER_EVENTS through two events that turn something on and off.
 STEPS_PER_PULSE, STEPS_PER_EVENTS = 2.0, 8.0
 
 
-class Target(NamedTuple):
+class ModelSlot(NamedTuple):
     """Where in AMICI a value is set."""
 
     kind: Literal["parameter", "constant", "state"]
     place: int
 
 
-class SideRunner(AmiciRunner):
+class ChangedConditionRunner(AmiciRunner):
     """For changed conditions. It has a model of its own, so nothing reaches the likelihood's."""
 
     def __init__(self, leader: AmiciRunner, model: asd.Model, switches: Switches) -> None:
@@ -74,7 +73,7 @@ class AmiciCondition:
     experiment: Experiment
     # To the last measurement.
     duration: float
-    targets: Mapping[str, Target] = field(default_factory=dict)
+    targets: Mapping[str, ModelSlot] = field(default_factory=dict)
 
     @property
     def changed(self) -> Sequence[str]:
@@ -96,19 +95,19 @@ class AmiciCondition:
             return STEPS_PER_EVENTS
         return STEPS_PER_PULSE * self.error(purpose) ** (-1 / ORDER)
 
-    def answer(self, requests: Sequence[Request], point: Point) -> list[Dual]:
+    def answer(self, requests: Sequence[Request], point: FormulaInputs) -> list[Dual]:
         times = np.unique(np.concatenate([request.times for request in requests]))
         if times[0] < (start := self.start):
             raise SimulationError(f"it needs the time {times[0]:g}, before the start at {start:g}")
-        experiment, runner = self._having(requests[0].values), self.runner
+        experiment, runner = self._prepared_with(requests[0].values), self.runner
         run = self._run(runner, experiment, requests, times, point)
         answers = [_cells(run, request, times) for request in requests]
-        for _ in range(MOST_DEEPENINGS * point.resolves_small):
+        for _ in range(MAX_REFINEMENTS * point.resolves_small):
             control, size = runner.error_control, _least_size(requests, answers)
             share = min(UNRESOLVED * control.relative_error(point.purpose), LOOSEST)
             if control.absolute_error(point.purpose) <= share * size:
                 break
-            runner = runner.under(control.resolving(DEEPER * size))
+            runner = runner.under(control.resolving(REFINED_SHARE * size))
             try:
                 run = self._run(runner, experiment, requests, times, point)
             except SimulationError:
@@ -123,7 +122,7 @@ class AmiciCondition:
         experiment: Experiment,
         requests: Sequence[Request],
         times: Vector,
-        point: Point,
+        point: FormulaInputs,
     ) -> Outputs:
         derivatives, outputs = requests[0].derivatives, [each.output for each in requests]
         first_state = len(runner.observable_ids)
@@ -146,8 +145,8 @@ class AmiciCondition:
 
         return or_else(run, is_usable, fallback, point.purpose)
 
-    def timeline(self, point: Point) -> Timeline:
-        experiment = self._having([point.settings[name] for name in self.targets])
+    def timeline(self, point: FormulaInputs) -> Timeline:
+        experiment = self._prepared_with([point.settings[name] for name in self.targets])
 
         def switch_times(x: Vector) -> Vector:
             linear = to_linear(experiment.at(x), experiment.log_base)
@@ -163,9 +162,9 @@ class AmiciCondition:
         fixed, moving = (here[counts & chosen] for chosen in (here == there, here != there))
         return Timeline(self.start, self.duration, fixed, moving)
 
-    def _having(self, values: Sequence[float]) -> Experiment:
+    def _prepared_with(self, values: Sequence[float]) -> Experiment:
         """Make the runner ready for these values of the targets."""
-        if not isinstance(self.runner, SideRunner):
+        if not isinstance(self.runner, ChangedConditionRunner):
             return self.experiment
         given: dict[str, dict[int, float]] = {"parameter": {}, "constant": {}, "state": {}}
         for (kind, place), value in zip(self.targets.values(), values, strict=True):

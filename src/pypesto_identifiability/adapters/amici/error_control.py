@@ -15,33 +15,34 @@ from .settings import restore_solver, solver_state
 
 # AMICI's default tolerances.
 RELATIVE, ABSOLUTE = 1e-8, 1e-16
-# The verifying tolerances are so many times smaller, down to what double precision allows.
+# The verifying relative tolerance is max(rtol / TIGHTER, FINEST), as double precision allows.
 TIGHTER, FINEST = 100, 1e-13
 # Sensitivities that cancel leave rounding noise, and a solver that is held to less crawls. So their
-# absolute tolerance is raised towards the first, by at most the second.
-ROUNDING, MOST_RAISED = 1e-12, 1e4
-# The tolerances of loose sensitivities grow from these, with the root of the states' factor.
+# absolute tolerance a is raised to min(max(a, ROUNDING), MAX_RAISE·a).
+ROUNDING, MAX_RAISE = 1e-12, 1e4
+# Where the states' tolerance is loosened by a factor f, the sensitivities' are these times √f.
 SLOPES_RELATIVE, SLOPES_ABSOLUTE = 1e-3, 1e-6
 # A state that stays under this share of the largest is what rounding has left of a zero.
 NEGLIGIBLE = 1e-40
 # The local error of the solver's highest method falls with this power of its step.
 ORDER = 6
-# The verifying solve takes at least so many steps, and so many times as many as a report.
+# The longest verifying step is min(span / VERIFYING_STEPS, a report's longest step / SHORTER).
 VERIFYING_STEPS, SHORTER = 2048, 8
-# No limit on the steps asks for more than so many, or fewer than so many.
-MOST_STEPS, FEWEST_STEPS = 2**20, 8
-# A long step may meet a pulse by luck, so a limit counts once so many halvings in a row agree.
+# A limit on the length of a step lies between span / MAX_STEPS and span / MIN_STEPS.
+MAX_STEPS, MIN_STEPS = 2**20, 8
+# A long step may meet a pulse by luck, so a limit counts once this many halvings in a row agree.
 AGREEING_LIMITS = 3
-# A remedy must leave at most this share of the allowed error, or of the error before it.
+# A remedy helps if the error falls to max(LEFT_OF_ALLOWED·allowed, LEFT_OF_ERROR·its old size).
 LEFT_OF_ALLOWED, LEFT_OF_ERROR = 0.5, 0.03
 
 
 class Adopted(NamedTuple):
     """How the settings of a report differ from those that the problem came with."""
 
-    # All tolerances are divided by the first, and those of a steady state by the second too.
+    # All tolerances are divided by this.
     tighter: float = 1.0
-    steadier: float = 1.0
+    # Those of a steady state are divided by this too.
+    steady_state_tighter: float = 1.0
     # Upper limits.
     absolute: float = np.inf
     max_step: float = np.inf
@@ -92,7 +93,9 @@ class AmiciErrorControl(ErrorControl):
     def settings(self) -> dict[str, float | None]:
         """The keywords with which `load_petab` gives a solver at least as exact."""
         adopted = self.adopted
-        rtol, atol = self._tolerances(adopted._replace(tighter=adopted.tighter * adopted.steadier))
+        rtol, atol = self._tolerances(
+            adopted._replace(tighter=adopted.tighter * adopted.steady_state_tighter)
+        )
         return {
             "rtol": rtol,
             "atol": atol,
@@ -134,7 +137,8 @@ class AmiciErrorControl(ErrorControl):
             self._loosen(solver, 10.0**slack)
             solver.set_absolute_tolerance(self.absolute_error(purpose))
         if purpose is Purpose.EXPLORE:
-            # A simulation that blows up uses all its steps. One that does not needs so many fewer.
+            # A simulation that blows up uses all its steps. One that does not needs fewer at this
+            # tolerance, as a step's length grows with tolerance^(1 / order).
             fewer = (solver.get_relative_tolerance() / self.tolerances[0]) ** (1 / ORDER)
             solver.set_max_steps(ceil(solver.get_max_steps() / fewer))
         return solver
@@ -191,9 +195,9 @@ class AmiciErrorControl(ErrorControl):
         return min(absolute / TIGHTER, ABSOLUTE, relative / TIGHTER * self._smallest)
 
     def _cheap_remedies(self) -> Iterator[Adopted]:
-        steadier = self.adopted.steadier * TIGHTER
-        if self._has_steady_states and self.tolerances[0] / steadier >= 5 * FINEST:
-            yield self.adopted._replace(steadier=steadier)
+        steady_state_tighter = self.adopted.steady_state_tighter * TIGHTER
+        if self._has_steady_states and self.tolerances[0] / steady_state_tighter >= 5 * FINEST:
+            yield self.adopted._replace(steady_state_tighter=steady_state_tighter)
         yield self.adopted._replace(absolute=self._finer_absolute)
 
     def _shorten_steps(self, trial: "_Trial") -> bool:
@@ -201,9 +205,9 @@ class AmiciErrorControl(ErrorControl):
             return False
         longest, margin = max(self._spans), 2**AGREEING_LIMITS
         verified = min(min(self._spans) / self.verifying_steps, self.max_step / SHORTER)
-        step = 2 ** np.floor(np.log2(min(longest / FEWEST_STEPS, self.max_step / 2)))
+        step = 2 ** np.floor(np.log2(min(longest / MIN_STEPS, self.max_step / 2)))
         agreeing = 0
-        while step >= longest / MOST_STEPS and (agreeing or step > verified / 2):
+        while step >= longest / MAX_STEPS and (agreeing or step > verified / 2):
             remedy = self.adopted._replace(max_step=float(step))
             agreeing = agreeing + 1 if trial.helps(remedy) else 0
             if agreeing == AGREEING_LIMITS or (agreeing and step <= verified / margin):
@@ -232,18 +236,21 @@ class AmiciErrorControl(ErrorControl):
         solver.set_max_step_size(self.max_step if self.max_step < np.inf else 0.0)
 
         of_slopes = given.get_absolute_tolerance_fsa()
-        of_slopes = min(max(of_slopes, ROUNDING), MOST_RAISED * of_slopes)
+        of_slopes = min(max(of_slopes, ROUNDING), MAX_RAISE * of_slopes)
         solver.set_absolute_tolerance_fsa(of_slopes / adopted.tighter)
         solver.set_relative_tolerance_fsa(
             _tightened(given.get_relative_tolerance_fsa(), adopted.tighter)
         )
 
-        steadier = adopted.tighter * adopted.steadier
+        steady_state_tighter = adopted.tighter * adopted.steady_state_tighter
         solver.set_relative_tolerance_steady_state(
-            _tightened(given.get_relative_tolerance_steady_state(), steadier)
+            _tightened(given.get_relative_tolerance_steady_state(), steady_state_tighter)
         )
         solver.set_absolute_tolerance_steady_state(
-            min(given.get_absolute_tolerance_steady_state() / steadier, TIGHTER * adopted.absolute)
+            min(
+                given.get_absolute_tolerance_steady_state() / steady_state_tighter,
+                TIGHTER * adopted.absolute,
+            )
         )
         # The sensitivities' steady state is no harder to reach than it was.
         solver.set_relative_tolerance_steady_state_sensi(

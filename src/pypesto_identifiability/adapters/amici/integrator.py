@@ -13,10 +13,10 @@ from .failures import failure_reason
 
 # The solver's limit is for a whole simulation, and each output time costs it a step.
 STEPS_PER_OUTPUT = 2
-# With a limit on their length, the way to a steady state may take so many more.
+# With a limit on their length, the way to a steady state may take this many more.
 STEPS_TO_STEADY_STATE = 50_000
-# The limit of time holds for so many parameters' sensitivities, and grows with more.
-SLOPES_PER_LIMIT = 20
+# The limit of time holds for this many parameters' sensitivities, and grows in proportion.
+SENSITIVITIES_PER_TIME_LIMIT = 20
 # AMICI gives up, with these words, where the first step after a switch meets another.
 SECOND_ROOT = "root after reinitialization"
 
@@ -102,7 +102,7 @@ class Integrator:
         if key not in self._solvers:
             solver, reporting = control.solver(purpose), asd.RDataReporting
             seconds = min(solver.get_max_time() or self.seconds, self.seconds)
-            solver.set_max_time(seconds * max(slopes / SLOPES_PER_LIMIT, 1))
+            solver.set_max_time(seconds * max(slopes / SENSITIVITIES_PER_TIME_LIMIT, 1))
             solver.set_sensitivity_order(int(slopes > 0))
             solver.set_return_data_reporting_mode(
                 reporting.full if full else reporting.observables_likelihood

@@ -23,7 +23,7 @@ from .solves import Block
 from .survey import resolve_features
 from .tables import BlackBoxError, ObjectiveTables
 
-# One point with nothing special about it shows what cannot reach a row. Another confirms it.
+# One random point shows what cannot reach a row. Another confirms it.
 PROBES = 2
 
 
@@ -89,6 +89,8 @@ def read_amici(
     if tables.petab is not None and has_censored_rows(tables.petab):
         data = replace(data, censoring=censoring_of(tables.petab, simulator.labels, data))
     if check:
+        # `load_petab` has looked at its guess, before it chose the tolerances. These points lie
+        # around the fit, and the user may have changed the problem since.
         resolve_features(simulator, [centre, *probes])
         ours, exact = TermLikelihood(simulator, data, box), _without(data.discrete, originals)
         _check_agreement(ours, runner, tables, exact, layout, near)

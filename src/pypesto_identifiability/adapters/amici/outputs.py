@@ -12,7 +12,7 @@ import numpy as np
 from ...core.errors import InputError, unknown_id
 from ...core.likelihood.box import to_linear
 from ..formulas.functional import Functional
-from ..formulas.nodes import Constant, Estimated, Node, Output, Setting
+from ..formulas.nodes import Constant, Estimated, Expression, Output, SetValue
 from ..formulas.scope import Scope, bind
 from ..formulas.syntax import Call, Term, parse_formula
 from ..internals.of_amici import is_experiment_indicator
@@ -20,7 +20,7 @@ from ..petab.formulas import ids_in
 from ..petab.sbml_math import TIME, names_behind, names_in
 from ..petab.sbml_terms import flat_document, term_of
 from ..pypesto.problem import EstimationProblem
-from .changes import Changed, Changer, new_experiment, with_parameters
+from .changes import Changed, ConditionChanger, new_experiment, with_parameters
 from .conditions import AmiciCondition
 from .measurements import markers
 from .runner import Experiment
@@ -33,7 +33,7 @@ class AmiciOutputs:
         assert estimation.amici is not None
         self.estimation, self.measured = estimation, estimation.amici
         self.runner, self.series = self.measured.runner, self.measured.labels.series()
-        self.changer = Changer(estimation)
+        self.changer = ConditionChanger(estimation)
         self._scopes: dict[Hashable, ConditionScope] = {}
 
     @property
@@ -121,7 +121,7 @@ class ConditionScope(Scope):
         variables = {name: value for name, value in self.changes.items() if name not in settable}
         return self.outputs.scope(condition, variables, self.placeholders)
 
-    def check_effect(self, name: str, node: Node) -> None:
+    def check_effect(self, name: str, node: Expression) -> None:
         choices, nodes = self.outputs.changer.settable, list(node.walk())
         if name not in choices:
             if name in self.names or super().meaning(name) not in nodes:
@@ -129,7 +129,7 @@ class ConditionScope(Scope):
             return
         places = {each.condition for each in nodes if isinstance(each, Output | Functional)}
         if places and not any(each and name in each.changed for each in places):
-            is_read = Setting(name) in nodes or (self.changes[name] and self.condition in places)
+            is_read = SetValue(name) in nodes or (self.changes[name] and self.condition in places)
             if not is_read:
                 raise InputError(
                     f"Setting {name} would change nothing: a condition that the formula names "
@@ -148,7 +148,7 @@ class ConditionScope(Scope):
         known = (*runner.observable_ids, *runner.state_ids, *self.ids, *self.fixed)
         return list(dict.fromkeys([*known, *ruled, *reactions, *self.outputs.changer.settable]))
 
-    def meaning(self, name: str) -> Node | Term:
+    def meaning(self, name: str) -> Expression | Term:
         runner = self.condition.runner
         if observable := self._observable(name):
             return self.observed(observable, is_sigma=False)
@@ -182,7 +182,7 @@ class ConditionScope(Scope):
             return Output(self.condition, column, (self._design, own), "sigma")
         return Output(self.condition, column, (self._design, own), definition=self._formula(name))
 
-    def _formula(self, observable: str) -> Node | None:
+    def _formula(self, observable: str) -> Expression | None:
         """None where the tables have none that a prediction could read."""
         from petab.v1.math import petab_math_str
 
@@ -208,7 +208,7 @@ class ConditionScope(Scope):
         )
 
     @cached_property
-    def _parameters(self) -> dict[str, Node]:
+    def _parameters(self) -> dict[str, Expression]:
         """AMICI's parameters and constants, as they are in this condition."""
         condition = self.condition
         model, experiment = condition.runner.amici.model, condition.experiment
@@ -221,13 +221,13 @@ class ConditionScope(Scope):
             *(condition.edata.fixed_parameters or model.get_fixed_parameters()),
         ]
         names = [*ids["parameter"], *ids["constant"]]
-        found: dict[str, Node] = dict(zip(names, map(Constant, values), strict=True))
+        found: dict[str, Expression] = dict(zip(names, map(Constant, values), strict=True))
         for slot, source in zip(
             experiment.slots.tolist(), experiment.sources.tolist(), strict=True
         ):
             found[names[slot]] = Estimated(source)
         for name, (kind, place) in condition.targets.items():
-            found |= {ids[kind][place]: Setting(name)} if kind in ids else {}
+            found |= {ids[kind][place]: SetValue(name)} if kind in ids else {}
         return found
 
     @cached_property

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 import amici.sim.sundials as asd
 import numpy as np
 
-from .shipping import Build, pack, unpack
+from .shipping import PackedModel, pack, unpack
 
 _SOLVER_SETTINGS = [
     name.removeprefix("set_") for name in dir(asd.Solver) if name.startswith("set_")
@@ -20,7 +20,7 @@ _LEADING_TOLERANCES = (
 
 
 class ModelState(NamedTuple):
-    build: Build
+    build: PackedModel
     settings: dict[Any, Any]
     unscaled_parameters: tuple[float, ...]
 

@@ -16,12 +16,12 @@ from ..internals.of_amici import import_time
 
 # Known by content, since different builds often have the same name and even the same path.
 _modules: dict[str, ModuleType] = {}
-_unpacked: dict[ModuleType, "Build"] = {}
+_unpacked: dict[ModuleType, "PackedModel"] = {}
 _unpacking = threading.Lock()
 
 
 @dataclass(frozen=True)
-class Build:
+class PackedModel:
     """The three files that a model's package needs at run time."""
 
     name: str
@@ -36,14 +36,14 @@ class Build:
 
 
 @cache
-def pack(module: ModuleType) -> Build:
+def pack(module: ModuleType) -> PackedModel:
     """The build that `module` runs."""
     if module in _unpacked:
         return _unpacked[module]
     name, extension = module.__name__, Path(module.extension_path)
     advice = "Restart Python and load the problem again."
     try:
-        build = Build(
+        build = PackedModel(
             name=name,
             suffix=extension.name.removeprefix(f"_{name}"),
             package=extension.with_name("__init__.py").read_bytes(),
@@ -73,7 +73,7 @@ def _was_replaced(extension: Path, loaded_at: float) -> bool:
     return not (mapped.exists() and bytes(extension.resolve()) + b"\n" in mapped.read_bytes())
 
 
-def unpack(build: Build) -> ModuleType:
+def unpack(build: PackedModel) -> ModuleType:
     """The module that runs `build`, loaded once in each process."""
     digest = build.digest
     with _unpacking:
@@ -83,7 +83,7 @@ def unpack(build: Build) -> ModuleType:
         return _modules[digest]
 
 
-def _load(build: Build) -> ModuleType:
+def _load(build: PackedModel) -> ModuleType:
     if not build.name.isidentifier():
         raise InputError(f"{build.name!r} is not the name of a compiled model.")
     suffix = sysconfig.get_config_var("EXT_SUFFIX")

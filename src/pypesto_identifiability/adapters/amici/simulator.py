@@ -21,10 +21,10 @@ from .formula_rows import FormulaRows
 from .runner import AmiciRunner, Experiment, Outputs, SteadyState
 from .solves import Block, Shortcut, Solve, fewest_solves, one_each, read_by
 
-# A shortcut's values must agree with the plain solve's to these shares of σ and of their size.
-# A parameter's derivatives must, to these shares of the longest such column and of their own.
+# Each is a pair (a, b). A shortcut's value y may differ from the plain solve's by a·σ + b·|y|, and
+# a column J of its Jacobian, in units of σ, by a·(1 + the largest ‖J‖) + b·‖J‖.
 VALUE_AGREEMENT, SLOPE_AGREEMENT = (1e-3, 1e-4), (1e-3, 0.05)
-# So many output times cost about as much again as the solve.
+# This many output times cost about as much as the integration itself.
 OUTPUTS_PER_SOLVE = 30
 # A refit of experiments with over this share of the work saves too little to be done apart.
 LARGEST_GROUP = 0.51
@@ -240,10 +240,12 @@ class AmiciSimulator:
             found += [np.empty((count, len(x))), np.empty((count, len(x)))]
         guesses: dict[int, SteadyState] = {}
         shared = []
-        for experiment, times, (first, *others), prelude in solves:
-            if prelude and prelude.position not in guesses:
-                guesses[prelude.position] = runner.pre_equilibrate(prelude, x, derivatives, purpose)
-            guess = guesses[prelude.position] if prelude else None
+        for experiment, times, (first, *others), pre_equilibration in solves:
+            if pre_equilibration and pre_equilibration.position not in guesses:
+                guesses[pre_equilibration.position] = runner.pre_equilibrate(
+                    pre_equilibration, x, derivatives, purpose
+                )
+            guess = guesses[pre_equilibration.position] if pre_equilibration else None
             outputs = (None if others else ready.get(first)) or runner.run(
                 experiment, times, x, derivatives, purpose, bool(others), guess
             )

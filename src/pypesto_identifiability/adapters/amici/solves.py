@@ -65,8 +65,8 @@ class Solve(NamedTuple):
     times: Vector
     # The blocks that it serves. The rows of several come from its states, by their formulas.
     blocks: tuple[int, ...]
-    # Stands for all that share its pre-equilibration, and has the sensitivities of them all.
-    prelude: Experiment | None = None
+    # The experiment that is pre-equilibrated for all that share that, with all their sensitivities.
+    pre_equilibration: Experiment | None = None
 
 
 def one_each(blocks: Sequence[Block]) -> list[Solve]:
@@ -76,7 +76,7 @@ def one_each(blocks: Sequence[Block]) -> list[Solve]:
 def fewest_solves(
     runner: AmiciRunner, blocks: Sequence[Block], probes: Sequence[Vector], shortcuts: Shortcut
 ) -> list[Solve]:
-    """`probes` are points with nothing special about them, at which the model is differentiated."""
+    """`probes` are random points, at which the model is differentiated."""
     branching = Branching.of(runner.switches.sbml)
     if len(blocks) == 1 or branching is None:
         return one_each(blocks)
@@ -98,7 +98,7 @@ def fewest_solves(
     solves = [_without_idle(runner, solve, blocks, branching, probes) for solve in solves]
     # An event would come a second time on the way from a steady state that is given.
     shares = Shortcut.SHARED_PRE_EQUILIBRATIONS in shortcuts and not branching.has_events
-    return _with_preludes(runner, solves) if shares else solves
+    return _with_shared_pre_equilibrations(runner, solves) if shares else solves
 
 
 def read_by(runner: AmiciRunner, solve: Solve, blocks: Sequence[Block]) -> Mask:
@@ -167,7 +167,7 @@ def _without_idle(
     return solve._replace(experiment=replace(experiment, idle=idle))
 
 
-def _with_preludes(runner: AmiciRunner, solves: list[Solve]) -> list[Solve]:
+def _with_shared_pre_equilibrations(runner: AmiciRunner, solves: list[Solve]) -> list[Solve]:
     groups = defaultdict(list)
     for number, solve in enumerate(solves):
         if runner.amici.edatas[solve.experiment.position].fixed_parameters_pre_equilibration:
@@ -175,7 +175,7 @@ def _with_preludes(runner: AmiciRunner, solves: list[Solve]) -> list[Solve]:
     for numbers in (each for each in groups.values() if len(each) > 1):
         experiments = [solves[number].experiment for number in numbers]
         idle = frozenset.intersection(*(each.idle for each in experiments)) | runner.output_slots
-        prelude = replace(experiments[0], idle=idle)
+        pre_equilibration = replace(experiments[0], idle=idle)
         for number in numbers:
-            solves[number] = solves[number]._replace(prelude=prelude)
+            solves[number] = solves[number]._replace(pre_equilibration=pre_equilibration)
     return solves

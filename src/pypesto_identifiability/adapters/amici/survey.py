@@ -14,7 +14,7 @@ from .simulator import AmiciSimulator
 # An output that changes by this share of its size under short steps shows something stepped over.
 # The loosest solve takes the longest steps, and may pass over what a report meets by luck.
 STEPPED_OVER = {Purpose.REPORT: 1e-3, Purpose.EXPLORE: 0.05}
-# A problem that is being loaded gets so many steps, which its experiments share.
+# A problem that is being loaded gets this many steps, which its experiments share.
 LOADING_STEPS = 2**16
 # The default absolute tolerance keeps the relative one down to this share of a state's size.
 RESOLVED_SHARE = 1e-4
@@ -43,7 +43,7 @@ def resolve_features(simulator: AmiciSimulator, points: Sequence[Vector]) -> Non
         control.shorten_steps(partial(probe, ordinary))
 
 
-def fit_steps(solver: asd.Solver, simulator: AmiciSimulator, guess: Vector) -> None:
+def choose_max_step(solver: asd.Solver, simulator: AmiciSimulator, guess: Vector) -> None:
     """Give the solver of a new problem the limit on its steps that the model needs, if any."""
     control = simulator.error_control
     control.verifying_steps = max(LOADING_STEPS // len(simulator.blocks), VERIFYING_STEPS)
@@ -54,7 +54,7 @@ def fit_steps(solver: asd.Solver, simulator: AmiciSimulator, guess: Vector) -> N
         solver.set_max_step_size(control.max_step)
 
 
-def fit_absolute_tolerance(solver: asd.Solver, simulator: AmiciSimulator, guess: Vector) -> None:
+def choose_absolute_tolerance(solver: asd.Solver, simulator: AmiciSimulator, guess: Vector) -> None:
     """Raise the absolute tolerance of a new problem's solver to what its smallest state needs.
 
     At AMICI's default, the first step after a dose is too short to move the time.

@@ -8,29 +8,29 @@ from typing import Any
 import numpy as np
 
 from ...core.functionals import in_time
-from ...core.functionals.curve import Curve
+from ...core.functionals.curve import TimeCourse
 from ...core.functionals.dual import Dual
 from ...core.functionals.in_dose import half_maximal_dose
 from ...core.functionals.pending import Pending, finish, ready, together
 from ...core.likelihood.box import Vector
-from .anatomy import Anatomy
-from .nodes import Condition, Node, Point
+from .curve_structure import CurveStructure
+from .nodes import Condition, Expression, FormulaInputs
 
 
 @dataclass(frozen=True)
-class Functional(Node):
+class Functional(Expression):
     """`at`, `auc` and their like: a number from the whole curve of `body`."""
 
     function: str
-    body: Node
-    arguments: tuple[Node, ...]
+    body: Expression
+    arguments: tuple[Expression, ...]
     text: str = field(compare=False)
     condition: Condition | None = field(compare=False)
     # What ec50 varies.
     dose: str = ""
 
     @property
-    def parts(self) -> Sequence[Node]:
+    def parts(self) -> Sequence[Expression]:
         return (self.body, *self.arguments)
 
     @cached_property
@@ -38,7 +38,7 @@ class Functional(Node):
         return any(each.is_timed for each in self.arguments)
 
     @property
-    def inner_curves(self) -> Sequence[Node]:
+    def inner_curves(self) -> Sequence[Expression]:
         if not self.is_timed:
             return ()
         # The body of ec50 has no values until it is given a dose.
@@ -48,13 +48,13 @@ class Functional(Node):
     def gain(self) -> float:
         return self.body.gain if self.function in ("at", "peak", "trough") else 0.0
 
-    def read(self, point: Point, times: Vector, derivatives: bool) -> Pending[Dual]:
+    def read(self, point: FormulaInputs, times: Vector, derivatives: bool) -> Pending[Dual]:
         # Within another functional it is read once in each of that one's rounds.
         key = (id(self), tuple(point.settings.items()), derivatives)
         if key in point.known:
             return point.known[key]
         arguments = yield from together([a.read(point, times, derivatives) for a in self.arguments])
-        curve = self._anatomy.curve(self.text, point, self.condition)
+        curve = self._structure.curve(self.text, point, self.condition)
         if self.function == "at" or not self.is_timed:
             found = yield from self._of(curve, point, arguments, derivatives)
         else:
@@ -69,11 +69,11 @@ class Functional(Node):
         return found
 
     @cached_property
-    def _anatomy(self) -> Anatomy:
-        return Anatomy(self.body)
+    def _structure(self) -> CurveStructure:
+        return CurveStructure(self.body)
 
     def _of(
-        self, curve: Curve, point: Point, given: list[Dual], derivatives: bool
+        self, curve: TimeCourse, point: FormulaInputs, given: list[Dual], derivatives: bool
     ) -> Pending[Dual]:
         if self.function != "ec50":
             return _IN_TIME[self.function](curve, *given, derivatives=derivatives)

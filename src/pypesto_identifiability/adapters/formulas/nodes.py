@@ -12,10 +12,11 @@ from typing import Literal, NamedTuple, Protocol
 import numpy as np
 
 from ...core.functionals.curve import Timeline
-from ...core.functionals.dual import Dual, apply
+from ...core.functionals.dual import Dual
 from ...core.functionals.pending import Pending, ready, together
 from ...core.likelihood.box import Box, Vector, linear_per_scaled
 from ...core.likelihood.likelihood import Meter, Purpose
+from .arithmetic import apply
 
 # The relative error of a function that is evaluated exactly.
 ROUNDING = 1e-13
@@ -30,11 +31,11 @@ class Condition(Protocol):
     @property
     def start(self) -> float: ...
 
-    def answer(self, requests: Sequence["Request"], point: "Point") -> list[Dual]:
+    def answer(self, requests: Sequence["Request"], point: "FormulaInputs") -> list[Dual]:
         """From one solve."""
         ...
 
-    def timeline(self, point: "Point") -> Timeline: ...
+    def timeline(self, point: "FormulaInputs") -> Timeline: ...
 
     def error(self, purpose: Purpose) -> float:
         """The relative error of its outputs."""
@@ -54,7 +55,7 @@ class Request(NamedTuple):
 
 
 @dataclass
-class Point:
+class FormulaInputs:
     """The parameters, and what `set` or `ec50` gives to other names."""
 
     x: Vector
@@ -72,7 +73,7 @@ class Point:
     def linear(self) -> Vector:
         return self.box.linear(self.x)
 
-    def having(self, settings: Mapping[str, float]) -> "Point":
+    def having(self, settings: Mapping[str, float]) -> "FormulaInputs":
         return replace(self, settings={**self.settings, **settings}) if settings else self
 
     def answer(self, requests: list[Request]) -> list[Dual]:
@@ -88,13 +89,13 @@ class Point:
         return [answers[number] for number in range(len(requests))]
 
 
-class Node(ABC):
+class Expression(ABC):
     @abstractmethod
-    def read(self, point: Point, times: Vector, derivatives: bool) -> Pending[Dual]:
+    def read(self, point: FormulaInputs, times: Vector, derivatives: bool) -> Pending[Dual]:
         """One value for each time, or one for all."""
 
     @property
-    def parts(self) -> Sequence["Node"]:
+    def parts(self) -> Sequence["Expression"]:
         return ()
 
     @property
@@ -108,29 +109,29 @@ class Node(ABC):
         return 0.0
 
     @property
-    def inner_curves(self) -> Sequence["Node"]:
+    def inner_curves(self) -> Sequence["Expression"]:
         """The parts that run along with its own time."""
         return [part for part in self.parts if part.is_timed]
 
-    def walk(self) -> Iterator["Node"]:
+    def walk(self) -> Iterator["Expression"]:
         yield self
         for part in self.parts:
             yield from part.walk()
 
 
 @dataclass(frozen=True)
-class Constant(Node):
+class Constant(Expression):
     value: float
 
-    def read(self, point: Point, times: Vector, derivatives: bool) -> Pending[Dual]:
+    def read(self, point: FormulaInputs, times: Vector, derivatives: bool) -> Pending[Dual]:
         return ready(Dual(self.value))
 
 
 @dataclass(frozen=True)
-class Estimated(Node):
+class Estimated(Expression):
     index: int
 
-    def read(self, point: Point, times: Vector, derivatives: bool) -> Pending[Dual]:
+    def read(self, point: FormulaInputs, times: Vector, derivatives: bool) -> Pending[Dual]:
         if not derivatives:
             return ready(Dual(point.linear[self.index]))
         chain = linear_per_scaled(point.linear, point.box.log_base)
@@ -138,23 +139,23 @@ class Estimated(Node):
 
 
 @dataclass(frozen=True)
-class Setting(Node):
+class SetValue(Expression):
     name: str
 
-    def read(self, point: Point, times: Vector, derivatives: bool) -> Pending[Dual]:
+    def read(self, point: FormulaInputs, times: Vector, derivatives: bool) -> Pending[Dual]:
         return ready(Dual(point.settings[self.name]))
 
 
 @dataclass(frozen=True)
-class Time(Node):
+class Time(Expression):
     is_timed = True
 
-    def read(self, point: Point, times: Vector, derivatives: bool) -> Pending[Dual]:
+    def read(self, point: FormulaInputs, times: Vector, derivatives: bool) -> Pending[Dual]:
         return ready(Dual(times))
 
 
 @dataclass(frozen=True)
-class Output(Node):
+class Output(Expression):
     """An observable, its σ, a state, or the count of the solver's steps."""
 
     condition: Condition = field(compare=False)
@@ -164,29 +165,29 @@ class Output(Node):
     design: Hashable
     kind: Literal["value", "sigma", "steps"] = "value"
     # An observable's own formula, which shows where it switches.
-    definition: Node | None = field(default=None, compare=False)
+    definition: Expression | None = field(default=None, compare=False)
     is_timed = True
     gain = 1.0
 
-    def read(self, point: Point, times: Vector, derivatives: bool) -> Pending[Dual]:
+    def read(self, point: FormulaInputs, times: Vector, derivatives: bool) -> Pending[Dual]:
         values = tuple(point.settings[name] for name in self.condition.changed)
         [answer] = yield [Request(self, values, times, derivatives)]
         return answer
 
     @property
-    def inner_curves(self) -> Sequence[Node]:
+    def inner_curves(self) -> Sequence[Expression]:
         return [self.definition] if self.definition else []
 
 
 @dataclass(frozen=True)
-class Arithmetic(Node):
+class Arithmetic(Expression):
     """Steps in order: each a node, or a function of earlier steps. The last is the result."""
 
-    steps: tuple[Node | tuple[str, tuple[int, ...]], ...]
+    steps: tuple[Expression | tuple[str, tuple[int, ...]], ...]
 
     @cached_property
-    def parts(self) -> Sequence[Node]:
-        return [step for step in self.steps if isinstance(step, Node)]
+    def parts(self) -> Sequence[Expression]:
+        return [step for step in self.steps if isinstance(step, Expression)]
 
     @cached_property
     def is_timed(self) -> bool:
@@ -196,7 +197,7 @@ class Arithmetic(Node):
     def gain(self) -> float:
         gains: list[float] = []
         for step in self.steps:
-            gains.append(step.gain if isinstance(step, Node) else self._gain(*step, gains))
+            gains.append(step.gain if isinstance(step, Expression) else self._gain(*step, gains))
         return gains[-1]
 
     def _gain(self, function: str, inputs: tuple[int, ...], gains: list[float]) -> float:
@@ -207,10 +208,12 @@ class Arithmetic(Node):
                 return gains[varying] * abs(factor.value) ** (1 if function == "*" else -1)
         return 0.0
 
-    def read(self, point: Point, times: Vector, derivatives: bool) -> Pending[Dual]:
+    def read(self, point: FormulaInputs, times: Vector, derivatives: bool) -> Pending[Dual]:
         return (yield from self.read_steps(point, times, derivatives))[-1]
 
-    def read_steps(self, point: Point, times: Vector, derivatives: bool) -> Pending[list[Dual]]:
+    def read_steps(
+        self, point: FormulaInputs, times: Vector, derivatives: bool
+    ) -> Pending[list[Dual]]:
         leaves = iter(
             (yield from together([p.read(point, times, derivatives) for p in self.parts]))
         )
@@ -218,7 +221,7 @@ class Arithmetic(Node):
         for step in self.steps:
             found.append(
                 next(leaves)
-                if isinstance(step, Node)
+                if isinstance(step, Expression)
                 else apply(step[0], [found[each] for each in step[1]])
             )
         return found

@@ -8,7 +8,7 @@ import numpy as np
 from ...core.errors import InputError, unknown_id
 from ..prediction import Prediction
 from ..pypesto.problem import EstimationProblem
-from .nodes import Constant, Node, Output
+from .nodes import Constant, Expression, Output
 from .scope import Scope, bind
 from .syntax import parse_formula
 
@@ -16,22 +16,22 @@ if TYPE_CHECKING:
     from ..amici.outputs import AmiciOutputs
 
 
-class Noise(NamedTuple):
+class MeasurementNoise(NamedTuple):
     """How a new measurement scatters."""
 
-    sigma: Node
+    sigma: Expression
     log_base: float = 0.0
     laplace: bool = False
 
 
-class Reading(NamedTuple):
-    node: Node
+class BoundFormula(NamedTuple):
+    node: Expression
     # What `set` gives to its names.
     settings: dict[str, float]
     # The condition, or the several in which the formula is the same.
     conditions: Sequence[str] = ()
     # Of an observable.
-    noise: Noise | None = None
+    noise: MeasurementNoise | None = None
 
 
 class FormulaReader:
@@ -44,9 +44,9 @@ class FormulaReader:
             from ..amici import outputs
 
             self.outputs = outputs.AmiciOutputs(estimation)
-        self._known: dict[Hashable, Reading] = {}
+        self._known: dict[Hashable, BoundFormula] = {}
 
-    def read(self, prediction: Prediction) -> Reading:
+    def read(self, prediction: Prediction) -> BoundFormula:
         """Without a condition it is read in every measured one, which must then not matter."""
         names = [prediction.condition] if prediction.condition else self.conditions
         first = self.read_in(prediction, names[0])
@@ -64,7 +64,7 @@ class FormulaReader:
         """The measured ones. A problem that has none has one without a name."""
         return self.outputs.conditions if self.outputs else [""]
 
-    def read_in(self, prediction: Prediction, condition: str) -> Reading:
+    def read_in(self, prediction: Prediction, condition: str) -> BoundFormula:
         fixed = self.estimation.fixed
         given = {name: fixed.get(value, value) for name, value in prediction.set.items()}  # type: ignore[arg-type]
         settings = {name: float(v) for name, v in given.items() if not isinstance(v, str)}
@@ -78,7 +78,9 @@ class FormulaReader:
                 self._known[key] = self._bound(prediction, condition, changes)
         return self._known[key]._replace(settings=settings)
 
-    def _bound(self, prediction: Prediction, name: str, changes: dict[str, str | None]) -> Reading:
+    def _bound(
+        self, prediction: Prediction, name: str, changes: dict[str, str | None]
+    ) -> BoundFormula:
         scope = Scope(self.estimation.ids, self.estimation.fixed, changes)
         if self.outputs:
             scope = self.outputs.scope(name, changes, prediction.placeholders)
@@ -91,15 +93,15 @@ class FormulaReader:
         if prediction.placeholders:
             self._check_placeholders(prediction, node)
         noise = self._noise(prediction, node, name, changes) if prediction.validation else None
-        return Reading(node, {}, [name], noise)
+        return BoundFormula(node, {}, [name], noise)
 
-    def _observable(self, node: Node) -> str | None:
+    def _observable(self, node: Expression) -> str | None:
         if not (self.outputs and isinstance(node, Output)):
             return None
         ids = self.outputs.runner.observable_ids
         return ids[node.column] if node.column < len(ids) else None
 
-    def _check_placeholders(self, prediction: Prediction, node: Node) -> None:
+    def _check_placeholders(self, prediction: Prediction, node: Expression) -> None:
         known = {
             name
             for observable in filter(None, map(self._observable, node.walk()))
@@ -111,14 +113,18 @@ class FormulaReader:
             raise unknown_id("placeholder", name, sorted(known))
 
     def _noise(
-        self, prediction: Prediction, node: Node, condition: str, changes: dict[str, str | None]
-    ) -> Noise | None:
+        self,
+        prediction: Prediction,
+        node: Expression,
+        condition: str,
+        changes: dict[str, str | None],
+    ) -> MeasurementNoise | None:
         """The noise that the problem gives to an observable, with the prediction's σ if any."""
         if not (self.outputs and (name := self._observable(node))):
             return None
         row = self.outputs.runner.observables[name]
         known = self.outputs.measured.known_sigma[self.outputs.series.get((name, condition), [])]
-        sigma: Node
+        sigma: Expression
         if prediction.sigma:
             sigma = Constant(prediction.sigma)
         elif np.isnan(known).all():
@@ -128,9 +134,9 @@ class FormulaReader:
             sigma = Constant(float(known[0]))
         else:
             return None
-        return Noise(sigma, row.log_base, row.laplace)
+        return MeasurementNoise(sigma, row.log_base, row.laplace)
 
-    def _check_time(self, prediction: Prediction, node: Node) -> None:
+    def _check_time(self, prediction: Prediction, node: Expression) -> None:
         if prediction.time is None:
             if node.is_timed:
                 raise InputError(

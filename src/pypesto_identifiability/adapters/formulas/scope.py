@@ -4,9 +4,9 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
 from ...core.errors import InputError, quoted, unknown_id
-from ...core.functionals.dual import RULES
+from .arithmetic import RULES
 from .functional import Functional
-from .nodes import Arithmetic, Condition, Constant, Estimated, Node, Setting, Time
+from .nodes import Arithmetic, Condition, Constant, Estimated, Expression, SetValue, Time
 from .syntax import FUNCTIONALS, Call, Term
 
 
@@ -23,11 +23,11 @@ class Scope:
     def condition(self) -> Condition | None:
         return None
 
-    def meaning(self, name: str) -> Node | Term:
+    def meaning(self, name: str) -> Expression | Term:
         """A node, or the formula that defines the name."""
         if name in self.changes:
             given = self.changes[name]
-            return Setting(name) if given is None else self.parameter(given)
+            return SetValue(name) if given is None else self.parameter(given)
         if name not in self.ids and name not in self.fixed:
             error = unknown_id("parameter", name, [*self.ids, *self.fixed])
             raise InputError(
@@ -36,7 +36,7 @@ class Scope:
             )
         return self.parameter(name)
 
-    def parameter(self, name: str) -> Node:
+    def parameter(self, name: str) -> Expression:
         if name in self.fixed:
             return Constant(self.fixed[name])
         if name not in self.ids:
@@ -51,23 +51,23 @@ class Scope:
         """A condition as the tables have it."""
         raise InputError(f"This problem has no conditions, such as {quoted(condition)}.")
 
-    def check_effect(self, name: str, node: Node) -> None:
+    def check_effect(self, name: str, node: Expression) -> None:
         """Refuse to set what is neither in the model nor in the formula."""
         if self.meaning(name) not in list(node.walk()):
             raise InputError(f"{quoted(name)} is set, but the formula does not read it.")
 
 
-def bind(term: Term, scope: Scope) -> Node:
+def bind(term: Term, scope: Scope) -> Expression:
     """Look up each name, once, and write out the definitions."""
-    steps: list[Node | tuple[str, tuple[int, ...]]] = []
+    steps: list[Expression | tuple[str, tuple[int, ...]]] = []
     places: dict[str, int] = {}
 
-    def place(term: Node | Term) -> int:
+    def place(term: Expression | Term) -> int:
         if isinstance(term, str):
             if term not in places:
                 places[term] = place(Time() if term == "time" else scope.meaning(term))
             return places[term]
-        if isinstance(term, Node):
+        if isinstance(term, Expression):
             steps.append(term)
         elif not isinstance(term, Call):
             steps.append(Constant(term))
@@ -81,10 +81,14 @@ def bind(term: Term, scope: Scope) -> Node:
         return len(steps) - 1
 
     place(term)
-    return steps[0] if len(steps) == 1 and isinstance(steps[0], Node) else Arithmetic(tuple(steps))
+    return (
+        steps[0]
+        if len(steps) == 1 and isinstance(steps[0], Expression)
+        else Arithmetic(tuple(steps))
+    )
 
 
-def _functional(term: Call, scope: Scope) -> Node:
+def _functional(term: Call, scope: Scope) -> Expression:
     count = len(FUNCTIONALS[term.function])
     body, *arguments = term.arguments[:count]
     inner = scope.named("".join(term.texts[-1].split())) if term.arguments[count:] else scope

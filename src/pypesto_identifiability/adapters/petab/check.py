@@ -33,7 +33,28 @@ Source: TypeAlias = str | os.PathLike[str] | petab.v1.Problem | petab.v2.Problem
 
 @dataclass(frozen=True)
 class Summary:
-    """A problem that passed the checks. In PEtab v2, `n_conditions` counts the experiments."""
+    """What `check_petab` says of a problem that has passed its checks.
+
+    Attributes
+    ----------
+    name
+        That of the YAML file, or of its folder if the file is called `problem.yaml`.
+    format_version
+        The version of PEtab, 1 or 2.
+    n_estimated, n_observables, n_measurements
+        The numbers of estimated parameters, of observables and of measurements.
+    n_conditions
+        The number of simulations: the measured conditions in v1, and experiments in v2.
+    remarks
+        What was tidied, skipped or rewritten, and petab's warnings.
+
+    Examples
+    --------
+    >>> import pypesto_identifiability as pid
+    >>> summary = pid.check_petab("petab_examples/dose_series/problem.yaml")
+    >>> summary.n_conditions, summary.remarks
+    (6, ())
+    """
 
     name: str
     format_version: int
@@ -78,8 +99,31 @@ class _Files(NamedTuple):
     text_of: Callable[[str, int], str]
 
 
-def check_petab(path: Source) -> Summary:
-    """Summarise a PEtab problem, or raise an `InputError` that lists its faults."""
+def check_petab(path: str | os.PathLike[str] | petab.v1.Problem | petab.v2.Problem) -> Summary:
+    """Check a PEtab problem as `load_petab` does, without compiling its model.
+
+    Parameters
+    ----------
+    path
+        The problem's YAML file, or a `petab.v1.Problem` or `petab.v2.Problem`.
+
+    Returns
+    -------
+    Summary
+        The problem's name and size, and remarks on what was tidied, skipped or rewritten.
+
+    Raises
+    ------
+    InputError
+        If the problem has faults. Each is listed with its file and row.
+
+    Examples
+    --------
+    >>> import pypesto_identifiability as pid
+    >>> summary = pid.check_petab("petab_examples/two_doses/problem.yaml")
+    >>> summary.format_version, summary.n_estimated, summary.n_measurements
+    (2, 4, 16)
+    """
     return read_petab(path)[1]
 
 

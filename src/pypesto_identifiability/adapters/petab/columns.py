@@ -7,7 +7,7 @@ from enum import Enum, auto
 KNOWN_LIMITS = "knownLimits"
 
 
-class Cell(Enum):
+class CellKind(Enum):
     ID = auto()
     NUMBER = auto()
     VALUE = auto()  # a number or an id
@@ -20,7 +20,7 @@ class Cell(Enum):
 
 @dataclass(frozen=True)
 class Column:
-    cell: Cell
+    cell: CellKind
     required: bool = False
     keywords: tuple[str, ...] = ()
     may_be_empty: bool = True
@@ -36,18 +36,18 @@ class ForeignColumn:
     default: str = ""
 
 
-def _required(cell: Cell, *keywords: str) -> Column:
+def _required(cell: CellKind, *keywords: str) -> Column:
     return Column(cell, required=True, keywords=keywords, may_be_empty=False)
 
 
 def _keyword(*keywords: str) -> Column:
-    return Column(Cell.KEYWORD, keywords=keywords)
+    return Column(CellKind.KEYWORD, keywords=keywords)
 
 
-TEXT = Column(Cell.TEXT)
-VALUE = Column(Cell.VALUE)
-_ID = _required(Cell.ID)
-_VALUES = Column(Cell.VALUES)
+TEXT = Column(CellKind.TEXT)
+VALUE = Column(CellKind.VALUE)
+_ID = _required(CellKind.ID)
+_VALUES = Column(CellKind.VALUES)
 _SCALES = ("lin", "log", "log10")
 _V1_PRIOR = _keyword(
     *("uniform", "normal", "laplace", "logNormal", "logLaplace", "logUniform"),
@@ -60,23 +60,23 @@ _V2_PRIOR = _keyword(
 _PARAMETER = {
     "parameterId": _ID,
     "parameterName": TEXT,
-    "lowerBound": Column(Cell.NUMBER, required=True),
-    "upperBound": Column(Cell.NUMBER, required=True),
-    "nominalValue": Column(Cell.NUMBER),
-    "estimate": _required(Cell.FLAG),
+    "lowerBound": Column(CellKind.NUMBER, required=True),
+    "upperBound": Column(CellKind.NUMBER, required=True),
+    "nominalValue": Column(CellKind.NUMBER),
+    "estimate": _required(CellKind.FLAG),
     "parameterType": TEXT,
-    KNOWN_LIMITS: Column(Cell.FLAG),
+    KNOWN_LIMITS: Column(CellKind.FLAG),
 }
 _OBSERVABLE = {
     "observableId": _ID,
     "observableName": TEXT,
-    "observableFormula": _required(Cell.FORMULA),
-    "noiseFormula": _required(Cell.FORMULA),
+    "observableFormula": _required(CellKind.FORMULA),
+    "noiseFormula": _required(CellKind.FORMULA),
 }
 _MEASUREMENT = {
     "observableId": _ID,
-    "time": _required(Cell.NUMBER),
-    "measurement": _required(Cell.NUMBER),
+    "time": _required(CellKind.NUMBER),
+    "measurement": _required(CellKind.NUMBER),
     "observableParameters": _VALUES,
     "noiseParameters": _VALUES,
     "measurementType": TEXT,
@@ -84,12 +84,12 @@ _MEASUREMENT = {
     "datasetId": TEXT,
     "replicateId": TEXT,
 }
-_MAPPING = {"petabEntityId": _ID, "modelEntityId": Column(Cell.TEXT, required=True)}
+_MAPPING = {"petabEntityId": _ID, "modelEntityId": Column(CellKind.TEXT, required=True)}
 
 V1_COLUMNS = {
     "parameter": _PARAMETER
     | {
-        "parameterScale": _required(Cell.KEYWORD, *_SCALES),
+        "parameterScale": _required(CellKind.KEYWORD, *_SCALES),
         "initializationPriorType": _V1_PRIOR,
         "initializationPriorParameters": _VALUES,
         "objectivePriorType": _V1_PRIOR,
@@ -101,7 +101,7 @@ V1_COLUMNS = {
         "noiseDistribution": _keyword("normal", "laplace"),
     },
     "measurement": _MEASUREMENT
-    | {"simulationConditionId": _ID, "preequilibrationConditionId": Column(Cell.ID)},
+    | {"simulationConditionId": _ID, "preequilibrationConditionId": Column(CellKind.ID)},
     "condition": {"conditionId": _ID, "conditionName": TEXT},
     "mapping": _MAPPING,
 }
@@ -113,12 +113,13 @@ V2_COLUMNS = {
         "observablePlaceholders": _VALUES,
         "noisePlaceholders": _VALUES,
     },
-    "measurement": _MEASUREMENT | {"experimentId": Column(Cell.ID), "modelId": Column(Cell.ID)},
-    "condition": {"conditionId": _ID, "targetId": _ID, "targetValue": _required(Cell.FORMULA)},
+    "measurement": _MEASUREMENT
+    | {"experimentId": Column(CellKind.ID), "modelId": Column(CellKind.ID)},
+    "condition": {"conditionId": _ID, "targetId": _ID, "targetValue": _required(CellKind.FORMULA)},
     "experiment": {
         "experimentId": _ID,
-        "time": _required(Cell.NUMBER),
-        "conditionId": Column(Cell.ID, required=True),
+        "time": _required(CellKind.NUMBER),
+        "conditionId": Column(CellKind.ID, required=True),
     },
     "mapping": _MAPPING | {"name": TEXT},
 }

@@ -5,7 +5,7 @@ from typing import Any
 
 import pandas as pd
 
-from .columns import Cell
+from .columns import CellKind
 from .frames import frame_of
 from .readers import reader_of
 
@@ -23,7 +23,7 @@ def family_of(problem: Any) -> str | None:
             title
             for title in sorted(frame.columns[pd.notna(frame.to_numpy()).any(axis=0)])
             # In a condition table, every other column counts.
-            if (known[title].cell is not Cell.TEXT if title in known else kind == "condition")
+            if (known[title].cell is not CellKind.TEXT if title in known else kind == "condition")
         ]
         texts += sorted(frame.to_csv(columns=titles, index=False).splitlines())
     return hashlib.sha256("\n".join(texts).encode()).hexdigest()

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from itertools import islice
 
 from ...core.errors import quoted, suggestion
-from .columns import Cell, Column
+from .columns import CellKind, Column
 from .findings import FaultError, Findings
 
 MAX_ROWS = 200_000
@@ -21,7 +21,7 @@ _PADDING = " \t\r\n\xa0\u202f\u200b\ufeff"
 
 
 @dataclass(frozen=True)
-class Grid:
+class TextTable:
     """`rows` holds the cells by column name, under the row number that a spreadsheet shows."""
 
     separator: str
@@ -29,7 +29,7 @@ class Grid:
     rows: dict[int, dict[str, str]]
 
 
-def read_grid(text: str, columns: Mapping[str, Column], name: str, findings: Findings) -> Grid:
+def read_grid(text: str, columns: Mapping[str, Column], name: str, findings: Findings) -> TextTable:
     separator, header_row = _find_header(text, columns)
     if separator != "\t":
         findings.remark(name, f"the columns are separated by {_SEPARATORS[separator]}")
@@ -44,7 +44,7 @@ def read_grid(text: str, columns: Mapping[str, Column], name: str, findings: Fin
             findings.remark(name, "the text above the header is skipped")
     _, written = next(records)
     header = _standard_header(written, columns, name, findings)
-    first_is_free_text = header[0] not in columns or columns[header[0]].cell is Cell.TEXT
+    first_is_free_text = header[0] not in columns or columns[header[0]].cell is CellKind.TEXT
     rows: dict[int, dict[str, str]] = {}
     comments = []
     for number, cells in records:
@@ -64,7 +64,7 @@ def read_grid(text: str, columns: Mapping[str, Column], name: str, findings: Fin
         more = f" and {len(comments) - 10} more" if len(comments) > 10 else ""
         listed = ", ".join(map(str, comments[:10]))
         findings.remark(name, f"rows that start with # are skipped ({listed}{more})")
-    return Grid(separator, [title for title in header if title], rows)
+    return TextTable(separator, [title for title in header if title], rows)
 
 
 def plain(word: str) -> str:
@@ -151,7 +151,7 @@ def _standard_header(
             findings.remark(name, f"the column {quoted(was)} is read as {title}")
         elif title not in columns:
             near = difflib.get_close_matches(plain(title)[:100], absent, n=1, cutoff=0.87)
-            if near and columns[standard[near[0]]].cell is not Cell.TEXT:
+            if near and columns[standard[near[0]]].cell is not CellKind.TEXT:
                 raise FaultError(
                     f"the column {quoted(title)} would be skipped. Did you mean "
                     f"{standard[near[0]]}? If not, give it a name that is less like it."

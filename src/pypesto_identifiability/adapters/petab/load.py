@@ -9,6 +9,8 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+import petab.v1
+import petab.v2
 import pypesto
 from pypesto.objective import AggregatedObjective, AmiciObjective, NegLogParameterPriors
 
@@ -21,14 +23,14 @@ from ..amici.censored import with_censoring
 from ..amici.integrator import steps_for
 from ..amici.measurements import read_amici
 from ..amici.portable import portable_objective
-from ..amici.survey import fit_absolute_tolerance, fit_steps
+from ..amici.survey import choose_absolute_tolerance, choose_max_step
 from ..amici.tables import BlackBoxError, tables_of
 from ..facts import Facts, ProblemWithFacts
 from ..pypesto.problem import guesses, middle, parts_of, read_space
 from ..pypesto.starts import PriorStartpoints, start_priors
 from ..variants.lineage import Lineage
 from .build import build_warnings, compiled_model
-from .check import Source, read_petab
+from .check import read_petab
 from .formulas import long_formulas
 from .frames import frame_of, has_censored_rows
 from .messages import Messages, captured, warning_remarks
@@ -37,24 +39,53 @@ from .readers import reader_of
 
 
 def load_petab(
-    path: Source,
+    path: str | os.PathLike[str] | petab.v1.Problem | petab.v2.Problem,
     *,
     rtol: float | None = None,
     atol: float | None = None,
     solver_steps: int | None = None,
     max_step: float | None = None,
 ) -> pypesto.Problem:
-    """Read and check a PEtab problem (v1 or v2), and compile its model unless it is cached.
+    """Load a PEtab problem, of version 1 or 2, as a pyPESTO problem.
 
-    path: its YAML file, or a `petab.v1.Problem` or `petab.v2.Problem`, which is left as it is.
-    rtol, atol: the solver's tolerances. By default 1e-8, and 1e-12 times the size of the smallest
-        state, or 1e-16 if that is more.
-    solver_steps: the most steps of one simulation; by default 10,000, or what its times need.
-    max_step: the longest step in time. By default there is a limit only if longer steps are seen
-        to pass over a trigger, a pulse or an input.
+    The files are checked, and the model is compiled unless a build of it is cached. The objective
+    is the negative log-likelihood, plus the negative log-priors of the parameter table.
 
-    The nominal values are the problem's only guess. `problem.name` is the name of the YAML file,
-    or of its folder if the file is called `problem.yaml`. `problem.remarks` says what was tidied.
+    Parameters
+    ----------
+    path
+        The problem's YAML file. Or a `petab.v1.Problem` or `petab.v2.Problem`, which is left as
+        it is.
+    rtol
+        The ODE solver's relative tolerance; by default 1e-8.
+    atol
+        Its absolute tolerance. By default this is 1e-12 times the size of the smallest state, or
+        1e-16 if that is more.
+    solver_steps
+        The most steps of one simulation; by default 10,000, or more if its output times need it.
+    max_step
+        The longest step in time. By default there is a limit only if longer steps are seen to
+        pass over a trigger, a pulse or an input.
+
+    Returns
+    -------
+    pypesto.Problem
+        Its only guess is the nominal values. It has three more attributes: `name` is that of the
+        YAML file, or of its folder if the file is called `problem.yaml`; `source` is the path;
+        and `remarks` says what was tidied, skipped or rewritten.
+
+    Raises
+    ------
+    InputError
+        If the problem has faults, each of which is listed with its file and row, or if the model
+        cannot be compiled.
+
+    Examples
+    --------
+    >>> import pypesto_identifiability as pid
+    >>> problem = pid.load_petab("petab_examples/boarding_school/problem.yaml")
+    >>> problem.name, problem.x_names
+    ('boarding_school', ['I0', 'beta', 'gamma'])
     """
     _check_solver_settings(rtol, atol, solver_steps, max_step)
     petab_problem, summary, written = read_petab(path)
@@ -66,7 +97,9 @@ def load_petab(
         objective = amici_objective(petab_problem, folder, folder.name)
         set_solver(objective, rtol, atol, solver_steps, max_step)
         problem = pypesto_problem(petab_problem, objective, facts)
-        defaults = _fit_solver(problem, atol=atol, solver_steps=solver_steps, max_step=max_step)
+        defaults = _choose_solver_settings(
+            problem, atol=atol, solver_steps=solver_steps, max_step=max_step
+        )
     warned = [*build_warnings(folder), *said.warnings]
     problem.written = replace(written, build=folder.name, solver_defaults=tuple(defaults.items()))
     problem.remarks = (*summary.remarks, *warning_remarks("the importer", warned, summary.remarks))
@@ -75,7 +108,7 @@ def load_petab(
 
 @contextmanager
 def importing() -> Iterator[Messages]:
-    """Around the stack's importers, which talk, and refuse a feature with any kind of exception."""
+    """Collect the importers' messages, and turn whatever they raise into an `InputError`."""
     with captured() as said, long_formulas(), np.errstate(divide="ignore"):
         try:
             yield said
@@ -125,7 +158,9 @@ def set_solver(
     solver.set_max_steps(int(steps or max(solver.get_max_steps(), needed)))
 
 
-def _fit_solver(problem: pypesto.Problem, **given: float | None) -> dict[str, float | None]:
+def _choose_solver_settings(
+    problem: pypesto.Problem, **given: float | None
+) -> dict[str, float | None]:
     """Choose the settings that were not given from simulations at the guess, and return them."""
     objective, (box, layout, _) = next(parts_of(problem.objective)), read_space(problem)
     solver, [guess] = objective.amici_solver, guesses(problem, box)
@@ -134,9 +169,9 @@ def _fit_solver(problem: pypesto.Problem, **given: float | None) -> dict[str, fl
         seconds = TraceOptions().simulation_seconds
         simulator, _ = read_amici(tables_of(objective), layout, box, [guess], seconds, check=False)
         if given["max_step"] is None:
-            fit_steps(solver, simulator, guess)
+            choose_max_step(solver, simulator, guess)
         if given["atol"] is None:
-            fit_absolute_tolerance(solver, simulator, guess)
+            choose_absolute_tolerance(solver, simulator, guess)
     set_solver(objective, steps=given["solver_steps"])
     chosen = {
         "atol": solver.get_absolute_tolerance(),

@@ -25,7 +25,7 @@ class Messages:
 
 @contextmanager
 def captured() -> Iterator[Messages]:
-    """Keep the stack's messages from the screen. They are filled in when the block ends."""
+    """Keep the libraries' messages from the screen. They are filled in when the block ends."""
     handler, said = BufferingHandler(capacity=10**9), Messages()
     # AMICI sets its logger up only if nobody has made it before.
     names = logging.root.manager.loggerDict.keys() & {"petab", "pypesto.petab", "amici"}

@@ -15,7 +15,7 @@ from .reader import Tables
 from .readers import reader_of
 from .rules import check_against_model, check_meaning
 
-_WAY_OUT = (
+_REMEDY = (
     "Load it with pypesto_identifiability.load_petab, from its YAML file or its petab.Problem."
 )
 
@@ -37,9 +37,7 @@ def refuse_misread(problem: Any, bounds: Mapping[str, Vector], known: list[str])
     findings.stop_at_faults()
     if missed:
         lines = "".join(f"- {meaning}\n" for meaning in list(dict.fromkeys(missed))[:10])
-        raise InputError(
-            f"pyPESTO's importer misreads this PEtab problem, where\n{lines}{_WAY_OUT}"
-        )
+        raise InputError(f"pyPESTO's importer misreads this PEtab problem, where\n{lines}{_REMEDY}")
 
 
 def _misread_priors(tables: Tables, bounds: Mapping[str, Vector]) -> Iterator[str]:

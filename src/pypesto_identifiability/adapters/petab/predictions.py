@@ -8,27 +8,27 @@ from unicodedata import normalize
 from ...core.errors import InputError, quoted, suggestion
 from ...core.paths import user_path
 from ..prediction import Prediction
-from .columns import TEXT, VALUE, Cell, Column
+from .columns import TEXT, VALUE, CellKind, Column
 from .files import MEGABYTE, read_text
 from .findings import FaultError, Findings
 from .grid import read_grid
 from .numerals import decimal_marks, standard_number
 
 _COLUMNS = {
-    "formula": Column(Cell.FORMULA),
-    "observable": Column(Cell.FORMULA),
-    "time": Column(Cell.NUMBER),
+    "formula": Column(CellKind.FORMULA),
+    "observable": Column(CellKind.FORMULA),
+    "time": Column(CellKind.NUMBER),
     "label": TEXT,
-    "condition": Column(Cell.ID),
-    "set": Column(Cell.VALUES),
-    "window": Column(Cell.NUMBER),
+    "condition": Column(CellKind.ID),
+    "set": Column(CellKind.VALUES),
+    "window": Column(CellKind.NUMBER),
     "factor": VALUE,
-    "placeholders": Column(Cell.VALUES),
-    "validation": Column(Cell.FLAG),
-    "sigma": Column(Cell.NUMBER),
+    "placeholders": Column(CellKind.VALUES),
+    "validation": Column(CellKind.FLAG),
+    "sigma": Column(CellKind.NUMBER),
 }
 # A table needs one of the first two columns, which mean the same.
-_OUTPUT = Column(Cell.FORMULA, required=True, may_be_empty=False)
+_OUTPUT = Column(CellKind.FORMULA, required=True, may_be_empty=False)
 _HAS_FORMULA = re.compile(r'(^|[\t;,])[ "\xa0\ufeff]*formula[ "\xa0]*([\t;,\r]|$)', re.I | re.M)
 # A dash or a ditto mark, or what R and spreadsheets write for a missing value.
 _NO_NAME = re.compile(r"[-–—\"'〃″”„]*|NA|#?N/A")

@@ -10,10 +10,10 @@ import pandas as pd
 
 from ...core.errors import quoted, suggestion
 from .censored_rows import side_of, with_stand_ins
-from .columns import TEXT, Cell, Column
+from .columns import TEXT, CellKind, Column
 from .files import MEGABYTE
 from .findings import FaultError, Findings
-from .grid import Grid, is_error_value, plain, read_grid
+from .grid import TextTable, is_error_value, plain, read_grid
 from .manifest import Manifest
 from .numerals import decimal_marks, standard_number
 from .reader import PetabReader, Tables
@@ -24,7 +24,7 @@ _ID = re.compile(r"[A-Za-z_][A-Za-z0-9_]*")
 _NO_VALUE = {"NA", "N/A", "n/a", "#N/A", "<NA>", "NaN", "nan", "NAN", "NULL", "null", "None"}
 _FLAGS = {"1": 1, "1.0": 1, "1,0": 1, "true": 1, "yes": 1}
 _FLAGS |= {"0": 0, "0.0": 0, "0,0": 0, "false": 0, "no": 0}
-_NUMERIC = (Cell.NUMBER, Cell.VALUE, Cell.VALUES, Cell.FORMULA)
+_NUMERIC = (CellKind.NUMBER, CellKind.VALUE, CellKind.VALUES, CellKind.FORMULA)
 
 
 def read_tables(
@@ -35,7 +35,7 @@ def read_tables(
 ) -> Tables:
     """One frame for each kind of table of the format version, empty where none is listed."""
     reader = manifest.reader
-    grids: dict[str, dict[str, Grid]] = {kind: {} for kind in reader.columns}
+    grids: dict[str, dict[str, TextTable]] = {kind: {} for kind in reader.columns}
     for kind, columns in reader.columns.items():
         for name in manifest.tables[kind]:
             with findings.at(name):
@@ -62,12 +62,12 @@ def _is_id(text: str) -> bool:
     return bool(_ID.fullmatch(text)) and text.lower() not in ("inf", "infinity", "nan")
 
 
-def _declared_ids(files: dict[str, Grid], reader: PetabReader, kind: str) -> set[str]:
+def _declared_ids(files: dict[str, TextTable], reader: PetabReader, kind: str) -> set[str]:
     id_column = next(iter(reader.columns[kind]))
     return {row[id_column] for grid in files.values() for row in grid.rows.values()}
 
 
-def _refuse_foreign_columns(grid: Grid, reader: PetabReader, kind: str) -> None:
+def _refuse_foreign_columns(grid: TextTable, reader: PetabReader, kind: str) -> None:
     foreign = {plain(title): each for title, each in reader.foreign_columns.get(kind, {}).items()}
     for title in grid.header:
         if column := foreign.get(plain(title)):
@@ -80,7 +80,7 @@ def _refuse_foreign_columns(grid: Grid, reader: PetabReader, kind: str) -> None:
 
 
 def _remark_on_skipped_columns(
-    grid: Grid, reader: PetabReader, kind: str, name: str, findings: Findings
+    grid: TextTable, reader: PetabReader, kind: str, name: str, findings: Findings
 ) -> None:
     if kind in reader.further_columns:
         return
@@ -93,7 +93,7 @@ def _remark_on_skipped_columns(
 
 
 def _frame(
-    files: dict[str, Grid],
+    files: dict[str, TextTable],
     reader: PetabReader,
     kind: str,
     declared: dict[str, set[str]],
@@ -121,7 +121,7 @@ def _frame(
     return pd.DataFrame(typed, index=frame.index)
 
 
-def _marks(grid: Grid, columns: dict[str, Column]) -> set[str]:
+def _marks(grid: TextTable, columns: dict[str, Column]) -> set[str]:
     numeric = [title for title in grid.header if columns[title].cell in _NUMERIC]
     cells = {row[title] for row in grid.rows.values() for title in numeric}
     marks = decimal_marks(part.strip() for cell in cells for part in cell.split(";"))
@@ -131,7 +131,7 @@ def _marks(grid: Grid, columns: dict[str, Column]) -> set[str]:
 
 def _typed(cells: pd.Series, column: Column) -> pd.Series:
     """Floats if every cell is a number or empty, and else text: the types that petab expects."""
-    if column.cell is Cell.FLAG:
+    if column.cell is CellKind.FLAG:
         return cells.infer_objects()
     filled = cells.dropna()
     if filled.empty or (
@@ -166,36 +166,36 @@ class _CellReader:
         """NA and its like are ids where the problem declares them, and else mean no value."""
         if text not in _NO_VALUE:
             return False
-        if column.cell is Cell.ID:
+        if column.cell is CellKind.ID:
             kind = "experiment" if title == "experimentId" else "condition"
             return column.may_be_empty and text not in self.declared.get(kind, ())
-        return column.cell in (Cell.NUMBER, Cell.TEXT) or text not in self.declared["value"]
+        return column.cell in (CellKind.NUMBER, CellKind.TEXT) or text not in self.declared["value"]
 
     def _standard(self, text: str, column: Column) -> Any:
         match column.cell:
-            case _ if column.cell is not Cell.TEXT and is_error_value(text):
+            case _ if column.cell is not CellKind.TEXT and is_error_value(text):
                 raise FaultError(
                     f"{quoted(text)} is a spreadsheet's error value. Mend it, or start the row "
                     "with '# ' to skip it."
                 )
-            case Cell.ID if not _is_id(text):
+            case CellKind.ID if not _is_id(text):
                 raise FaultError(
                     f"{quoted(text)} is not a valid id. Use ASCII letters, digits and _, start "
                     "with a letter or _, and avoid inf and nan."
                 )
-            case Cell.NUMBER:
+            case CellKind.NUMBER:
                 return self._number(text) or self._refuse(text, "a number")
-            case Cell.VALUE:
+            case CellKind.VALUE:
                 return self._value(text)
-            case Cell.VALUES:
+            case CellKind.VALUES:
                 return ";".join(self._value(part.strip()) for part in text.rstrip(";").split(";"))
-            case Cell.FORMULA:
+            case CellKind.FORMULA:
                 return self._number(text) or re.sub(r"\s", " ", text.replace("−", "-"))
-            case Cell.KEYWORD:
+            case CellKind.KEYWORD:
                 return self._keyword(text, column.keywords)
-            case Cell.FLAG if text.lower() not in _FLAGS:
+            case CellKind.FLAG if text.lower() not in _FLAGS:
                 self._refuse(text, "1, 0, true or false")
-            case Cell.FLAG:
+            case CellKind.FLAG:
                 return _FLAGS[text.lower()]
         return text
 

@@ -12,14 +12,14 @@ from ...records.changes import Change
 from ..arrays import floats, require_layout
 from ..internals.of_pypesto import all_names
 from ..model import ModelFunction, ModelObjective, PythonModel
-from ..petab.columns import Cell, Column
+from ..petab.columns import CellKind, Column
 from ..petab.findings import FaultError, Findings
 from ..petab.grid import read_grid
 from ..petab.numerals import decimal_marks, standard_number
 from .rows import after_dropping, require_rows
 
-_NUMBER = Column(Cell.NUMBER, required=True, may_be_empty=False)
-_COLUMNS = {"row": _NUMBER, "measurement": _NUMBER, "sigma": Column(Cell.NUMBER)}
+_NUMBER = Column(CellKind.NUMBER, required=True, may_be_empty=False)
+_COLUMNS = {"row": _NUMBER, "measurement": _NUMBER, "sigma": Column(CellKind.NUMBER)}
 
 
 @dataclass(frozen=True)

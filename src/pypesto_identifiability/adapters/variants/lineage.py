@@ -16,7 +16,7 @@ class Lineage:
     family: str | None = None
     changes: tuple[Change, ...] = ()
     # The prior terms of the parameters that were fixed, for when they are freed again.
-    resting_priors: Mapping[str, Sequence[dict[str, Any]]] = field(default_factory=dict)
+    priors_of_fixed: Mapping[str, Sequence[dict[str, Any]]] = field(default_factory=dict)
 
     @property
     def unused(self) -> set[str]:
@@ -50,7 +50,3 @@ class Lineage:
                 lineage = lineage.without(change.name)
             lineage = replace(lineage, changes=(*lineage.changes, change))
         return lineage
-
-
-def lineage_of(problem: object) -> Lineage:
-    return getattr(problem, "lineage", Lineage())

@@ -39,17 +39,17 @@ def joined_priors(terms: Terms, space: Space) -> NegLogParameterPriors | None:
 
 
 @np.errstate(all="ignore")
-def resting_terms(problem: pypesto.Problem, full: pypesto.Problem) -> float:
+def prior_terms_of_fixed(problem: pypesto.Problem, full: pypesto.Problem) -> float:
     """What the priors that act in `full` would add for the parameters that `problem` fixes."""
     values, acting = space_of(problem), split_priors(full)[1]
     return -sum(
         float(term["density_fun"](np.float64(values[name].value)))
-        for name in acting.keys() & facts_of(problem).lineage.resting_priors.keys()
+        for name in acting.keys() & facts_of(problem).lineage.priors_of_fixed.keys()
         for term in acting[name]
     )
 
 
-def by_the_table(
+def priors_within_new_bounds(
     petab_problem: Any, space: Space, names: Collection[str], findings: Findings
 ) -> tuple[Mapping[str, Parameter], Terms]:
     """For parameters with new bounds and a prior in the table: as if the table had those bounds."""

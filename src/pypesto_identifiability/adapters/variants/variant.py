@@ -2,12 +2,14 @@
 
 import copy
 import math
+import os
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import replace
 from hashlib import sha256
 from typing import Any, TypeVar
 
 import numpy as np
+import pandas as pd
 import pypesto
 from pypesto.history import NoHistory
 from pypesto.objective import AmiciObjective
@@ -22,8 +24,8 @@ from ..pypesto.problem import middle, read_problem, read_space
 from ..pypesto.starts import PriorStartpoints, start_priors
 from . import function_rows
 from .plain import plain_problem
-from .priors import by_the_table, joined_priors, split_priors
-from .rows import Rows, table_texts
+from .priors import joined_priors, priors_within_new_bounds, split_priors
+from .rows import table_texts
 from .space import Parameter, problem_on, space_of
 
 T = TypeVar("T")
@@ -34,28 +36,58 @@ def variant(
     problem: pypesto.Problem,
     *,
     fix: Mapping[str, float] | None = None,
-    free: Bounds | None = None,
-    bounds: Bounds | None = None,
+    free: Mapping[str, tuple[float, float]] | None = None,
+    bounds: Mapping[str, tuple[float, float]] | None = None,
     drop: str | Iterable[str] | None = None,
-    add: Rows | None = None,
+    add: str | os.PathLike[str] | pd.DataFrame | Mapping[str, Any] | Sequence[Any] | None = None,
     known_limits: str | Iterable[str] | None = None,
 ) -> pypesto.Problem:
-    """A new problem with changes. `problem` stays as it is, and its fit is a start for this one.
+    """Make a new problem with other fixed parameters, bounds or measurements.
 
-    fix: values in linear units, within the bounds or 0.
-    free: bounds for parameters that were fixed, or that only the SBML model has.
-    bounds: other bounds for estimated parameters.
-    drop: the ids of data sets, observables, conditions or experiments whose measurements are left
+    The model is compiled again only to free one of its constants, or for added rows that AMICI
+    cannot take with the compiled observables.
+
+    Parameters
+    ----------
+    problem
+        The problem to start from. It stays as it is, and its fit can start the new one's.
+    fix
+        Values by id, in linear units. Each lies within its parameter's bounds, or is 0.
+    free
+        Bounds by id, for parameters that were fixed or that only the SBML model has.
+    bounds
+        Other bounds by id, for estimated parameters.
+    drop
+        The ids of data sets, observables, conditions or experiments whose measurements are left
         out; for a `model_problem`, of series. A parameter that only those needed is fixed.
-    add: rows of a PEtab measurement table: a path, a data frame, or a list of mappings. For a
-        `model_problem` their columns are `row` (the datum that is measured again, from 0),
-        `measurement` and, if it differs, `sigma`.
-    known_limits: the ids of parameters whose bounds are facts, such as 1 for a fraction. An end
-        of another interval that such a bound sets is `crossed`, not `box`. A bound of 0 needs no
+    add
+        Rows of a PEtab measurement table: a path, a data frame, a mapping from column to value,
+        or a list of any one of these. For a `model_problem` the columns are `row` (the datum that
+        is measured again, counted from 0), `measurement` and, if it differs, `sigma`.
+    known_limits
+        The ids of parameters whose bounds are facts, such as 1 for a fraction. An end of another
+        interval that such a bound sets is then `crossed`, and not `box`. A bound of 0 needs no
         declaration.
 
-    The model is compiled again only to free one of its constants, or for rows that AMICI cannot
-    take with the compiled observables.
+    Returns
+    -------
+    pypesto.Problem
+        The changed problem. Its results list the changes, and `compare` knows it to be nested in
+        `problem` if it only fixes parameters.
+
+    Raises
+    ------
+    InputError
+        If an id is unknown, or if the change needs the PEtab tables and the data in the objective
+        are no longer theirs.
+
+    Examples
+    --------
+    >>> import pypesto_identifiability as pid
+    >>> problem = pid.load_petab("petab_examples/dose_series/problem.yaml")
+    >>> smaller = pid.variant(problem, fix={"k_rec": 0.05}, drop="dose_30")
+    >>> problem.dim, smaller.dim
+    (5, 4)
     """
     values = _by_id(fix, "fix", _value)
     freed, moved = _by_id(free, "free", _pair), _by_id(bounds, "bounds", _pair)
@@ -77,7 +109,7 @@ class _Draft:
         self.problem, self.space, self.facts = problem, space_of(problem), facts_of(problem)
         self.lineage, self.written = self.facts.lineage, self.facts.written
         self.parts, acting = split_priors(problem)
-        self.priors = {**self.lineage.resting_priors, **acting}
+        self.priors = {**self.lineage.priors_of_fixed, **acting}
         self.findings = Findings("with these changes")
         self.changes: list[Change] = []
         # What tells these changes of a function's rows from any others.
@@ -170,7 +202,9 @@ class _Draft:
         self.space |= {name: self.space[name].bounded(*pair) for name, pair in pairs.items()}
         if self.amici is not None and (names := pairs.keys() - values.keys()):
             petab_problem = self.amici.amici_object_builder.petab_problem
-            parameters, priors = by_the_table(petab_problem, self.space, names, self.findings)
+            parameters, priors = priors_within_new_bounds(
+                petab_problem, self.space, names, self.findings
+            )
             self.space.update(parameters)
             self.priors.update(priors)
         for name in (name for name in pairs if name not in values):
@@ -205,7 +239,7 @@ class _Draft:
             # pyPESTO's own would draw from the bounds in the table.
             method = PriorStartpoints(start_priors(self.amici.amici_object_builder.petab_problem))
         self.parts = [_own_copy(part) for part in self.parts]
-        resting = {
+        of_fixed = {
             name: own for name, own in self.priors.items() if self.space[name].value is not None
         }
         lineage = self.lineage.with_changes(self.changes)
@@ -213,7 +247,7 @@ class _Draft:
             self.facts,
             remarks=tuple(dict.fromkeys([*self.facts.remarks, *self.findings.remarks])),
             written=self.written,
-            lineage=replace(lineage, family=family, resting_priors=resting),
+            lineage=replace(lineage, family=family, priors_of_fixed=of_fixed),
         )
         priors = joined_priors(self.priors, self.space)
         new = problem_on(self.space, self.parts, priors, method, facts)

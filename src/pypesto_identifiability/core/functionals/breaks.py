@@ -1,4 +1,12 @@
-"""Resolving a curve: it is split where an input switches and at the roots of its comparisons."""
+"""Resolving a curve that is smooth only piecewise.
+
+The curve changes its branch where an input switches, and at each root τ of a switching function,
+g(τ, x) = 0. A narrow panel, called a break, is put around each such time, so that the panels
+between them hold smooth pieces. By the implicit function theorem a root moves with the
+parameters as
+
+    ∇τ = −∇g(τ) / g′(τ).
+"""
 
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
@@ -6,8 +14,8 @@ from typing import NamedTuple
 import numpy as np
 
 from ..likelihood.box import Mask, Matrix, Vector
-from .curve import Curve, MovingBreakError, Switching
-from .panels import JUMP, Layout, Panels, refine
+from .curve import MovingBreakError, Switching, TimeCourse
+from .panels import JUMP, PanelLayout, Panels, refine
 from .pending import Pending, together
 from .scan import CELLS, inner_shares, scan
 
@@ -15,8 +23,8 @@ from .scan import CELLS, inner_shares, scan
 EVEN_PANELS, GRADING = 8, 4.0 ** -np.arange(1, 9)
 # As a share of the window: a panel this narrow holds a jump, and is not split.
 NARROWEST = 1e-9
-# A simulated root is known to so many tolerances of its function. Its break is that wide, up to
-# this share of its panel. A jump that lies outside the break is found by splitting.
+# The break around a simulated root of g reaches min(ROOT_ERROR·(error of g) / |g′|, WIDEST_BREAK·
+# (width of its panel)) to each side. A jump that lies outside the break is found by splitting.
 ROOT_ERROR, WIDEST_BREAK = 10, 1e-3
 # The slopes beside a break are differences over at least this share of the window.
 SLOPE_STEP = 1e-7
@@ -40,7 +48,7 @@ class _Breaks(NamedTuple):
 
 
 def resolve(
-    curve: Curve, first: float, last: float, interest: Callable[[Panels], float]
+    curve: TimeCourse, first: float, last: float, interest: Callable[[Panels], float]
 ) -> Pending[Panels]:
     """The curve in a window. `interest` gives the size of the values that must be exact."""
     narrowest = NARROWEST * max(last - first, 1e-3 * abs(first), 1e-3 * abs(last))
@@ -65,11 +73,11 @@ def resolve(
     return (yield from refine(curve, layout, probes, narrowest, interest))
 
 
-def _layout(edges: Vector, depth: Vector, breaks: list[_Breaks], narrowest: float) -> Layout:
+def _layout(edges: Vector, depth: Vector, breaks: list[_Breaks], narrowest: float) -> PanelLayout:
     """The panels between some edges, with one more for each group of breaks that touch."""
     low, high, moves, stays = (np.concatenate(each) for each in zip(*breaks, strict=True))
     if not len(low):
-        return Layout(edges[:-1], edges[1:], depth, *np.zeros((2, len(depth)), bool))
+        return PanelLayout(edges[:-1], edges[1:], depth, *np.zeros((2, len(depth)), bool))
     order = np.argsort(low)
     low, high = low[order], np.maximum.accumulate(high[order])
     starts = np.flatnonzero(np.r_[True, low[1:] > high[:-1] + narrowest])
@@ -86,11 +94,11 @@ def _layout(edges: Vector, depth: Vector, breaks: list[_Breaks], narrowest: floa
     cuts = np.unique(cuts.clip(edges[0], edges[-1]))
     middles = (cuts[:-1] + cuts[1:]) / 2
     depth = depth[(edges.searchsorted(middles) - 1).clip(min=0)]
-    return Layout(cuts[:-1], cuts[1:], depth, *holding(middles, 0.0))
+    return PanelLayout(cuts[:-1], cuts[1:], depth, *holding(middles, 0.0))
 
 
 def _roots(
-    curve: Curve, switching: Switching, layout: Layout, probes: Vector, narrowest: float
+    curve: TimeCourse, switching: Switching, layout: PanelLayout, probes: Vector, narrowest: float
 ) -> Pending[tuple[Panels, _Breaks]]:
     """A simulated switching function, and a break around each root of its series."""
     level = abs(float((yield from switching.level(np.zeros(0), False)).value))
@@ -109,7 +117,7 @@ def _roots(
     return panels, _Breaks.around(np.array(roots), np.array(reaches), moves=False, stays=False)
 
 
-def jumps(curve: Curve, panels: Panels) -> list[int]:
+def jumps(curve: TimeCourse, panels: Panels) -> list[int]:
     """The breaks at which the curve jumps, unless they are known to stand still."""
     least = JUMP * curve.tolerance * abs(panels.values).max()
     # Two solves may put a jump on different sides of an edge.
@@ -119,7 +127,7 @@ def jumps(curve: Curve, panels: Panels) -> list[int]:
     return np.flatnonzero(panels.is_break & ~panels.is_fixed & is_jump).tolist()
 
 
-def motion(curve: Curve, panels: Panels, chosen: Sequence[int]) -> Pending[Matrix]:
+def motion(curve: TimeCourse, panels: Panels, chosen: Sequence[int]) -> Pending[Matrix]:
     """The gradient of each chosen break's time, which is −∇g / g′ at a root of the function g.
 
     Raises `MovingBreakError` unless the smooth switching functions with a root there agree on it.

@@ -1,4 +1,8 @@
-"""A formula as a function of time, and what tells where it has features."""
+"""A formula as a function of time, f(t, x), and what is known of its features beforehand.
+
+A comparison a(t) > b(t) in the formula has the switching function g = a − b. The curve is smooth
+between the roots of all such g and the times at which the model's inputs switch.
+"""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
@@ -19,7 +23,7 @@ Read = Callable[[Vector, bool], Pending[Dual]]
 
 
 class MovingBreakError(Exception):
-    """The result hangs on a jump or a kink that the parameters move, which no sensitivity shows."""
+    """The result depends on a jump or kink that the parameters move. No sensitivity shows that."""
 
 
 class Timeline(NamedTuple):
@@ -43,7 +47,7 @@ class Switching(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Curve:
+class TimeCourse:
     """A formula as a function of time."""
 
     name: str
@@ -65,7 +69,7 @@ class Curve:
     def tolerance(self) -> float:
         return min(max(10 * self.error, 1e-11), 1e-5)
 
-    def of(self, switching: Switching) -> "Curve":
+    def of(self, switching: Switching) -> "TimeCourse":
         """One of its switching functions, which need not exist in a branch that is not taken."""
         return replace(self, read=switching.read, switchings=(), is_partial=True)
 

@@ -1,4 +1,16 @@
-"""The dose of a half-maximal response."""
+"""The dose of a half-maximal response (EC50).
+
+For a response r and the doses `low` and `high`, it is the lowest root d of
+
+    r(d) = (r(low) + r(high)) / 2.
+
+The root is bracketed by decades from below, and then found in log d by Brent's method (Brent 1973,
+Algorithms for Minimization without Derivatives). By the implicit function theorem,
+
+    ∇d = −(∇r(d) − (∇r(low) + ∇r(high)) / 2) / r′(d),
+
+with r′ from a finite difference.
+"""
 
 from collections.abc import Callable
 from functools import cache
@@ -11,9 +23,10 @@ from .curve import MovingBreakError
 from .dual import Dual
 
 # The doses that are tried from below, so as to find the lowest of several, are this factor apart.
-RUNG = 10.0
-# From a dose of 0, the first is so many rungs under the highest, and then as many lower again.
-RUNGS_FROM_ZERO, MOST_DESCENTS = 4, 8
+DOSE_RATIO = 10.0
+# From a dose of 0, the first is high / DOSE_RATIO^(k·STEPS_BELOW_HIGHEST), with the least k up to
+# MAX_RESTARTS at which the response is under halfway.
+STEPS_BELOW_HIGHEST, MAX_RESTARTS = 4, 8
 # AMICI has no sensitivities by a constant. The step of the difference, in the dose's logarithm.
 DOSE_STEP = 5e-3
 # A response that changes by fewer of its errors than this has no halfway point.
@@ -56,12 +69,12 @@ def half_maximal_dose(
             return known[log_dose]
         return float((response(float(np.exp(log_dose)), False).value - bottom.value) / change - 0.5)
 
-    rung, end = np.log(RUNG), np.log(high.value)
-    starts = end - rung * RUNGS_FROM_ZERO * np.arange(1, MOST_DESCENTS + 1)
+    step, end = np.log(DOSE_RATIO), np.log(high.value)
+    starts = end - step * STEPS_BELOW_HIGHEST * np.arange(1, MAX_RESTARTS + 1)
     below = np.log(low.value) if low.value else next((u for u in starts if excess(u) < 0), None)
     if below is None:
         raise SimulationError(f"{name} jumps past its halfway point at the dose 0")
-    while excess(above := min(below + rung, end)) < 0:
+    while excess(above := min(below + step, end)) < 0:
         below = above
     root = optimize.brentq(excess, below, above, xtol=max(error, 1e-14))
     dose = float(np.exp(root))

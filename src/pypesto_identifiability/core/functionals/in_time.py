@@ -1,7 +1,14 @@
 """A curve's value, area, extremes and crossings.
 
-Each is found from values alone. Its gradient then follows from the curve's sensitivities at a few
-times, by Leibniz's rule or the implicit function theorem.
+Each is found from the values of f(t, x) alone. Its gradient by x then follows from the curve's
+sensitivities ∇f at a few times. With ′ for the derivative by time:
+
+    value at τ          ∇f(τ) + f′(τ)·∇τ
+    area from a to b    ∫ ∇f dt + f(b)·∇b − f(a)·∇a − Σ (f(τ₊) − f(τ₋))·∇τ, over the jumps τ
+    smooth peak at τ    ∇f(τ) for its height, and −∇f′(τ) / f″(τ) for its time
+    time of f(τ) = c    (∇c − ∇f(τ)) / f′(τ)
+
+The area's is Leibniz's rule, and those of the times follow from the implicit function theorem.
 """
 
 from contextlib import suppress
@@ -16,7 +23,7 @@ from numpy.polynomial import chebyshev
 from ..likelihood.box import Matrix, Vector
 from ..likelihood.likelihood import SimulationError
 from .breaks import KINK, NARROWEST, jumps, motion, resolve
-from .curve import Curve, MovingBreakError
+from .curve import MovingBreakError, TimeCourse
 from .dual import Dual
 from .panels import DEGREE, SMOOTH_DEPTH, TO_SERIES, WEIGHTS, Panels, tails
 from .pending import Pending, both, ready, together
@@ -24,18 +31,18 @@ from .scan import CELLS, inner_shares, scan
 
 # The step of a difference in time, as a share of the time since the start.
 TIME_STEP = 1e-4
-# An endless window is taken in parts, each so many times as long as those before it, and given up
-# after so many. For a curve that costs no simulation they grow faster, up to a horizon.
-GROWTH, MOST_PARTS, UNSIMULATED_GROWTH, HORIZON = 8, 16, 1e5, 1e30
+# An endless window is taken in up to MAX_PARTS parts, each of which makes it GROWTH times as long.
+# For a curve that costs no simulation the factor is UNSIMULATED_GROWTH, up to the time HORIZON.
+GROWTH, MAX_PARTS, UNSIMULATED_GROWTH, HORIZON = 8, 16, 1e5, 1e30
 # Values that last, but under this share of a curve's largest, are what rounding has left of a zero.
 ROUNDING = 1e-14
 # A curve that is at its peak for this share of the window has no time of its peak.
 PLATEAU = 0.05
-# Ends the reason why a time has no value, if that is only for want of a longer window.
+# Added to the reason why a time has no value, if a longer window might give it one.
 PAST_WINDOW = ", and is still on its way"
 
 
-def value_at(curve: Curve, time: Dual, derivatives: bool) -> Pending[Dual]:
+def value_at(curve: TimeCourse, time: Dual, derivatives: bool) -> Pending[Dual]:
     """At one time or at many."""
     times = np.asarray(time.value, float)
     if np.isnan(times).any():
@@ -56,14 +63,14 @@ def value_at(curve: Curve, time: Dual, derivatives: bool) -> Pending[Dual]:
     return Dual(found.value[1], own + np.asarray((before + after) / 2)[..., None] * time.gradient)
 
 
-def area(curve: Curve, first: Dual, last: Dual, derivatives: bool) -> Pending[Dual]:
+def area(curve: TimeCourse, first: Dual, last: Dual, derivatives: bool) -> Pending[Dual]:
     """The integral over a window, which may have no end."""
     _check_window(curve, first.value, last.value, endless=True)
     if first.value == last.value:
         height = (yield from curve.sample(np.array(first.value), False)).value
         return Dual(0.0, height * (last.gradient - first.gradient))
     if last.value == np.inf:
-        parts = yield from _until_it_fades(curve, first.value)
+        parts = yield from _parts_until_converged(curve, first.value)
     else:
         parts = [(yield from resolve(curve, first.value, last.value, _mean_size))]
     value = sum(panels.widths @ panels.values @ WEIGHTS for panels in parts)
@@ -74,7 +81,7 @@ def area(curve: Curve, first: Dual, last: Dual, derivatives: bool) -> Pending[Du
     return Dual(value, inside + ends)
 
 
-def _area_gradient(curve: Curve, panels: Panels) -> Pending[Any]:
+def _area_gradient(curve: TimeCourse, panels: Panels) -> Pending[Any]:
     """The area under the sensitivities, less each jump's height times the gradient of its time."""
     moving = jumps(curve, panels)
     moves = motion(curve, panels, moving) if moving else ready(np.zeros(0))
@@ -84,12 +91,14 @@ def _area_gradient(curve: Curve, panels: Panels) -> Pending[Any]:
     return inside + (panels.values[moving, 0] - panels.values[moving, -1]) @ shifts
 
 
-def extreme(curve: Curve, first: Dual, last: Dual, derivatives: bool, sign: int) -> Pending[Dual]:
+def extreme(
+    curve: TimeCourse, first: Dual, last: Dual, derivatives: bool, sign: int
+) -> Pending[Dual]:
     """The highest value in a window, or with a `sign` of −1 the lowest."""
     _check_window(curve, first.value, last.value)
     if first.value == last.value:
         return (yield from value_at(curve, last, derivatives))
-    top = yield from _summit(curve, sign, first.value, last.value)
+    top = yield from _extremum(curve, sign, first.value, last.value)
     if top.is_pinned and abs(top.value) < top.panels.floor:
         # On its own, so small a value is simulated more exactly.
         top = top._replace(value=(yield from curve.sample(np.array(top.time), False)).value)
@@ -103,12 +112,12 @@ def extreme(curve: Curve, first: Dual, last: Dual, derivatives: bool, sign: int)
     return Dual(top.value, _read(slopes, top.place))
 
 
-def peak_time(curve: Curve, first: Dual, last: Dual, derivatives: bool) -> Pending[Dual]:
+def peak_time(curve: TimeCourse, first: Dual, last: Dual, derivatives: bool) -> Pending[Dual]:
     """When the curve is highest in a window."""
     _check_window(curve, first.value, last.value)
     if first.value == last.value:
         return last
-    top = yield from _summit(curve, 1, first.value, last.value)
+    top = yield from _extremum(curve, 1, first.value, last.value)
     if np.ptp(top.ties) > PLATEAU * (last.value - first.value):
         raise SimulationError(
             f"{curve.name} has no single peak: it is as high at the time {top.ties.min():.4g} as "
@@ -123,7 +132,9 @@ def peak_time(curve: Curve, first: Dual, last: Dual, derivatives: bool) -> Pendi
     return Dual(top.time, -_read(slopes, top.place, 1) / bend * top.panels.widths[top.panel] / 2)
 
 
-def time_to(curve: Curve, level: Dual, first: Dual, last: Dual, derivatives: bool) -> Pending[Dual]:
+def time_to(
+    curve: TimeCourse, level: Dual, first: Dual, last: Dual, derivatives: bool
+) -> Pending[Dual]:
     """When the curve first reaches a level, from below or from above."""
     _check_window(curve, first.value, last.value)
     if not np.isfinite(level.value):
@@ -170,7 +181,7 @@ def _closer_window(panels: Panels, level: float, side: float) -> tuple[float, fl
     return window if 0 < np.ptp(window) < np.ptp(times) and large[-1] + 1 < passed else None
 
 
-class _Summit(NamedTuple):
+class _Extremum(NamedTuple):
     panels: Panels
     panel: int
     place: float
@@ -182,7 +193,7 @@ class _Summit(NamedTuple):
     ties: Vector
 
 
-def _summit(curve: Curve, sign: int, first: float, last: float) -> Pending[_Summit]:
+def _extremum(curve: TimeCourse, sign: int, first: float, last: float) -> Pending[_Extremum]:
     panels = yield from resolve(curve, first, last, lambda p: abs((sign * p.values).max()))
     heights = sign * panels.values
     noise = curve.tolerance * max(abs(heights.max()), panels.floor)
@@ -206,12 +217,12 @@ def _summit(curve: Curve, sign: int, first: float, last: float) -> Pending[_Summ
     ties = np.r_[ties, panels.times[heights >= best[0] - noise]]
     if heights[panel, node] >= best[0] - noise / 10:
         time, value = panels.times[panel, node], panels.values[panel, node]
-        return _Summit(panels, panel, 1.0 if node else -1.0, time, value, True, ties)
+        return _Extremum(panels, panel, 1.0 if node else -1.0, time, value, True, ties)
     height, panel, place = best
-    return _Summit(panels, panel, place, panels.time_at(panel, place), sign * height, False, ties)
+    return _Extremum(panels, panel, place, panels.time_at(panel, place), sign * height, False, ties)
 
 
-def _pinned_time(curve: Curve, top: _Summit, first: Dual, last: Dual) -> Pending[Dual]:
+def _pinned_time(curve: TimeCourse, top: _Extremum, first: Dual, last: Dual) -> Pending[Dual]:
     for end in (first, last):
         if top.time == end.value:
             return end
@@ -247,7 +258,7 @@ def _is_steep(gaps: Vector, noise: float) -> bool:
     return bool(gaps[-1] <= 0 and gaps[-2] > 1e3 * noise)
 
 
-def _sensitivities(curve: Curve, panels: Panels, panel: int) -> Pending[Matrix]:
+def _sensitivities(curve: TimeCourse, panels: Panels, panel: int) -> Pending[Matrix]:
     """Their series in one panel, by coefficient and parameter."""
     depth = panels.depth[panel]
     if panels.is_break[panel] or depth > SMOOTH_DEPTH + 1:
@@ -269,12 +280,12 @@ def _mean_size(panels: Panels, earlier: float = 0.0) -> float:
     return float((earlier + panels.widths @ abs(panels.values) @ WEIGHTS) / panels.widths.sum())
 
 
-def _until_it_fades(curve: Curve, first: float) -> Pending[list[Panels]]:
+def _parts_until_converged(curve: TimeCourse, first: float) -> Pending[list[Panels]]:
     """The parts of an endless window, up to one whose second half adds nothing."""
     timeline = curve.timeline
     if curve.steps:
         least = np.r_[timeline.duration, timeline.fixed - first, timeline.moving - first].max()
-        lengths = least * GROWTH ** np.arange(1.0, MOST_PARTS + 1)
+        lengths = least * GROWTH ** np.arange(1.0, MAX_PARTS + 1)
     else:
         shortest, least = yield from _time_scales(curve, first)
         earlier, later = np.log([least / shortest, HORIZON / least]) // np.log(UNSIMULATED_GROWTH)
@@ -296,7 +307,7 @@ def _until_it_fades(curve: Curve, first: float) -> Pending[list[Panels]]:
     return parts
 
 
-def _time_scales(curve: Curve, first: float) -> Pending[tuple[float, float]]:
+def _time_scales(curve: TimeCourse, first: float) -> Pending[tuple[float, float]]:
     """The longest window that resolves a curve's start, and one that holds all of its area.
 
     They come from a scan by decades, for a curve that costs no simulation.
@@ -317,7 +328,7 @@ def _time_scales(curve: Curve, first: float) -> Pending[tuple[float, float]]:
     return alive[0] / ROUNDING, 2 * alive[-1]
 
 
-def _check_window(curve: Curve, first: float, last: float, endless: bool = False) -> None:
+def _check_window(curve: TimeCourse, first: float, last: float, endless: bool = False) -> None:
     if not (np.isfinite(first) and first <= last and (endless or np.isfinite(last))):
         needs = "an end" if np.isfinite(first) and last == np.inf else "its start before its end"
         raise SimulationError(

@@ -1,7 +1,10 @@
 """A curve as Chebyshev series on panels, which are split until the series have converged.
 
-A series has converged when its last coefficients are as small as the solver's error, and nothing
-can hide between its nodes. So no grid shows in what is read from it.
+On a panel, mapped to −1 ≤ s ≤ 1, the series Σ c_k·T_k(s) of degree n interpolates the curve at
+the points s_j = −cos(π·j / n). It has converged when its last three coefficients are as small as
+the solver's error, and no pulse can lie between its nodes. Areas are then integrals of the series
+(Clenshaw and Curtis 1960), and extrema are roots of its derivative, so that no grid shows in
+them. See Trefethen (2013), Approximation Theory and Approximation Practice.
 """
 
 from collections.abc import Callable
@@ -14,18 +17,18 @@ from numpy.polynomial import chebyshev
 from scipy import optimize
 
 from ..likelihood.box import Mask, Matrix, Vector
-from .curve import TINY, Curve
+from .curve import TINY, TimeCourse
 from .pending import Pending, both, ready
 
 DEGREE = 12
-# A smooth curve converges within so many splits by 4. A kink is then closed in on by 16.
+# A smooth curve converges within this many splits into 4. Later splits, at a kink, are into 16.
 SMOOTH_DEPTH = 2
-MOST_SPLITS = 4000
+MAX_SPLITS = 4000
 # Values under this share of the largest are not resolved for their own sake.
 SMALLEST_SCALE = 1e-4
-# A difference of so many tolerances is no error of the solver.
+# A difference of this many tolerances is a jump, and not the solver's error.
 JUMP = 100
-# The solver takes many steps to get going after an event, all within so many narrowest panels.
+# The solver takes many steps to get going after an event, all within this many narrowest panels.
 RESTART = 300
 
 NODES = -np.cos(np.pi * np.arange(DEGREE + 1) / DEGREE)
@@ -34,7 +37,7 @@ TO_SERIES = np.linalg.inv(chebyshev.chebvander(NODES, DEGREE))
 WEIGHTS = chebyshev.chebval(1.0, chebyshev.chebint(TO_SERIES, lbnd=-1)) / 2
 
 
-class Layout(NamedTuple):
+class PanelLayout(NamedTuple):
     """Panels that are still to be sampled. The last three are as in `Panels`."""
 
     left: Vector
@@ -50,7 +53,7 @@ class Layout(NamedTuple):
         left, right = self.left[:, None], self.right[:, None]
         return np.where(shares == 1, right, left + (right - left) * shares)
 
-    def split(self, chosen: Mask, narrowest: float) -> "Layout":
+    def split(self, chosen: Mask, narrowest: float) -> "PanelLayout":
         """The parts of some panels."""
         counts = np.where(self.depth[chosen] < SMOOTH_DEPTH, 4, 16)
         left, right, depth, count = (
@@ -59,7 +62,7 @@ class Layout(NamedTuple):
         part = np.arange(counts.sum()) - np.repeat(counts.cumsum() - counts, counts)
         low, high = (left + (right - left) * (each / count) for each in (part, part + 1))
         high = np.where(part + 1 == count, right, high)
-        return Layout(low, high, depth + 1, high - low <= narrowest, np.zeros(len(low), bool))
+        return PanelLayout(low, high, depth + 1, high - low <= narrowest, np.zeros(len(low), bool))
 
 
 @dataclass(frozen=True)
@@ -135,8 +138,8 @@ def tails(values: Matrix) -> Matrix:
 
 
 def refine(
-    curve: Curve,
-    layout: Layout,
+    curve: TimeCourse,
+    layout: PanelLayout,
     probes: Vector,
     narrowest: float,
     interest: Callable[[Panels], float],
@@ -167,9 +170,9 @@ def refine(
         is_open |= _misses(layout, values, probes, probed) > JUMP * allowed
         is_open &= ~layout.is_break
         splits += int(is_open.sum())
-        if not is_open.any() or (curve.is_partial and splits > MOST_SPLITS):
+        if not is_open.any() or (curve.is_partial and splits > MAX_SPLITS):
             return panels
-        if splits > MOST_SPLITS:
+        if splits > MAX_SPLITS:
             raise curve.too_fast(panels.times[0, 0], panels.times[-1, -1])
         kept.append(tuple(part[~is_open] for part in new))
         layout = layout.split(is_open, narrowest)
@@ -186,7 +189,7 @@ def _rounding(times: Matrix, values: Matrix) -> Vector:
     )
 
 
-def _misses(layout: Layout, values: Matrix, probes: Vector, probed: Vector) -> Vector:
+def _misses(layout: PanelLayout, values: Matrix, probes: Vector, probed: Vector) -> Vector:
     """How far each panel's series is from the curve at the probes within it."""
     misses = np.zeros(len(values))
     panel = layout.left.searchsorted(probes) - 1

@@ -1,7 +1,8 @@
 """Computations that wait for simulations, so that many of them can share each one.
 
 Such a computation is a generator. It yields a list of requests, which all want derivatives or all
-do not, and is sent their answers.
+do not, and is sent their answers. `together` joins the requests of several in each round. So
+computations of n_1, n_2, ... rounds of one kind need max(n_i) simulations, and not Σ n_i.
 """
 
 from collections.abc import Callable, Generator, Sequence

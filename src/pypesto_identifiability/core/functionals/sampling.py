@@ -1,4 +1,9 @@
-"""The times at which straight lines between a curve's values draw it well."""
+"""The times at which straight lines between a curve's values draw it well.
+
+With L the line through the points that are kept, the time of the largest |f(t) − L(t)| is added
+until that error is under a share of the curve's range. This is the greedy refinement of Ramer
+(1972) and of Douglas and Peucker (1973), with vertical distances.
+"""
 
 from dataclasses import replace
 from typing import NamedTuple
@@ -8,34 +13,34 @@ from numpy.polynomial import chebyshev
 
 from ..likelihood.box import Mask, Vector
 from .breaks import resolve
-from .curve import Curve
+from .curve import TimeCourse
 from .pending import Pending, both
 
 # No gap is much longer than this share of the whole, since a band's width changes there too.
 EVEN_GAPS = 20
 # The line may miss the curve by this share of its range, which is about a drawn line's width.
 MISS = 0.005
-# Each time of a band costs two profiles, so longer series are thinned. After so many added times,
-# only a miss of this share gets more, and a wild curve gets no more than the last number.
-MOST_MEASURED, USUALLY_ADDED, FEATURE, MOST_ADDED = 100, 40, 0.05, 400
+# Each time of a band costs two profiles, so a series is thinned to MAX_MEASURED times. Up to
+# USUALLY_ADDED are then added for errors over MISS, and up to MAX_ADDED for errors over FEATURE.
+MAX_MEASURED, USUALLY_ADDED, FEATURE, MAX_ADDED = 100, 40, 0.05, 400
 LATE_START = 2**-8
-# A figure's curve costs little. It is drawn to this share, with at most so many points.
-DRAWN_MISS, MOST_DRAWN = 0.001, 2000
+# A figure's curve costs little. It is drawn to this share, with at most this many points.
+DRAWN_MISS, MAX_DRAWN = 0.001, 2000
 # The relative error to which a curve is resolved for drawing.
 DRAWING_ERROR = 1e-6
 # Each panel's series is read at these places.
 _PLACES = np.linspace(-1, 1, 33)
 
 
-class Outline(NamedTuple):
-    """A curve at so many ascending times that straight lines show every peak and jump."""
+class Polyline(NamedTuple):
+    """A curve at enough ascending times that straight lines show every peak and jump."""
 
     times: Vector
     values: Vector
 
-    def in_logs(self, least: float = 0.0) -> "Outline":
+    def in_logs(self, least: float = 0.0) -> "Polyline":
         """As on a log axis that ends at `least`."""
-        return Outline(self.times, np.log(self.values.clip(least)))
+        return Polyline(self.times, np.log(self.values.clip(least)))
 
     @property
     def size(self) -> float:
@@ -43,7 +48,7 @@ class Outline(NamedTuple):
         return float(max(np.ptp(self.values), 1e-3 * abs(self.values).max()))
 
 
-def outline(curve: Curve, given: Vector) -> Pending[Outline]:
+def polyline(curve: TimeCourse, given: Vector) -> Pending[Polyline]:
     """At some ascending times and between them, wherever the curve has a value."""
     curve = replace(curve, error=max(curve.error, DRAWING_ERROR), is_partial=True)
     whole = resolve(curve, given[0], given[-1], lambda each: each.size)
@@ -55,22 +60,22 @@ def outline(curve: Curve, given: Vector) -> Pending[Outline]:
     times = np.concatenate([given, panels.times, between], axis=None)
     values = np.concatenate([at_given, panels.values, fitted], axis=None)
     times, rows = np.unique(times[np.isfinite(values)], return_index=True)
-    return Outline(times, values[np.isfinite(values)][rows])
+    return Polyline(times, values[np.isfinite(values)][rows])
 
 
-def drawn(curve: Outline) -> Vector:
-    """The fewest of an outline's times that draw it."""
+def plot_times(curve: Polyline) -> Vector:
+    """The fewest of a polyline's times that draw it."""
     if len(curve.times) < 3:
         return curve.times
     is_kept = np.isin(curve.times, curve.times[[0, -1]])
-    return curve.times[_thinned(curve, is_kept, DRAWN_MISS, MOST_DRAWN)]
+    return curve.times[_thinned(curve, is_kept, DRAWN_MISS, MAX_DRAWN)]
 
 
-def usual_times(start: float, measured: Vector) -> Vector:
+def default_times(start: float, measured: Vector) -> Vector:
     """The start, the measured times, and more in the long gaps. A steady state is kept."""
     finite = np.unique(measured[np.isfinite(measured)])
-    if len(finite) > MOST_MEASURED:
-        finite = finite[np.linspace(0, len(finite) - 1, MOST_MEASURED).round().astype(int)]
+    if len(finite) > MAX_MEASURED:
+        finite = finite[np.linspace(0, len(finite) - 1, MAX_MEASURED).round().astype(int)]
     if len(finite):
         finite = np.union1d(finite, [start])
         even = np.linspace(start, finite[-1], EVEN_GAPS + 1)
@@ -79,7 +84,7 @@ def usual_times(start: float, measured: Vector) -> Vector:
     return np.union1d(finite, measured[np.isinf(measured)])
 
 
-def following(curve: Outline, times: Vector) -> Vector:
+def refined_times(curve: Polyline, times: Vector) -> Vector:
     """`times` and, one by one, the time at which the line misses most.
 
     Those at which the curve has no value are left out, unless it has none at all.
@@ -88,14 +93,14 @@ def following(curve: Outline, times: Vector) -> Vector:
         return times
     # A curve that has no value at the start, such as a ratio, is taken up a little later.
     is_shown = curve.times >= times[0] + (given[0] - times[0]) * LATE_START
-    curve = Outline(curve.times[is_shown], curve.values[is_shown])
+    curve = Polyline(curve.times[is_shown], curve.values[is_shown])
     is_kept = np.isin(curve.times, [*given, *curve.times[[0, -1]]])
-    is_kept = _thinned(curve, _thinned(curve, is_kept, MISS, USUALLY_ADDED), FEATURE, MOST_ADDED)
+    is_kept = _thinned(curve, _thinned(curve, is_kept, MISS, USUALLY_ADDED), FEATURE, MAX_ADDED)
     added = [_shortest(curve, time) for time in np.setdiff1d(curve.times[is_kept], given)]
     return np.unique(np.r_[given, added, times[np.isinf(times)]])
 
 
-def _thinned(curve: Outline, is_kept: Mask, miss: float, most: int) -> Mask:
+def _thinned(curve: Polyline, is_kept: Mask, miss: float, most: int) -> Mask:
     """Keep up to `most` more points, each where the line through the kept ones misses most."""
     is_kept, allowed = is_kept.copy(), miss * curve.size
     for _ in range(most):
@@ -107,7 +112,7 @@ def _thinned(curve: Outline, is_kept: Mask, miss: float, most: int) -> Mask:
     return is_kept
 
 
-def _shortest(curve: Outline, time: float) -> float:
+def _shortest(curve: Polyline, time: float) -> float:
     """With as few digits as leave the curve's value nearly the same."""
     start, value = curve.times[0], np.interp(time, *curve)
     for digits in range(3, 12):

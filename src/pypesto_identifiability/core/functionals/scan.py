@@ -1,7 +1,9 @@
 """The dense scan of a curve's terms in time alone, which cost no simulation.
 
-A pulse such as exp(−((time − 333) / 0.001)²) hides between the points of any grid. But the argument
-of its function has a root or an extremum there, and the scan closes in on those.
+A pulse such as exp(−((time − 333) / 0.001)²) lies between the points of any grid. But the argument
+u of its function has a root or an extremum there. So each cell of a grid is subdivided in which
+u(t_i)·u(t_i+1) < 0, or beside which the differences u(t_i+1) − u(t_i) change their sign, until
+the cells are narrow.
 """
 
 from typing import NamedTuple
@@ -9,12 +11,12 @@ from typing import NamedTuple
 import numpy as np
 
 from ..likelihood.box import Mask, Matrix, Vector
-from .curve import TINY, Curve
+from .curve import TINY, TimeCourse
 from .pending import Pending
 
 # The cells of the first grid, and those into which a cell is split to close in on something.
 CELLS, ZOOM = 2048, 32
-MOST_POINTS = 2**20
+MAX_POINTS = 2**20
 # An extremum is found once its neighbours differ from it by less than this share.
 LEVEL = 1e-6
 
@@ -32,7 +34,7 @@ def inner_shares(cells: int) -> Vector:
 
 
 def scan(
-    curve: Curve, times: Vector, narrowest: float | Vector, most: int = MOST_POINTS
+    curve: TimeCourse, times: Vector, narrowest: float | Vector, most: int = MAX_POINTS
 ) -> Pending[Scan]:
     """From a grid of ascending `times`, whose cells are split down to a width of `narrowest`.
 

@@ -6,12 +6,21 @@ from functools import cached_property, partial
 
 import numpy as np
 
-from ...core.functionals.curve import Curve, Switching, Timeline
+from ...core.functionals.curve import Switching, TimeCourse, Timeline
 from ...core.functionals.pending import Pending, together
 from ...core.likelihood.box import Matrix, Vector
-from .nodes import ROUNDING, Arithmetic, Condition, Constant, Node, Output, Point, Time
+from .nodes import (
+    ROUNDING,
+    Arithmetic,
+    Condition,
+    Constant,
+    Expression,
+    FormulaInputs,
+    Output,
+    Time,
+)
 
-Step = Node | tuple[str, tuple[int, ...]]
+Step = Expression | tuple[str, tuple[int, ...]]
 
 # These change their branch where their two arguments are equal, where their argument is 0, and
 # where it is whole.
@@ -21,23 +30,25 @@ _OF_TWO, _OF_SIGN, _OF_WHOLE = (
     {"floor", "ceiling"},
 )
 # These make no narrow pulse of broad arguments.
-_MILD = {"+", "-", "*", "if", "&&", "||", "!", "xor", *_OF_TWO}
+_WITHOUT_PULSES = {"+", "-", "*", "if", "&&", "||", "!", "xor", *_OF_TWO}
 
 
-class Anatomy:
+class CurveStructure:
     """What can be told of a formula's curve before it is read."""
 
-    def __init__(self, body: Node) -> None:
+    def __init__(self, body: Expression) -> None:
         self.body = body
 
-    def curve(self, name: str, point: Point, condition: Condition | None = None) -> Curve:
+    def curve(
+        self, name: str, point: FormulaInputs, condition: Condition | None = None
+    ) -> TimeCourse:
         """At one set of parameters, on the timeline of a condition: by default, its outputs'."""
         condition = condition or self._simulated
         switchings = [
             Switching(partial(function.read, point), partial(level.read, point), is_simulated)
             for function, level, is_simulated in self._switchings
         ]
-        return Curve(
+        return TimeCourse(
             name,
             partial(self.body.read, point),
             self._simulated.error(point.purpose) if self._simulated else ROUNDING,
@@ -47,14 +58,14 @@ class Anatomy:
             partial(self._read_steps, point) if self._counters else None,
         )
 
-    def _read_terms(self, point: Point, times: Vector) -> Pending[tuple[Matrix, Matrix]]:
+    def _read_terms(self, point: FormulaInputs, times: Vector) -> Pending[tuple[Matrix, Matrix]]:
         assert self._terms is not None
         formula, switchings, others = self._terms
         found = yield from formula.read_steps(point, times, False)
         rows = np.array([found[step].value for step in (*switchings, *others)])
         return rows[: len(switchings)], rows[len(switchings) :]
 
-    def _read_steps(self, point: Point, times: Vector) -> Pending[Vector]:
+    def _read_steps(self, point: FormulaInputs, times: Vector) -> Pending[Vector]:
         counts = yield from together(
             [each.read(point, times.clip(each.condition.start), False) for each in self._counters]
         )
@@ -82,7 +93,7 @@ class Anatomy:
         return graph
 
     @cached_property
-    def _switchings(self) -> list[tuple[Node, Node, bool]]:
+    def _switchings(self) -> list[tuple[Expression, Expression, bool]]:
         graph = self._graph
         return [
             (graph.formula([step])[0], graph.formula([level])[0], graph.is_costly[step])
@@ -101,7 +112,7 @@ class Anatomy:
         return formula, places[: len(switchings)], places[len(switchings) :]
 
 
-def _running(node: Node) -> Iterator[Node]:
+def _running(node: Expression) -> Iterator[Expression]:
     yield node
     for inner in node.inner_curves:
         yield from _running(inner)
@@ -121,15 +132,15 @@ class _Graph:
         self.watched: list[int] = []
         self._places: dict[object, int] = {}
 
-    def add(self, node: Node) -> int:
+    def add(self, node: Expression) -> int:
         """The step of a formula's result."""
         places: list[int] = []
         for step in node.steps if isinstance(node, Arithmetic) else [node]:
-            if isinstance(step, Node):
+            if isinstance(step, Expression):
                 places.append(self._place(step))
             else:
                 places.append(self._place((step[0], tuple(places[each] for each in step[1]))))
-                self._look_at(places[-1])
+                self._note_features(places[-1])
         return places[-1]
 
     def watch(self, step: int) -> None:
@@ -145,7 +156,9 @@ class _Graph:
                 needed.update(step[1])
         places = {number: place for place, number in enumerate(sorted(needed))}
         steps = tuple(
-            step if isinstance(step, Node) else (step[0], tuple(places[each] for each in step[1]))
+            step
+            if isinstance(step, Expression)
+            else (step[0], tuple(places[each] for each in step[1]))
             for step in map(self.steps.__getitem__, places)
         )
         return Arithmetic(steps), [places[number] for number in wanted]
@@ -154,13 +167,13 @@ class _Graph:
         # Outputs of two conditions may be equal as nodes, and are still read apart.
         key = (
             id(step)
-            if isinstance(step, Output) or (isinstance(step, Node) and step.parts)
+            if isinstance(step, Output) or (isinstance(step, Expression) and step.parts)
             else step
         )
         if key not in self._places:
             self._places[key] = len(self.steps)
             self.steps.append(step)
-            if isinstance(step, Node):
+            if isinstance(step, Expression):
                 self.is_timed.append(step.is_timed)
                 self.is_costly.append(step.is_timed and step != Time())
             else:
@@ -168,9 +181,9 @@ class _Graph:
                 self.is_costly.append(any(self.is_costly[each] for each in step[1]))
         return self._places[key]
 
-    def _look_at(self, number: int) -> None:
+    def _note_features(self, number: int) -> None:
         step = self.steps[number]
-        if isinstance(step, Node) or not self.is_timed[number]:
+        if isinstance(step, Expression) or not self.is_timed[number]:
             return
         function, inputs = step
         zero = self._place(Constant(0.0))
@@ -183,6 +196,6 @@ class _Graph:
         elif function in _OF_WHOLE:
             angle = self._place(("*", (self._place(Constant(np.pi)), inputs[0])))
             self.switchings[self._place(("sin", (angle,)))] = zero
-        if function not in _MILD or self.is_costly[number]:
+        if function not in _WITHOUT_PULSES or self.is_costly[number]:
             for each in inputs:
                 self.watch(each)
