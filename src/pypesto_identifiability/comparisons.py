@@ -1,7 +1,7 @@
 """The results that are about several models. They too print, plot and save themselves."""
 
 import os
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -16,15 +16,40 @@ from .records.words import counted, listed
 from .results import Report, Result
 
 if TYPE_CHECKING:
+    from matplotlib.axes import Axes
     from matplotlib.figure import Figure
     from pandas import DataFrame
 
-    from .export.plots.canvas import Target
     from .export.views import View
 
 
 class Comparison(Result, ComparisonRecord):
-    """The models of one call of `compare`, side by side."""
+    """Several models side by side: their fits, information criteria, tests and intervals.
+
+    `compare` returns it. Each model that is nested in the first is tested against it.
+
+    Attributes
+    ----------
+    models : dict
+        By name: the `objective`, `aic`, `aicc` and `bic`, and the test's `statistic`,
+        `degrees_of_freedom` and `p_value`. A small p rejects the nested model. Where there is no
+        test, `no_test` says why.
+    parameters, predictions : dict
+        By id or label and then by model: the `estimate`, `verdict`, `lower` and `upper`.
+    provisional : list of str
+        The models whose analysis had not finished.
+
+    Examples
+    --------
+    >>> import pypesto_identifiability as pid
+    >>> problem = pid.model_problem(lambda p: p, [1, 2], {"a": (0, 5), "b": (0, 5)}, 0.1)
+    >>> fit, chi2 = {"a": 1, "b": 2}, pid.Threshold.chi_square(0.95)
+    >>> problems = {"full": problem, "nested": pid.variant(problem, fix={"a": 1.2})}
+    >>> reports = {name: pid.analyze(p, threshold=chi2) for name, p in problems.items()}
+    >>> comparison = pid.compare(reports)
+    >>> round(comparison.models["nested"].p_value, 3)  # 1.2 lies 2 σ from the data
+    0.046
+    """
 
     @property
     def view(self) -> "View":
@@ -32,17 +57,57 @@ class Comparison(Result, ComparisonRecord):
 
         return comparison_view(self)
 
-    def __repr__(self) -> str:
-        return f"<Comparison: {listed(list(self.models), 4)}>"
+    def _caption(self) -> str:
+        return listed(list(self.models), 4)
 
     def to_dataframe(self) -> "DataFrame":
-        """One row for each quantity in each model."""
+        """Give the intervals as a table, in linear units.
+
+        Returns
+        -------
+        pandas.DataFrame
+            One row for each quantity in each model.
+
+        Examples
+        --------
+        >>> import pypesto_identifiability as pid
+        >>> problem = pid.model_problem(lambda p: p, [1, 2], {"a": (0, 5), "b": (0, 5)}, 0.1)
+        >>> fit, chi2 = {"a": 1, "b": 2}, pid.Threshold.chi_square(0.95)
+        >>> problems = {"full": problem, "nested": pid.variant(problem, fix={"a": 1.2})}
+        >>> reports = {name: pid.analyze(p, threshold=chi2) for name, p in problems.items()}
+        >>> comparison = pid.compare(reports)
+        >>> comparison.to_dataframe().query("id == 'a'").verdict.tolist()
+        ['determined', 'fixed']
+        """
         from .export.comparison import intervals_frame
 
         return intervals_frame(self)
 
-    def plot(self, *, axes: "Target" = None) -> "Figure":
-        """Draw one panel for each quantity, with its interval in each model."""
+    def plot(self, *, axes: "Axes | Sequence[Axes] | Figure | None" = None) -> "Figure":
+        """Draw one panel for each quantity, with its interval in each model.
+
+        Parameters
+        ----------
+        axes : Axes, sequence of Axes or Figure, optional
+            One axes for each panel, or an empty figure. By default a new pyplot figure.
+
+        Returns
+        -------
+        matplotlib.figure.Figure
+            The figure that holds the panels.
+
+        Examples
+        --------
+        >>> from matplotlib.figure import Figure
+        >>> import pypesto_identifiability as pid
+        >>> problem = pid.model_problem(lambda p: p, [1, 2], {"a": (0, 5), "b": (0, 5)}, 0.1)
+        >>> fit, chi2 = {"a": 1, "b": 2}, pid.Threshold.chi_square(0.95)
+        >>> problems = {"full": problem, "nested": pid.variant(problem, fix={"a": 1.2})}
+        >>> reports = {name: pid.analyze(p, threshold=chi2) for name, p in problems.items()}
+        >>> comparison = pid.compare(reports)
+        >>> len(comparison.plot(axes=Figure()).axes)
+        2
+        """
         from .export.plots.comparison import plot_comparison, rows_of
 
         return plot_comparison(rows_of(self), axes)
@@ -50,7 +115,31 @@ class Comparison(Result, ComparisonRecord):
     def save(
         self, folder: str | os.PathLike[str], *, formats: str | Iterable[str] = ("png",)
     ) -> list[Path]:
-        """Write comparison.html with its tables and figures, and return their paths."""
+        """Write comparison.html, comparison.json, and the tables and figures.
+
+        Parameters
+        ----------
+        folder : str or path
+            It is made if it does not exist.
+        formats : str or iterable of str
+            The formats of the figures: any of "png", "svg" and "pdf".
+
+        Returns
+        -------
+        list of pathlib.Path
+            The files that were written.
+
+        Examples
+        --------
+        >>> import pypesto_identifiability as pid
+        >>> problem = pid.model_problem(lambda p: p, [1, 2], {"a": (0, 5), "b": (0, 5)}, 0.1)
+        >>> fit, chi2 = {"a": 1, "b": 2}, pid.Threshold.chi_square(0.95)
+        >>> problems = {"full": problem, "nested": pid.variant(problem, fix={"a": 1.2})}
+        >>> reports = {name: pid.analyze(p, threshold=chi2) for name, p in problems.items()}
+        >>> comparison = pid.compare(reports)
+        >>> "comparison.html" in [path.name for path in comparison.save("out")]
+        True
+        """
         from .export.comparison_folder import save_comparison
         from .export.folder import locked
         from .export.gallery import figure_formats
@@ -61,14 +150,45 @@ class Comparison(Result, ComparisonRecord):
 
 
 class Reduction(Result, ReductionRecord):
-    """The steps of one call of `reduce`, and the model that they end on."""
+    """A model in which undetermined parameters were fixed, and the steps that led to it.
+
+    `reduce` returns it. The reduced model's intervals are conditional on the fixed values.
+
+    Attributes
+    ----------
+    problem : pypesto.Problem
+        The reduced problem.
+    report, full : Report
+        The analyses of the reduced and of the full model.
+    fixed : dict of str to float
+        The values that were fixed, in the order of the steps.
+    steps : list
+        Each with its `parameter`, `value` and `reason`.
+    open : dict
+        The parameters that are still undetermined. `str` of each says why it was not fixed.
+    statistic, threshold : float
+        How far the reduced objective lies above the full one, and how far it may.
+    comparison : Comparison
+        The models "full" and "reduced" side by side.
+    cost : Cost
+        Of all its analyses, except those of a report that it was given.
+
+    Examples
+    --------
+    The data determine only the product a · b:
+
+    >>> import pypesto_identifiability as pid
+    >>> bounds = {"a": (0.1, 10), "b": (0.1, 10)}
+    >>> problem = pid.model_problem(lambda p: [p[0] * p[1]], [2], bounds, 0.1)
+    >>> reduction = pid.reduce(problem, threshold=pid.Threshold.chi_square(), protect=["a"])
+    >>> list(reduction.fixed), reduction.report.verdicts["a"] == "identifiable"
+    (['b'], True)
+    """
 
     comparison: Comparison
-    # The reduced `pypesto.Problem`, its report, and the report of the full one.
     problem: Any = Field(exclude=True)
     report: Report = Field(exclude=True)
     full: Report = Field(exclude=True)
-    # Of all its analyses, less those of a report that it was given.
     cost: Cost
 
     @property
@@ -77,30 +197,107 @@ class Reduction(Result, ReductionRecord):
 
         return reduction_view(self)
 
-    def __repr__(self) -> str:
-        return f"<Reduction: {counted(len(self.steps), 'step')}, {len(self.open)} open>"
+    def _caption(self) -> str:
+        return f"{counted(len(self.steps), 'step')}, {len(self.open)} open"
 
     def to_dict(self) -> dict[str, Any]:
-        """The steps and the comparison as strict JSON values."""
+        """Give the steps and the comparison as plain JSON values.
+
+        Returns
+        -------
+        dict
+            Every attribute but the problem and the two reports.
+
+        Examples
+        --------
+        >>> import pypesto_identifiability as pid
+        >>> bounds = {"a": (0.1, 10), "b": (0.1, 10)}
+        >>> problem = pid.model_problem(lambda p: [p[0] * p[1]], [2], bounds, 0.1)
+        >>> reduction = pid.reduce(problem, threshold=pid.Threshold.chi_square(), protect=["a"])
+        >>> reduction.to_dict()["steps"][0]["parameter"]
+        'b'
+        """
         return {"fixed": self.fixed, **super().to_dict()}
 
     def to_dataframe(self) -> "DataFrame":
-        """One row for each step."""
+        """Give the steps as a table.
+
+        Returns
+        -------
+        pandas.DataFrame
+            One row for each step, with a column for each watched prediction.
+
+        Examples
+        --------
+        >>> import pypesto_identifiability as pid
+        >>> bounds = {"a": (0.1, 10), "b": (0.1, 10)}
+        >>> problem = pid.model_problem(lambda p: [p[0] * p[1]], [2], bounds, 0.1)
+        >>> reduction = pid.reduce(problem, threshold=pid.Threshold.chi_square(), protect=["a"])
+        >>> reduction.to_dataframe().parameter.tolist()
+        ['b']
+        """
         from .export.reduction import steps_frame
 
         return steps_frame(self)
 
-    def plot(self, *, axes: "Target" = None) -> "Figure":
-        """Draw each interval of the reduced model under the full model's."""
+    def plot(self, *, axes: "Axes | Sequence[Axes] | Figure | None" = None) -> "Figure":
+        """Draw each interval of the reduced model under the full model's.
+
+        Parameters
+        ----------
+        axes : Axes, sequence of Axes or Figure, optional
+            One axes for each panel, or an empty figure. By default a new pyplot figure.
+
+        Returns
+        -------
+        matplotlib.figure.Figure
+            The figure that holds the panels.
+
+        Examples
+        --------
+        >>> from matplotlib.figure import Figure
+        >>> import pypesto_identifiability as pid
+        >>> bounds = {"a": (0.1, 10), "b": (0.1, 10)}
+        >>> problem = pid.model_problem(lambda p: [p[0] * p[1]], [2], bounds, 0.1)
+        >>> reduction = pid.reduce(problem, threshold=pid.Threshold.chi_square(), protect=["a"])
+        >>> len(reduction.plot(axes=Figure()).axes)
+        2
+        """
         return self.comparison.plot(axes=axes)
 
     def save(
         self, folder: str | os.PathLike[str], *, formats: str | Iterable[str] = ("png",)
     ) -> list[Path]:
-        """Write the reduced problem, if it is from PEtab, and its report. Returns the files' paths.
+        """Write the reduced model's report and, if it is from PEtab, its PEtab files.
 
-        The report of the full model goes into the subfolder `full`. If the objective has priors or
-        data that its PEtab tables lack, only the reports are written, and `InputError` says why.
+        The report of the full model goes into the subfolder "full".
+
+        Parameters
+        ----------
+        folder : str or path
+            It is made if it does not exist.
+        formats : str or iterable of str
+            The formats of the figures: any of "png", "svg" and "pdf".
+
+        Returns
+        -------
+        list of pathlib.Path
+            The files that were written.
+
+        Raises
+        ------
+        InputError
+            If the objective has priors or data that its PEtab tables lack. The reports are
+            written all the same.
+
+        Examples
+        --------
+        >>> import pypesto_identifiability as pid
+        >>> bounds = {"a": (0.1, 10), "b": (0.1, 10)}
+        >>> problem = pid.model_problem(lambda p: [p[0] * p[1]], [2], bounds, 0.1)
+        >>> reduction = pid.reduce(problem, threshold=pid.Threshold.chi_square(), protect=["a"])
+        >>> "reduction_steps.tsv" in [path.name for path in reduction.save("out")]
+        True
         """
         from .adapters.variants.saving import petab_files
         from .export.comparison_folder import comparison_tables

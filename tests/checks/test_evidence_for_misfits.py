@@ -63,4 +63,4 @@ def test_a_weak_pattern_is_a_hint():
     )
     weak = next(check for check in found if check.misfits)
     assert weak.p_value > 0.01
-    assert "a hint of a misfit" in str(weak)
+    assert "weak evidence of a misfit" in str(weak)

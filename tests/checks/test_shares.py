@@ -63,10 +63,11 @@ def test_shares_cost_one_value_at_the_fit_and_no_gradient():
 
 def test_the_sentence_names_the_data_set_that_an_end_rests_on():
     profile = profile_of(level([10, 10], ["rough", "fine"], sigma=[1, 0.1]))
-    assert share_sentence(profile) == "Both ends rest on one data set, fine."
+    assert share_sentence(profile) == "Both ends are set mainly by one data set, fine."
     profile = profile_of(level([10, 12], ["low", "high"], sigma=1))
     assert share_sentence(profile) == (
-        "The lower end rests on one data set, high; the upper end rests on one data set, low."
+        "The lower end is set mainly by one data set, high; "
+        "the upper end is set mainly by one data set, low."
     )
 
 
@@ -84,8 +85,8 @@ def test_an_end_that_only_the_prior_sets_says_so():
     assert [(note.code, note.values) for note in profile.notes] == [
         ("set_by_prior", {"side": "upper"})
     ]
-    assert share_sentence(profile) == "The lower end rests on one data set, prior (data)."
-    assert "Only the prior sets its upper end" in str(report)
+    assert share_sentence(profile) == "The lower end is set mainly by one data set, prior (data)."
+    assert "On the upper side, the prior ends the interval" in str(report)
 
 
 def test_hundreds_of_data_sets_keep_the_record_small():
@@ -93,7 +94,7 @@ def test_hundreds_of_data_sets_keep_the_record_small():
     profile = profile_of(level(np.full(400, 10), [f"s{i}" for i in range(400)], sigma=sigma))
     assert list(profile.shares) == [*(f"s{i}" for i in range(50)), "other data sets"]
     assert sum(profile.shares.values()) == pytest.approx(profile.path.statistics, abs=1e-12)
-    assert share_sentence(profile) == "Both ends rest on many data sets."
+    assert share_sentence(profile) == "Both ends are set mainly by many data sets together."
     assert len(profile.model_dump_json(include={"shares"})) < 14 * 51 * profile.path.values.size
 
 

@@ -94,7 +94,7 @@ def test_petab_names_take_the_place_of_ids():
 def test_a_letter_marks_an_open_end_and_the_caption_explains_it():
     code = to_latex(*report_tables(Report.of(linear.profiles(lower="bound"))))
     assert r"$\le$~$1.608$ (a) &" in code
-    assert "(a) Open, as the data do not reject the bound" in code
+    assert "(a) The interval is open: the data do not reject" in code
 
 
 def test_wide_and_long_tables_fit_the_page_and_keep_their_rows(compiled):

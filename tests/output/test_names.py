@@ -2,6 +2,7 @@
 
 import shutil
 
+import numpy as np
 import pandas as pd
 import pytest
 from hypothesis import given, settings
@@ -15,7 +16,8 @@ from small_problems import CHI2
 
 import pypesto_identifiability as pid
 from pypesto_identifiability.export.markup import runs, to_html
-from pypesto_identifiability.export.plots.canvas import distinct, short, typeset
+from pypesto_identifiability.export.plots.canvas import typeset
+from pypesto_identifiability.export.plots.labels import distinct, length, short
 
 
 @pytest.mark.parametrize(
@@ -90,3 +92,26 @@ def test_long_names_in_a_key_stay_apart():
     names = [f"observable_CISRNA_fold{letter} in model1_data3" for letter in "AB"]
     assert distinct(names, 19) == ["…foldA", "…foldB"]
     assert distinct(["k_on", "k_off"], 19) == ["k_on", "k_off"]
+
+
+@settings(derandomize=True, max_examples=40, deadline=None)
+@given(st.lists(st.text("ab_ ", max_size=50), min_size=2, max_size=6, unique=True))
+def test_different_names_never_get_one_label(middles):
+    names = [f"{'phospho' * 3}{middle}{'relative' * 3}" for middle in middles]
+    labels = distinct([*names, "short"], 19)
+    assert len(set(labels)) == len(labels)
+    assert max(map(length, labels)) <= 19
+
+
+def test_observables_that_differ_in_the_middle_keep_that_part(tmp_path):
+    # The last shares no word with the others, so that none can be dropped from all.
+    names = [f"total_phosphorylated_{kind}_relative_to_control" for kind in ("MEK", "ERK")] + ["y"]
+    assert short(names[0], 26) == short(names[1], 26)
+    data = np.random.default_rng(0).normal(1, 0.1, 18)
+    problem = pid.model_problem(
+        lambda p: np.full(18, p[0]), data, {"a": (0, 5)}, 0.1, series=np.repeat(names, 6).tolist()
+    )
+    pid.analyze(problem, {"a": 1}, threshold=CHI2, rank=False).save(tmp_path, formats=["svg"])
+    for stem in ("fit", "residuals", "shares"):
+        figure = (tmp_path / f"{stem}.svg").read_text("utf-8")
+        assert all(f"_{kind}_" in figure for kind in ("MEK", "ERK"))

@@ -11,7 +11,7 @@ from output import linear
 from small_problems import CHI2
 
 import pypesto_identifiability as pid
-from pypesto_identifiability.export.briefs import briefs
+from pypesto_identifiability.export.remarks import own_lines
 from pypesto_identifiability.export.steps import next_steps
 from pypesto_identifiability.export.topics import topics
 from pypesto_identifiability.export.trust import assurances
@@ -58,7 +58,8 @@ def test_a_finding_about_many_is_said_once(tmp_path):
     (topic,) = topics(report)
     assert len(topic.members) == 7
     assert [li.text for li in page.select("#parameter-1 li")] == [
-        "The bounds of p7 set its lower end."
+        "On the lower side, the interval ends at 1.6 only because p7 reaches a bound. "
+        "Such a side counts as open."
     ]
     assert len(page.select('.card a[href="#finding-1"]')) == 7
 
@@ -117,7 +118,7 @@ def test_the_tally_says_once_that_something_is_fixed():
 
 def test_a_search_without_proposals_counts_none_as_quiet():
     text = " ".join(str(searched(linear.profiles(), proposals=0, quiet=0)).split())
-    assert "The search stopped before its first proposal. 4 of 9 starts" in text
+    assert "tested no trial point. 4 of 9 starts" in text
 
 
 @pytest.mark.parametrize("path", ["a b/it's $(x) `y`;*.yaml", "-p.yaml", '<b>"\n é'])
@@ -153,10 +154,10 @@ def test_the_steps_for_a_python_model_run_and_its_ridge_is_said_once(tmp_path):
     )
     report = pid.analyze(problem, threshold=CHI2, n_starts=3)
     assert next((each.title, each.members) for each in topics(report)) == (
-        "In combination",
+        "Identifiable only in combination",
         ["a", "b"],
     )
-    assert all(len(briefs(finding)) <= 3 for finding in report.parameters.values())
+    assert all(len(own_lines(finding)) <= 3 for finding in report.parameters.values())
     steps = {step.title: step.command for step in next_steps(report, tmp_path)}
     scope = {"pid": pid, "problem": problem, "report": report}
     assert report.verdicts["k"] == "practically_non_identifiable"

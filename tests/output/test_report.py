@@ -2,7 +2,6 @@ import pickle
 import re
 import subprocess
 import sys
-from pathlib import Path
 
 import numpy as np
 import pytest
@@ -12,9 +11,7 @@ from output import linear
 from small_problems import CHI2, Line
 
 import pypesto_identifiability as pid
-from pypesto_identifiability.core import notes
 from pypesto_identifiability.core.errors import InputError
-from pypesto_identifiability.records.base import Note
 from pypesto_identifiability.results import Report
 
 FLAT = {"verdict": "structurally_non_identifiable", "structural": "in_combination"}
@@ -79,7 +76,7 @@ def test_the_better_fit_and_the_finished_profile_lead():
     report = Report.of(worse, better)
     assert report.intervals == better.intervals
     assert report.fit.objective == 10
-    assert "worse by 2" in report.to_dict()["notes"][0]
+    assert "objective is 2 above the best" in report.to_dict()["notes"][0]
     assert Report.of(linear.profiles(**GAVE_UP), better).verdicts["a"] == "identifiable"
 
 
@@ -96,13 +93,6 @@ def test_merging_keeps_each_result_once(picks):
 def test_another_problem_is_refused():
     with pytest.raises(InputError, match="different problems"):
         Report.of(linear.profiles()).merge(linear.rank(("x", "y")))
-
-
-@pytest.mark.parametrize("code", notes.Code)
-def test_every_code_has_a_sentence_of_the_values_it_carries(code):
-    line = re.search(rf'= "{code}"(.*)', Path(notes.__file__).read_text())[1]
-    values = dict.fromkeys(re.findall(r"\w+", line), 1.5)
-    assert re.fullmatch(r"[^?{}]{30,}\.", str(Note(code=code, values=values)))
 
 
 def test_loading_imports_nothing_heavy(saved):

@@ -132,8 +132,8 @@ def test_the_page_says_that_a_witness_was_missed(tmp_path):
     for at in (-1, 1):
         pid.Report.of(quick(wells(), at)).save(tmp_path, formats=[])
     page = (tmp_path / "report.html").read_text("utf-8")
-    assert "Its own profile missed that value" in page
-    assert "Another result has witnesses outside the interval of a and b" in page
+    assert "The profile missed a value" in page
+    assert "The profiles of a and b missed a value" in page
     assert pid.Report.load(tmp_path).verdicts == dict.fromkeys("ab", "inconclusive")
 
 

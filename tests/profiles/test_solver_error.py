@@ -64,7 +64,7 @@ def test_a_blurred_valley_gives_no_end(seed):
     a = found.parameters["a"]
     assert a.lower.value == pytest.approx(-Z, abs=2e-3)
     assert (a.upper.status, a.verdict) == ("failed", "inconclusive")
-    assert "narrower than" in a.model_dump_json()
+    assert "too large for the refits" in a.model_dump_json()
     assert [note.code for note in a.notes] == ["refits_stalled"]
 
 
@@ -149,7 +149,7 @@ def test_two_blurred_sides_leave_no_other_end_trusted(tmp_path):
     # As if AMICI had solved it.
     solved = found.provenance.model_copy(update={"settings": {"rtol": 1e-8}})
     [step] = next_steps(pid.Report.of(found.model_copy(update={"provenance": solved})), tmp_path, 1)
-    assert step.title == "Make the solver more exact"
+    assert step.title == "Tighten the ODE solver's tolerance"
     assert "--rtol 1e-10" in step.command
 
 

@@ -97,7 +97,8 @@ def test_a_known_limit_opens_no_other_interval(ridge):
     k = found.parameters["k"]
     assert (statuses(k), k.verdict) == (("crossed", "crossed"), "identifiable")
     assert_ends(k, 0.315296, 0.507350)
-    assert "The upper end holds given the known limits of s." in map(str, k.notes)
+    said = "On the upper side, the interval depends on the known limits of s."
+    assert said in map(str, k.notes)
     assert statuses(found.parameters["s"]) == ("bound", "bound")
     assert found.problem.hash != profiled(ridge, {"k": 0.4, "s": 1}).problem.hash
 

@@ -39,8 +39,8 @@ def test_one_time_is_a_fault_of_the_sampling_and_a_product_one_of_the_model(meas
     assert {entry["structural"] for entry in entries.values()} == {"in_combination"}
     causes = {name: entry["structural_cause"] for name, entry in entries.items()}
     assert causes == {"k1": "model", "s": "model", "k2": "sampling"}
-    assert "More times would separate k2" in said(report)
-    assert "More times would not separate k1 and s" in said(report)
+    assert "more time points would make k2 identifiable" in said(report)
+    assert "more time points would not make k1 and s identifiable" in said(report)
     assert "can determine k1 * s" not in said(report)
 
 

@@ -1,4 +1,4 @@
-"""Notes: a code with its numbers. Each becomes a sentence only on the way out."""
+"""The codes of the notes that an analysis stores. `records/catalogue.py` words each of them."""
 
 from enum import StrEnum
 
@@ -8,7 +8,7 @@ class Code(StrEnum):
 
     # The analysis as a whole.
     RESTARTED = "restarted"  # improvement
-    BELOW_FIT = "below_fit"  # improvement: better points kept turning up after the last restart
+    BELOW_FIT = "below_fit"  # improvement: better fits were still found after the last restart
     BEST_FOUND_ONCE = "best_found_once"  # starts
     PROVISIONAL = "provisional"  # done, total: the profiles that have both ends, of those asked
     TIGHTENED = "tightened"  # relative, absolute: the solver's tolerances in the end
@@ -28,7 +28,7 @@ class Code(StrEnum):
     NO_LIMIT = "no_limit"  # side, reached: a prediction grows without limit
     BOX_CROSSING = "box_crossing"  # side, value, parameters (ids)
     BOX_EXIT = "box_exit"  # side, value, parameters (ids): where a flat ridge leaves the box
-    WITHIN_BOX = "within_box"  # side, parameters (ids) on a costly bound there, known (as above)
+    WITHIN_BOX = "within_box"  # side, parameters (ids) pressed against a bound there, known
     JUMP = "jump"  # side, value, statistic
     SIMULATION_FAILED = "simulation_failed"  # side, reached, reason
     REFITS_STALLED = "refits_stalled"  # side, reached, reason

@@ -6,11 +6,11 @@ from typing import TYPE_CHECKING
 
 from ..records.context import rule_name
 from ..records.findings import Outcome, outcome
-from ..records.profiles import Traced, by_name
+from ..records.profiles import NamedProfile, by_name
 from ..records.report import ReportRecord
-from .briefs import briefs
 from .interval_tables import interval_cells
 from .markup import says_more
+from .remarks import own_lines
 from .topics import Topic
 
 if TYPE_CHECKING:
@@ -18,7 +18,7 @@ if TYPE_CHECKING:
 
 
 @dataclass(frozen=True)
-class Shown:
+class CardProfile:
     """One profile on a card."""
 
     # The estimate and the two ends.
@@ -37,17 +37,17 @@ class Card:
     # PEtab's name, if it says more than the id.
     label: str
     outcome: Outcome
-    profiles: list[Shown]
+    profiles: list[CardProfile]
     lines: list[str]
     # The findings that it shares with others: their titles, by their number on the page.
     topics: dict[int, str]
 
 
-def _remark(report: ReportRecord, item: Traced) -> str:
+def _remark(report: ReportRecord, item: NamedProfile) -> str:
     rules = {rule_name(result.threshold_rule) for result in report.profiles}
     remarks = {
         rule_name(item.result.threshold_rule): len(rules) > 1,
-        "from a worse fit, not to be trusted": report.is_outdated(item.result),
+        "from a worse fit; do not use": report.is_outdated(item.result),
         "provisional": item.result.provisional,
     }
     return "; ".join(text for text, holds in remarks.items() if holds)
@@ -68,13 +68,13 @@ def cards(report: ReportRecord, gallery: "Gallery", topics: Sequence[Topic]) -> 
                 label if says_more(label, name) else "",
                 outcome(finding),
                 [
-                    Shown(
+                    CardProfile(
                         interval_cells(item.profile),
                         _remark(report, item),
                         gallery.panels[id(item.profile)],
                     )
                     for item in finding.profiles
                 ],
-                briefs(finding),
+                own_lines(finding),
                 {n: each.title for n, each in enumerate(topics, 1) if key in each.members},
             )

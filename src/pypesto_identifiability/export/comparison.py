@@ -12,47 +12,46 @@ from .views import View
 
 _OBSTACLES = {
     Obstacle.OTHER_DATA: (
-        "its data are not those of {first}. Likelihoods of different data cannot be set against "
-        "each other, and nor can AIC or BIC; compare the intervals"
+        "it was fitted to other data than {first}. Likelihoods, AIC and BIC are comparable only "
+        "on the same data, so compare the intervals instead"
     ),
     Obstacle.OTHER_KIND: (
-        "it and {first} differ in which data are counts or censored. A chance cannot be set "
-        "against a density, and nor can AIC or BIC; compare the intervals"
+        "it and {first} treat different measurements as counts or as censored. Their likelihoods, "
+        "AIC and BIC are then not comparable, so compare the intervals instead"
     ),
     Obstacle.UNKNOWN_DATA: (
-        "its objective does not show whether its data are those of {first}. If they are, AIC can "
-        "be compared; if it is also a special case, say so with `nested`"
+        "its objective does not show whether it has the same data as {first}. If it does, compare "
+        "the AIC. If it is also a special case of {first}, declare that with `nested`"
     ),
     Obstacle.PRIORS: "tests and criteria need the maximum of the likelihood, without priors",
     Obstacle.NO_FIT: "it or {first} has no fit",
-    Obstacle.NOT_NESTED: "it is no special case of {first} within its bounds. Use AIC or BIC",
+    Obstacle.NOT_NESTED: "it is not nested in {first} with its bounds. Use AIC or BIC",
     Obstacle.UNKNOWN_NESTING: (
-        "it is not known to be {first} with some parameters fixed. Use AIC or BIC, or say with "
+        "it is not known to be {first} with some parameters fixed. Use AIC or BIC, or declare with "
         "`nested` that it is a special case"
     ),
     Obstacle.LARGER: "it is larger than {first}. Put the larger model first",
     Obstacle.SAME_PARAMETERS: "it has as many parameters as {first}",
     Obstacle.FITS_BETTER: (
-        "it fits better than {first}, of which it is a special case. That fit has missed its "
-        "optimum, or its bounds keep it out: analyze {first} again from this one's result"
+        "it is a special case of {first}, and yet fits better. Either the fit of {first} missed "
+        "the optimum, or its bounds exclude it. Analyze {first} again, starting from this result"
     ),
     Obstacle.BOOTSTRAP_FAILED: "more than a tenth of the bootstrap's refits failed",
     Obstacle.UNDEFINED: (
-        "it leaves {undefined} undefined. The statistic is then a maximum over all that {first} "
-        "can try, and χ² would reject far too often. A bootstrap test holds: give `problem` and "
-        "`bootstrap`, or --bootstrap parametric"
+        "it leaves {undefined} undefined, and a χ² test would then reject it far too often. Use a "
+        "bootstrap test: give `problem` and `bootstrap`, or --bootstrap parametric"
     ),
     Obstacle.MAYBE_UNDEFINED: (
-        "its report does not show whether it leaves {undefined} undefined, where χ² would reject "
-        "far too often. Make it from {first} with `variant` or --fix, and analyze it to the end"
+        "it may leave {undefined} undefined, and a χ² test would then reject it far too often. To "
+        "find out, derive it from {first} with `variant` or --fix, and let its analysis finish"
     ),
     Obstacle.UNKNOWN_DEGREES: (
         "its degrees of freedom depend on how many parameters are redundant, which the reports do "
         "not show. Fix one parameter at a time, or use a bootstrap test"
     ),
-    Obstacle.NO_RESIDUALS: "{first} leaves no residuals from which to judge the noise",
+    Obstacle.NO_RESIDUALS: "{first} leaves no residuals from which to estimate the noise",
     Obstacle.FIXED_NOISE: (
-        "it fixes a σ, and resampled residuals keep their own size. Use the parametric bootstrap"
+        "it fixes a σ, which resampled residuals would ignore. Use the parametric bootstrap"
     ),
 }
 _TESTS = {
@@ -72,15 +71,15 @@ def _on_test(name: str, model: Model, first: str) -> Iterator[str]:
     elif model.p_value is not None:
         test, p_value, basis = _TESTS[model.test or "chi_square"], number(model.p_value, 3), ""
         if model.undefined:
-            basis = f", with each replicate searched over {listed(model.undefined, 6)}"
+            basis = f", with each replicate maximized over {listed(model.undefined, 6)}"
         elif model.degrees_of_freedom:
             basis = f", with {counted(model.degrees_of_freedom, 'degree')} of freedom"
         yield f"The {test} of {name} against {first} gives p = {p_value}{basis}."
         if model.on_boundary and model.test != "bootstrap":
             yield (
                 f"It fixes {listed(model.on_boundary, 6)} on a boundary, where the statistic does "
-                "not follow that test's distribution: this p is only a guide, and as a rule too "
-                "large. A bootstrap gives one that holds."
+                "not follow that test's distribution. This p-value is approximate and usually too "
+                "large. A bootstrap test gives a valid one."
             )
 
 
@@ -111,8 +110,8 @@ def _cautions(comparison: ComparisonRecord) -> Iterator[str]:
         yield f"The intervals are at different thresholds: {listed(rules)}."
     if any(entry.is_fixed for row in comparison.parameters.values() for entry in row.values()):
         yield (
-            "Where a model fixes a parameter, its other intervals hold only given that value. They "
-            "are no finding about a model that estimates it."
+            "A model that fixes a parameter gives intervals that are conditional on that value. "
+            "They do not apply to a model that estimates it."
         )
 
 

@@ -8,25 +8,18 @@ from ..records.adequacy import FitCheck
 from ..records.bands import BandRecord
 from ..records.base import Record
 from ..records.context import Cost, Fit, ProblemInfo, ThresholdInfo
-from ..records.findings import Cause, Finding, Reason
+from ..records.findings import Cause, Finding
 from ..records.plan import PlanRecord
 from ..records.profiles import End, ProfileRecord
 from ..records.rank import RankRecord
+from ..records.reasons import Reason
 from ..records.regions import RegionRecord
 from ..records.report import ReportRecord
-from .remarks import finding_advice, finding_notes
-from .summary import cautions
+from .remarks import all_advice, all_notes
+from .topics import cautions
 
 SCHEMA_VERSION = 1
 _READABLE_PARAMETERS = 20
-
-
-class StatedReason(Record):
-    """What one rank or profile says on one axis. A null verdict decides nothing."""
-
-    source: Literal["rank", "profile"]
-    verdict: Structural | Practical | None
-    text: str
 
 
 class Entry(Record):
@@ -44,8 +37,8 @@ class Entry(Record):
     structural: Structural | None
     structural_cause: Cause | None = None
     practical: Practical | None
-    structural_reasons: list[StatedReason]
-    practical_reasons: list[StatedReason]
+    structural_reasons: list[Reason]
+    practical_reasons: list[Reason]
     notes: list[str]
     advice: list[str]
 
@@ -76,10 +69,6 @@ class Document(Record):
     sections: Sections
 
 
-def _stated(reasons: list[Reason]) -> list[StatedReason]:
-    return [StatedReason(source=one.source, verdict=one.verdict, text=str(one)) for one in reasons]
-
-
 def _entry(finding: Finding, estimate: float | None) -> Entry:
     fields: dict[str, Any] = {"estimate": estimate}
     if finding.profiles:
@@ -93,10 +82,10 @@ def _entry(finding: Finding, estimate: float | None) -> Entry:
         structural=finding.structural,
         structural_cause=finding.cause,
         practical=finding.practical,
-        structural_reasons=_stated(finding.structural_reasons),
-        practical_reasons=_stated(finding.practical_reasons),
-        notes=finding_notes(finding),
-        advice=finding_advice(finding),
+        structural_reasons=finding.structural_reasons,
+        practical_reasons=finding.practical_reasons,
+        notes=all_notes(finding),
+        advice=all_advice(finding),
     )
 
 
@@ -135,7 +124,12 @@ def to_json(report: ReportRecord) -> str:
 def schema() -> dict[str, Any]:
     """The JSON Schema of report.json."""
     dialect = {"$schema": "https://json-schema.org/draft/2020-12/schema"}
-    return dialect | Document.model_json_schema() | {"title": "pypesto-identifiability report"}
+    content = Document.model_json_schema()
+    # A description is a class's docstring, of which only the first paragraph is about the file.
+    for definition in content["$defs"].values():
+        if "description" in definition:
+            definition["description"] = definition["description"].partition("\n\n")[0]
+    return dialect | content | {"title": "pypesto-identifiability report"}
 
 
 if __name__ == "__main__":

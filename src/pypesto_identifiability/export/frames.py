@@ -10,7 +10,7 @@ from ..records.bands import BandRecord
 from ..records.base import Record
 from ..records.context import ProblemInfo
 from ..records.plan import PlanRecord
-from ..records.profiles import ProfileRecord, Traced, traced
+from ..records.profiles import NamedProfile, ProfileRecord, named_profiles
 from ..records.rank import RankRecord
 from ..records.rays import limits
 from ..records.regions import RegionRecord
@@ -32,7 +32,7 @@ def _word(verdict: str | None) -> str | None:
     return None if verdict is None else str(verdict)
 
 
-def _interval_row(item: Traced) -> dict[str, Any]:
+def _interval_row(item: NamedProfile) -> dict[str, Any]:
     profile, rule = item.profile, item.result.threshold_rule
     return {
         "id": item.name,
@@ -149,9 +149,9 @@ def to_dataframe(result: Record) -> pd.DataFrame:
     """One row for each profile, time of a band, point of a boundary or parameter of a rank."""
     match result:
         case ProfileRecord():
-            return _intervals(list(map(_interval_row, traced(result))), result.problem).drop(
-                columns="practical"
-            )
+            return _intervals(
+                list(map(_interval_row, named_profiles(result))), result.problem
+            ).drop(columns="practical")
         case BandRecord():
             return _bands(result)
         case RegionRecord():

@@ -21,8 +21,8 @@ from ..core.errors import InputError
 from ..records.comparison import ComparisonRecord
 from ..records.findings import outcome
 from ..records.report import ReportRecord
-from .plots import diagnostics, profiles, regions, residuals, series, shares
-from .plots.canvas import Cell
+from .plots import diagnostics, paths, profiles, regions, residuals, series, shares
+from .plots.canvas import KEYED_PANEL, PanelSize
 from .plots.comparison import plot_comparison, rows_of
 from .plots.intervals import plot_intervals
 from .plots.plan import plot_plan
@@ -113,7 +113,7 @@ def _picture(image: Image.Image, png: bytes) -> Picture:
     return Picture(f"data:image/png;base64,{base64.b64encode(png).decode()}", width, height)
 
 
-def _tiles(image: Image.Image, cell: Cell, count: int) -> Iterator[Picture]:
+def _tiles(image: Image.Image, cell: PanelSize, count: int) -> Iterator[Picture]:
     width, height = image.width / min(count, cell.columns), cell.height * image.info["dpi"][0]
     for i in range(count):
         top, left = i // cell.columns * height, i % cell.columns * width
@@ -139,7 +139,7 @@ class _Sheet:
     plot: Callable[..., Figure]
     items: Sequence[Any]
     size: int = _PANELS
-    cell: Cell | None = None
+    cell: PanelSize | None = None
 
 
 def _single(subject: str, plot: Callable[..., Figure], item: Any) -> _Sheet:
@@ -153,28 +153,29 @@ def _side_by_side(comparison: ComparisonRecord) -> _Sheet:
 def _sheets(report: ReportRecord) -> Iterator[tuple[str, _Sheet]]:
     """The figures of a report, each with the stem of its files."""
     findings = [*report.parameters.values(), *report.predictions.values()]
-    traced = [item for finding in findings for item in finding.profiles]
-    parameters = [item for item in traced if item.is_parameter]
+    items = [item for finding in findings for item in finding.profiles]
+    parameters = [item for item in items if item.is_parameter]
     yield "intervals", _Sheet("intervals", plot_intervals, parameters, _ROWS)
     if report.reduction and report.reduction.steps:
         yield "reduction", _side_by_side(report.reduction.comparison)
     titles = {id(item.profile): outcome(each).label for each in findings for item in each.profiles}
     titled = partial(profiles.plot_profiles, verdict=lambda item: titles[id(item.profile)])
-    yield "profiles", _Sheet("profiles", titled, traced, cell=profiles.PROFILE_CELL)
-    moving = [item for item in traced if profiles.others(item)]
-    yield "paths", _Sheet("paths", profiles.plot_paths, moving, 10, profiles.PATH_CELL)
-    shared = [item for item in traced if len(item.profile.shares) > 1]
-    yield "shares", _Sheet("shares", shares.plot_shares, shared, 10, shares.SHARE_CELL)
-    calibrated = diagnostics.calibrations(traced)
+    yield "profiles", _Sheet("profiles", titled, items, cell=profiles.PROFILE_PANEL)
+    moving = [item for item in items if paths.refitted(item)]
+    own = {name: found.profile for name, found in report.parameters.items() if found.profile}
+    yield "paths", _Sheet("paths", partial(paths.plot_paths, own), moving, 10, KEYED_PANEL)
+    shared = [item for item in items if len(item.profile.shares) > 1]
+    yield "shares", _Sheet("shares", shares.plot_shares, shared, 10, KEYED_PANEL)
+    calibrated = diagnostics.calibrations(items)
     calibrated += [c for region in report.regions for c in diagnostics.region_calibrations(region)]
     yield "calibration", _Sheet("calibration", diagnostics.plot_calibration, calibrated)
 
     fits = [part.fit for part in report.analyses if not report.is_outdated(part)]
     data = next((fit.series for fit in fits if fit.series), [])
     names = report.problem.names
-    yield "fit", _Sheet("fit", partial(series.plot_fit, names), series.fit_panels(data))
-    checked = residuals.observed(report.check)[:_PANELS] if report.check else []
-    yield "residuals", _Sheet("residuals", partial(residuals.plot_residuals, names), checked, 4)
+    yield "fit", _Sheet("fit", partial(series.plot_fit, names, data), series.fit_panels(data))
+    checked = residuals.observed(report.check, names)[:_PANELS] if report.check else []
+    yield "residuals", _Sheet("residuals", residuals.plot_residuals, checked, 4)
     if starts := [fit.starts for fit in fits if fit.starts is not None and fit.starts.size > 1]:
         yield "waterfall", _single("waterfall", diagnostics.plot_waterfall, max(starts, key=len))
     for i, rank in enumerate(report.ranks):

@@ -13,8 +13,11 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
 from ..records import words
+from ..records.catalogue import ENDS
 from ..records.comparison import ComparisonRecord
 from ..records.context import Analysis
+from ..records.findings import Outcome
+from ..records.messages import Place
 from ..records.report import ReportRecord, Section
 from . import markup, summary, trust, views
 from .cards import cards
@@ -22,7 +25,7 @@ from .comparison import comparison_view
 from .interval_tables import report_tables
 from .reduction import reduction_view
 from .steps import next_steps
-from .topics import topics
+from .topics import cautions, said_at, topics
 
 if TYPE_CHECKING:
     from .gallery import Gallery
@@ -33,12 +36,12 @@ SECTIONS = {
     "reduction": "Reduction",
     "intervals": "Intervals",
     "findings": "Findings",
-    "profiles": "One by one",
+    "profiles": "Profiles",
     "fit": "The fit",
     "bands": "Confidence bands",
     "regions": "Joint regions",
     "plans": "Next experiments",
-    "rank": "Structure",
+    "rank": "Structural identifiability",
     "calibration": "Bootstrap calibration",
     "methods": "Methods",
 }
@@ -68,7 +71,7 @@ def _facts(section: Section) -> dict[str, str]:
     facts = {"Seed": str(provenance.seed)}
     if isinstance(section, Analysis):
         facts["Objective at the fit"] = words.number(section.fit.objective, 8)
-        facts["Search"] = summary.search_effort(section.search) if section.search else ""
+        facts["Search"] = summary.search_account(section.search) if section.search else ""
     facts["Cost"] = (
         f"{cost.objective_calls:,} simulations without sensitivities, {cost.gradient_calls:,} "
         f"with them, {words.number(cost.cpu_seconds, 3)} s of CPU time"
@@ -97,7 +100,10 @@ def _script() -> tuple[Markup, str]:
 
 def report_html(report: ReportRecord, gallery: "Gallery", folder: Path) -> str:
     """The whole report as one page, which fetches nothing and is whole without its script."""
-    found, alarms, asides = topics(report), trust.alarms(report), trust.asides(report)
+    found = topics(report)
+    # The notes that only plans have stand beside them.
+    unplanned = report.model_copy(update={"plans": []})
+    beside_plans = {str(n) for plan in report.plans for n in plan.notes} - set(cautions(unplanned))
     every = list(cards(report, gallery, found))
     context = {
         "report": report,
@@ -105,10 +111,11 @@ def report_html(report: ReportRecord, gallery: "Gallery", folder: Path) -> str:
         "cards": every,
         "reduction": report.reduction and reduction_view(report.reduction),
         "card_of": {(card.noun, card.name): card for card in every},
-        "outcomes": [kind for kind in summary.Outcome if any(c.outcome == kind for c in every)],
+        "outcomes": [kind for kind in Outcome if any(c.outcome == kind for c in every)],
         "tables": report_tables(report),
         "topics": found,
-        "said": [*alarms, *asides],
+        "ends": ENDS,
+        "said": [text for text in cautions(report) if text not in beside_plans],
         "methods": summary.methods(report),
         "runs": [(views.view(section).title, _facts(section)) for section in report.sections],
     }
@@ -120,9 +127,10 @@ def report_html(report: ReportRecord, gallery: "Gallery", folder: Path) -> str:
             context,
             scope=summary.scope(report),
             tally=summary.tally(report),
-            alarms=alarms,
+            alarms=trust.alarms(report),
+            opening=said_at(report, Place.OPENING),
             assurances=trust.assurances(report),
-            asides=asides,
+            asides=[text for text in trust.asides(report) if text not in beside_plans],
             steps=next_steps(report, folder),
             sections=list(_sections(context)),
             script=script,

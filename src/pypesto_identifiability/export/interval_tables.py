@@ -5,6 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from ..core.vocabulary import Status, Verdict
+from ..records.catalogue import ENDS
 from ..records.context import rule_name
 from ..records.findings import Finding
 from ..records.profiles import Profile, ProfileRecord, digits_of
@@ -12,19 +13,6 @@ from ..records.rays import is_unbounded, limits, pieces_in_words
 from ..records.report import ReportRecord
 from ..records.words import number, spoken
 from .tables import Table
-
-# The word beside an end that the data did not set, and its meaning.
-MARKS = {
-    Status.BOUND: ("bound", "open, as the data do not reject the bound itself"),
-    Status.BOX: ("box", "open, as only the bounds of other parameters end the interval here"),
-    Status.UNREACHABLE: (
-        "limit",
-        "no parameters were found within the bounds that give a value beyond this",
-    ),
-    Status.FAILED: ("failed", "unknown, as the profile could not be followed beyond this"),
-    Status.UNSETTLED: ("unsettled", "unknown, as the search was still moving it"),
-    Status.MAX_STEPS: ("stopped", "unknown, as the search ran out of steps here"),
-}
 
 
 def end_text(value: float, status: Status, sign: str, digits: int) -> str:
@@ -35,11 +23,13 @@ def end_text(value: float, status: Status, sign: str, digits: int) -> str:
     if status == Status.CROSSED:
         return number(value, digits)
     beyond = "" if status == Status.UNREACHABLE else f"{sign}\N{NO-BREAK SPACE}"
-    return f"{beyond}{number(value, digits)} ({MARKS[status][0]})"
+    return f"{beyond}{number(value, digits)} ({ENDS[status].mark})"
 
 
 def marks_key(statuses: Sequence[Status]) -> list[str]:
-    return [f"({word}): {text}." for status, (word, text) in MARKS.items() if status in statuses]
+    """What the word beside an end means, for each of these statuses that has one."""
+    kinds = [kind for status, kind in ENDS.items() if status in statuses and kind.mark]
+    return [f"({kind.mark}): {kind.meaning}" for kind in kinds]
 
 
 def interval_cells(profile: Profile) -> list[str]:

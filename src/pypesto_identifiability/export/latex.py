@@ -5,8 +5,8 @@ import re
 import unicodedata
 from collections.abc import Iterator, Sequence
 
-from .interval_tables import MARKS
-from .markup import GREEK, Run, runs
+from ..records.catalogue import ENDS
+from .markup import GREEK, TextRun, runs
 from .tables import Table
 
 _SYMBOLS = {
@@ -83,7 +83,7 @@ def _letter(letter: str) -> str:
     return f"{{[}}U+{ord(letter):04X}]"
 
 
-def _set(parts: Sequence[Run], breakable: bool = False) -> str:
+def _set(parts: Sequence[TextRun], breakable: bool = False) -> str:
     pieces = [
         _SCRIPTS[level].format("".join(map(_letter, piece)))
         for text, level in parts
@@ -93,7 +93,7 @@ def _set(parts: Sequence[Run], breakable: bool = False) -> str:
     return joint.join(pieces).replace("U+", f"U+{joint}")
 
 
-def _ems(parts: Sequence[Run]) -> float:
+def _ems(parts: Sequence[TextRun]) -> float:
     return sum(
         (5.2 if "U+" in _letter(letter) else _WIDTHS.get(letter, _WIDE)) * (0.87 if level else 1)
         for text, level in parts
@@ -105,9 +105,9 @@ def _number(text: str) -> tuple[str, float]:
     """A number in math, and its width."""
     digits, _, power = text.partition("e")
     if not power:
-        return f"${digits}$", _ems([Run(digits.replace("-", "−"))])
+        return f"${digits}$", _ems([TextRun(digits.replace("-", "−"))])
     factor, shown = ("", "") if digits == "1" else (rf"{digits} \times ", f"{digits} × ")
-    parts = [Run(f"{shown}10".replace("-", "−")), Run(power.replace("-", "−"), 1)]
+    parts = [TextRun(f"{shown}10".replace("-", "−")), TextRun(power.replace("-", "−"), 1)]
     return f"${factor}10^{{{power}}}$", _ems(parts)
 
 
@@ -121,7 +121,7 @@ class _Cell:
     @property
     def longest_word(self) -> float:
         words = "".join(run.text for run in self.parts).split(" ")
-        return max(_ems([Run(word)]) for word in words)
+        return max(_ems([TextRun(word)]) for word in words)
 
     @classmethod
     def numeric(cls, text: str, notes: dict[str, str]) -> "_Cell":
@@ -131,7 +131,7 @@ class _Cell:
         note = notes.get(found[1], "") if found else ""
         text = f"{text[: found.start()]} ({note})" if found and note else text
         for i, part in enumerate(re.split(f"({_NUMBER})", text)):
-            code, ems = _number(part) if i % 2 else (_set(runs(part, False)), _ems([Run(part)]))
+            code, ems = _number(part) if i % 2 else (_set(runs(part, False)), _ems([TextRun(part)]))
             cell.code, cell.ems = cell.code + code, cell.ems + ems
         return cell
 
@@ -142,9 +142,9 @@ def _notes(table: Table) -> tuple[dict[str, str], list[str]]:
     sentences = []
     for line in table.key:
         word, _, meaning = line.removeprefix("(").partition("): ")
-        if word in (mark for mark, _ in MARKS.values()):
+        if word and word in (kind.mark for kind in ENDS.values()):
             letters[word] = chr(ord("a") + len(letters))
-            line = f"({letters[word]}) {meaning[:1].upper()}{meaning[1:]}"
+            line = f"({letters[word]}) {meaning}"
         sentences.append(_set(runs(line, False)))
     return letters, sentences
 

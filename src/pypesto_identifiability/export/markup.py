@@ -35,14 +35,14 @@ _SCRIPT = re.compile(r"([_^])(?:\{([^{}]*)\}|([^\W_])(?![^\W_]))")
 _LEVELS = {"<sub>": -1, "<super>": 1}
 
 
-class Run(NamedTuple):
+class TextRun(NamedTuple):
     """Text at one height: −1 in a subscript, 1 in a superscript, else 0."""
 
     text: str
     level: int = 0
 
 
-def _from_tex(name: str) -> list[Run] | None:
+def _from_tex(name: str) -> list[TextRun] | None:
     """None if the name has more TeX than scripts, fonts and Greek letters."""
     text = re.sub(rf"\\(?:{'|'.join(_FONTS)})\{{([^{{}}]*)\}}", r"\1", name)
     text = _COMMAND.sub(lambda command: GREEK.get(command[1], command[0]), text)
@@ -52,32 +52,40 @@ def _from_tex(name: str) -> list[Run] | None:
     found, position = [], 0
     for script in _SCRIPT.finditer(text):
         level = -1 if script[1] == "_" else 1
-        found += [Run(text[position : script.start()]), Run(script[2] or script[3] or "", level)]
+        found += [
+            TextRun(text[position : script.start()]),
+            TextRun(script[2] or script[3] or "", level),
+        ]
         position = script.end()
-    return [Run(re.sub("[{}]", "", part), level) for part, level in [*found, Run(text[position:])]]
+    return [
+        TextRun(re.sub("[{}]", "", part), level)
+        for part, level in [*found, TextRun(text[position:])]
+    ]
 
 
-def _letters(run: Run) -> list[Run]:
+def _letters(run: TextRun) -> list[TextRun]:
     """Each character at its height, with Unicode's own small ones as plain letters."""
     found = []
     for letter in run.text:
         level = _LEVELS.get(unicodedata.decomposition(letter).partition(" ")[0])
         found.append(
-            Run(unicodedata.normalize("NFKC", letter), level) if level else Run(letter, run.level)
+            TextRun(unicodedata.normalize("NFKC", letter), level)
+            if level
+            else TextRun(letter, run.level)
         )
     return found
 
 
 @lru_cache(maxsize=4096)
-def runs(name: str, tex: bool = True) -> tuple[Run, ...]:
+def runs(name: str, tex: bool = True) -> tuple[TextRun, ...]:
     """A name as it is to be set. Without `tex`, only Unicode's scripts are read."""
     name = unicodedata.normalize("NFC", one_line(name))
     read = _from_tex(name) if tex and _IS_TEX.search(name) else None
     if not (read and any(run.text for run in read)):
-        read = [Run(name)]
+        read = [TextRun(name)]
     letters = [letter for run in read for letter in _letters(run)]
     return tuple(
-        Run("".join(letter.text for letter in same), level)
+        TextRun("".join(letter.text for letter in same), level)
         for level, same in groupby(letters, key=lambda letter: letter.level)
     )
 

@@ -8,14 +8,17 @@ from ..records.words import chance, counted, digits_between, listed, number
 # The candidates in a printed table, and the targets named beside each. plan.tsv has them all.
 MOST_CANDIDATES, MOST_NAMED = 12, 3
 KEY = (
-    "A ratio is the expected width of an interval over today's, on the parameter's scale; an open "
-    "side counts up to its bound. It is a mean over the outcomes that today's data allow."
+    "A ratio is an interval's expected width divided by its current width, on the parameter's "
+    "scale. It is averaged over the outcomes that the current data allow. An open side counts up "
+    "to its bound."
 )
 
 
 def _effect(name: str, expected: Expected, target: Target) -> str:
     chances = {"lower": expected.lower_closes, "upper": expected.upper_closes}
-    closing = [f"{side} side closes in {chance(chances[side])}" for side in target.open_sides]
+    closing = [
+        f"{side} side closes with probability {chance(chances[side])}" for side in target.open_sides
+    ]
     return f"{name} ({', '.join([f'{expected.width_ratio:.2f}', *closing])})"
 
 
@@ -23,7 +26,7 @@ def _effects(plan: PlanRecord, expected: dict[str, Expected]) -> str:
     helped = [name for name, each in expected.items() if each.helps]
     helped.sort(key=lambda name: expected[name].width_ratio)
     texts = [_effect(name, expected[name], plan.targets[name]) for name in helped]
-    return listed(texts, MOST_NAMED + 1) or "nothing noticeably"
+    return listed(texts, MOST_NAMED + 1) or "no interval noticeably"
 
 
 def lead(plan: PlanRecord) -> list[str]:

@@ -33,11 +33,12 @@ def _lead(reduction: ReductionRecord) -> Iterator[str]:
         yield f"With {listed(list(reduction.fixed), 8)} fixed, the data determine {tally}."
         rise = _rise(reduction.statistic, reduction.threshold)
         yield (
-            f"The fit has risen by {rise} from the full model's, and the threshold is "
+            f"The objective is {rise} above the full model's, and the threshold is "
             f"{number(reduction.threshold)}."
         )
     if reduction.open:
-        yield f"Nothing more can go. Still open: {listed(list(reduction.open), 8)}."
+        names = listed(list(reduction.open), 8)
+        yield f"No further parameter can be fixed. Still undetermined: {names}."
 
 
 def _steps_table(reduction: ReductionRecord) -> Table:
@@ -56,7 +57,7 @@ def _steps_table(reduction: ReductionRecord) -> Table:
         ]
         for place, step in enumerate(reduction.steps, start=1)
     ]
-    columns = ["Step", "Parameter", "Fixed at", "Rise", "In all", *watched, "Reason"]
+    columns = ["Step", "Parameter", "Fixed at", "Increase", "Total", *watched, "Reason"]
     return Table("Steps", columns, rows, range(2, len(columns) - 1))
 
 
@@ -74,18 +75,19 @@ def _cautions(reduction: ReductionRecord) -> Iterator[str]:
     rows = [*comparison.predictions.items(), *comparison.parameters.items()]
     if names := [name for name, row in rows if _is_narrowed(row.get("full"), row.get("reduced"))]:
         yield (
-            f"The reduced model gives narrower intervals for {listed(names)}. That comes from what "
-            "was fixed and not from the data: for the full model, report its own."
+            f"The reduced model gives narrower intervals for {listed(names)}. They are narrower "
+            "because parameters were fixed, not because the data say more. For the full model, "
+            "report its own intervals."
         )
 
 
 def reduction_view(reduction: ReductionRecord) -> View:
     beside = comparison_view(reduction.comparison)
     title = f"Reduction of {reduction.comparison.models['full'].problem}"
-    still_open = {"Still open": [f"{name}: {why}" for name, why in reduction.open.items()]}
+    still_open = {"Still undetermined": [f"{name}: {why}" for name, why in reduction.open.items()]}
     if not reduction.steps:
         return View(title, list(_lead(reduction)), [], [], still_open)
-    chosen = ["The same data chose the reduced model, so its p-value is no independent check."]
+    chosen = ["The reduced model was chosen from the same data, so this is no independent test."]
     return replace(
         beside,
         title=title,

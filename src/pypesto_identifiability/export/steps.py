@@ -9,14 +9,16 @@ from itertools import islice
 from pathlib import Path
 
 from ..core.notes import Code
+from ..records.base import Note
 from ..records.context import ParameterInfo
 from ..records.findings import Outcome, outcome
+from ..records.messages import common_values
 from ..records.profiles import by_name
 from ..records.report import ReportRecord
 from ..records.words import listed
 from .commands import Commands
-from .topics import bound_by, having, named_in
-from .trust import current, is_blurred, search_doubt
+from .topics import BOUND_CODES, having, named_in, notes_of, wider_bounds_may_help
+from .trust import current, refits_stalled, search_doubt
 
 # By how much a step raises a budget or a limit on steps, widens a bound, and tightens a tolerance.
 _MORE, _WIDER, _TIGHTER = 4, 100, 100
@@ -28,12 +30,19 @@ _FIT = "report"
 
 
 @dataclass(frozen=True)
-class Step:
+class NextStep:
     """What to do, why, and the shell command or Python call that does it."""
 
     title: str
     reason: str
     command: str
+
+
+def _finding(notes: dict[str, list[Note]]) -> str:
+    """What the notes of one code say about their quantities."""
+    values = {name: [note.values for note in own] for name, own in notes.items()}
+    first, *_ = next(iter(notes.values()))
+    return first.message.says(*notes, **common_values(values))
 
 
 def _subset(report: ReportRecord) -> list[str]:
@@ -56,7 +65,7 @@ def _again(report: ReportRecord, to: Commands, setting: str) -> str:
     )
 
 
-def _search_on(report: ReportRecord, to: Commands) -> Iterator[Step]:
+def _continue_search(report: ReportRecord, to: Commands) -> Iterator[NextStep]:
     if report.provisional:
         if any(part.provisional and part.predictions for part in report.profiles):
             command = to.call("prediction_profile", "problem", _FIT, "predictions", "pool=report")
@@ -64,21 +73,23 @@ def _search_on(report: ReportRecord, to: Commands) -> Iterator[Step]:
             command = (
                 to.run("analyze") if to.in_shell else to.call("analyze", "problem", "pool=report")
             )
-        reason, command = "It goes on from where it stopped.", to.resumed() or command
-        yield Step("Let the run finish", reason, command)
-    elif any(map(is_blurred, current(report))):
-        reason = "Refits have stalled in its error. A run at a tighter tolerance takes far longer."
+        reason, command = "It continues where it stopped.", to.resumed() or command
+        yield NextStep("Let the run finish", reason, command)
+    elif any(map(refits_stalled, current(report))):
+        reason = "Its error has stopped some refits. Expect this run to take much longer."
         if to.in_shell and isinstance(rtol := to.settings.get("rtol"), float) and rtol > _TIGHTEST:
             command = to.run("analyze", *_subset(report), rtol=max(rtol / _TIGHTER, _TIGHTEST))
-            yield Step("Make the solver more exact", reason, command)
+            yield NextStep("Tighten the ODE solver's tolerance", reason, command)
     elif any(map(search_doubt, current(report))):
-        reason = "It goes on from where it stopped, and may find a better fit or wider intervals."
+        reason = (
+            "The search continues where it stopped, and may find a better fit or wider intervals."
+        )
         if report.predictions or report.bands or report.regions:
             reason += " Then repeat the other commands with the same budget."
-        yield Step("Search longer", reason, _again(report, to, "budget"))
+        yield NextStep("Search longer", reason, _again(report, to, "budget"))
 
 
-def _misfit(report: ReportRecord, to: Commands) -> Iterator[Step]:
+def _misfit(report: ReportRecord, to: Commands) -> Iterator[NextStep]:
     if not ((check := report.check) and check.misfits):
         return
     command = (
@@ -87,38 +98,35 @@ def _misfit(report: ReportRecord, to: Commands) -> Iterator[Step]:
         else to.call("analyze", "revised")
     )
     if check.is_one_point:
-        title, reason = "Check one point", "If its entry is wrong, correct it and analyse again."
+        title, reason = "Check one point", "If it was entered wrongly, correct it and run again."
     elif check.is_clear_misfit:
         title = "Revise the model or its noise"
-        reason = (
-            "The intervals assume that it fits. Change it as said above, then analyse it again."
-        )
+        reason = "The intervals assume that the model fits. Change it as suggested, and run again."
     else:
         title = "Look at the residuals"
-        reason = "If they show a fault, change the model as said above, then analyse it again."
-    yield Step(title, reason, command)
+        reason = "If they show a pattern, change the model as suggested, and run again."
+    yield NextStep(title, reason, command)
 
 
-def _finish(report: ReportRecord, to: Commands) -> Iterator[Step]:
+def _finish(report: ReportRecord, to: Commands) -> Iterator[NextStep]:
     failed = having(report.parameters, Code.SIMULATION_FAILED)
     if failed and to.in_shell:
-        reason = f"Failed simulations stopped the profile of {listed(list(failed), 4)}."
-        yield Step("Give the solver more steps", reason, _again(report, to, "solver_steps"))
+        reason = _finding(failed)
+        yield NextStep("Give the solver more steps", reason, _again(report, to, "solver_steps"))
     if stopped := having(report.parameters, Code.MAX_STEPS):
-        reason = f"The profile of {listed(list(stopped), 4)} ran out of steps."
-        yield Step("Follow the profiles further", reason, _again(report, to, "max_steps"))
+        reason = _finding(stopped)
+        yield NextStep("Follow the profiles further", reason, _again(report, to, "max_steps"))
 
 
-def _profile(report: ReportRecord, to: Commands) -> Iterator[Step]:
+def _profile(report: ReportRecord, to: Commands) -> Iterator[NextStep]:
     profiled = [found.profiles[0].result for found in report.parameters.values() if found.profiles]
     command = to.run("analyze") if to.in_shell else to.call("analyze", "problem", "pool=report")
     if not profiled:
-        yield Step("Profile the parameters", "None has a confidence interval yet.", command)
+        yield NextStep("Profile the parameters", "None has a confidence interval yet.", command)
     elif any(map(report.is_outdated, profiled)):
-        yield Step("Profile again", "Some intervals were measured from a worse fit.", command)
+        yield NextStep("Profile again", "Some intervals were computed from a worse fit.", command)
     elif missed := having(report.parameters, Code.OUTREACHED):
-        reason = f"Another result has witnesses outside the interval of {listed(list(missed), 4)}."
-        yield Step("Profile again", reason, command)
+        yield NextStep("Profile again", _finding(missed), command)
 
 
 def _wider(info: ParameterInfo, sides: set[str]) -> tuple[float, float] | None:
@@ -143,14 +151,14 @@ def _nearest_side(info: ParameterInfo, value: float) -> str:
     return "lower" if value < middle else "upper"
 
 
-def _widen(report: ReportRecord, to: Commands, codes: tuple[Code, ...]) -> Iterator[Step]:
+def _widen(report: ReportRecord, to: Commands, codes: tuple[Code, ...]) -> Iterator[NextStep]:
     findings, infos = by_name(report.parameters, report.predictions), report.problem.parameters
     sides: dict[str, set[str]] = {}
     uses: Counter[str] = Counter()
-    for code in codes:
-        for name, notes in bound_by(findings, code).items():
-            for note in notes:
-                end = getattr(findings[name].profile, str(note.values["side"]))
+    for name, finding in findings.items():
+        for note in notes_of(finding):
+            if note.code in codes and wider_bounds_may_help(finding, note):
+                end = getattr(finding.profile, str(note.values["side"]))
                 for held in {*(named_in([note]) or [name])} & infos.keys():
                     sides.setdefault(held, set()).add(_nearest_side(infos[held], end.witness[held]))
                     uses[held] += 1
@@ -165,17 +173,17 @@ def _widen(report: ReportRecord, to: Commands, codes: tuple[Code, ...]) -> Itera
         else to.call("analyze", f"pid.variant(problem, bounds={bounds!r})", "report")
     )
     reason = (
-        f"The bounds of {listed(list(bounds), 4)} shape some intervals. Leave out any that is a "
-        "known limit."
+        f"The bounds of {listed(list(bounds), 4)} limit some intervals. Keep any bound that is a "
+        "known limit as it is."
     )
-    yield Step("Try wider bounds", reason, command)
+    yield NextStep("Try wider bounds", reason, command)
 
 
 def _with_outcome(report: ReportRecord, *kinds: Outcome) -> list[str]:
     return [name for name, finding in report.parameters.items() if outcome(finding) in kinds]
 
 
-def _reduce(report: ReportRecord, to: Commands) -> Iterator[Step]:
+def _reduce(report: ReportRecord, to: Commands) -> Iterator[NextStep]:
     spare = {*_with_outcome(report, Outcome.IN_COMBINATION, Outcome.NO_EFFECT)}
     for code in (Code.MAY_BE_ZERO, Code.MAY_BE_LARGE, Code.ANY_VALUE):
         spare |= having(report.parameters, code).keys()
@@ -186,11 +194,11 @@ def _reduce(report: ReportRecord, to: Commands) -> Iterator[Step]:
             if to.in_shell
             else to.call("reduce", "problem", "report")
         )
-        reason = f"It fixes what the data can do without, one at a time, and will try {names}."
-        yield Step("Reduce the model", reason, command)
+        reason = f"This fixes undetermined parameters one at a time. The candidates are {names}."
+        yield NextStep("Reduce the model", reason, command)
 
 
-def _plan(report: ReportRecord, to: Commands) -> Iterator[Step]:
+def _plan(report: ReportRecord, to: Commands) -> Iterator[NextStep]:
     names = _with_outcome(report, Outcome.POORLY_DETERMINED)
     if helpful := [name for plan in report.plans for name in plan.helpful]:
         command = (
@@ -199,13 +207,13 @@ def _plan(report: ReportRecord, to: Commands) -> Iterator[Step]:
             else to.call("analyze", "pid.variant(problem, add=rows)", _FIT)
         )
         reason = f"The plan's best candidate is {helpful[0]}. Add its rows once they are measured."
-        yield Step("Make the next experiment", reason, command)
+        yield NextStep("Do the next experiment", reason, command)
     elif names and to.in_shell and not report.plans:
-        reason = f"It ranks new measurements by what they would tell about {listed(names, 4)}."
-        yield Step("Plan the next experiment", reason, to.run("plan", *to.from_fit))
+        reason = f"This ranks new measurements by what they would tell about {listed(names, 4)}."
+        yield NextStep("Plan the next experiment", reason, to.run("plan", *to.from_fit))
 
 
-def _calibrate(report: ReportRecord, to: Commands) -> Iterator[Step]:
+def _calibrate(report: ReportRecord, to: Commands) -> Iterator[NextStep]:
     parts = current(report)
     few = any(n.code == Code.FEW_DATA_FOR_CHI_SQUARE for part in parts for n in part.notes)
     if few and all(part.threshold_rule.kind == "chi_square" for part in report.profiles):
@@ -216,19 +224,19 @@ def _calibrate(report: ReportRecord, to: Commands) -> Iterator[Step]:
             else to.call("analyze", "problem", _FIT, threshold=kind)
         )
         reason = "The noise is estimated from few data, so χ² may not give the stated level."
-        yield Step("Check the threshold by a bootstrap", reason, command)
+        yield NextStep("Check the threshold by a bootstrap", reason, command)
 
 
-def _complete(report: ReportRecord, to: Commands) -> Iterator[Step]:
+def _complete(report: ReportRecord, to: Commands) -> Iterator[NextStep]:
     """What is left to do when nothing is amiss."""
     has_terms = report.problem.measurements is not None
     if has_terms and not report.ranks:
         command = to.run("rank", threshold="") if to.in_shell else "pid.structural_rank(problem)"
-        reason = "It shows which parameters no amount of such data could determine."
-        yield Step("Take the structural rank", reason, command)
+        reason = "It shows which parameters even noise-free data could not determine."
+        yield NextStep("Compute the structural rank", reason, command)
     if to.in_shell and has_terms and report.fit and not report.bands:
         reason = "They show how well the data determine each observable over time."
-        yield Step("Add confidence bands", reason, to.run("band", *to.from_fit))
+        yield NextStep("Add confidence bands", reason, to.run("band", *to.from_fit))
     pair = _with_outcome(report, Outcome.DETERMINED)[:2]
     if len(pair) == 2 and not report.regions:
         command = (
@@ -236,23 +244,23 @@ def _complete(report: ReportRecord, to: Commands) -> Iterator[Step]:
             if to.in_shell
             else to.call("confidence_region", "problem", _FIT, repr(pair))
         )
-        reason = "Intervals hold one at a time. A region shows which pairs of values go together."
-        yield Step("Trace a joint region", reason, command)
+        reason = "A region shows which pairs of values the data allow, and an interval cannot."
+        yield NextStep("Compute a joint confidence region", reason, command)
     reason = "They have the width and the type size of a journal's page."
-    yield Step("Save the figures as PDF", reason, to.render("--format", "pdf"))
+    yield NextStep("Save the figures as PDF", reason, to.render("--format", "pdf"))
 
 
-def _widen_once(report: ReportRecord, to: Commands, *, urgent: bool) -> Iterator[Step]:
+def _widen_once(report: ReportRecord, to: Commands, *, urgent: bool) -> Iterator[NextStep]:
     """Early if bounds leave a side open, late if they only confine an end."""
-    opening = (Code.OPEN_AT_BOUND, Code.BOX_CROSSING, Code.REACH_OF_BOUNDS)
+    opening = tuple(code for code in BOUND_CODES if code != Code.WITHIN_BOX)
     if any(_widen(report, to, opening)) == urgent:
-        yield from _widen(report, to, (*opening, Code.WITHIN_BOX))
+        yield from _widen(report, to, BOUND_CODES)
 
 
 # The most useful first: what makes the numbers right, then what gains knowledge.
-RULES: list[Callable[[ReportRecord, Commands], Iterator[Step]]] = [
+RULES: list[Callable[[ReportRecord, Commands], Iterator[NextStep]]] = [
     _profile,
-    _search_on,
+    _continue_search,
     _misfit,
     _finish,
     partial(_widen_once, urgent=True),
@@ -264,7 +272,7 @@ RULES: list[Callable[[ReportRecord, Commands], Iterator[Step]]] = [
 ]
 
 
-def next_steps(report: ReportRecord, folder: Path, most: int | None = 3) -> list[Step]:
+def next_steps(report: ReportRecord, folder: Path, most: int | None = 3) -> list[NextStep]:
     """The steps that the report in `folder` calls for."""
     to = Commands(report, folder)
     return list(islice((step for rule in RULES for step in rule(report, to)), most))

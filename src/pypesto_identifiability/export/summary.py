@@ -3,11 +3,9 @@
 from collections.abc import Iterator
 from math import ceil
 
-from ..core.notes import Code
 from ..core.vocabulary import Structural
+from ..records import catalogue
 from ..records.context import (
-    Analysis,
-    ProblemInfo,
     SearchInfo,
     ThresholdInfo,
     method_name,
@@ -15,19 +13,11 @@ from ..records.context import (
 )
 from ..records.diagnosis import check_sentences
 from ..records.findings import Finding, Outcome, outcome
+from ..records.messages import Place
 from ..records.profiles import by_name
 from ..records.report import ReportRecord
-from ..records.words import counted, listed, number, percent
-
-_GROUPS = {
-    Outcome.POORLY_DETERMINED: "The data leave at least one side open for {names}.",
-    Outcome.IN_COMBINATION: "In these measurements, other parameters can make up for {names}.",
-    Outcome.NO_EFFECT: "Nothing that was measured depends on {names}.",
-    Outcome.BY_PRIOR: "Only a prior determines {names}.",
-    Outcome.CONFLICTING: "The evidence conflicts on {names}.",
-    Outcome.INCONCLUSIVE: "The analysis could not decide {names}.",
-    Outcome.CONSTANT: "The model fixes {names}.",
-}
+from ..records.words import counted, listed, percent
+from .topics import said_at
 
 
 def _count(findings: dict[str, Finding], noun: str, evidence: str) -> list[str]:
@@ -38,7 +28,7 @@ def _count(findings: dict[str, Finding], noun: str, evidence: str) -> list[str]:
         return [f"{evidence} determine {whole}."]
     if determined:
         return [f"{evidence} determine {determined} of the {profiled} {noun}s."]
-    # Giving up is no sign of a lack in the data.
+    # Not "the data determine none": a computation that gave up says nothing about the data.
     return [f"No {noun} was found to be determined."] if profiled else []
 
 
@@ -56,9 +46,10 @@ def tally(report: ReportRecord) -> list[str]:
 
 
 def _groups(findings: dict[str, Finding]) -> Iterator[str]:
-    for kind, template in _GROUPS.items():
-        if names := [name for name, finding in findings.items() if outcome(finding) == kind]:
-            yield template.format(names=listed(names, 8))
+    for kind in Outcome:
+        names = [name for name, finding in findings.items() if outcome(finding) == kind]
+        if names and kind not in (Outcome.DETERMINED, Outcome.NOT_PROFILED):
+            yield kind.says(*names)
 
 
 def rank_caveats(report: ReportRecord) -> list[str]:
@@ -73,24 +64,24 @@ def _structure(report: ReportRecord, findings: dict[str, Finding]) -> Iterator[s
     identifiable = [one for one in findings.values() if one.structural == Structural.IDENTIFIABLE]
     if len(identifiable) == len(report.problem.parameters):
         enough = any(all(rank.verdicts.values()) for rank in measured)
-        yield (
-            "Every parameter is structurally identifiable: precise enough data at "
-            f"{'the measured' if enough else 'many'} times would determine it, at least locally."
-        )
+        times = "the measured times" if enough else "many time points"
+        yield catalogue.STRUCTURALLY_IDENTIFIABLE.says(it="every parameter", times=times)
 
 
 def headline(report: ReportRecord) -> list[str]:
-    """What the report found, in a few sentences."""
+    """What the report found, in a few sentences, with any alarm first."""
     parameters = report.parameters
-    sentences = [*tally(report), *_groups(by_name(parameters, report.predictions))]
+    sentences = [*tally(report), *said_at(report, Place.OPENING)]
+    sentences += _groups(by_name(parameters, report.predictions))
     sentences += _structure(report, parameters)
     bands = sum(len(result.bands) for result in report.bands)
     extras = [(bands, "confidence band"), (len(report.regions), "joint confidence region")]
     if held := [counted(count, noun) for count, noun in extras if count]:
         sentences.append(f"The report holds {listed(held)}.")
     on_fit = check_sentences(report.check) if report.check else []
-    comes_first = report.check and report.check.is_clear_misfit
-    return on_fit + sentences if comes_first else sentences + on_fit
+    if report.check and report.check.is_clear_misfit:
+        return [*said_at(report, Place.ALARM), *on_fit, *sentences]
+    return [*said_at(report, Place.ALARM), *sentences, *on_fit]
 
 
 def scope(report: ReportRecord) -> list[str]:
@@ -100,40 +91,6 @@ def scope(report: ReportRecord) -> list[str]:
     texts += [counted(problem.measurements, "measurement")] if problem.measurements else []
     texts += ["with priors"] * problem.has_priors
     return texts + list(dict.fromkeys(rule_name(part.threshold_rule) for part in report.analyses))
-
-
-def _title(analysis: Analysis) -> str:
-    return f"the {analysis.noun} result ({rule_name(analysis.threshold_rule)})"
-
-
-def outdated(report: ReportRecord) -> list[str]:
-    """A warning for each result that another has beaten."""
-    fit = report.fit
-    return [
-        f"A better fit was found after all: {_title(part)} was measured from one that is worse by "
-        f"{number(part.fit.objective - fit.objective)}. Do not trust that result; compute it "
-        "again from the better fit."
-        for part in report.analyses
-        if fit and report.is_outdated(part)
-    ]
-
-
-def cautions(report: ReportRecord) -> list[str]:
-    """What the reader should know about the report as a whole."""
-    texts = outdated(report)
-    texts += [
-        str(note)
-        for part in report.analyses
-        for note in part.notes
-        if not (note.code == Code.NO_RANK and report.ranks)
-    ]
-    texts += [text for part in report.sections for text in input_remarks(part.problem)]
-    return list(dict.fromkeys(texts))
-
-
-def input_remarks(problem: ProblemInfo) -> list[str]:
-    """What the reader tidied or skipped, as sentences."""
-    return [f"About the input: {remark.rstrip('.')}." for remark in problem.remarks]
 
 
 def _threshold(rule: ThresholdInfo) -> str:
@@ -150,7 +107,7 @@ def _threshold(rule: ThresholdInfo) -> str:
         + (f" of {replicates} replicates" if replicates else "")
         + " (Beran 1988)",
     }[rule.kind]
-    return f"The {percent(rule.level)} threshold on the rise of {statistic} was {source}."
+    return f"The {percent(rule.level)} threshold on the increase in {statistic} was {source}."
 
 
 def _estimation(report: ReportRecord) -> list[str]:
@@ -163,31 +120,36 @@ def _estimation(report: ReportRecord) -> list[str]:
         text += f" by local optimization from {fit.starts.size} starting points"
         if fit.reached_best is not None:
             text += f", of which {fit.reached_best or 'none'} reached the fit that was used"
-    texts = [text + "."]
-    for search in (part.search for part in report.analyses if part.search and part.fit is fit):
-        texts.append(
-            "A search for better fits and wider intervals made "
-            f"{counted(search.proposals, 'proposal')}; the last {search.quiet} changed nothing."
-        )
-    return texts
+    searches = [part.search for part in report.analyses if part.search and part.fit is fit]
+    return [text + ".", *(search_effort(each) for each in searches if each.proposals)]
 
 
 def search_effort(search: SearchInfo) -> str:
-    """How hard one result was searched."""
-    ending = "ran out of budget" if search.budget_spent else "stopped"
-    effort = (
-        f"after {counted(search.proposals, 'proposal')}; the last {search.quiet} changed nothing"
-        if search.proposals
-        else "before its first proposal"
-    )
-    text = (
-        f"The search {ending} {effort}. {search.reached_fit} of "
-        f"{counted(search.starts, 'start')} reached the fit."
-    )
-    if search.chance_of_change is None or not search.proposals:
-        return text
-    percent = ceil(100 * search.chance_of_change)
-    return f"{text} Another proposal has an estimated chance of {percent} % to change something."
+    """How long the search for better fits and wider intervals went on."""
+    if not search.proposals:
+        return "The search for better fits and wider intervals tested no trial point."
+    useless = "none" if search.quiet >= search.proposals else f"none of the last {search.quiet}"
+    ending = f", and {useless} changed a result" if search.quiet else ""
+    tested = counted(search.proposals, "trial point")
+    return f"The search for better fits and wider intervals tested {tested}{ending}."
+
+
+def starts_at_fit(reached: int, starts: int) -> list[str]:
+    """How many starts agree on the fit. Nothing without any."""
+    return [f"{reached} of {counted(starts, 'start')} reached the best fit."] if starts else []
+
+
+def search_account(search: SearchInfo) -> str:
+    """All that one result records of its search."""
+    texts = [search_effort(search), *starts_at_fit(search.reached_fit, search.starts)]
+    if search.budget_spent:
+        texts.append(catalogue.BUDGET_SPENT.says())
+    if search.chance_of_change is not None and search.proposals:
+        texts.append(
+            "The estimated probability that one more trial point would change a result is "
+            f"{ceil(100 * search.chance_of_change)} %."
+        )
+    return " ".join(texts)
 
 
 def methods(report: ReportRecord) -> str:
@@ -204,7 +166,7 @@ def methods(report: ReportRecord) -> str:
             "Confidence intervals of the parameters were computed by profile likelihood (Raue et "
             "al. 2009), with each end located by refitting the other parameters. A side counted "
             "as open if the profile was under the threshold at the parameter's bound, "
-            "or if its end would follow the bounds of other parameters, were they wider."
+            "or if wider bounds on other parameters would move its end substantially."
         )
     if report.predictions:
         texts.append("Intervals of predictions came from prediction profiles (Kreutz et al. 2012).")

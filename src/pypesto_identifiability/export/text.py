@@ -57,11 +57,11 @@ def _bullets(subject: str, sentences: list[str]) -> list[RenderableType]:
 def to_rich(shown: View) -> RenderableType:
     """A result for rich's console."""
     parts: list[RenderableType] = [_text(shown.title, "bold")]
-    if shown.lead:
-        parts.append(_text(" ".join(shown.lead)))
+    if opening := " ".join([*shown.lead, *shown.context]):
+        parts.append(_text(opening))
     for table in shown.tables:
         parts += _table(table)
-    for subject, sentences in [*shown.remarks.items(), ("Take note", shown.cautions)]:
+    for subject, sentences in [*shown.remarks.items(), ("Notes", shown.cautions)]:
         parts += _bullets(subject, sentences)
     return Group(*parts)
 

@@ -1,135 +1,52 @@
-"""What holds for several quantities, said once and with one remedy."""
+"""The findings of a report, each said once for all the quantities that it concerns.
 
-from collections.abc import Iterator, Mapping
+A rule yields the topics that it finds in a report. The words are those of `records/catalogue.py`.
+"""
+
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass
 
 from ..core.notes import Code
 from ..core.vocabulary import Verdict
+from ..records import catalogue
 from ..records.base import Note
+from ..records.context import rule_name
 from ..records.findings import Finding, Outcome, outcome
+from ..records.messages import Message, Place, Values, common_values
 from ..records.profiles import by_name
 from ..records.rank import Group
 from ..records.report import ReportRecord
-from ..records.words import listed
 
 Findings = Mapping[str, Finding]
+# The advice that a profile levels off, by the side that it speaks of.
+_LEVELS_OFF = {"lower": Code.MAY_BE_ZERO, "upper": Code.MAY_BE_LARGE}
+# The notes that suggest wider bounds.
+BOUND_CODES = (Code.OPEN_AT_BOUND, Code.BOX_CROSSING, Code.REACH_OF_BOUNDS, Code.WITHIN_BOX)
 
 
 @dataclass(frozen=True)
 class Topic:
-    """One finding, and the quantities that it is about."""
+    """One finding with its remedy, the quantities that it concerns, and where it is shown."""
 
     title: str
     members: list[str]
     text: str
+    place: Place = Place.FINDINGS
 
 
-# For the notes of these codes, a title and a text about all quantities that have one.
-SHARED = {
-    Code.MAY_BE_ZERO: (
-        "May be zero",
-        "The profile of {names} levels off towards the lower bound. Report that side as open, "
-        "and test a simpler model for the limit in which the value goes to zero.",
-    ),
-    Code.MAY_BE_LARGE: (
-        "May be very large",
-        "The profile of {names} levels off towards the upper bound. Report that side as open, "
-        "and test a simpler model for the limit in which the value grows without end.",
-    ),
-    Code.ANY_VALUE: (
-        "Any value fits",
-        "The profile of {names} levels off towards both bounds, and the data reject neither. Fix "
-        "the value from outside knowledge, or measure something that depends on it more.",
-    ),
-    Code.UNREACHABLE: (
-        "At a limit of the model",
-        "No parameters within the bounds were found that take {names} further, and the data do "
-        "not reject that limit. Report it as a limit of the model, not of the data.",
-    ),
-    Code.NO_LIMIT: (
-        "Without a limit",
-        "The data allow parameters at which {names} runs off to infinity, as a ratio does where "
-        "its denominator is 0. Report such a side as open, or profile the reciprocal.",
-    ),
-    Code.PIECES: (
-        "In separate pieces",
-        "The data reject some values between the outer ends of {names}. Report the pieces.",
-    ),
-    Code.UNSETTLED: (
-        "Still moving",
-        "The search was still changing the fit or an end of {names} when it ended, so the "
-        "interval may be wider. Search on with a larger budget.",
-    ),
-    Code.SIMULATION_FAILED: (
-        "Simulations failed",
-        "The profile of {names} could not be followed to an end. Give the solver more steps or "
-        "tighter tolerances, or set the bounds to where the model is valid.",
-    ),
-    Code.REFITS_STALLED: (
-        "Refits have stalled",
-        "A valley is narrower than the ODE solver is exact, so the interval of {names} may be "
-        "wider. Make the solver more exact, or write the model with other parameters.",
-    ),
-    Code.MAX_STEPS: (
-        "Out of steps",
-        "The profile of {names} was still under the threshold at its last step. Raise max_steps.",
-    ),
-    Code.JUMP: (
-        "A jump at an end",
-        "The profile of {names} jumps across the threshold, and the end is the last point inside. "
-        "Check the model for a discontinuity, or the refits for a missed optimum.",
-    ),
-    Code.BELOW_TOLERANCE: (
-        "Within numerical error",
-        "The threshold of {names} cannot be told from numerical error. Tighten the tolerances of "
-        "the solver and the optimizer, and check that the data have noise.",
-    ),
-    Code.FLAT_UNEXPLAINED: (
-        "Flat, for no clear reason",
-        "Resetting the other parameters did not show why the profile of {names} is flat. See the "
-        "structural rank, or tighten the solver's tolerances.",
-    ),
-    Code.FLAT_BESIDE_BOUND: (
-        "Switched off at this fit",
-        "The fit has {parameters} on a bound, which may be why {names} can change without "
-        "effect. See the structural rank before you remove anything.",
-    ),
-    Code.ASYMPTOTIC_THRESHOLD: (
-        "Not calibrated",
-        "The bootstrap's threshold for {names} is within numerical error of zero, as on a flat "
-        "profile. The asymptotic threshold was used in its place.",
-    ),
-    Code.REPLICATES_FAILED: (
-        "Replicates failed",
-        "Some bootstrap replicates of {names} failed and were left out; more than a tenth makes a "
-        "result inconclusive. The result's calibration lists the reason for each.",
-    ),
-    Code.FEW_DATA_FOR_WILD: (
-        "Too few data for the wild bootstrap",
-        "The interval of {names} may not have its stated level. Use the parametric bootstrap.",
-    ),
-    Code.NO_MEASUREMENT_HELPS: (
-        "More of the same will not help",
-        "For {names}, one more measurement of a measured series is not expected to help. Plan an "
-        "experiment with replicates, a new observable or a new condition.",
-    ),
-}
-# What more times would do, by the cause.
-_CAUSES = {
-    "sampling": "More times would {verb} {names}: the sampling is at fault, not the model.",
-    "model": (
-        "More times would not {verb} {names}: the model is at fault, with these observables and "
-        "conditions."
-    ),
-}
-# The advice that a profile levels off, by the side that it speaks of.
-_LIMITS = {"lower": Code.MAY_BE_ZERO, "upper": Code.MAY_BE_LARGE}
+def by_message(notes: Iterable[Note]) -> dict[Message, list[Values]]:
+    """The values of some notes, by their entry in the catalogue."""
+    found: dict[Message, list[Values]] = {}
+    for note in notes:
+        found.setdefault(note.message, []).append(note.values)
+    return found
 
 
-def notes_of(finding: Finding, code: Code) -> list[Note]:
-    """The notes and the advice of one code, over all profiles of a quantity."""
+def notes_of(finding: Finding, code: Code | None = None) -> list[Note]:
+    """The notes and the advice of all profiles of a quantity, or those of one code."""
     profiles = [item.profile for item in finding.profiles]
-    return [note for each in profiles for note in [*each.notes, *each.advice] if note.code == code]
+    notes = [note for each in profiles for note in [*each.notes, *each.advice]]
+    return [note for note in notes if code in (None, note.code)]
 
 
 def having(findings: Findings, code: Code) -> dict[str, list[Note]]:
@@ -137,14 +54,24 @@ def having(findings: Findings, code: Code) -> dict[str, list[Note]]:
     return {name: notes for name, found in findings.items() if (notes := notes_of(found, code))}
 
 
-def named_in(*groups: list[Note], key: str = "parameters") -> list[str]:
+def named_in(notes: list[Note], key: str = "parameters") -> list[str]:
     """The parameters that some notes name, each once."""
-    lists = [note.values.get(key) for notes in groups for note in notes]
+    lists = [note.values.get(key) for note in notes]
     return list(dict.fromkeys(name for ids in lists if isinstance(ids, list) for name in ids))
 
 
-def combinations(report: ReportRecord) -> list[Group]:
-    """The groups of parameters that make up for one another, by the rank and by the profiles."""
+def wider_bounds_may_help(finding: Finding, note: Note) -> bool:
+    """For a note on a bound: they cannot on a ridge, on a plateau or at a known limit."""
+    is_flat = finding.profile and finding.profile.verdict == Verdict.STRUCTURALLY_NON_IDENTIFIABLE
+    if is_flat or note.values.get("known"):
+        return False
+    plateaus = (Code.ANY_VALUE, _LEVELS_OFF.get(str(note.values.get("side"))))
+    is_on_plateau = any(other.code in plateaus for other in notes_of(finding))
+    return not (note.code == Code.OPEN_AT_BOUND and is_on_plateau)
+
+
+def redundant_groups(report: ReportRecord) -> list[Group]:
+    """The groups of parameters that compensate for one another, by the rank and the profiles."""
     ranks = [rank for rank in report.ranks if rank.design == "observations"] or report.ranks
     found = [group for rank in ranks for group in rank.groups]
     found += [
@@ -171,94 +98,93 @@ def combinations(report: ReportRecord) -> list[Group]:
     return groups
 
 
-def _causes(findings: Findings, members: list[str], verb: str) -> Iterator[str]:
-    for cause, template in _CAUSES.items():
-        if names := [
-            name for name in members if name in findings and findings[name].cause == cause
-        ]:
-            yield template.format(verb=verb, names=listed(names, 8))
+def _more_times(findings: Findings, members: list[str]) -> Iterator[str]:
+    for cause, message in catalogue.MORE_TIMES.items():
+        if names := [n for n in members if n in findings and findings[n].cause == cause]:
+            yield message.says(*names)
 
 
-def _structure(report: ReportRecord, findings: Findings) -> Iterator[Topic]:
-    for group in combinations(report):
-        texts = [f"{listed(group.parameters, 30)} make up for one another."]
-        if group.combinations:
-            texts.append(f"The data can determine {listed(group.combinations, 8)}.")
-        texts += _causes(findings, group.parameters, "separate")
-        texts.append(
-            f"{group.remedy}. Take the values from outside knowledge, or estimate the combinations."
-        )
-        yield Topic("In combination", group.parameters, " ".join(texts))
-    if idle := [name for name, each in findings.items() if outcome(each) is Outcome.NO_EFFECT]:
-        texts = [f"Nothing that was measured depends on {listed(idle, 30)}."]
-        texts += _causes(findings, idle, "reveal")
-        texts.append("Fix or remove such a parameter, or measure something that depends on it.")
-        yield Topic("No effect", idle, " ".join(texts))
-    if assumed := [name for name, each in findings.items() if outcome(each) is Outcome.BY_PRIOR]:
-        text = (
-            f"Only a prior determines {listed(assumed, 30)}: these measurements alone could not, "
-            "even without noise. Report such an interval as an assumption, not as a finding."
-        )
-        yield Topic("Set by a prior", assumed, text)
+def _in_combination(report: ReportRecord) -> Iterator[Topic]:
+    for group in redundant_groups(report):
+        texts = [*group.sentences, *_more_times(report.parameters, group.parameters), group.remedy]
+        yield Topic(catalogue.COMPENSATION.title, group.parameters, " ".join(texts))
 
 
-def bound_by(findings: Findings, code: Code) -> dict[str, list[Note]]:
-    """Like `having`, where wider bounds could tell more: on no ridge, plateau or known limit."""
-    found = {}
-    for name, notes in having(findings, code).items():
-        finding = findings[name]
-        if finding.profile and finding.profile.verdict == Verdict.STRUCTURALLY_NON_IDENTIFIABLE:
-            continue
-        notes = [note for note in notes if not note.values.get("known")]
-        if code == Code.OPEN_AT_BOUND and notes_of(finding, Code.ANY_VALUE):
-            continue
-        if code == Code.OPEN_AT_BOUND:
-            level = [side for side, limit in _LIMITS.items() if notes_of(finding, limit)]
-            notes = [note for note in notes if note.values.get("side") not in level]
-        if notes:
-            found[name] = notes
-    return found
+def _not_determined_by_data(report: ReportRecord) -> Iterator[Topic]:
+    findings = report.parameters
+    for kind in (Outcome.NO_EFFECT, Outcome.BY_PRIOR):
+        if names := [name for name, each in findings.items() if outcome(each) is kind]:
+            message = kind.message
+            texts = [message.says(*names), *_more_times(findings, names), message.remedy]
+            yield Topic(message.title, names, " ".join(texts), message.place)
 
 
-def _bounds(findings: Findings) -> Iterator[Topic]:
-    templates = {
-        Code.OPEN_AT_BOUND: "The interval of {names} is open, as the data do not reject a bound.",
-        Code.BOX_CROSSING: (
-            "The bounds of {parameters}, and not the data, set an end of {names}. Such a side "
-            "counts as open."
-        ),
-        Code.REACH_OF_BOUNDS: (
-            "An end of {names} is set by the bounds of {parameters}, and the data do not reject it."
-        ),
-        Code.WITHIN_BOX: "Wider bounds of {parameters} may shift an end of {names}.",
-    }
-    found = {code: bound_by(findings, code) for code in templates}
-    texts = [_filled(templates[code], notes) for code, notes in found.items() if notes]
-    if texts:
-        members = list(dict.fromkeys(name for notes in found.values() for name in notes))
-        remedy = "Widen these bounds, unless they are known limits."
-        yield Topic("Held by the bounds", members, " ".join([*texts, remedy]))
-    given = {
-        name: known
-        for name, notes in having(findings, Code.WITHIN_BOX).items()
-        if (known := [note for note in notes if note.values.get("known")])
-    }
-    if given:
-        text = _filled("An end of {names} holds given the known limits of {parameters}.", given)
-        yield Topic("At a known limit", list(given), text)
+def _notes_on_quantities(report: ReportRecord) -> Iterator[Topic]:
+    found: dict[Message, dict[str, list[Values]]] = {}
+    for name, finding in by_name(report.parameters, report.predictions).items():
+        notes = [
+            note
+            for note in notes_of(finding)
+            if note.code not in BOUND_CODES
+            or note.values.get("known")
+            or wider_bounds_may_help(finding, note)
+        ]
+        for message, values in by_message(notes).items():
+            found.setdefault(message, {})[name] = values
+    # In the order of the catalogue. A quantity's own place is its card.
+    headings: dict[tuple[str, Place], list[Message]] = {}
+    for message in [*catalogue.NOTES.values(), *catalogue.AT_KNOWN_LIMIT.values()]:
+        if message in found and (place := message.place & ~Place.OWN):
+            headings.setdefault((message.title, place), []).append(message)
+    for (title, place), messages in headings.items():
+        texts = [each.says(*found[each], **common_values(found[each])) for each in messages]
+        texts += dict.fromkeys(each.remedy for each in messages if each.remedy)
+        members = dict.fromkeys(name for each in messages for name in found[each])
+        yield Topic(title, list(members), " ".join(texts), place)
 
 
-def _filled(template: str, notes: dict[str, list[Note]]) -> str:
-    names = "each of " * (len(notes) > 1) + listed(list(notes), 8)
-    return template.format(names=names, parameters=listed(named_in(*notes.values()), 8))
+def _outdated_results(report: ReportRecord) -> Iterator[Topic]:
+    message, best = catalogue.OUTDATED, report.fit
+    for part in report.analyses:
+        if best and report.is_outdated(part):
+            gap = part.fit.objective - best.objective
+            text = message.in_full(noun=part.noun, rule=rule_name(part.threshold_rule), gap=gap)
+            yield Topic(message.title, [], text, message.place)
 
 
-def topics(report: ReportRecord) -> list[Topic]:
-    """The report's findings beyond its table."""
-    findings = by_name(report.parameters, report.predictions)
-    shared = [
-        Topic(title, list(notes), _filled(template, notes))
-        for code, (title, template) in SHARED.items()
-        if (notes := having(findings, code))
-    ]
-    return [*_structure(report, report.parameters), *_bounds(findings), *shared]
+def _notes_on_results(report: ReportRecord) -> Iterator[Topic]:
+    for note in (note for part in report.analyses for note in part.notes):
+        if not (note.code == Code.NO_RANK and report.ranks):
+            yield Topic(note.message.title, [], str(note), note.message.place)
+
+
+RULES: list[Callable[[ReportRecord], Iterator[Topic]]] = [
+    _outdated_results,
+    _notes_on_results,
+    _in_combination,
+    _not_determined_by_data,
+    _notes_on_quantities,
+]
+
+
+def topics(report: ReportRecord, place: Place = Place.FINDINGS) -> list[Topic]:
+    """What a report says in one place, in the order of the rules."""
+    found = (topic for rule in RULES for topic in rule(report) if place in topic.place)
+    return list({topic.text: topic for topic in found}.values())
+
+
+def said_at(report: ReportRecord, place: Place) -> list[str]:
+    """The texts of those topics."""
+    return [topic.text for topic in topics(report, place)]
+
+
+def cautions(report: ReportRecord) -> list[str]:
+    """Every note on the report as a whole, wherever the page shows it."""
+    found = (*_outdated_results(report), *_notes_on_results(report))
+    return list(dict.fromkeys([*(topic.text for topic in found), *input_remarks(report)]))
+
+
+def input_remarks(report: ReportRecord) -> list[str]:
+    """What was tidied or skipped when the problem was read, each once."""
+    remarks = (remark for part in report.sections for remark in part.problem.remarks)
+    return list(dict.fromkeys(catalogue.INPUT.says(remark=remark) for remark in remarks))

@@ -5,11 +5,12 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 
 from ..core.vocabulary import Status
+from ..records import catalogue
 from ..records.adequacy import CheckRecord
 from ..records.bands import Band, BandRecord
 from ..records.base import Record
 from ..records.context import Analysis, method_name, rule_name
-from ..records.diagnosis import check_sentences, subject, verdict_label
+from ..records.diagnosis import check_sentences, subject
 from ..records.plan import PlanRecord
 from ..records.profiles import ProfileRecord
 from ..records.rank import RankRecord
@@ -17,21 +18,21 @@ from ..records.regions import RegionRecord
 from ..records.report import ReportRecord
 from ..records.words import counted, digits_between, listed, number, percent, spoken
 from . import plan
-from .briefs import remarks_on
 from .interval_tables import end_text, marks_key, profile_tables, report_tables
-from .summary import cautions, headline, input_remarks, search_effort
+from .remarks import remarks_on
+from .summary import headline, search_account
 from .tables import Table
-from .trust import search_assurance
+from .trust import asides, search_assurance
 
 BAND_KINDS = {
-    "pointwise": "It holds at each {0} on its own, not at all {0}s at once.",
-    "simultaneous": "It holds at all {0}s at once.",
-    "validation": "It holds one new measurement at each {0}, with its noise.",
+    "pointwise": "The confidence level applies to each {0} separately, not to the whole curve.",
+    "simultaneous": "The confidence level applies to the whole curve, at all {0}s at once.",
+    "validation": "The band predicts one new measurement at each {0}, including its noise.",
 }
 REGION_KINDS = {
-    "joint": "It covers every estimated parameter at once.",
-    "projection": "It is a projection: the other parameters are refitted at each point.",
-    "slice": "It is a slice: the others stay at the fit, so their uncertainty is left out.",
+    "joint": "The region is over all estimated parameters.",
+    "projection": "The region is a projection: the other parameters are refitted at each point.",
+    "slice": "The region is a slice: the other parameters stay fixed, ignoring their uncertainty.",
 }
 
 
@@ -44,6 +45,8 @@ class View:
     tables: list[Table]
     cautions: list[str] = field(default_factory=list)
     remarks: dict[str, list[str]] = field(default_factory=dict)
+    # Follows the lead of a result that is shown alone. A report's page has it in other places.
+    context: list[str] = field(default_factory=list)
 
 
 def _profiles_view(result: ProfileRecord) -> View:
@@ -52,7 +55,7 @@ def _profiles_view(result: ProfileRecord) -> View:
         [],
         profile_tables(result),
         [str(note) for note in result.notes],
-        remarks_on(ReportRecord.of(result)),
+        remarks_on(ReportRecord.from_sections([result])),
     )
 
 
@@ -119,15 +122,7 @@ def _rank_view(result: RankRecord) -> View:
     lead += result.caveats
     if result.points_failed:
         lead.append(f"{counted(result.points_failed, 'point')} could not be simulated.")
-    lead += [
-        f"{listed(group.parameters)} make up for one another"
-        + (
-            f"; data at these times can determine {listed(group.combinations)}."
-            if group.combinations
-            else "."
-        )
-        for group in result.groups
-    ]
+    lead += [text for group in result.groups for text in group.sentences]
     rows = [
         [name, f"{result.null_shares[name]:.3f}", spoken(verdict or "undecided")]
         for name, verdict in result.verdicts.items()
@@ -148,7 +143,7 @@ def _plan_view(result: PlanRecord) -> View:
     names = listed(list(result.targets), 4)
     title = f"Candidates ({len(result.ranking):,} in all)"
     ranking = ["Rank", "Candidate", "Mean ratio", "What it narrows (ratio)"]
-    targets = ["Target", "Today", "Best candidate", "Ratio (8 in 10 outcomes)", "Closes"]
+    targets = ["Target", "Current interval", "Best candidate", "Ratio (80 % range)", "Closes"]
     return View(
         f"Next experiments for {names} ({rule_name(result.threshold_rule)})",
         plan.lead(result),
@@ -174,10 +169,8 @@ def _report_view(report: ReportRecord) -> View:
         remarks |= {f"{part.title}: {subject}": texts for subject, texts in part.remarks.items()}
     title = f"Identifiability of {report.problem.name}"
     lead = headline(report)
-    lead += [
-        f"The search is {each.verdict.lower()} {each.text}" for each in search_assurance(report)
-    ]
-    return View(title, lead + report.problem.premises, tables, cautions(report), remarks)
+    lead += [f"Search: {each.verdict.lower()} {each.text}" for each in search_assurance(report)]
+    return View(title, lead, tables, asides(report), remarks, report.problem.premises)
 
 
 def view(result: Record) -> View:
@@ -200,30 +193,8 @@ def view(result: Record) -> View:
         case _:
             raise TypeError(f"{type(result).__name__} is not a result")
     search = result.search if isinstance(result, Analysis) else None
-    lead = [*shown.lead, search_effort(search)] if search else shown.lead
-    lead = [*lead, *result.problem.premises]
-    return replace(shown, lead=lead, cautions=[*shown.cautions, *input_remarks(result.problem)])
-
-
-def caption(result: Record) -> str:
-    """A result in a few words."""
-    match result:
-        case ProfileRecord():
-            return f"{listed(list(result.profiles), 4)} ({rule_name(result.threshold_rule)})"
-        case BandRecord():
-            outputs = listed(list(dict.fromkeys(band.output for band in result.bands)), 4)
-            return f"{outputs} ({result.kind}, {rule_name(result.threshold_rule)})"
-        case RegionRecord():
-            levels = listed([percent(contour.level) for contour in result.contours])
-            return f"{listed(result.parameter_ids, 4)} ({result.kind}, {levels})"
-        case PlanRecord():
-            return (
-                f"{counted(len(result.ranking), 'candidate')} for {listed(list(result.targets), 4)}"
-            )
-        case RankRecord():
-            return f"rank {result.rank} of {len(result.verdicts)}"
-        case CheckRecord():
-            return verdict_label(result)
-        case ReportRecord():
-            return f"{result.problem.name}, {counted(len(result.sections), 'result')}"
-    raise TypeError(f"{type(result).__name__} is not a result")
+    context = [search_account(search)] if search else []
+    remarks = [catalogue.INPUT.says(remark=remark) for remark in result.problem.remarks]
+    return replace(
+        shown, context=context + result.problem.premises, cautions=shown.cautions + remarks
+    )

@@ -10,27 +10,54 @@ from .words import place
 
 
 class Band(Record):
-    """The band of one formula in one condition."""
+    """The confidence band of one output in one condition.
+
+    Attributes
+    ----------
+    output, condition : str
+        What the band is of.
+    over : str
+        "time", or the id of the dose that varies along it.
+    times, values : numpy.ndarray
+        The times or the doses, under either name. A steady state is NaN.
+    estimate : numpy.ndarray
+        The output at the fit.
+    lower, upper : numpy.ndarray
+        The outermost values that the data do not reject.
+    lower_status, upper_status : list of Status
+        What sets each of those. Only "crossed" is a confidence limit that the data set.
+    lower_witnesses, upper_witnesses : numpy.ndarray
+        The parameters at each edge: one row for each time, one column for each parameter.
+    setting : str
+        What is the same all along the band, such as "at time 24 with inhibitor = 1".
+    data : list
+        The measurements along a band over a dose, with their doses as times.
+
+    Examples
+    --------
+    >>> import pypesto_identifiability as pid
+    >>> problem = pid.model_problem(lambda p: p, [1, 2], {"a": (0, 5), "b": (0, 5)}, 0.1)
+    >>> fit, chi2 = {"a": 1, "b": 2}, pid.Threshold.chi_square(0.95)
+    >>> line = lambda p, t: p["a"] + p["b"] * t
+    >>> band = pid.confidence_band(problem, fit, line, times=[0, 1], threshold=chi2)
+    >>> band.bands[0].estimate.round(2).tolist()
+    [1.0, 3.0]
+    """
 
     output: str
     condition: str
-    # The values of `over`. A steady state is NaN.
     times: Floats
     estimate: Floats
-    # The outermost values not rejected. The statuses say whether the data or a bound set them.
     lower: Floats
     upper: Floats
     lower_status: list[Status]
     upper_status: list[Status]
-    # One row per time, one column per estimated parameter.
     lower_witnesses: Floats
     upper_witnesses: Floats
     thresholds: Floats
     notes: list[Note] = []
     over: str = "time"
-    # What is the same all along the band, in words: "at time 24 with inhibitor = 1".
     setting: str = ""
-    # The measurements along a band over a dose, with their doses as times.
     data: list[Series] = []
 
     @property
@@ -57,7 +84,28 @@ class BandRecord(Analysis):
     given: str = ""
 
     def __getitem__(self, key: str | tuple[str, str]) -> Band:
-        """The band of `output`, or of `output, condition`."""
+        """Pick one band.
+
+        Parameters
+        ----------
+        key : str or (str, str)
+            An output, or an output and a condition.
+
+        Returns
+        -------
+        Band
+            The only band that matches.
+
+        Examples
+        --------
+        >>> import pypesto_identifiability as pid
+        >>> problem = pid.model_problem(lambda p: p, [1, 2], {"a": (0, 5), "b": (0, 5)}, 0.1)
+        >>> fit, chi2 = {"a": 1, "b": 2}, pid.Threshold.chi_square(0.95)
+        >>> line = lambda p, t: p["a"] + p["b"] * t
+        >>> band = pid.confidence_band(problem, fit, line, times=[0, 1], threshold=chi2)
+        >>> band[band.bands[0].output].times.tolist()
+        [0.0, 1.0]
+        """
         found = [band for band in self.bands if key in (band.output, (band.output, band.condition))]
         if len(found) != 1:
             cause = "Several bands match" if found else "No band matches"

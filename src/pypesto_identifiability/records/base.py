@@ -7,7 +7,8 @@ from numpy.typing import NDArray
 from pydantic import BaseModel, ConfigDict, PlainSerializer, PlainValidator, WithJsonSchema
 
 from ..core.notes import Code, NoteValue
-from .sentences import sentence
+from .catalogue import message_of
+from .messages import Message, fill
 
 
 def _frozen_array(values: Any, dtype: type) -> NDArray[Any]:
@@ -66,5 +67,14 @@ class Note(Record):
     code: Code
     values: dict[str, NoteValue] = {}
 
+    @property
+    def message(self) -> Message:
+        """Its entry in the catalogue."""
+        return message_of(self.code, self.values)
+
+    def text(self, digits: int = 4) -> str:
+        """The finding and its remedy, with numbers to so many digits."""
+        return fill(self.message.text, (), self.values, digits)
+
     def __str__(self) -> str:
-        return sentence(self.code, self.values)
+        return self.text()

@@ -1,4 +1,4 @@
-"""The problem, fit, threshold and cost that a result stands on."""
+"""The problem, fit, threshold and cost that a result was computed from."""
 
 import math
 from typing import Any, ClassVar, Literal
@@ -84,7 +84,7 @@ class ProblemInfo(Record):
         texts = []
         if self.changes:
             changes = "; ".join(map(str, self.changes))
-            texts.append(f"The results hold only given these changes to the problem: {changes}.")
+            texts.append(f"The results are for the problem with these changes: {changes}.")
         return texts + [f"The problem fixes {listed(others, 30)}."] * bool(others)
 
 
@@ -108,11 +108,33 @@ class Series(Record):
 
 
 class Fit(Record):
-    """The optimum from which every statistic is measured."""
+    """The optimum from which every statistic is measured.
+
+    Attributes
+    ----------
+    objective : float
+        The objective there.
+    parameters : dict of str to float
+        The estimates, in linear units.
+    starts : numpy.ndarray or None
+        The final objective of each start of a multistart, best first. NaN where it failed.
+    reached_best : int or None
+        How many of those starts reached this fit.
+    series : list
+        The `measurements` and `simulations` of each observable in each condition.
+
+    Examples
+    --------
+    >>> import pypesto_identifiability as pid
+    >>> problem = pid.model_problem(lambda p: p, [1, 2], {"a": (0, 5), "b": (0, 5)}, 0.1)
+    >>> fit, chi2 = {"a": 1, "b": 2}, pid.Threshold.chi_square(0.95)
+    >>> profiles = pid.parameter_profile(problem, fit, threshold=chi2)
+    >>> round(profiles.fit.parameters["b"], 2)
+    2.0
+    """
 
     objective: float
     parameters: dict[str, float]
-    # The final objective of each start of the multistart, best first; NaN where it failed.
     starts: Floats | None = None
     reached_best: int | None = None
     series: list[Series] = []
@@ -146,12 +168,30 @@ class Calibration(Record):
 
 
 class Cost(Record):
-    """Simulations without and with sensitivities, and CPU time over all workers."""
+    """What a result took to compute, over all workers.
+
+    Attributes
+    ----------
+    objective_calls, gradient_calls : int
+        The simulations without sensitivities, and those with them.
+    cpu_seconds : float
+        The CPU time.
+    solver_seconds : float
+        The part of it that was spent inside the model or its solver.
+
+    Examples
+    --------
+    >>> import pypesto_identifiability as pid
+    >>> problem = pid.model_problem(lambda p: p, [1, 2], {"a": (0, 5), "b": (0, 5)}, 0.1)
+    >>> fit, chi2 = {"a": 1, "b": 2}, pid.Threshold.chi_square(0.95)
+    >>> profiles = pid.parameter_profile(problem, fit, threshold=chi2)
+    >>> profiles.cost.objective_calls > 0
+    True
+    """
 
     objective_calls: int = 0
     gradient_calls: int = 0
     cpu_seconds: float = 0.0
-    # The part of `cpu_seconds` spent inside the model or its solver.
     solver_seconds: float = 0.0
 
     def __add__(self, other: "Cost") -> "Cost":

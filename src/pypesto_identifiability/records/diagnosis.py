@@ -33,7 +33,9 @@ def verdict_sentence(check: FitCheck) -> str:
         return f"The fit shows no sign of a wrong model or noise ({evidence})."
     if not check.is_clear_misfit:
         finding = (
-            "One point is worth checking" if check.is_one_point else "There is a hint of a misfit"
+            "One point is worth checking"
+            if check.is_one_point
+            else "There is weak evidence of a misfit"
         )
         return f"{finding} ({evidence}), though chance alone may explain it."
     return (
@@ -65,8 +67,8 @@ def check_sentences(check: FitCheck) -> list[str]:
     if check.overstated:
         sentences.append(
             f"The residuals of {listed(list(check.overstated), _MOST_NAMED)} are at most "
-            f"{number(max(check.overstated.values()), 2)} times what the noise model says, so the "
-            "intervals may be wider than they need be."
+            f"{number(max(check.overstated.values()), 2)} times the size that the noise model "
+            "expects, so the intervals may be too wide."
         )
     return sentences
 
@@ -110,8 +112,8 @@ def _names(misfits: Sequence[Misfit]) -> str:
 def _shape(misfits: Sequence[Misfit], _: str) -> Diagnosis:
     signs = {
         Fault.TREND: "they follow a trend",
-        Fault.CURVATURE: "they follow the fitted value",
-        Fault.RUNS: "neighbours lie on the same side",
+        Fault.CURVATURE: "they depend on the fitted value",
+        Fault.RUNS: "consecutive ones have the same sign",
         Fault.LACK_OF_FIT: "replicates agree better with each other than with the fit",
     }
     return Diagnosis(
@@ -130,16 +132,16 @@ def _outliers(misfits: Sequence[Misfit], _: str) -> Diagnosis:
         size = f"{number(abs(misfit.size), 2)} standard deviations"
         places.append(f"{subject(misfit)} at {when} ({size} {side})")
     return Diagnosis(
-        f"{'An outlier lies' if len(places) == 1 else 'Outliers lie'} far from a fit of the rest: "
+        f"{'An outlier lies' if len(places) == 1 else 'Outliers lie'} far from the fit: "
         f"{listed(places, _MOST_NAMED)}.",
-        "Check the entry against its source. If it is right, look for a brief process that the "
+        "Check the value against its source. If it is right, look for a brief process that the "
         "model lacks, or use Laplace noise, which gives such points less weight.",
     )
 
 
 def _growing(misfits: Sequence[Misfit], noise: str) -> Diagnosis:
     remedies = {
-        "continuous": "Compare on a log scale, or give σ a part that is proportional to the value.",
+        "continuous": "Fit on a log scale, or give σ a term that is proportional to the value.",
         "poisson": "Use the negative binomial distribution.",
         "negative_binomial": "Look for a process that the model lacks at high counts.",
     }
@@ -151,7 +153,7 @@ def _growing(misfits: Sequence[Misfit], noise: str) -> Diagnosis:
 def _shrinking(misfits: Sequence[Misfit], noise: str) -> Diagnosis:
     return Diagnosis(
         f"The residuals of {_names(misfits)} are largest where the fitted value is small.",
-        "Compare on the linear scale, or give σ a constant part."
+        "Fit on the linear scale, or give σ a constant term."
         if noise == "continuous"
         else "Look for a background of counts that the model lacks.",
     )
@@ -159,13 +161,13 @@ def _shrinking(misfits: Sequence[Misfit], noise: str) -> Diagnosis:
 
 def _excess(misfits: Sequence[Misfit], noise: str) -> Diagnosis:
     remedies = {
-        "continuous": "Estimate a σ for these data, within bounds that allow it.",
+        "continuous": "Estimate σ for these data, with an upper bound that is high enough.",
         "poisson": "Use the negative binomial distribution.",
-        "negative_binomial": "Allow a smaller size, or look for a process that the model lacks.",
+        "negative_binomial": "Allow more overdispersion, or look for a missing process.",
     }
     ratio = number(max(misfit.size for misfit in misfits), 2)
     return Diagnosis(
         f"The residuals of {_names(misfits)} are {'up to ' * (len(misfits) > 1)}{ratio} times as "
-        "large as the noise model says.",
+        "large as the noise model expects.",
         remedies[noise],
     )

@@ -7,58 +7,56 @@ from typing import Literal
 
 from ..core.notes import Code
 from ..core.vocabulary import Practical, Structural, Verdict
-from .profiles import Profile, Traced
+from . import catalogue
+from .messages import Message
+from .profiles import NamedProfile, Profile
 from .rank import RankRecord
-from .reasons import explain
+from .reasons import NOT_IDENTIFIABLE, Reason, flatness_reason, rank_reason, shape_reason
 from .shares import PRIOR
 
-_PRACTICAL = {
-    Verdict.IDENTIFIABLE: Practical.DETERMINED,
-    Verdict.PRACTICALLY_NON_IDENTIFIABLE: Practical.POORLY_DETERMINED,
-    Verdict.STRUCTURALLY_NON_IDENTIFIABLE: Practical.POORLY_DETERMINED,
-}
-_NOT_IDENTIFIABLE = (Structural.IN_COMBINATION, Structural.NON_IDENTIFIABLE)
 Cause = Literal["sampling", "model"]
 Assumption = Literal["prior", "limits"]
 
 
 @dataclass(frozen=True)
-class Reason:
-    """What one rank or profile says on one axis. `str` gives the sentence."""
-
-    name: str
-    # None where this evidence decides nothing.
-    verdict: Structural | Practical | None
-    evidence: Traced | RankRecord
-
-    @property
-    def source(self) -> Literal["rank", "profile"]:
-        """The kind of evidence."""
-        return "rank" if isinstance(self.evidence, RankRecord) else "profile"
-
-    @property
-    def is_dense(self) -> bool:
-        """Whether it speaks of many times, and not of those that were measured."""
-        return isinstance(self.evidence, RankRecord) and self.evidence.design == "dense"
-
-    def __str__(self) -> str:
-        return explain(self.name, self.verdict, self.evidence)
-
-
-@dataclass(frozen=True)
 class Finding:
-    """All that a report knows of one parameter or prediction."""
+    """All that a report knows about one parameter or prediction.
+
+    Attributes
+    ----------
+    practical : str or None
+        Whether the data at hand determine it: "determined", "poorly_determined" or "conflicting".
+    structural : str or None
+        Whether noise-free data of this design could: "identifiable", "in_combination",
+        "non_identifiable" or "conflicting". On both axes, None means that nothing decides.
+    practical_reasons, structural_reasons : list
+        What each rank and profile says. `str` gives each as a sentence.
+    profile : Profile or None
+        The profile that gives the report's interval and verdict.
+    profiles : list
+        Every `profile` of it, that one first, each with the `result` that it belongs to.
+    cause : str or None
+        Why it is not structurally identifiable: "sampling" if more time points would help, and
+        "model" if not. None without a dense rank.
+    assumption : str or None
+        What determines it where the data cannot: a "prior", or the "limits" of other parameters.
+
+    Examples
+    --------
+    >>> import pypesto_identifiability as pid
+    >>> problem = pid.model_problem(lambda p: p, [1, 2], {"a": (0, 5), "b": (0, 5)}, 0.1)
+    >>> fit, chi2 = {"a": 1, "b": 2}, pid.Threshold.chi_square(0.95)
+    >>> report = pid.analyze(problem, fit, threshold=chi2)
+    >>> print(report.parameters["a"].practical, report.parameters["a"].structural)
+    determined identifiable
+    """
 
     structural: Structural | None
     practical: Practical | None
     structural_reasons: list[Reason]
     practical_reasons: list[Reason]
-    # Every profile of it. The first gives the report's interval and verdict.
-    profiles: list[Traced]
-    # Why it is not structurally identifiable: "sampling" if more times would mend that, "model"
-    # if they would not. None where no dense rank tells.
+    profiles: list[NamedProfile]
     cause: Cause | None = None
-    # What determines it, where the data could not: "prior", or "limits" of other parameters.
     assumption: Assumption | None = None
 
     @property
@@ -73,14 +71,14 @@ def _merged(reasons: Sequence[Reason]) -> str | None:
 
 
 def _cause(verdict: str | None, dense: str | None) -> Cause | None:
-    if verdict not in _NOT_IDENTIFIABLE:
+    if verdict not in NOT_IDENTIFIABLE:
         return None
     if dense == Structural.IDENTIFIABLE:
         return "sampling"
-    return "model" if dense in _NOT_IDENTIFIABLE else None
+    return "model" if dense in NOT_IDENTIFIABLE else None
 
 
-def _assumption(item: Traced) -> Assumption | None:
+def _assumption(item: NamedProfile) -> Assumption | None:
     """What closes both sides of a profile beside the data."""
     profile, problem = item.profile, item.result.problem
     share = profile.shares.get(PRIOR)
@@ -97,31 +95,27 @@ def _assumption(item: Traced) -> Assumption | None:
     return None if len(found) < 2 else "prior" if "prior" in found else "limits"
 
 
-def _jumps(item: Traced) -> bool:
+def _jumps(item: NamedProfile) -> bool:
     return any(note.code is Code.JUMP for note in item.profile.notes)
 
 
-def find(name: str, profiles: Sequence[Traced], ranks: Sequence[RankRecord]) -> Finding:
+def find(name: str, profiles: Sequence[NamedProfile], ranks: Sequence[RankRecord]) -> Finding:
     """Merge the evidence: a missing verdict is ignored, a unanimous one kept, others conflict."""
-    # Derivatives cannot see a jump, so what they miss beside one is no evidence.
-    unseen = _NOT_IDENTIFIABLE if any(map(_jumps, profiles)) else ()
-    structural = [
-        Reason(name, None if rank.verdicts[name] in unseen else rank.verdicts[name], rank)
-        for rank in ranks
-        if name in rank.verdicts
-    ] + [
-        Reason(name, item.profile.structural, item) for item in profiles if item.profile.structural
-    ]
-    practical = [Reason(name, _PRACTICAL.get(item.profile.verdict), item) for item in profiles]
+    jumps = any(map(_jumps, profiles))
+    by_design: dict[str, list[Reason]] = {"observations": [], "dense": []}
+    for rank in ranks:
+        if name in rank.verdicts:
+            by_design[rank.design].append(rank_reason(name, rank, profile_jumps=jumps))
+    measured, dense = by_design.values()
+    measured += [flatness_reason(item) for item in profiles if item.profile.structural]
+    practical = [shape_reason(item) for item in profiles]
 
     # The designs answer two questions, so the dense one decides only where the measured does not.
-    dense = [reason for reason in structural if reason.is_dense]
-    measured = [reason for reason in structural if not reason.is_dense]
     deciding = measured if _merged(measured) else dense
 
     # No data can determine what the model's structure hides. Unless an assumption does, one of
     # the two is wrong.
-    hidden = [reason for reason in deciding if reason.verdict in _NOT_IDENTIFIABLE]
+    hidden = [reason for reason in deciding if reason.verdict in NOT_IDENTIFIABLE]
     determined = [reason for reason in practical if reason.verdict == Practical.DETERMINED]
     closed = [item for item in profiles if item.profile.verdict is Verdict.IDENTIFIABLE]
     assumptions = [_assumption(item) for item in closed] if hidden else []
@@ -143,18 +137,22 @@ def find(name: str, profiles: Sequence[Traced], ranks: Sequence[RankRecord]) -> 
 class Outcome(Enum):
     """Both axes of a finding in one phrase of the table, with a sign that needs no colour."""
 
-    DETERMINED = ("determined", "✓")
-    POORLY_DETERMINED = ("poorly determined", "△")
-    IN_COMBINATION = ("in combination", "⇄")
-    NO_EFFECT = ("non-identifiable", "✕")
-    BY_PRIOR = ("set by a prior", "◇")
-    CONFLICTING = ("conflicting", "≠")
-    INCONCLUSIVE = ("inconclusive", "?")
-    CONSTANT = ("constant", "=")
-    NOT_PROFILED = ("not profiled", "○")
+    DETERMINED = ("determined", "✓", catalogue.CROSSES)
+    POORLY_DETERMINED = ("poorly determined", "△", catalogue.OPEN)
+    IN_COMBINATION = ("in combination", "⇄", catalogue.COMPENSATION)
+    NO_EFFECT = ("non-identifiable", "✕", catalogue.NO_EFFECT)
+    BY_PRIOR = ("set by a prior", "◇", catalogue.ONLY_PRIOR)
+    CONFLICTING = ("conflicting", "≠", catalogue.CONFLICT)
+    INCONCLUSIVE = ("inconclusive", "?", catalogue.UNDECIDED)
+    CONSTANT = ("constant", "=", catalogue.NOTES[Code.CONSTANT])
+    NOT_PROFILED = ("not profiled", "○", catalogue.NOT_PROFILED)
 
-    def __init__(self, label: str, sign: str) -> None:
-        self.label, self.sign = label, sign
+    def __init__(self, label: str, sign: str, message: Message) -> None:
+        self.label, self.sign, self.message = label, sign, message
+
+    def says(self, *names: str) -> str:
+        """What the phrase means for the named quantities, or for "it"."""
+        return self.message.says(*names, parameters="other parameters", side="both")
 
 
 def outcome(finding: Finding) -> Outcome:

@@ -88,12 +88,52 @@ class PlanRecord(Analysis):
         return [name for name in self.ranking if any(e.helps for e in self.expected[name].values())]
 
     def best_for(self, target: str) -> str | None:
-        """The candidate that does most for one target. None if none helps it."""
+        """Find the candidate that narrows one target most.
+
+        Parameters
+        ----------
+        target : str
+            The id of a parameter, or the label of a prediction.
+
+        Returns
+        -------
+        str or None
+            The name of the candidate. None if no candidate helps.
+
+        Examples
+        --------
+        >>> import pypesto_identifiability as pid
+        >>> problem = pid.model_problem(lambda p: p, [1, 2], {"a": (0, 5), "b": (0, 5)}, 0.1)
+        >>> fit, chi2 = {"a": 1, "b": 2}, pid.Threshold.chi_square(0.95)
+        >>> plan = pid.plan_experiments(problem, fit, threshold=chi2, targets=["a"], n=1)
+        >>> plan.best_for("a") == plan.ranking[0]
+        True
+        """
         helping = [name for name, each in self.expected.items() if each[target].helps]
         return min(helping, key=lambda name: self.expected[name][target].width_ratio, default=None)
 
     def leading(self, count: int) -> list[str]:
-        """So many of the best candidates, with room for the best set and each target's best."""
+        """Choose the candidates for a short table.
+
+        Parameters
+        ----------
+        count : int
+            The most to choose.
+
+        Returns
+        -------
+        list of str
+            The best ones by rank, with room for the best set and each target's best.
+
+        Examples
+        --------
+        >>> import pypesto_identifiability as pid
+        >>> problem = pid.model_problem(lambda p: p, [1, 2], {"a": (0, 5), "b": (0, 5)}, 0.1)
+        >>> fit, chi2 = {"a": 1, "b": 2}, pid.Threshold.chi_square(0.95)
+        >>> plan = pid.plan_experiments(problem, fit, threshold=chi2, targets=["a"], n=1)
+        >>> plan.leading(1) == plan.ranking[:1]
+        True
+        """
         bests = [name for target in self.targets if (name := self.best_for(target))]
         wanted = [*self.ranking[: count // 3], *self.best_set, *bests, *self.ranking]
         shown = list(dict.fromkeys(wanted))[:count]

@@ -22,19 +22,60 @@ def by_name(parameters: dict[str, T], predictions: dict[str, T]) -> dict[str, T]
 
 
 class Interval(NamedTuple):
-    """The outer ends of a confidence set, None on an open side."""
+    """The outer ends of a confidence interval, in linear units.
+
+    Attributes
+    ----------
+    lower, upper : float or None
+        None if the profile does not cross the threshold on that side. A number may still be set by
+        the bounds of other parameters, and not by the data: see `End.status`.
+
+    Examples
+    --------
+    >>> import pypesto_identifiability as pid
+    >>> problem = pid.model_problem(lambda p: p, [1, 2], {"a": (0, 5), "b": (0, 5)}, 0.1)
+    >>> fit, chi2 = {"a": 1, "b": 2}, pid.Threshold.chi_square(0.95)
+    >>> profiles = pid.parameter_profile(problem, fit, threshold=chi2)
+    >>> lower, upper = profiles.intervals["a"]
+    >>> round(lower, 2), round(upper, 2)
+    (0.8, 1.2)
+    """
 
     lower: float | None
     upper: float | None
 
 
 class End(Record):
-    """One outer end of a confidence set."""
+    """One outer end of a confidence interval.
+
+    Attributes
+    ----------
+    status : Status
+        Why the interval ends here. Only "crossed" is a confidence limit that the data set.
+    value : float or None
+        Where the profile crosses the threshold. None unless the status is "crossed" or "box".
+    reached : float
+        The outermost value that the data do not reject. The interval goes at least so far.
+    statistic : float
+        How far the objective at `reached` lies above the fit's.
+    witness : dict of str to float
+        Every estimated parameter at `reached`, with which to verify the end.
+    limited_by : list of str
+        The other parameters whose bounds set this end.
+
+    Examples
+    --------
+    >>> import pypesto_identifiability as pid
+    >>> problem = pid.model_problem(lambda p: p, [1, 2], {"a": (0, 5), "b": (0, 5)}, 0.1)
+    >>> fit, chi2 = {"a": 1, "b": 2}, pid.Threshold.chi_square(0.95)
+    >>> profiles = pid.parameter_profile(problem, fit, threshold=chi2)
+    >>> end = profiles.parameters["a"].upper
+    >>> end.status == "crossed", round(end.value, 2), round(end.statistic, 2)
+    (True, 1.2, 1.92)
+    """
 
     status: Status
-    # None unless the status is `crossed` or `box`.
     value: float | None
-    # The outermost value not rejected, its statistic, and every estimated parameter there.
     reached: float
     statistic: float
     witness: dict[str, float]
@@ -72,27 +113,63 @@ class Suggestion(Record):
 
 
 class Profile(Record):
-    """The profile of one parameter or prediction, and what it says."""
+    """The profile likelihood of one parameter or prediction, and what it says.
+
+    Attributes
+    ----------
+    estimate : float
+        The value at the fit. All values are in linear units.
+    interval : Interval
+        The two outer ends as numbers.
+    lower, upper : End
+        Each end with its status.
+    pieces : list of (float, float)
+        The separate parts of the confidence set. An open side has the last value that was reached.
+    verdict : Verdict
+        What the shape of the profile says.
+    threshold : float
+        How far the objective may rise above the fit's.
+    structural : str or None
+        Why a flat profile is flat: "in_combination", or "non_identifiable" if it has no effect.
+    compensated_by : list of str
+        The parameters that compensate for it along a flat profile.
+    path
+        The refits: their `values`, `statistics`, `objectives`, `slopes` and `parameters`.
+    shares : dict of str to numpy.ndarray
+        Each data set's part of `path.statistics`, the largest first. Empty for an objective that
+        does not give its single measurements.
+    calibration
+        The bootstrap behind the threshold, if there was one.
+    notes, advice : list
+        What to know and what to do. `str` gives each as a sentence.
+    measure_next : list
+        The single measurements that are expected to narrow the interval most, best first.
+
+    Examples
+    --------
+    >>> import pypesto_identifiability as pid
+    >>> problem = pid.model_problem(lambda p: p, [1, 2], {"a": (0, 5), "b": (0, 5)}, 0.1)
+    >>> fit, chi2 = {"a": 1, "b": 2}, pid.Threshold.chi_square(0.95)
+    >>> profiles = pid.parameter_profile(problem, fit, threshold=chi2)
+    >>> profile = profiles.parameters["a"]
+    >>> round(profile.estimate, 2), len(profile.pieces), round(profile.threshold, 2)
+    (1.0, 1, 1.92)
+    """
 
     verdict: Verdict
     threshold: float
     estimate: float
     scale: Scale
-    # Each piece's lowest and highest value not rejected; on an open side, the value reached.
     pieces: list[tuple[float, float]]
-    # None unless the profile is flat and the resets explain why.
     structural: Structural | None = None
     compensated_by: list[str] = []
     lower: End
     upper: End
     path: Path
-    # Each data set's part of `path.statistics`, the largest first. Empty for an objective that
-    # does not give its single measurements.
     shares: dict[str, Floats] = {}
     calibration: Calibration | None = None
     notes: list[Note] = []
     advice: list[Note] = []
-    # Best first.
     measure_next: list[Suggestion] = []
 
     @property
@@ -149,8 +226,8 @@ class ProfileRecord(Analysis):
         return {name: profile.verdict for name, profile in self.profiles.items()}
 
 
-class Traced(NamedTuple):
-    """A profile, with its name and the result that it stands on."""
+class NamedProfile(NamedTuple):
+    """A profile, with its name and the result that it belongs to."""
 
     name: str
     profile: Profile
@@ -158,13 +235,13 @@ class Traced(NamedTuple):
     is_parameter: bool
 
     def __repr__(self) -> str:
-        return f"<Traced: {self.name}, {self.profile.verdict}, {self.profile.interval}>"
+        return f"<NamedProfile: {self.name}, {self.profile.verdict}, {self.profile.interval}>"
 
 
-def traced(result: ProfileRecord) -> list[Traced]:
+def named_profiles(result: ProfileRecord) -> list[NamedProfile]:
     """The profiles of a result, parameters first."""
-    return [Traced(*item, result, True) for item in result.parameters.items()] + [
-        Traced(*item, result, False) for item in result.predictions.items()
+    return [NamedProfile(*item, result, True) for item in result.parameters.items()] + [
+        NamedProfile(*item, result, False) for item in result.predictions.items()
     ]
 
 

@@ -2,35 +2,57 @@
 
 from typing import Literal
 
+from ..core.notes import Code
 from ..core.vocabulary import BlindSpot, Structural
 from .base import Floats, Record
+from .catalogue import BLIND_SPOTS, COMBINATIONS, COMPENSATION, NO_RANK_VERDICT, NOTES
 from .context import Cost, ProblemInfo, Provenance
 from .words import listed
 
-BLIND_SPOTS = {
-    BlindSpot.FAILED: "the derivatives could not be computed at the centre, or at most points",
-    BlindSpot.JUMP: "the simulations jump, which derivatives cannot see",
-    BlindSpot.UNSEEN: "a finite move changes the simulations, though the derivatives show nothing",
-}
-
 
 class Group(Record):
-    """Parameters that make up for one another."""
+    """Parameters that compensate for one another.
+
+    Attributes
+    ----------
+    parameters : list of str
+        The members.
+    combinations : list of str
+        What the data can determine of them, such as "k1 * s". Empty if no simple form holds.
+    to_fix : list of str
+        As many members as must be fixed, in a choice that works. Empty if that is not known.
+
+    Examples
+    --------
+    >>> import pypesto_identifiability as pid
+    >>> bounds = {"a": (0.1, 5), "b": (0.1, 5), "c": (0.1, 5)}
+    >>> problem = pid.model_problem(lambda p: [p[0] * p[1], p[2]], [1, 2], bounds, 0.1)
+    >>> rank = pid.structural_rank(problem)
+    >>> rank.groups[0].parameters, len(rank.groups[0].to_fix)
+    (['a', 'b'], 1)
+    """
 
     parameters: list[str]
-    # What the data can determine of them, such as "k1 * s"; empty where no simple form holds.
     combinations: list[str] = []
-    # As many members as must be fixed, in a choice that works; empty where that is not known.
     to_fix: list[str] = []
+
+    @property
+    def sentences(self) -> list[str]:
+        """That the members compensate for one another, and what the data determine of them."""
+        texts = [COMPENSATION.says(parameters=listed(self.parameters, 30), it="one another")]
+        return texts + [COMBINATIONS.says(combinations=self.combinations)] * bool(self.combinations)
 
     @property
     def remedy(self) -> str:
         """How many members to fix, and which."""
         if len(self.to_fix) > 1:
-            return f"Fix {len(self.to_fix)} of them, such as {listed(self.to_fix, 30)}"
-        if self.to_fix:
-            return f"Fix one of them, such as {self.to_fix[0]}"
-        return f"Fix {'one' if len(self.parameters) == 2 else 'at least one'} of them"
+            code = Code.FIX_SOME_OF
+        elif self.to_fix or len(self.parameters) == 2:
+            code = Code.FIX_ONE_OF
+        else:
+            code = Code.FIX_AT_LEAST_ONE_OF
+        choice = [listed(self.to_fix, 30)] if self.to_fix else []
+        return NOTES[code].says(parameters="them", count=len(self.to_fix), choice=choice)
 
 
 class RankRecord(Record):
@@ -66,14 +88,29 @@ class RankRecord(Record):
         """On which parameters it gives no verdict, and why, in a sentence for each reason."""
         by_reason: dict[str, list[str]] = {}
         for name in (name for name, verdict in self.verdicts.items() if verdict is None):
-            spot = self.blind_spots.get(name)
-            reason = BLIND_SPOTS[spot] if spot else "the derivatives are too inaccurate to decide"
-            by_reason.setdefault(reason, []).append(name)
-        return [
-            f"The rank gives no verdict on {listed(names, 8)}: {reason}."
-            for reason, names in by_reason.items()
-        ]
+            by_reason.setdefault(BLIND_SPOTS[self.blind_spots.get(name)], []).append(name)
+        return [NO_RANK_VERDICT.says(*names, reason=reason) for reason, names in by_reason.items()]
 
     def group_of(self, parameter: str) -> Group | None:
-        """The group in which others make up for this parameter."""
+        """Find the parameters that compensate for one.
+
+        Parameters
+        ----------
+        parameter : str
+            Its id.
+
+        Returns
+        -------
+        Group or None
+            The group that it is in, if any.
+
+        Examples
+        --------
+        >>> import pypesto_identifiability as pid
+        >>> bounds = {"a": (0.1, 5), "b": (0.1, 5), "c": (0.1, 5)}
+        >>> problem = pid.model_problem(lambda p: [p[0] * p[1], p[2]], [1, 2], bounds, 0.1)
+        >>> rank = pid.structural_rank(problem)
+        >>> rank.group_of("a").parameters, rank.group_of("c")
+        (['a', 'b'], None)
+        """
         return next((group for group in self.groups if parameter in group.parameters), None)

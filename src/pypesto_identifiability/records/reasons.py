@@ -1,77 +1,90 @@
-"""Why a quantity got its verdicts, in words."""
+"""What one rank or one profile says about a quantity: the reasons for a report's verdicts."""
 
-from ..core.vocabulary import Practical, Status, Structural, Verdict
+from collections.abc import Iterator
+from typing import Literal
+
+from ..core.notes import Code
+from ..core.vocabulary import BlindSpot, Practical, Status, Structural, Verdict
+from . import catalogue
+from .base import Record
+from .catalogue import ENDS, NOTES
 from .context import rule_name
-from .profiles import Profile, Traced
-from .rank import BLIND_SPOTS, RankRecord
-from .words import listed
+from .profiles import NamedProfile, Profile
+from .rank import RankRecord
+from .rays import is_unbounded
 
-_SIDES = {
-    Status.CROSSED: "crosses the threshold {side} the fit",
-    Status.BOX: "crosses the threshold {side} the fit only because of other parameters' bounds",
-    Status.BOUND: "is still under the threshold where it meets the bound {side} the fit",
-    Status.UNREACHABLE: "is still under the threshold where its reach ends {side} the fit",
-    Status.FAILED: "stopped {side} the fit where simulations failed",
-    Status.UNSETTLED: "was still widening {side} the fit when the search ended",
-    Status.MAX_STEPS: "ran out of steps {side} the fit",
+_PRACTICAL = {
+    Verdict.IDENTIFIABLE: Practical.DETERMINED,
+    Verdict.PRACTICALLY_NON_IDENTIFIABLE: Practical.POORLY_DETERMINED,
+    Verdict.STRUCTURALLY_NON_IDENTIFIABLE: Practical.POORLY_DETERMINED,
 }
+NOT_IDENTIFIABLE = (Structural.IN_COMBINATION, Structural.NON_IDENTIFIABLE)
 
 
-def _from_rank(name: str, rank: RankRecord) -> str:
-    opening = f"The sensitivities at {rank.times}"
-    verdict = rank.verdicts[name]
-    if name in rank.blind_spots:
-        return f"{opening} give no verdict: {BLIND_SPOTS[rank.blind_spots[name]]}."
+class Reason(Record):
+    """What one rank or profile says on one axis. A null verdict decides nothing."""
+
+    source: Literal["rank", "profile"]
+    verdict: Structural | Practical | None
+    text: str
+
+    def __str__(self) -> str:
+        return self.text
+
+
+def rank_reason(name: str, rank: RankRecord, *, profile_jumps: bool) -> Reason:
+    """The structural verdict of a rank on one parameter."""
+    verdict, blind_spot = rank.verdicts[name], rank.blind_spots.get(name)
+    if profile_jumps and verdict in NOT_IDENTIFIABLE:
+        # Derivatives cannot see a jump, so an effect that they miss is no evidence.
+        verdict, blind_spot = None, BlindSpot.JUMP
     if verdict is None:
-        return f"{opening} are too inaccurate to decide."
-    if verdict == Structural.IDENTIFIABLE:
-        return f"{opening} show an effect that no other parameters can imitate."
-    if verdict == Structural.NON_IDENTIFIABLE:
-        return f"{opening} show no effect of it on anything measured."
-    group = rank.group_of(name)
-    others = [other for other in group.parameters if other != name] if group else []
-    text = f"{opening} show that {listed(others) or 'other parameters'} can make up for it."
-    if group and group.combinations:
-        text += f" Data at these times can determine {listed(group.combinations)}."
-    return f"{text} {group.remedy}." if group and group.to_fix else text
-
-
-def _from_resets(profile: Profile) -> str:
-    if profile.structural == Structural.NON_IDENTIFIABLE:
-        return "With the other parameters at their fitted values, changing it changes nothing."
-    partners = listed(profile.compensated_by) or "other parameters"
-    return (
-        f"Its profile is flat because changes in {partners} make up for it: with the others at "
-        "their fitted values, the fit gets worse."
-    )
-
-
-def _from_shape(item: Traced) -> str:
-    profile = item.profile
-    opening = f"The profile ({rule_name(item.result.threshold_rule)})"
-    lower, upper = profile.lower.status, profile.upper.status
-    if profile.verdict == Verdict.CONSTANT:
-        return "The value does not depend on the parameters."
-    if profile.verdict == Verdict.STRUCTURALLY_NON_IDENTIFIABLE:
-        return f"{opening} is flat: a whole range of values fits equally well."
-    if profile.verdict == Verdict.INCONCLUSIVE and not (lower.gave_up or upper.gave_up):
-        return f"{opening} has no reliable threshold, so it decides nothing."
-    if lower == upper:
-        shape = _SIDES[lower].format(side="on both sides of")
+        texts = [catalogue.NO_RANK_VERDICT.says(reason=catalogue.BLIND_SPOTS[blind_spot])]
+    elif verdict == Structural.IDENTIFIABLE:
+        texts = [catalogue.STRUCTURALLY_IDENTIFIABLE.says()]
+    elif verdict == Structural.NON_IDENTIFIABLE:
+        texts = [catalogue.NO_EFFECT.says()]
+    elif group := rank.group_of(name):
+        texts = [*group.sentences, group.remedy]
     else:
-        shape = f"{_SIDES[lower].format(side='below')}; it {_SIDES[upper].format(side='above')}"
-    undecided = " That decides nothing." if profile.verdict == Verdict.INCONCLUSIVE else ""
-    return f"{opening} {shape}.{undecided}"
+        texts = [catalogue.COMPENSATION.says(parameters="other parameters")]
+    text = " ".join([f"Rank at {rank.times}:", *texts])
+    return Reason(source="rank", verdict=verdict, text=text)
 
 
-def explain(
-    name: str, verdict: Structural | Practical | None, evidence: Traced | RankRecord
-) -> str:
-    """What one rank or profile says of a quantity, as a sentence."""
-    if isinstance(evidence, RankRecord):
-        if verdict is None and evidence.verdicts[name] is not None:
-            return "The sensitivities give no verdict: they cannot see the jump in its profile."
-        return _from_rank(name, evidence)
-    return (
-        _from_resets(evidence.profile) if isinstance(verdict, Structural) else _from_shape(evidence)
+def flatness_reason(item: NamedProfile) -> Reason:
+    """The structural verdict of a flat profile."""
+    profile = item.profile
+    text = (
+        NOTES[Code.NO_EFFECT].says()
+        if profile.structural == Structural.NON_IDENTIFIABLE
+        else catalogue.COMPENSATION.says(parameters=profile.compensated_by or "other parameters")
     )
+    return Reason(source="profile", verdict=profile.structural, text=f"Flat profile: {text}")
+
+
+def shape_reason(item: NamedProfile) -> Reason:
+    """The practical verdict of a profile."""
+    text = " ".join([f"Profile ({rule_name(item.result.threshold_rule)}):", *_shape(item.profile)])
+    return Reason(source="profile", verdict=_PRACTICAL.get(item.profile.verdict), text=text)
+
+
+def _shape(profile: Profile) -> Iterator[str]:
+    if profile.verdict == Verdict.CONSTANT:
+        yield NOTES[Code.CONSTANT].says()
+        return
+    if profile.verdict == Verdict.STRUCTURALLY_NON_IDENTIFIABLE:
+        yield catalogue.FLAT.says()
+        return
+    lower, upper = profile.lower, profile.upper
+    sides = {"lower": [lower], "upper": [upper]}
+    for side, ends in ({"both": [lower, upper]} if lower.status == upper.status else sides).items():
+        limiting = list(dict.fromkeys(name for end in ends for name in end.limited_by))
+        status = ends[0].status
+        has_no_limit = status == Status.BOUND and is_unbounded(profile)
+        message = NOTES[Code.NO_LIMIT] if has_no_limit else ENDS[status].message
+        yield message.says(side=side, parameters=limiting or ["another parameter"])
+    if profile.verdict == Verdict.INCONCLUSIVE:
+        if not (lower.status.gave_up or upper.status.gave_up):
+            yield catalogue.NO_THRESHOLD.says()
+        yield catalogue.UNDECIDED.says()

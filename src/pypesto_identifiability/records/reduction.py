@@ -2,25 +2,27 @@
 
 from enum import StrEnum
 
+from ..core.notes import Code
 from ..core.reduction import Ground
 from .base import Record
+from .catalogue import FLAT, NO_EFFECT, NOTES
 from .comparison import ComparisonRecord
 from .words import listed, number
 
 _GROUNDS = {
-    Ground.NO_EFFECT: "Nothing that was measured depends on it, so any value will do.",
+    Ground.NO_EFFECT: f"{NO_EFFECT.says()} Any value gives the same fit.",
     Ground.REDUNDANT: (
-        "The data determine only a combination of it with {partners}. The value is a convention, "
-        "and their estimates depend on it."
+        "The data determine only a combination of it with {partners}. The value is an arbitrary "
+        "choice, and their estimates depend on it."
     ),
-    Ground.ZERO: "The data do not reject 0, so the model can do without it.",
+    Ground.ZERO: "The data do not reject 0, so the model does not need it.",
     Ground.LARGE: (
         "Its profile levels off towards the upper bound. If it is a rate, that step may be "
         "instantaneous."
     ),
     Ground.LOWER_BOUND: "The data do not reject its lower bound.",
     Ground.UPPER_BOUND: "The data do not reject its upper bound.",
-    Ground.FLAT: "Around this fit, a whole range of its values fits equally well.",
+    Ground.FLAT: FLAT.says(),
 }
 
 
@@ -30,7 +32,7 @@ class Step(Record):
     parameter: str
     value: float
     ground: Ground
-    # The parameters that make up for a redundant one.
+    # The parameters that compensate for a redundant one.
     partners: list[str] = []
     # The rise of the fit in this step, and since the full model's fit.
     rise: float
@@ -60,14 +62,10 @@ class Hindrance(StrEnum):
 _HINDRANCES = {
     Hindrance.PROTECTED: "It is protected, so it was not fixed.",
     Hindrance.REJECTED: (
-        "Fixing it at {value} would lift the fit {statistic} above the full model's, which is over "
-        "the threshold."
+        "Fixing it at {value} would raise the objective by {statistic} over the full model's, "
+        "which is more than the threshold."
     ),
     Hindrance.FAILED: "With it fixed at {value}, the model could not be simulated.",
-    Hindrance.OTHER_BOUNDS: (
-        "Its profile reaches none of its own bounds: those of {parameters} end it. Widen them, "
-        "unless they are known limits."
-    ),
     Hindrance.INCONCLUSIVE: "Its profile is inconclusive, or conflicts with the rank.",
     Hindrance.LAST: "It is the last estimated parameter, so it was not fixed.",
 }
@@ -84,10 +82,10 @@ class Open(Record):
     parameters: list[str] = []
 
     def __str__(self) -> str:
+        if self.hindrance == Hindrance.OTHER_BOUNDS:
+            return NOTES[Code.BOX_CROSSING].in_full(parameters=self.parameters)
         return _HINDRANCES[self.hindrance].format(
-            value=number(self.value or 0.0, 6),
-            statistic=number(self.statistic or 0.0),
-            parameters=listed(self.parameters),
+            value=number(self.value or 0.0, 6), statistic=number(self.statistic or 0.0)
         )
 
 

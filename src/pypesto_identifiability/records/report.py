@@ -15,7 +15,7 @@ from .context import Analysis, Cost, Fit, ProblemInfo
 from .findings import Finding, find
 from .identity import is_better, is_result_of, odd_pair
 from .plan import PlanRecord
-from .profiles import Interval, Profile, ProfileRecord, Traced, by_name, traced
+from .profiles import Interval, NamedProfile, Profile, ProfileRecord, by_name, named_profiles
 from .rank import RankRecord
 from .reduction import ReductionRecord
 from .regions import RegionRecord
@@ -24,6 +24,7 @@ from .witnesses import Points, once_each
 Section = ProfileRecord | RankRecord | BandRecord | RegionRecord | PlanRecord
 # The share of the way from an end to the next point of its profile.
 _INSIDE = 0.02
+_Findings = dict[str, Finding]
 
 
 class ReportRecord(Record):
@@ -35,7 +36,8 @@ class ReportRecord(Record):
     bands: list[BandRecord] = []
     regions: list[RegionRecord] = []
     plans: list[PlanRecord] = []
-    _cache: tuple[list[Analysis], list[Traced]] = PrivateAttr(([], []))
+    # The results when last read, and what they say of the parameters and of the predictions.
+    _cache: tuple[list[Section], _Findings, _Findings] = PrivateAttr(([], {}, {}))
 
     @classmethod
     def of(cls, *results: "Section | ReportRecord") -> Self:
@@ -63,10 +65,10 @@ class ReportRecord(Record):
         sections: list[Section] = []
         for group in groups:
             sections += [part for part in group if part not in sections]
-        return cls.sorting(sections)
+        return cls.from_sections(sections)
 
     @classmethod
-    def sorting(cls, sections: Sequence[Section]) -> Self:
+    def from_sections(cls, sections: Sequence[Section]) -> Self:
         """A report of distinct results that are known to be of one problem."""
         return cls(
             problem=sections[0].problem,
@@ -76,10 +78,6 @@ class ReportRecord(Record):
             regions=[part for part in sections if isinstance(part, RegionRecord)],
             plans=[part for part in sections if isinstance(part, PlanRecord)],
         )
-
-    def merge(self, other: "Section | ReportRecord") -> Self:
-        """A new report with the results of both."""
-        return self.of(self, other)
 
     def is_of(self, problem: ProblemInfo) -> bool:
         """Whether its results are of a problem that has just been read."""
@@ -92,7 +90,7 @@ class ReportRecord(Record):
 
     @property
     def analyses(self) -> list[Analysis]:
-        """The results that stand on a fit and a threshold."""
+        """The results that have a fit and a threshold."""
         return [*self.profiles, *self.bands, *self.regions, *self.plans]
 
     @property
@@ -126,42 +124,52 @@ class ReportRecord(Record):
         """The cost of all results together."""
         return sum((section.cost for section in self.sections), Cost())
 
-    def _grouped(self, *, parameters: bool) -> dict[str, list[Traced]]:
-        groups: dict[str, list[Traced]] = {}
-        for item in self._supported():
-            if item.is_parameter == parameters:
-                groups.setdefault(item.name, []).append(item)
-        return {name: sorted(items, key=self._precedence) for name, items in groups.items()}
-
-    def _supported(self) -> list[Traced]:
-        """Every profile, widened where another result refutes it. Such a set is listed once."""
-        analyses = self.analyses
+    def _findings(self) -> tuple[_Findings, _Findings]:
+        """Those on the parameters, and those on the predictions."""
+        sections = self.sections
         # A copy of a report has its cache, but may have other results.
-        if list(map(id, self._cache[0])) != list(map(id, analyses)):
-            stored = [Points.of(each) for each in analyses] if len(analyses) > 1 else []
-            items = [item for result in self.profiles for item in traced(result)]
-            self._cache = analyses, once_each(items, stored, self.is_outdated)
-        return self._cache[1]
+        if list(map(id, self._cache[0])) != list(map(id, sections)):
+            parameters, predictions = self._profiles_by_quantity()
+            ranked = {name for rank in self.ranks for name in rank.verdicts}
+            self._cache = (
+                sections,
+                {
+                    name: find(name, parameters.get(name, []), self.ranks)
+                    for name in self.problem.parameters
+                    if name in parameters or name in ranked
+                },
+                {label: find(label, items, []) for label, items in predictions.items()},
+            )
+        return self._cache[1:]
 
-    def _precedence(self, item: Traced) -> tuple[bool, ...]:
+    def _profiles_by_quantity(self) -> list[dict[str, list[NamedProfile]]]:
+        """Of the parameters and of the predictions, widened by the other results' witnesses."""
+        analyses = self.analyses
+        stored = [Points.of(each) for each in analyses] if len(analyses) > 1 else []
+        items = [item for result in self.profiles for item in named_profiles(result)]
+        parameters: dict[str, list[NamedProfile]] = {}
+        predictions: dict[str, list[NamedProfile]] = {}
+        for item in once_each(items, stored, self.is_outdated):
+            group = parameters if item.is_parameter else predictions
+            group.setdefault(item.name, []).append(item)
+        return [
+            {name: sorted(own, key=self._precedence) for name, own in group.items()}
+            for group in (parameters, predictions)
+        ]
+
+    def _precedence(self, item: NamedProfile) -> tuple[bool, ...]:
         is_inconclusive = item.profile.verdict == Verdict.INCONCLUSIVE
         return self.is_outdated(item.result), item.result.provisional, is_inconclusive
 
     @property
     def parameters(self) -> dict[str, Finding]:
         """The finding on each parameter that a profile or a rank has looked at."""
-        profiles = self._grouped(parameters=True)
-        return {
-            name: find(name, profiles.get(name, []), self.ranks)
-            for name in self.problem.parameters
-            if name in profiles or any(name in rank.verdicts for rank in self.ranks)
-        }
+        return dict(self._findings()[0])
 
     @property
     def predictions(self) -> dict[str, Finding]:
         """The finding on each prediction."""
-        profiles = self._grouped(parameters=False)
-        return {label: find(label, items, []) for label, items in profiles.items()}
+        return dict(self._findings()[1])
 
     def _leading(self) -> dict[str, Profile]:
         findings = by_name(self.parameters, self.predictions)

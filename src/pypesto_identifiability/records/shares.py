@@ -1,4 +1,4 @@
-"""What the shares of a profile say: which data set each end rests on."""
+"""What the shares of a profile say: which data sets set each end."""
 
 from typing import NamedTuple
 
@@ -10,13 +10,13 @@ from .words import listed
 
 # The shares that are no data set.
 PRIOR, OTHERS, NEW_MEASUREMENT = "prior", "other data sets", "new measurement"
-# An end rests on the fewest data sets that give this part of what pushes back there, if they are
-# no more than a sentence can name.
+# An end is attributed to the fewest data sets that make up this part of the positive shares there.
+# A sentence names at most so many.
 MOST_OF_THE_RISE, MOST_NAMED = 0.8, 3
 
 
 class Support(NamedTuple):
-    """The data sets that an end rests on, and their part of all shares that are above 0 there."""
+    """The data sets that mainly set an end, and their part of all shares that are above 0 there."""
 
     names: list[str]
     part: float
@@ -26,7 +26,7 @@ def supports(profile: Profile) -> dict[str, Support]:
     """For "lower" and "upper", where the profile crosses the threshold."""
     found = {}
     for side, end, place in (("lower", profile.lower, 0), ("upper", profile.upper, -1)):
-        # A share below 0 is of data that fit better there, and so hold nothing back.
+        # A share below 0 is of data that fit better there, and so do not limit the interval.
         pushes = np.maximum([share[place] for share in profile.shares.values()], 0)
         if end.status is Status.CROSSED and pushes.sum() > 0:
             order = np.argsort(-pushes, kind="stable")
@@ -43,21 +43,21 @@ def prior_ends(profile: Profile) -> list[str]:
 
 
 def share_sentence(profile: Profile) -> str:
-    """Which data the ends rest on. An end that only the prior sets has a note instead."""
+    """Which data set the ends. An end that only the prior sets has a note instead."""
     found = supports(profile) if len(profile.shares) > 1 else {}
     sources = {
         side: _source(support) for side, support in found.items() if support.names != [PRIOR]
     }
     if len(sources) == 2 and sources["lower"] == sources["upper"]:
-        return f"Both ends rest on {sources['lower']}."
-    parts = [f"{side} end rests on {source}" for side, source in sources.items()]
+        return f"Both ends are set mainly by {sources['lower']}."
+    parts = [f"{side} end is set mainly by {source}" for side, source in sources.items()]
     return f"The {'; the '.join(parts)}." if parts else ""
 
 
 def _source(support: Support) -> str:
     names = support.names
     if len(names) > MOST_NAMED or OTHERS in names:
-        return "many data sets"
+        return "many data sets together"
     if names == [NEW_MEASUREMENT]:
         return "the noise of the new measurement"
     if len(names) == 1:

@@ -12,7 +12,7 @@ from .bands import Band, BandRecord
 from .context import Analysis
 from .identity import is_better
 from .plan import PlanRecord
-from .profiles import Profile, ProfileRecord, traced
+from .profiles import Profile, ProfileRecord, named_profiles
 from .regions import Contour, RegionRecord
 from .report import ReportRecord, Section
 from .witnesses import SAME_END, Points, supported
@@ -36,7 +36,7 @@ def updated(earlier: ReportRecord, new: ReportRecord) -> ReportRecord:
     bands = [_with_earlier_edges(each, earlier.bands) for each in new.bands]
     sections = new.model_copy(update={"bands": bands}).sections
     left = [each for each in _left(earlier, new) if each not in sections]
-    return ReportRecord.sorting(sections + left)
+    return ReportRecord.from_sections(sections + left)
 
 
 def _left(earlier: ReportRecord, new: ReportRecord) -> Iterator[Section]:
@@ -78,7 +78,10 @@ def _profiles_left(old: ProfileRecord, news: Sequence[ProfileRecord]) -> Iterato
 
     points = [Points.of(old)]
     refuted = [
-        item for new in rivals for item in traced(new) if supported(item, points) is not item
+        item
+        for new in rivals
+        for item in named_profiles(new)
+        if supported(item, points) is not item
     ]
     parameters = {
         name: profile

@@ -17,7 +17,7 @@ from .bands import BandRecord
 from .base import Floats, Note
 from .context import Analysis
 from .identity import is_better
-from .profiles import End, Path, Profile, ProfileRecord, Traced, traced
+from .profiles import End, NamedProfile, Path, Profile, ProfileRecord, named_profiles
 from .rays import cropped
 
 # Two ends are one within this share of their piece's width, and two thresholds within this share.
@@ -66,8 +66,8 @@ class Points:
 
 
 def once_each(
-    items: Sequence[Traced], stored: Sequence[Points], is_outdated: Callable[[Analysis], bool]
-) -> list[Traced]:
+    items: Sequence[NamedProfile], stored: Sequence[Points], is_outdated: Callable[[Analysis], bool]
+) -> list[NamedProfile]:
     """Each profile as `supported` gives it. One that grows gives way to a peer that has it all."""
     found = [item if is_outdated(item.result) else supported(item, stored) for item in items]
     listed = [new is old for new, old in zip(found, items, strict=True)]
@@ -81,7 +81,7 @@ def once_each(
     return list(compress(found, listed))
 
 
-def supported(item: Traced, stored: Sequence[Points]) -> Traced:
+def supported(item: NamedProfile, stored: Sequence[Points]) -> NamedProfile:
     """A profile with all that other results show its set to hold; itself if they add nothing."""
     profile = item.profile
     if profile.verdict == Verdict.CONSTANT:
@@ -96,7 +96,7 @@ def supported(item: Traced, stored: Sequence[Points]) -> Traced:
     return item if profile is item.profile else item._replace(profile=profile)
 
 
-def are_peers(one: Traced, other: Traced) -> bool:
+def are_peers(one: NamedProfile, other: NamedProfile) -> bool:
     """Whether two profiles of a quantity are of one confidence set: by fit and by threshold."""
     return (
         one.result.threshold_rule == other.result.threshold_rule
@@ -105,15 +105,15 @@ def are_peers(one: Traced, other: Traced) -> bool:
     )
 
 
-def _same_quantity(item: Traced, result: Analysis) -> Iterator[Traced]:
+def _same_quantity(item: NamedProfile, result: Analysis) -> Iterator[NamedProfile]:
     if not isinstance(result, ProfileRecord):
         return
     if item.is_parameter:
         if item.name in result.parameters:
-            yield Traced(item.name, result.parameters[item.name], result, True)
+            yield NamedProfile(item.name, result.parameters[item.name], result, True)
         return
     meaning = item.result.definitions.get(item.name)
-    for other in traced(result):
+    for other in named_profiles(result):
         if other.is_parameter or not meaning or result.definitions.get(other.name) != meaning:
             continue
         # A function is defined only by its name, so its value at the fit must agree too.
@@ -215,7 +215,7 @@ def _joined_paths(one: Profile, other: Profile) -> tuple[Path, dict[str, Floats]
     return path, columns(one.shares, other.shares)
 
 
-def _statistics(points: Points, item: Traced) -> Floats | None:
+def _statistics(points: Points, item: NamedProfile) -> Floats | None:
     """Those of another result's points, from the fit of `item` and in its units, if known."""
     source, target = points.result, item.result
     rule = source.threshold_rule
@@ -224,7 +224,7 @@ def _statistics(points: Points, item: Traced) -> Floats | None:
     if rule.statistic != "sum_of_squares" or source.problem.is_sum_of_squares:
         return points.statistics + source.fit.objective - target.fit.objective
     # Each run has weighed the squares by its own σ, which only its threshold shows.
-    profiles = traced(source) if isinstance(source, ProfileRecord) else []
+    profiles = named_profiles(source) if isinstance(source, ProfileRecord) else []
     if not profiles or rule != target.threshold_rule or is_better(target, source):
         return None
     theirs, ours = (
@@ -234,7 +234,7 @@ def _statistics(points: Points, item: Traced) -> Floats | None:
     return points.statistics * ours / theirs
 
 
-def _missed(item: Traced, stored: Points) -> Iterator[_Witness]:
+def _missed(item: NamedProfile, stored: Points) -> Iterator[_Witness]:
     """Of the points that refute a profile, the furthest in each stretch outside its pieces."""
     profile, ids = item.profile, list(stored.result.problem.parameters)
     sources = [(stored, stored.parameters[:, ids.index(item.name)])] if item.is_parameter else []

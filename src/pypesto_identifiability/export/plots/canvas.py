@@ -1,7 +1,6 @@
 """Panels, axes and marks that all figures share."""
 
 import math
-import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, TypeAlias, cast
@@ -16,9 +15,10 @@ from numpy.typing import ArrayLike, NDArray
 
 from ...core.errors import InputError
 from ...core.vocabulary import Status
-from ...records.words import one_line
-from ..markup import Run, runs
-from .sketch import Panel, Sketch, outline
+from ...records.catalogue import ENDS
+from ..markup import runs
+from .labels import LETTER, X_LETTERS, Y_LETTERS, length, short
+from .sketch import Panel, Sketch
 from .style import (
     FRAME_WIDTH,
     LABEL_PAD,
@@ -33,7 +33,7 @@ from .style import (
 from .ticks import style_axis
 
 # Where a plot goes: one axes for each panel, an empty figure to lay out, or a new pyplot figure.
-Target: TypeAlias = Axes | Sequence[Axes] | NDArray[Any] | Figure | None
+Canvas: TypeAlias = Axes | Sequence[Axes] | NDArray[Any] | Figure | None
 
 INK, GREY, BLUE, PALE, ORANGE, RED = (
     "#1c2430",
@@ -45,16 +45,22 @@ INK, GREY, BLUE, PALE, ORANGE, RED = (
 )
 LIGHT = "#86aedb"
 LINES: list[Any] = ["-", "--", "-.", (0, (1, 1))]
-COLOURS = [BLUE, ORANGE, "#00785a", "#8e4a9e"]
+# Nine colours and four styles of line make 36 pairs, in which neighbours differ by both.
+COLOURS = [
+    *(BLUE, ORANGE, "#00785a", "#8e4a9e", RED),
+    *("#2a9fbf", "#7a7500", "#d65fa0", "#4d3319"),
+]
+# The lines that a panel's key names, and the letters that it has room for.
+NAMED_LINES, KEY_LETTERS = len(LINES), 19
 # A user's text is never read as mathematics.
 LITERAL: dict[str, Any] = {"parse_math": False, "usetex": False}
 
 
 @dataclass(frozen=True)
-class Cell:
+class PanelSize:
     """The size of one panel with its margins, in inches.
 
-    A row of cells is stretched or shrunk to the nearest of a journal's widths.
+    A row of panels is stretched or shrunk to the nearest of a journal's widths.
     """
 
     width: float = PAGE / 3
@@ -66,16 +72,16 @@ class Cell:
     columns: int = 3
 
 
-# The width of an average letter, in ems.
-_LETTER = 0.57
+# A panel with a key at its right.
+KEYED_PANEL = PanelSize(width=3.5, right=1.35, columns=2)
 # In inches: the height of a line of the legend, and the width of an entry and of its mark.
 _LEGEND_LINE, _LEGEND_ENTRY, _LEGEND_MARK = 0.135, 1.65, 0.39
 
 
 def panels(
-    target: Target,
+    target: Canvas,
     count: int,
-    cell: Cell,
+    cell: PanelSize,
     *,
     legend: int = 4,
     projection: str | None = None,
@@ -95,7 +101,7 @@ def panels(
 
 
 def line_panels(
-    target: Target, count: int, cell: Cell, *, legend: int = 4
+    target: Canvas, count: int, cell: PanelSize, *, legend: int = 4
 ) -> tuple[Figure, Sequence[Axes | Panel]]:
     """Like `panels`, for plots that need no more than a sketch can give."""
     if not isinstance(target, Sketch):
@@ -104,7 +110,7 @@ def line_panels(
 
 
 def _lay_out(
-    target: Figure, count: int, cell: Cell, legend: int
+    target: Figure, count: int, cell: PanelSize, legend: int
 ) -> list[tuple[float, float, float, float]]:
     columns = min(count, cell.columns)
     rows = math.ceil(count / columns)
@@ -126,42 +132,11 @@ def _lay_out(
 
 def _legend_columns(labels: Sequence[str], width: float) -> int:
     """The most that fit side by side."""
-    inches = np.array(
-        [_LEGEND_MARK + length(label) * _LETTER * SMALL_SIZE / 72 for label in labels]
-    )
+    inches = np.array([_LEGEND_MARK + length(label) * LETTER * SMALL_SIZE / 72 for label in labels])
     for columns in range(len(labels), 1, -1):
         if sum(column.max() for column in np.array_split(inches, columns)) < width:
             return columns
     return 1
-
-
-def short(name: str, most: int = 32) -> str:
-    """A name that is no wider than so many average letters. Long ids differ most at their ends."""
-    if length(name) <= most:
-        return one_line(name)
-    text = "".join({0: "", -1: "_", 1: "^"}[run.level] + run.text for run in runs(name))
-    half = min(most, len(text)) // 2
-    while half > 1 and length(f"{text[:half]}…{text[-half:]}") > most:
-        half -= 1
-    return f"{text[:half]}…{text[-half:]}"
-
-
-def length(name: str) -> float:
-    """The width of a name as it is set, in average letters."""
-    # No label has room for more, and measuring takes time.
-    return outline(name[:200])[1] / _LETTER
-
-
-def distinct(names: Sequence[str], most: int) -> list[str]:
-    """Names that fit. If some do not, the words that they all have go first."""
-    plain = all(runs(name) == (Run(name),) for name in names)
-    if len(names) > 1 and plain and max(map(length, names)) > most:
-        words = [re.split(r"(?<=[_ ])", name) for name in names]
-        shared = set(words[0]).intersection(*words)
-        own = ["".join(w for w in each if w not in shared).rstrip("_ ") for each in words]
-        if shared and all(own) and len(set(own)) == len(own):
-            names = [f"…{name}" for name in own]
-    return [short(name, most) for name in names]
 
 
 def typeset(text: str) -> dict[str, Any]:
@@ -177,11 +152,11 @@ def typeset(text: str) -> dict[str, Any]:
     return {"text": shown, "parse_math": scripted, "usetex": False}
 
 
-def dress(
+def style_axes(
     ax: Axes | Panel, title: str, x: str, y: str, *, log_x: bool = False, log_y: bool = False
 ) -> None:
     """Set the scales, ticks and labels of a panel."""
-    x, y = short(x), short(y, 26)
+    x, y = short(x, X_LETTERS), short(y, Y_LETTERS)
     if isinstance(ax, Panel):
         ax.title, ax.x.label, ax.y.label, ax.x.log, ax.y.log = title, x, y, log_x, log_y
         return
@@ -237,6 +212,16 @@ _OUTWARD = {
 }
 
 
+def line_styles(names: Sequence[str], every: Sequence[str]) -> list[dict[str, Any]]:
+    """For the named lines of a panel. A name's place among `every` name decides its colour."""
+    pairs: list[tuple[str, Any]] = []
+    for place in map(every.index, names):
+        colour = COLOURS[place % len(COLOURS)]
+        options = ((colour, LINES[(place + shift) % len(LINES)]) for shift in range(len(LINES)))
+        pairs.append(next(pair for pair in options if pair not in pairs))
+    return [{"color": colour, "ls": line, "lw": 1.1, "zorder": 3} for colour, line in pairs]
+
+
 def fit_mark() -> dict[str, Any]:
     """The marker of the estimate on an interval's bar."""
     style = {"marker": "|", "ls": "", "ms": 9, "mew": 1, "zorder": 6}
@@ -245,20 +230,20 @@ def fit_mark() -> dict[str, Any]:
 
 def end_mark(status: Status, outward: str) -> dict[str, Any]:
     """The marker of an end: its shape tells the status, not only its colour."""
-    marker, colour, fill, label = {
-        Status.CROSSED: ("o", BLUE, BLUE, "end set by the data"),
-        Status.BOX: ("s", ORANGE, "white", "end set by other bounds"),
-        Status.BOUND: (_OUTWARD.get(outward), ORANGE, "white", "open end"),
-        Status.UNREACHABLE: ("D", ORANGE, "white", "limit of the model"),
-        Status.FAILED: ("X", RED, RED, "simulation failed"),
-        Status.UNSETTLED: ("h", RED, "white", "still moving"),
-        Status.MAX_STEPS: ("P", RED, "white", "out of steps"),
+    marker, colour, fill = {
+        Status.CROSSED: ("o", BLUE, BLUE),
+        Status.BOX: ("s", ORANGE, "white"),
+        Status.BOUND: (_OUTWARD.get(outward), ORANGE, "white"),
+        Status.UNREACHABLE: ("D", ORANGE, "white"),
+        Status.FAILED: ("X", RED, RED),
+        Status.UNSETTLED: ("h", RED, "white"),
+        Status.MAX_STEPS: ("P", RED, "white"),
     }[status]
     style = {"ls": "", "ms": 4.5, "mew": 1.0, "zorder": 5, "clip_on": False}
-    return style | {"marker": marker, "mec": colour, "mfc": fill, "label": label}
+    return style | {"marker": marker, "mec": colour, "mfc": fill, "label": ENDS[status].legend}
 
 
-def add_legend(target: Target, figure: Figure, axes: Sequence[Any]) -> None:
+def add_legend(target: Canvas, figure: Figure, axes: Sequence[Any]) -> None:
     """One legend for all panels: under a figure of ours, inside the first of the user's axes."""
     entries: dict[str, Any] = {}
     for ax in axes:

@@ -12,18 +12,17 @@ from ...records.words import number
 from .canvas import (
     BLUE,
     INK,
-    Cell,
-    Target,
+    Canvas,
+    PanelSize,
     add_legend,
     bars,
-    dress,
     end_mark,
     fit_mark,
-    length,
     line_panels,
     name_rows,
-    short,
+    style_axes,
 )
+from .labels import labels_of, length
 from .sketch import Panel
 from .style import SMALL_SIZE
 from .ticks import pretty
@@ -49,13 +48,15 @@ class Row(NamedTuple):
 
 def rows_of(comparison: ComparisonRecord) -> list[Row]:
     """The predictions, and then the parameters."""
+    rows = [*comparison.predictions.items(), *comparison.parameters.items()]
+    labels = labels_of((name for name, _ in rows), comparison.names, 24)
     return [
         Row(
-            comparison.names.get(name, name),
+            labels[name],
             {model: row.get(model) for model in comparison.models},
             comparison.provisional,
         )
-        for name, row in (*comparison.predictions.items(), *comparison.parameters.items())
+        for name, row in rows
     ]
 
 
@@ -69,7 +70,7 @@ def _draw(ax: Axes | Panel, row: Row) -> None:
     margin = 0.06 * np.ptp(shown) or 0.1 * max(abs(shown[0]), 1)
     limits = np.array([shown.min() - margin, shown.max() + margin])
     low, high = 10**limits if log else limits
-    dress(ax, short(row.name, 24), "", "", log_x=log)
+    style_axes(ax, row.name, "", "", log_x=log)
     ax.set_xlim(low, high)
     for place, entry in enumerate(row.entries.values()):
         if entry is None or entry.estimate is None:
@@ -88,14 +89,14 @@ def _draw(ax: Axes | Panel, row: Row) -> None:
                 ax.plot([side.reached], [place], **end_mark(side.status, outward))
 
 
-def plot_comparison(rows: Sequence[Row], target: Target = None) -> Figure:
+def plot_comparison(rows: Sequence[Row], target: Canvas = None) -> Figure:
     """One panel for each quantity, with a line for each model."""
     models = [
-        short(name, 16) + ", provisional" * (name in rows[0].provisional)
-        for name in rows[0].entries
+        label + ", provisional" * (name in rows[0].provisional)
+        for name, label in labels_of(rows[0].entries, {}, 16).items()
     ]
     left = 0.18 + 0.056 * max(map(length, models))
-    cell = Cell(height=0.55 + 0.18 * len(models), left=left, bottom=0.3)
+    cell = PanelSize(height=0.55 + 0.18 * len(models), left=left, bottom=0.3)
     figure, axes = line_panels(target, len(rows), cell, legend=6)
     for ax, row in zip(axes, rows, strict=True):
         _draw(ax, row)

@@ -17,7 +17,7 @@ _RISE, _REACH = 0.3, 0.25
 _CROSSING = 0.02
 
 
-class Curve(NamedTuple):
+class Polyline(NamedTuple):
     """Values in linear units, and the statistic at each. NaN parts one line from the next."""
 
     values: Floats
@@ -60,12 +60,12 @@ def _stretches(profile: Profile) -> list[tuple[Floats, Floats, Floats]]:
     return found
 
 
-def _joined(profile: Profile, lines: list[tuple[Floats, Floats]]) -> Curve:
+def _joined(profile: Profile, lines: list[tuple[Floats, Floats]]) -> Polyline:
     x, y = np.hstack([np.empty((2, 0)), *(np.c_[np.array(line), [np.nan] * 2] for line in lines)])
-    return Curve(x if profile.scale == "lin" else np.exp(x), y)
+    return Polyline(x if profile.scale == "lin" else np.exp(x), y)
 
 
-def smooth(profile: Profile) -> Curve:
+def smooth(profile: Profile) -> Polyline:
     """The profile over each of its pieces."""
     lines = []
     for x, y, slopes in _stretches(profile):
@@ -75,7 +75,9 @@ def smooth(profile: Profile) -> Curve:
     return _joined(profile, lines)
 
 
-def tangents(profile: Profile, bounds: tuple[float | None, float | None] = (None, None)) -> Curve:
+def tangents(
+    profile: Profile, bounds: tuple[float | None, float | None] = (None, None)
+) -> Polyline:
     """A short tangent past each crossing of the threshold, where no point is stored."""
     stretches, threshold, lines = _stretches(profile), profile.threshold, []
     with np.errstate(divide="ignore"):

@@ -12,7 +12,7 @@ from scipy.special import chdtri
 from ...core.errors import InputError
 from ...records.base import Floats
 from ...records.context import Calibration
-from ...records.profiles import Traced
+from ...records.profiles import NamedProfile
 from ...records.rank import RankRecord
 from ...records.regions import RegionRecord
 from ...records.words import percent, spoken
@@ -21,25 +21,24 @@ from .canvas import (
     GREY,
     INK,
     ORANGE,
-    Cell,
-    Target,
+    Canvas,
+    PanelSize,
     add_legend,
     bars,
-    dress,
-    length,
     line_panels,
     name_rows,
     panels,
-    short,
+    style_axes,
 )
-from .profiles import label
+from .labels import length, parameter_labels, short
+from .profiles import axis_label
 from .sketch import Panel
 from .style import COLUMN, PAGE, SMALL_SIZE
 
-_RANK_ROWS = 25
+_RANK_ROWS, _TITLE_LETTERS = 25, 22
 
 
-class Calibrated(NamedTuple):
+class NamedCalibration(NamedTuple):
     """A bootstrap, with what it calibrates."""
 
     name: str
@@ -47,32 +46,41 @@ class Calibrated(NamedTuple):
     calibration: Calibration
 
 
-def calibrations(items: Sequence[Traced]) -> list[Calibrated]:
+def calibrations(items: Sequence[NamedProfile]) -> list[NamedCalibration]:
     """The bootstraps behind these profiles."""
     return [
-        Calibrated(label(item), item.result.threshold_rule.level, item.profile.calibration)
+        NamedCalibration(
+            axis_label(item, _TITLE_LETTERS),
+            item.result.threshold_rule.level,
+            item.profile.calibration,
+        )
         for item in items
         if item.profile.calibration
     ]
 
 
-def region_calibrations(region: RegionRecord) -> list[Calibrated]:
+def region_calibrations(region: RegionRecord) -> list[NamedCalibration]:
     """The bootstraps behind a region's levels."""
     names = [region.problem.names.parameters.get(name, name) for name in region.parameter_ids]
     return [
-        Calibrated(", ".join(names), contour.level, contour.calibration)
+        NamedCalibration(", ".join(names), contour.level, contour.calibration)
         for contour in region.contours
         if contour.calibration
     ]
 
 
-def plot_calibration(items: Sequence[Calibrated], target: Target = None) -> Figure:
+def plot_calibration(items: Sequence[NamedCalibration], target: Canvas = None) -> Figure:
     """The quantiles of the rises against those of χ², scaled to the asymptotic threshold."""
     if not items:
         raise InputError("There is no bootstrap to plot. Use Threshold.bootstrap_calibrated.")
-    figure, axes = panels(target, len(items), Cell())
+    figure, axes = panels(target, len(items), PanelSize())
     for ax, (name, level, found) in zip(axes, items, strict=True):
-        dress(ax, f"{short(name, 22)}, {percent(level)}", "rise expected from χ²", "bootstrap rise")
+        style_axes(
+            ax,
+            f"{short(name, _TITLE_LETTERS)}, {percent(level)}",
+            "χ² quantile",
+            "bootstrap quantile",
+        )
         rises = np.sort(found.rises[np.isfinite(found.rises)])
         tails = 1 - np.arange(1, rises.size + 1) / (rises.size + 1)
         freedom = found.degrees_of_freedom
@@ -92,14 +100,14 @@ def _count_along(ax: Axes | Panel, count: int) -> None:
     ax.set_xticks(ticks, [f"{n:.0f}" for n in ticks])
 
 
-def plot_waterfall(starts: Floats, target: Target = None) -> Figure:
+def plot_waterfall(starts: Floats, target: Canvas = None) -> Figure:
     """The final objective of each start, above the best."""
-    figure, (ax,) = line_panels(target, 1, Cell(COLUMN, 2), legend=0)
+    figure, (ax,) = line_panels(target, 1, PanelSize(COLUMN, 2), legend=0)
     finished = np.sort(starts[np.isfinite(starts)])
     failed = f", of which {starts.size - finished.size} failed" * (finished.size < starts.size)
     gaps = finished - finished[:1]
     title = f"{starts.size} starts{failed}"
-    dress(ax, title, "start, from best to worst", "1 + objective − best", log_y=True)
+    style_axes(ax, title, "start, from best to worst", "1 + objective − best", log_y=True)
     ax.plot(np.arange(1, gaps.size + 1), 1 + gaps, marker="o", color=BLUE, ms=3, lw=0.7)
     _count_along(ax, gaps.size)
     if gaps.max(initial=0) < 1:
@@ -107,19 +115,20 @@ def plot_waterfall(starts: Floats, target: Target = None) -> Figure:
     return figure
 
 
-def plot_rank(rank: RankRecord, target: Target = None) -> Figure:
+def plot_rank(rank: RankRecord, target: Canvas = None) -> Figure:
     """The singular values against their cutoff, and the largest shares of the null space."""
     names = sorted(rank.verdicts, key=lambda name: -round(rank.null_shares[name], 3))[:_RANK_ROWS]
-    labels = [short(rank.problem.names.parameters.get(name, name), 22) for name in names]
+    by_id = parameter_labels(rank.problem, 22)
+    labels = [by_id[name] for name in names]
     margin = max(0.6, 0.15 + 0.056 * max(map(length, labels)))
-    cell = Cell(PAGE / 2, max(1.8, 0.7 + 0.15 * len(names)), left=margin)
+    cell = PanelSize(PAGE / 2, max(1.8, 0.7 + 0.15 * len(names)), left=margin)
     figure, (left, right) = line_panels(target, 2, cell)
     title = f"rank {rank.rank} of {len(rank.verdicts)}"
-    dress(left, title, "direction in parameter space", "singular value", log_y=True)
+    style_axes(left, title, "direction in parameter space", "singular value", log_y=True)
     values, index = rank.singular_values, np.arange(1, rank.singular_values.size + 1)
     clear = values > rank.cutoff
     left.plot(
-        index[clear], values[clear], marker="o", ls="", color=BLUE, ms=3, label="seen by the data"
+        index[clear], values[clear], marker="o", ls="", color=BLUE, ms=3, label="above the cutoff"
     )
     if not clear.all():
         # A zero has no place on a log axis.
@@ -131,7 +140,7 @@ def plot_rank(rank: RankRecord, target: Target = None) -> Figure:
     _count_along(left, values.size)
 
     title = f"the {len(names)} largest" if len(names) < len(rank.verdicts) else ""
-    dress(right, title, "share of the null space", "")
+    style_axes(right, title, "share of the null space", "")
     shares = [rank.null_shares[name] for name in names]
     bars(right, range(len(names)), 0, shares, color="#f3d9b8", lw=8)
     for row, name in enumerate(names):

@@ -9,31 +9,30 @@ from matplotlib.figure import Figure
 
 from ...core.vocabulary import Status
 from ...records.context import ParameterInfo, rule_name
-from ...records.profiles import Traced
+from ...records.profiles import NamedProfile
 from ...records.words import number
 from .canvas import (
     BLUE,
     GREY,
-    Cell,
-    Target,
+    Canvas,
+    PanelSize,
     add_legend,
     bars,
-    dress,
     end_mark,
     fit_mark,
-    length,
     line_panels,
     name_rows,
-    short,
+    style_axes,
     unframe,
 )
-from .profiles import kinds_of_end, label
+from .labels import length
+from .profiles import axis_label, kinds_of_end
 from .sketch import Panel
 from .style import PAGE, SMALL_SIZE
 from .ticks import pretty
 
 
-def _position(item: Traced) -> Callable[[float], float]:
+def _position(item: NamedProfile) -> Callable[[float], float]:
     """A value's place in the box on the parameter's scale, from 0 to 1."""
     info, profile = item.result.problem.parameters[item.name], item.profile
 
@@ -50,7 +49,7 @@ def _position(item: Traced) -> Callable[[float], float]:
     return lambda value: float((scaled(value) - low) / (high - low))
 
 
-def _draw_marks(ax: Axes | Panel, items: Sequence[Traced]) -> None:
+def _draw_marks(ax: Axes | Panel, items: Sequence[NamedProfile]) -> None:
     """One line for each kind of mark, which draws far faster than one for each row."""
     pieces, fits = [], []
     ends: dict[tuple[Status, str], list[tuple[float, int]]] = defaultdict(list)
@@ -75,19 +74,19 @@ def _write_bounds(ax: Axes | Panel, row: int, info: ParameterInfo) -> None:
         ax.text(x, row, text, ha=side, va="center", fontsize=SMALL_SIZE, color=GREY)
 
 
-def plot_intervals(items: Sequence[Traced], target: Target = None) -> Figure:
+def plot_intervals(items: Sequence[NamedProfile], target: Canvas = None) -> Figure:
     """One row for each profile of a parameter."""
     rules = [rule_name(item.result.threshold_rule) for item in items]
     several = len(set(rules)) > 1
     labels = [
-        short(label(item)) + (f" ({rule})" if several else "")
+        axis_label(item) + (f" ({rule})" if several else "")
         for item, rule in zip(items, rules, strict=True)
     ]
     left = 0.15 + 0.056 * max(map(length, labels))
-    cell = Cell(PAGE, 0.25 + 0.19 * len(items), left, right=0.05, top=0.25, bottom=0)
+    cell = PanelSize(PAGE, 0.25 + 0.19 * len(items), left, right=0.05, top=0.25, bottom=0)
     figure, (ax,) = line_panels(target, 1, cell, legend=2 + kinds_of_end(items))
     title = "Confidence intervals within their bounds" + ("" if several else f" ({rules[0]})")
-    dress(ax, title, "", "")
+    style_axes(ax, title, "", "")
     bars(ax, range(len(items)), 0, 1, color="#e3e6ea", lw=5, label="between the bounds")
     _draw_marks(ax, items)
     for row, item in enumerate(items):

@@ -6,35 +6,37 @@ import numpy as np
 from matplotlib import colormaps
 from matplotlib.figure import Figure
 
-from ...records.plan import Expected, PlanRecord
-from ...records.plan import Target as PlanTarget
+from ...records.plan import Expected, PlanRecord, Target
 from ...records.words import chance
-from .canvas import INK, LITERAL, Cell, Target, length, panels, short, typeset
+from .canvas import INK, LITERAL, Canvas, PanelSize, panels, typeset
+from .labels import labels_of, length
 from .style import LABEL_SIZE, PAGE, SMALL_SIZE
 
 # What fits a page.
 MOST_CANDIDATES, MOST_TARGETS = 15, 12
 
 
-def _label(expected: Expected, target: PlanTarget) -> str:
+def _label(expected: Expected, target: Target) -> str:
     ratio = f"{expected.width_ratio:.2f}"
     return f"{ratio}\n({chance(expected.closes)})" if target.open_sides else ratio
 
 
-def plot_plan(plan: PlanRecord, target: Target = None) -> Figure:
+def plot_plan(plan: PlanRecord, target: Canvas = None) -> Figure:
     """A grid of width ratios: the leading candidates down, the targets that gain most across."""
     names = plan.leading(MOST_CANDIDATES)
-    rows = [(short(name, 44), plan.expected[name]) for name in names]
+    rows = [(label, plan.expected[name]) for name, label in labels_of(names, {}, 44).items()]
     if len(plan.best_set) > 1:
         rows.insert(0, (f"the best {len(plan.best_set)} together", plan.expected_together))
     gains = {name: min(row[name].width_ratio for _, row in rows) for name in plan.targets}
     kept = sorted(gains, key=gains.__getitem__)[:MOST_TARGETS]
     columns = [name for name in plan.targets if name in kept]
-    labels = [short(plan.problem.names.parameters.get(name, name), 28) for name in columns]
+    labels = list(labels_of(columns, plan.problem.names.parameters, 28).values())
 
     left = 0.15 + 0.056 * max(length(label) for label, _ in rows)
     bottom = 0.2 + 0.036 * max(map(length, labels))
-    cell = Cell(PAGE, 0.4 + bottom + 0.26 * len(rows), left, right=0.05, top=0.4, bottom=bottom)
+    cell = PanelSize(
+        PAGE, 0.4 + bottom + 0.26 * len(rows), left, right=0.05, top=0.4, bottom=bottom
+    )
     figure, (ax,) = panels(target, 1, cell, legend=0)
     ratios = np.array([[row[name].width_ratio for name in columns] for _, row in rows])
     ax.pcolormesh(1 - ratios, cmap=colormaps["Blues"], vmin=0, vmax=1, edgecolors="white", lw=1)
@@ -52,8 +54,8 @@ def plot_plan(plan: PlanRecord, target: Target = None) -> Figure:
         tick.set(**typeset(label))
     ax.tick_params(length=0)
     ax.spines[:].set_visible(False)
-    title = "Expected width of each interval, against today's"
+    title = "Expected width of each interval, relative to its current width"
     if any(plan.targets[name].open_sides for name in columns):
-        title += "\nIn brackets: the chance that an open interval closes"
+        title += "\nIn brackets: the probability that an open interval closes"
     ax.set_title(title, fontsize=LABEL_SIZE, y=1.0, loc="right", **LITERAL)
     return figure

@@ -22,14 +22,14 @@ from .canvas import (
     LINES,
     LITERAL,
     ORANGE,
-    Cell,
-    Target,
+    Canvas,
+    PanelSize,
     add_legend,
-    dress,
     panels,
-    short,
+    style_axes,
     typeset,
 )
+from .labels import Y_LETTERS, parameter_labels
 from .profiles import draw_profile
 from .style import COLUMN, LABEL_SIZE, PAGE, SMALL_SIZE, WIDE_COLUMN
 
@@ -69,8 +69,8 @@ def _level(contour: Contour) -> str:
 
 def _draw_plane(ax: Axes, region: RegionRecord, names: Sequence[str]) -> None:
     log_x, log_y = (region.problem.parameters[name].scale != "lin" for name in names)
-    x, y = (region.problem.names.parameters.get(name, name) for name in names)
-    dress(ax, _title(region), x, y, log_x=log_x, log_y=log_y)
+    x, y = (parameter_labels(region.problem, Y_LETTERS)[name] for name in names)
+    style_axes(ax, _title(region), x, y, log_x=log_x, log_y=log_y)
     planar = len(region.parameter_ids) == 2
     for contour, style in zip(sorted(region.contours, key=lambda c: c.level), cycle(LINES[:3])):
         points, clipped = _curves(region, contour, names)
@@ -109,28 +109,28 @@ def _draw_solid(ax: Any, region: RegionRecord) -> None:
     fit = placed([[region.fit.parameters[name]] for name in names])
     ax.plot(*fit, "*", color=INK, ms=8, label="best fit")
     for axis, name, log in zip((ax.xaxis, ax.yaxis, ax.zaxis), names, logs, strict=True):
-        label = ("log₁₀ " if log else "") + short(region.problem.names.parameters.get(name, name))
+        label = ("log₁₀ " if log else "") + parameter_labels(region.problem)[name]
         axis.label.set(fontsize=LABEL_SIZE, **typeset(label))
         axis.get_major_locator().set_params(nbins=4)
     ax.tick_params(labelsize=SMALL_SIZE, color=GREY)
     ax.set_title(_title(region), fontsize=LABEL_SIZE, loc="left", **LITERAL)
 
 
-def plot_region(region: RegionRecord, target: Target = None) -> Figure:
+def plot_region(region: RegionRecord, target: Canvas = None) -> Figure:
     """Curves for two parameters, a mesh for three, and a view on each pair for more."""
     names = region.parameter_ids
     if len(names) == 3:
         figure, axes = panels(
             target,
             1,
-            Cell(WIDE_COLUMN, 4, 0.2, 0.6, bottom=0.3),
+            PanelSize(WIDE_COLUMN, 4, 0.2, 0.6, bottom=0.3),
             legend=2 + len(region.contours),
             projection="3d",
         )
         _draw_solid(axes[0], region)
     else:
         pairs = list(combinations(names, 2))
-        cell = Cell(COLUMN, 2.9, left=0.7) if len(pairs) == 1 else Cell(height=2.1)
+        cell = PanelSize(COLUMN, 2.9, left=0.7) if len(pairs) == 1 else PanelSize(height=2.1)
         figure, axes = panels(target, len(pairs), cell, legend=3 + len(region.contours))
         for ax, pair in zip(axes, pairs, strict=True):
             _draw_plane(ax, region, pair)
@@ -145,7 +145,7 @@ def planar_regions(report: ReportRecord) -> dict[frozenset[str], RegionRecord]:
 
 
 def plot_corner(
-    report: ReportRecord, parameters: Sequence[str] | None, target: Target = None
+    report: ReportRecord, parameters: Sequence[str] | None, target: Canvas = None
 ) -> Figure:
     """Regions below the diagonal, and profiles on it."""
     regions, findings = planar_regions(report), report.parameters
@@ -157,7 +157,7 @@ def plot_corner(
         raise InputError(f"Unknown parameter {unknown[0]!r}. Choose from {listed(known, 30)}.")
     size = len(names)
     side = min(PAGE / 3, PAGE / size)
-    cell = Cell(side, 0.25 + 0.8 * side, right=0.06, columns=size)
+    cell = PanelSize(side, 0.25 + 0.8 * side, right=0.06, columns=size)
     figure, axes = panels(target, size**2, cell, legend=10)
     for i, ax in enumerate(axes):
         y, x = names[i // size], names[i % size]

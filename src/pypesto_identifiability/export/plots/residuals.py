@@ -14,7 +14,8 @@ from ...records.base import Floats
 from ...records.context import Names
 from ...records.diagnosis import concerns, leading_misfits
 from ...records.words import listed
-from .canvas import BLUE, GREY, INK, RED, Cell, Target, add_legend, dress, line_panels, short
+from .canvas import BLUE, GREY, INK, RED, Canvas, PanelSize, add_legend, line_panels, style_axes
+from .labels import Y_LETTERS, labels_of
 from .sketch import Panel
 
 _MARKS: dict[bool, dict[str, Any]] = {
@@ -28,17 +29,18 @@ _WIDE = 100
 class Observed(NamedTuple):
     """The series of one observable, and which of them have a misfit."""
 
-    name: str
+    label: str
     series: list[SeriesResiduals]
     failed: list[bool]
 
 
-def observed(check: FitCheck, names: Sequence[str] | None = None) -> list[Observed]:
+def observed(check: FitCheck, given: Names, names: Sequence[str] | None = None) -> list[Observed]:
     """The named observables, or all with the strongest misfit first."""
     misfits = leading_misfits(check)
-    groups: dict[str, Observed] = {}
+    labels = labels_of((each.observable for each in check.series), given.observables, Y_LETTERS)
+    groups = {name: Observed(label, [], []) for name, label in labels.items()}
     for series in check.series:
-        group = groups.setdefault(series.observable, Observed(series.observable, [], []))
+        group = groups[series.observable]
         group.series.append(series)
         group.failed.append(any(concerns(m, series.observable, series.condition) for m in misfits))
     if names is None:
@@ -49,16 +51,16 @@ def observed(check: FitCheck, names: Sequence[str] | None = None) -> list[Observ
     return [groups[name] for name in names]
 
 
-def plot_residuals(names: Names, groups: Sequence[Observed], target: Target = None) -> Figure:
+def plot_residuals(groups: Sequence[Observed], target: Canvas = None) -> Figure:
     """A row of three panels for each observable."""
-    figure, axes = line_panels(target, 3 * len(groups), Cell(columns=3))
+    figure, axes = line_panels(target, 3 * len(groups), PanelSize(columns=3))
     for row, group in enumerate(groups):
-        _draw(axes[3 * row : 3 * row + 3], group, names.observables.get(group.name, group.name))
+        _draw(axes[3 * row : 3 * row + 3], group)
     add_legend(target, figure, axes)
     return figure
 
 
-def _draw(axes: Sequence[Axes | Panel], group: Observed, name: str) -> None:
+def _draw(axes: Sequence[Axes | Panel], group: Observed) -> None:
     times, values, residuals = (
         np.concatenate([getattr(series, field) for series in group.series])
         for field in ("times", "simulations", "residuals")
@@ -69,16 +71,16 @@ def _draw(axes: Sequence[Axes | Panel], group: Observed, name: str) -> None:
     axis = "time" if group.series[0].condition else "row"
     axis += "" if finite.size == times.size else " (steady states last)"
     steady = finite.max() + (0.3 * np.ptp(finite) or 1) if finite.size else 0.0
-    title, label = short(name, 26), "residual (σ)"
-    dress(by_time, title, axis, label)
-    dress(by_value, "", "fitted value", label, log_x=values.max() > _WIDE * values.min() > 0)
+    label = "residual (σ)"
+    style_axes(by_time, group.label, axis, label)
+    style_axes(by_value, "", "fitted value", label, log_x=values.max() > _WIDE * values.min() > 0)
     for ax, x in ((by_time, np.nan_to_num(times, nan=steady)), (by_value, values)):
         ax.axhline(0, color=BLUE, lw=1)
         for level in (-2, 2):
             ax.axhline(level, color=GREY, ls=":", lw=0.8, label="95 % of noise")
         _scatter(ax, x, residuals, failed)
 
-    dress(by_quantile, "", "normal quantile", label)
+    style_axes(by_quantile, "", "normal quantile", label)
     order, ranks = np.argsort(residuals), np.arange(1, residuals.size + 1)
     # The k-th of n uniform values has a beta distribution.
     low, middle, high = special.ndtri(

@@ -1,6 +1,6 @@
 """The fit against the data, and bands over time or a dose."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 import numpy as np
@@ -17,20 +17,21 @@ from .canvas import (
     GREY,
     INK,
     PALE,
-    Cell,
-    Target,
+    Canvas,
+    PanelSize,
     add_legend,
-    dress,
     end_mark,
     line_panels,
     panels,
-    short,
+    style_axes,
 )
+from .labels import Y_LETTERS, distinct, labels_of
 from .sketch import Panel
 from .style import COLUMN
 
-_CELL = Cell(left=0.64)
-_BAND_CELL = Cell(height=1.95, left=0.64, top=0.38)
+_PANEL = PanelSize(left=0.64)
+_TITLE_LETTERS = 28
+_BAND_PANEL = PanelSize(height=1.95, left=0.64, top=0.38)
 
 
 def _steady_place(ax: Axes | Panel, *all_times: Floats) -> float:
@@ -78,18 +79,17 @@ def _draw_model(ax: Axes | Panel, times: Floats, values: Floats, steady: float) 
         ax.plot(x, values[alone], marker="_", ls="", color=BLUE, ms=14, mew=1.6, zorder=3)
 
 
-def _labels(names: Names, observable: str, condition: str) -> tuple[str, str]:
-    """A condition may have its pre-equilibration after a plus sign."""
-    parts = [names.conditions.get(part, part) for part in condition.split("+")]
-    return short(names.observables.get(observable, observable), 24), short(
-        " after ".join(parts), 28
-    )
+def _conditions(conditions: Iterable[str], names: Names) -> dict[str, str]:
+    """Their names. A condition may have its pre-equilibration after a plus sign."""
+    return {
+        key: " after ".join(names.conditions.get(part, part) for part in key.split("+"))
+        for key in conditions
+    }
 
 
-def _draw_series(ax: Axes | Panel, series: Series, names: Names) -> None:
-    observable, condition = _labels(names, series.observable, series.condition)
+def _draw_series(ax: Axes | Panel, series: Series, observable: str, condition: str) -> None:
     axis = "time" if series.condition else "row"
-    dress(ax, condition, axis, observable, log_y=series.transformation != "lin")
+    style_axes(ax, condition, axis, observable, log_y=series.transformation != "lin")
     steady = _steady_place(ax, series.times)
     _draw_data(ax, series, steady)
     times, values = series.times, series.simulations
@@ -102,10 +102,9 @@ def _draw_series(ax: Axes | Panel, series: Series, names: Names) -> None:
     _draw_model(ax, times, values, steady)
 
 
-def _draw_agreement(ax: Axes | Panel, group: Sequence[Series], names: Names) -> None:
+def _draw_agreement(ax: Axes | Panel, group: Sequence[Series], observable: str) -> None:
     log = all(series.transformation != "lin" for series in group)
-    observable, _ = _labels(names, group[0].observable, "")
-    dress(ax, f"{len(group)} conditions", "best fit", observable, log_x=log, log_y=log)
+    style_axes(ax, f"{len(group)} conditions", "best fit", observable, log_x=log, log_y=log)
     simulated = np.concatenate([series.simulations for series in group])
     measured = np.concatenate([series.measurements for series in group])
     ends = [np.nanmin([simulated, measured]), np.nanmax([simulated, measured])]
@@ -124,14 +123,20 @@ def fit_panels(all_series: Sequence[Series]) -> list[list[Series]]:
     return list(groups.values())
 
 
-def plot_fit(names: Names, groups: Sequence[Sequence[Series]], target: Target = None) -> Figure:
-    """One series over time, or the data of several against the fitted values."""
-    figure, axes = line_panels(target, len(groups), _CELL)
+def plot_fit(
+    names: Names, every: Sequence[Series], groups: Sequence[Sequence[Series]], target: Canvas = None
+) -> Figure:
+    """For some groups of `every` series: one over time, or several against the fitted values."""
+    observables = labels_of((each.observable for each in every), names.observables, Y_LETTERS)
+    titles = _conditions((each.condition for each in every), names)
+    titles = labels_of(titles, titles, _TITLE_LETTERS)
+    figure, axes = line_panels(target, len(groups), _PANEL)
     for ax, group in zip(axes, groups, strict=True):
+        label = observables[group[0].observable]
         if len(group) == 1:
-            _draw_series(ax, group[0], names)
+            _draw_series(ax, group[0], label, titles[group[0].condition])
         else:
-            _draw_agreement(ax, group, names)
+            _draw_agreement(ax, group, label)
     add_legend(target, figure, axes)
     return figure
 
@@ -160,6 +165,16 @@ def _within_sight(band: Band) -> Band:
     return band.model_copy(update={"lower": lower, "upper": upper})
 
 
+def _band_labels(band: Band, result: BandRecord) -> tuple[str, str]:
+    """Its output and its condition, each distinct from those of the other bands and the data."""
+    names, bands = result.problem.names, result.bands
+    outputs = [*(each.observable for each in result.fit.series), *(each.output for each in bands)]
+    conditions = _conditions((each.condition for each in bands), names)
+    titles = [f"{conditions[each.condition]} {each.setting}".strip() for each in (*bands, band)]
+    output = labels_of(outputs, names.observables, Y_LETTERS)[band.output]
+    return output, distinct(titles, _TITLE_LETTERS)[-1]
+
+
 def _draw_band(ax: Axes, band: Band, result: BandRecord) -> None:
     band, zero = _dose_axis(_within_sight(band))
     data = band.data or [
@@ -174,9 +189,8 @@ def _draw_band(ax: Axes, band: Band, result: BandRecord) -> None:
     axis = band.over
     if zero in np.concatenate([band.values, *(series.times for series in data)]).tolist():
         axis += f" (0 drawn at {number(zero or 0)})"
-    output, condition = _labels(result.problem.names, band.output, band.condition)
-    title = short(f"{condition} {band.setting}".strip(), 28)
-    dress(ax, f"{title}\n{kind}".strip(), axis, output, log_x=zero is not None, log_y=log)
+    output, title = _band_labels(band, result)
+    style_axes(ax, f"{title}\n{kind}".strip(), axis, output, log_x=zero is not None, log_y=log)
     steady = _steady_place(ax, band.times, *(series.times for series in data))
     x, order = np.nan_to_num(band.times, nan=steady), np.argsort(band.times)
     edges = band.lower[order], band.upper[order]
@@ -199,9 +213,9 @@ def _draw_band(ax: Axes, band: Band, result: BandRecord) -> None:
                 ax.plot(x[marked], y[marked], **end_mark(status, outward))
 
 
-def plot_bands(result: BandRecord, bands: Sequence[Band], target: Target = None) -> Figure:
+def plot_bands(result: BandRecord, bands: Sequence[Band], target: Canvas = None) -> Figure:
     """One panel for each band."""
-    cell = Cell(COLUMN, 2.5, left=0.64, top=0.38) if len(bands) == 1 else _BAND_CELL
+    cell = PanelSize(COLUMN, 2.5, left=0.64, top=0.38) if len(bands) == 1 else _BAND_PANEL
     figure, axes = panels(target, len(bands), cell, legend=6)
     for ax, band in zip(axes, bands, strict=True):
         _draw_band(ax, band, result)

@@ -22,7 +22,7 @@ from matplotlib.transforms import Affine2D, Bbox, TransformedBbox
 from numpy.typing import ArrayLike
 
 from ...records.base import Floats
-from ..markup import Run, runs
+from ..markup import TextRun, runs
 from .style import (
     FRAME_WIDTH,
     LABEL_PAD,
@@ -52,7 +52,7 @@ class Sketch(Figure):
 def outline(text: str, is_name: bool = True) -> _Text:
     """A line of text. A name gets its scripts."""
     font, parts, width = FontProperties(size=text_to_path.FONT_SCALE), [], 0.0
-    for run in runs(text) if is_name else [Run(text)]:
+    for run in runs(text) if is_name else [TextRun(text)]:
         vertices, codes = text_to_path.get_text_path(font, run.text, ismath=False)
         scale = (SCRIPT_SIZE if run.level else 1) / text_to_path.FONT_SCALE
         points = np.reshape(vertices, (-1, 2)) * scale

@@ -1,4 +1,4 @@
-"""A few round ticks with whole values, for matplotlib's axes and for our own panels."""
+"""A few round ticks with whole values, for matplotlib's axes and for the panels of a sketch."""
 
 import math
 from typing import Any
