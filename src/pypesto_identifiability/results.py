@@ -38,7 +38,19 @@ if TYPE_CHECKING:
 
 
 class Result(Record):
-    """A record that a user gets back. It shows itself in a terminal and in a notebook."""
+    """What all results have in common.
+
+    A result is frozen and holds values in linear units. `print` shows it as a table with its
+    findings, and so does a notebook. Each kind has `plot`, `to_dataframe` and `to_dict`.
+
+    Examples
+    --------
+    >>> import pypesto_identifiability as pid
+    >>> problem = pid.model_problem(lambda p: p, [1, 2], {"a": (0, 5), "b": (0, 5)}, 0.1)
+    >>> rank = pid.structural_rank(problem)
+    >>> rank, isinstance(rank, pid.Result)
+    (<RankResult: rank 2 of 2>, True)
+    """
 
     # So that a report takes the bare records that were read from a file.
     model_config = ConfigDict(from_attributes=True)
@@ -849,6 +861,13 @@ class Report(Result, ReportRecord):
     bands: list[BandResult] = []  # type: ignore[assignment]
     regions: list[RegionResult] = []  # type: ignore[assignment]
     plans: list[PlanResult] = []  # type: ignore[assignment]
+
+    @property
+    def sections(  # type: ignore[override]
+        self,
+    ) -> list[ProfileResult | RankResult | BandResult | RegionResult | PlanResult]:
+        """Every result in the report."""
+        return [*self.profiles, *self.ranks, *self.bands, *self.regions, *self.plans]
 
     @property
     def check(self) -> CheckResult | None:

@@ -55,7 +55,7 @@ def _interpolated(values: Floats, known: Floats, at_known: Floats) -> list[Float
     """By straight lines, and where all numbers are positive also by power laws."""
     found = [np.interp(values, known, at_known)]
     if min(values.min(), known.min(), at_known.min()) > 0:
-        found.append(np.exp(np.interp(*map(np.log, (values, known, at_known)))))
+        found.append(np.exp(np.interp(np.log(values), np.log(known), np.log(at_known))))
     return found
 
 
