@@ -4,13 +4,16 @@ python benchmarks/figures.py SHARED [REPORT_FOLDER ...]
 """
 
 import sys
+import tempfile
 import time
 from pathlib import Path
+from unittest.mock import patch
 
 import numpy as np
+from matplotlib.figure import Figure
 
 import pypesto_identifiability as pid
-from pypesto_identifiability.export.gallery import draw_gallery
+from pypesto_identifiability.export import gallery
 from pypesto_identifiability.export.html import report_html
 from pypesto_identifiability.export.plots.curve import smooth
 
@@ -36,7 +39,7 @@ def curves(shared):
 
 def cost(folder):
     report, started = pid.Report.load(folder), time.process_time()
-    report_html(report, draw_gallery(report, ["png"]), Path(folder))
+    report_html(report, gallery.draw_gallery(report, ["png"]), Path(folder))
     seconds, analysis = time.process_time() - started, report.cost.cpu_seconds
     print(
         f"{report.problem.name}: the figures and the page take {seconds:.1f} s of CPU time, "
@@ -44,7 +47,17 @@ def cost(folder):
     )
 
 
+def against_axes(folder):
+    """What `save` would cost if every panel were drawn on matplotlib's own Axes."""
+    for label, figure in (("our panels", gallery.Sketch), ("Axes", Figure)):
+        with patch.object(gallery, "Sketch", figure), tempfile.TemporaryDirectory() as out:
+            report, started = pid.Report.load(folder), time.process_time()
+            report.save(out)
+            print(f"  save with {label}: {time.process_time() - started:.1f} s")
+
+
 if __name__ == "__main__":
     curves(sys.argv[1])
     for each in sys.argv[2:]:
         cost(each)
+        against_axes(each)

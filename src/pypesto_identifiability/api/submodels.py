@@ -22,7 +22,6 @@ from ..core.search.trials import predictions
 from ..core.thresholds.asymptotic import Threshold
 from ..core.vocabulary import SAME_FIT
 from ..records.context import Analysis, Cost
-from ..records.report import ReportRecord
 from ..records.undetermined import not_determined
 from ..results import Report, Result
 from .analyze import make_report
@@ -84,7 +83,7 @@ class SubmodelAnalyses:
         with self._fitted(problem, given) as (run, inference):
             self._full = inference
             inference.search.notice_better_fit()
-            if isinstance(given, ReportRecord) and _is_complete(given, run.context, inference):
+            if isinstance(given, Report) and _is_complete(given, run.context, inference):
                 # Its predictions and the like would have nothing beside them in the reduced model.
                 report = Report.of(*(p for p in given.profiles if p.parameters), *given.ranks)
                 full = self._submodel(run.context, inference, report, is_thorough=True)
@@ -209,7 +208,7 @@ def is_lower(objective: float, other: float) -> bool:
     return objective < other - SAME_FIT
 
 
-def _is_complete(report: ReportRecord, context: Context, inference: Inference) -> bool:
+def _is_complete(report: Report, context: Context, inference: Inference) -> bool:
     """Whether a report is what `analyze` would give."""
     rule, profiled = threshold_record(context, inference), report.parameters
     found = [profiled.get(name) for name in context.ids_at(inference.testable)]

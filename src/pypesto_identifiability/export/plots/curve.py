@@ -17,7 +17,7 @@ _RISE, _REACH = 0.3, 0.25
 _CROSSING = 0.02
 
 
-class Polyline(NamedTuple):
+class DrawnCurve(NamedTuple):
     """Values in linear units, and the statistic at each. NaN parts one line from the next."""
 
     values: Floats
@@ -60,12 +60,12 @@ def _stretches(profile: Profile) -> list[tuple[Floats, Floats, Floats]]:
     return found
 
 
-def _joined(profile: Profile, lines: list[tuple[Floats, Floats]]) -> Polyline:
+def _joined(profile: Profile, lines: list[tuple[Floats, Floats]]) -> DrawnCurve:
     x, y = np.hstack([np.empty((2, 0)), *(np.c_[np.array(line), [np.nan] * 2] for line in lines)])
-    return Polyline(x if profile.scale == "lin" else np.exp(x), y)
+    return DrawnCurve(x if profile.scale == "lin" else np.exp(x), y)
 
 
-def smooth(profile: Profile) -> Polyline:
+def smooth(profile: Profile) -> DrawnCurve:
     """The profile over each of its pieces."""
     lines = []
     for x, y, slopes in _stretches(profile):
@@ -77,7 +77,7 @@ def smooth(profile: Profile) -> Polyline:
 
 def tangents(
     profile: Profile, bounds: tuple[float | None, float | None] = (None, None)
-) -> Polyline:
+) -> DrawnCurve:
     """A short tangent past each crossing of the threshold, where no point is stored."""
     stretches, threshold, lines = _stretches(profile), profile.threshold, []
     with np.errstate(divide="ignore"):

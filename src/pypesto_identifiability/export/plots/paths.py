@@ -1,6 +1,7 @@
 """How the other parameters move along a profile."""
 
 from collections.abc import Mapping, Sequence
+from itertools import compress
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -113,10 +114,12 @@ def _changes(item: NamedProfile, named: Mapping[str, Floats]) -> tuple[Floats, b
 
 def _draw(ax: Axes | Panel, item: NamedProfile, profiles: Mapping[str, Profile]) -> None:
     item, problem = item._replace(profile=cropped(item.profile)), item.result.problem
-    known = {name: path for name, path in refitted(item).items() if np.isfinite(path).any()}
-    kept = {n: path for n, path in known.items() if not _wanders(n, item, profiles.get(n))}
+    values, paths = item.profile.path.values, refitted(item)
+    is_known = np.isfinite(np.reshape(list(paths.values()), (-1, values.size))).any(axis=1)
+    known = list(compress(paths, is_known))
+    kept = {name: paths[name] for name in known if not _wanders(name, item, profiles.get(name))}
     changes, are_ratios = _changes(item, kept)
-    values, left_out = item.profile.path.values, len(known) - len(kept)
+    left_out = len(known) - len(kept)
     title = "other parameters" + (f" (left out: {left_out} drifting freely)" if left_out else "")
     change = "ratio to the fit" if are_ratios else "change ÷ largest value"
     log_x = item.profile.scale != "lin"

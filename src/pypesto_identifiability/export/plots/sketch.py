@@ -1,7 +1,18 @@
-"""A light stand-in for matplotlib's axes, for the pixel images of hundreds of profiles.
+"""A light stand-in for matplotlib's Axes, used only for the PNG images of a saved report.
 
-Axes spend nearly all their time on tick and text objects. A panel has the few methods that the
-plots of profiles call, and puts text on the canvas as outlines, which it keeps.
+`plot` methods, PDF and SVG files draw on real Axes. Those spend most of their time on tick and text
+objects. A `Panel` has the few methods that our plots call, and draws text from cached outlines.
+
+It is kept because `Report.save` is over three times slower without it. In CPU seconds, with
+matplotlib 3.11 (`benchmarks/figures.py` gives the first two rows for any report):
+
+    parameters                         9     22    300
+    with panels                      1.1    1.8    8.5
+    with Axes                        3.4    6.1     41
+    with panels for profiles only    1.6    3.4
+
+These Axes already have few ticks, no minor ticks and no layout engine. Reusing one Axes for all
+profiles, with labels at fixed places, still takes 25 ms for each, against 7 ms for a panel.
 """
 
 from collections.abc import Iterable, Iterator, Sequence
