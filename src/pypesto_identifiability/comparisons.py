@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Iterable, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -194,8 +195,10 @@ class Reduction(Result, ReductionRecord):
     @property
     def view(self) -> "View":
         from .export.reduction import reduction_view
+        from .export.topics import input_remarks
 
-        return reduction_view(self)
+        shown = reduction_view(self)
+        return replace(shown, cautions=[*shown.cautions, *input_remarks(self.full)])
 
     def _caption(self) -> str:
         return f"{counted(len(self.steps), 'step')}, {len(self.open)} open"

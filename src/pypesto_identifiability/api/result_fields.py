@@ -6,7 +6,6 @@ from typing import Any
 
 import numpy as np
 
-from ..adapters.pypesto.fits import MultistartFit
 from ..core.inference import Inference, best_first
 from ..core.notes import Code
 from ..core.optimize.constrained import Corrector, Holds, refit
@@ -126,7 +125,7 @@ def _fit_record(context: Context, inference: Inference) -> Fit:
         series=fitted_series(estimation, x[: len(estimation.ids)]),
     )
     if isinstance(context.given, Multistart):
-        return MultistartFit.of(record, [start.x for start in context.starts], inference.starts)
+        record._multistart = [start.x for start in context.starts], inference.starts
     return record
 
 

@@ -331,13 +331,15 @@ def report(
 @app.command()
 def check(problem: flags.Problem) -> None:
     """Check a PEtab problem without compiling its model."""
+    from ..records.input_remarks import each_once
+
     summary = pid.check_petab(problem)
     print(f"{summary.name} is a valid PEtab v{summary.format_version} problem.")
     print(f"  estimated parameters: {summary.n_estimated}")
     print(f"  observables: {summary.n_observables}")
     print(f"  conditions: {summary.n_conditions}")
     print(f"  measurements: {summary.n_measurements}")
-    for remark in summary.remarks:
+    for remark in each_once(summary.remarks):
         print(f"Note: {remark}")
 
 

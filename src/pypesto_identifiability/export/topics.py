@@ -12,6 +12,7 @@ from ..records import catalogue
 from ..records.base import Note
 from ..records.context import rule_name
 from ..records.findings import Finding, Outcome, outcome
+from ..records.input_remarks import each_once
 from ..records.messages import Message, Place, Values, common_values
 from ..records.profiles import by_name
 from ..records.rank import Group
@@ -187,4 +188,4 @@ def cautions(report: ReportRecord) -> list[str]:
 def input_remarks(report: ReportRecord) -> list[str]:
     """What was tidied or skipped when the problem was read, each once."""
     remarks = (remark for part in report.sections for remark in part.problem.remarks)
-    return list(dict.fromkeys(catalogue.INPUT.says(remark=remark) for remark in remarks))
+    return [catalogue.INPUT.says(remark=remark) for remark in each_once(remarks)]

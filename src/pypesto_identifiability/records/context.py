@@ -138,6 +138,8 @@ class Fit(Record):
     starts: Floats | None = None
     reached_best: int | None = None
     series: list[Series] = []
+    # The origins and the ends of a multistart that the analysis ran itself. It is never saved.
+    _multistart: Any = PrivateAttr(None)
 
 
 class ThresholdInfo(Record):

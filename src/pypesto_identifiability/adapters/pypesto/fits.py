@@ -3,11 +3,9 @@
 import os
 from collections.abc import Collection, Mapping, Sequence
 from itertools import compress
-from typing import Self
 
 import numpy as np
 import pypesto
-from pydantic import PrivateAttr
 from pypesto.store import read_result
 
 from ...core.errors import InputError, unknown_id
@@ -123,21 +121,9 @@ def load_fit(path: str | os.PathLike[str]) -> pypesto.Result:
         raise InputError(f"{path} is not a result file of pyPESTO with a fit: {error}") from error
 
 
-class MultistartFit(Fit):
-    """The fit of an analysis that has run the multistart itself. It is saved as any other."""
-
-    _origins: Sequence[Vector] = PrivateAttr()
-    _ends: Sequence[Start] = PrivateAttr()
-
-    @classmethod
-    def of(cls, fit: Fit, origins: Sequence[Vector], ends: Sequence[Start]) -> Self:
-        made = cls(**dict(fit))
-        made._origins, made._ends = origins, ends
-        return made
-
-    def to_pypesto(self, problem: pypesto.Problem) -> pypesto.Result:
-        """Every start, as `fit` would return them."""
-        return make_result(problem, self._origins, self._ends)
+def multistart_behind(fit: Fit, problem: pypesto.Problem) -> pypesto.Result | None:
+    """The multistart that an analysis has run for its fit, if it ran one."""
+    return fit._multistart and make_result(problem, *fit._multistart)
 
 
 def make_result(
