@@ -9,10 +9,6 @@ from scipy.optimize import brentq, lsq_linear
 from small_problems import CHI2, T, Z, assert_ends, complex_step
 
 import pypesto_identifiability as pid
-from pypesto_identifiability.adapters.pypesto.problem import read_problem
-from pypesto_identifiability.core.optimize.fit import unevaluated
-from pypesto_identifiability.core.optimize.gauss_newton import correct
-from pypesto_identifiability.core.optimize.weak_directions import settle
 
 
 @pytest.mark.parametrize("lowest", [1e-3, 1e-6, 1e-10, 1e-25])
@@ -65,24 +61,3 @@ def test_a_linear_model_on_log_scales_has_the_ends_of_bounded_least_squares(form
     fit = dict(zip(names, np.clip(best.x, lower, upper), strict=True))
     a = pid.parameter_profile(problem, fit, threshold=CHI2, parameters=["a"]).parameters["a"]
     assert [a.lower.reached, a.upper.reached] == pytest.approx([low, high], abs=2e-3 * (high - low))
-
-
-@pytest.mark.parametrize("angle", [1.2, 1.6, 2.0, -1.6])
-def test_a_refit_goes_on_over_a_shoulder(angle):
-    """The model runs round the data in a circle, so the residuals cancel its Fisher curvature."""
-
-    def circle(b):
-        return 2 * np.array([np.cos(np.log10(b)), np.sin(np.log10(b))])
-
-    problem = pid.model_problem(
-        lambda p: circle(*p),
-        [0.03, 0],
-        {"b": (1e-3, 1e3)},
-        1.0,
-        lambda p: complex_step(circle, p),
-        scales={"b": "log10"},
-    )
-    likelihood, start = read_problem(problem, []).likelihood, unevaluated(np.array([angle]))
-    lowest = likelihood.evaluate(np.zeros(1)).value
-    assert correct(likelihood, (), start, 1e-3, 50).point.value > lowest + 0.03
-    assert settle(likelihood, (), start, 1e-3, 50).point.value < lowest + 0.003

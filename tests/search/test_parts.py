@@ -15,18 +15,17 @@ from pypesto_identifiability.core.profile.intervals import Point, Quantity, Stop
 from pypesto_identifiability.core.profile.side import Side
 from pypesto_identifiability.core.profile.tracer import trace_side
 from pypesto_identifiability.core.search.confidence_set import ConfidenceSet
+from pypesto_identifiability.core.search.constants import BUDGET, STOPPING
 from pypesto_identifiability.core.search.ledger import Ledger
 from pypesto_identifiability.core.search.pool import Basin, Pool
-from pypesto_identifiability.core.search.proposals import Kind, Proposer
+from pypesto_identifiability.core.search.proposals import Kind, Proposal, Proposer
 from pypesto_identifiability.core.search.stopping import (
-    BUDGET,
-    STOPPING,
     Budget,
     Tally,
     chance,
     proposals_due,
 )
-from pypesto_identifiability.core.search.trials import Outcome
+from pypesto_identifiability.core.search.trials import Trial
 from pypesto_identifiability.core.vocabulary import Status
 from pypesto_identifiability.core.workspace import Workspace
 
@@ -131,10 +130,18 @@ def test_a_start_that_could_not_be_optimised_is_no_evidence():
     ledger, _ = traced(sloppy, 0)
     proposals, before = ledger.for_ends(), ledger.chance
     for each in proposals:
-        ledger.record(each, Outcome(effort=5.0))
+        ledger.record(each, Trial(effort=5.0))
     assert (ledger.quiet, ledger.chance) == (0, before)
     assert ledger.for_ends()
     assert ledger.budget.spent == 5 * len(proposals)
+
+
+def test_a_swap_that_has_lost_excuses_no_proposal_that_is_due():
+    ledger, _ = traced(sloppy, 0)
+    due = proposals_due([ledger.fit], 1.0)
+    for _ in range(4 * STOPPING.retries):
+        ledger.record(Proposal(Kind.SWAP, np.zeros(3)), Trial())
+    assert proposals_due([ledger.fit], 1.0) == due > 0
 
 
 def test_an_end_that_has_moved_is_unsettled_until_proposals_have_left_it_alone():
@@ -145,7 +152,7 @@ def test_an_end_that_has_moved_is_unsettled_until_proposals_have_left_it_alone()
     assert [ledger.is_unsettled(found.quantity, d) for d in (-1, 1)] == [False, True]
     while ledger.is_unsettled(found.quantity, 1):
         for each in ledger.for_ends():
-            ledger.record(each, Outcome(further.x, found.ceiling, is_known=True))
+            ledger.record(each, Trial(further.x, found.ceiling, is_known=True))
     assert ledger.ends[found.quantity, 1].proposals >= STOPPING.end_confirmations
 
 

@@ -15,9 +15,11 @@ import numpy as np
 
 from .likelihood.box import Matrix, Vector
 from .likelihood.terms import TermLikelihood
-from .optimize.fit import RACING_MARGIN, Optimum, Start, multistart, optimize_start
-from .optimize.gauss_newton import Race, open_damping
+from .optimize.constants import RACING
+from .optimize.fit import Optimum, Start, multistart, optimize_start
+from .optimize.gauss_newton import open_damping
 from .optimize.quadratic_model import Local, QuadraticModel
+from .optimize.racing import Race
 from .tasks import TaskFailure
 from .thresholds.bootstrap import Bootstrap
 from .thresholds.calibration import FIT_TOLERANCE, fitted_rows
@@ -99,7 +101,7 @@ def _terms(workspace: Workspace) -> TermLikelihood:
 
 def _has_competing_optimum(ends: Sequence[Start], fit: Optimum) -> bool:
     """Whether another optimum is so near the fit's that other data could prefer it."""
-    return any(SAME_FIT < abs(end.objective - fit.objective) < RACING_MARGIN for end in ends)
+    return any(SAME_FIT < abs(end.objective - fit.objective) < RACING.margin for end in ends)
 
 
 def _needs_search(ends: Sequence[Start], fit: Optimum) -> bool:

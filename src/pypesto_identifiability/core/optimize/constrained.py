@@ -1,4 +1,11 @@
-"""`refit`: the one way to an optimizer, with coordinates or a prediction held."""
+"""`refit`: the one way to an optimizer, with coordinates or a prediction held.
+
+A coordinate is held by leaving it out. A prediction g is held at c by the augmented Lagrangian
+
+    J(θ) + μ (g(θ) − c) + ½ ((g(θ) − c) / w)²,    μ ← μ + (g(θ) − c) / w²
+
+(Nocedal and Wright, Numerical Optimization, section 17.3).
+"""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -15,19 +22,11 @@ from ..likelihood.likelihood import (
     Reading,
     SimulationError,
 )
-from .gauss_newton import NO_RACE, Race, correct
+from .constants import MULTIPLIERS, RESCUE
+from .gauss_newton import correct
 from .quadratic_model import Local
+from .racing import NO_RACE, Race
 from .weak_directions import is_kinked, settle
-
-# The rounds of the augmented Lagrangian, after which a held prediction counts as missed.
-OUTER_ITERATIONS = 20
-# Its penalty narrows so many times unless a round has cut the miss to this share (Nocedal and
-# Wright, Numerical Optimization, 17.4). After so many rounds, a miss that stays is out of reach.
-NARROWING, ENOUGH_PROGRESS, FREE_ROUNDS = 3, 0.25, 5
-# A search without derivatives collapses before the minimum, and is started again so often.
-RESTARTS = 5
-# The corrector has stalled with so many tolerances left to gain, and at least this much.
-STALLED, LEAST_STALL = 100, 1e-3
 
 
 class Solver(Protocol):
@@ -69,9 +68,9 @@ class Corrector:
         descend = settle if self.thorough else correct
         local = descend(likelihood, held, start, tolerance, self.iterations, self.race)
         for rescue in self.rescues:
-            for _ in range(1 if rescue.uses_derivatives else RESTARTS):
+            for _ in range(1 if rescue.uses_derivatives else RESCUE.restarts):
                 stalled = not local.converged or local.remaining > max(
-                    STALLED * tolerance, LEAST_STALL
+                    RESCUE.stalled * tolerance, RESCUE.least_stall
                 )
                 kinked = is_kinked(likelihood, held, local)
                 if local.point.failure or not (stalled or kinked):
@@ -236,7 +235,7 @@ def refit(
     penalty, local, miss = holds.penalty, start, np.inf
     if penalty is None:
         return Refit(solver.minimize(likelihood, holds.coordinates, start, tolerance))
-    for remaining in reversed(range(OUTER_ITERATIONS)):
+    for remaining in reversed(range(MULTIPLIERS.most_rounds)):
         penalised = AugmentedLagrangian(likelihood, penalty)
         local = penalty.leave(
             solver.minimize(penalised, holds.coordinates, penalty.enter(local), tolerance)
@@ -245,9 +244,15 @@ def refit(
             break
         value, before = local.point.reading.value, miss
         miss = abs(value - penalty.target)
-        out_of_reach = remaining < OUTER_ITERATIONS - FREE_ROUNDS and miss > 0.99 * before
+        out_of_reach = (
+            remaining < MULTIPLIERS.most_rounds - MULTIPLIERS.least_rounds and miss > 0.99 * before
+        )
         if miss <= holds.slack or out_of_reach or not remaining:
             break
-        width = penalty.width / NARROWING if miss > ENOUGH_PROGRESS * before else penalty.width
+        width = (
+            penalty.width / MULTIPLIERS.narrowing
+            if miss > MULTIPLIERS.enough_progress * before
+            else penalty.width
+        )
         penalty = Penalty(penalty.target, penalty.multiplier_at(value), width)
     return Refit(local, penalty)

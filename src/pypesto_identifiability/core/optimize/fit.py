@@ -1,4 +1,8 @@
-"""The fit: finding it, polishing it, and measuring how exactly the objective is known there."""
+"""The fit θ̂ = arg min J: the multistart, the polish, and the error of J there.
+
+Starts run in heats, each as large as all before it, and race to get near the best so far. Each
+runs at loose tolerances first, and at tighter ones only while it may still matter.
+"""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -13,42 +17,16 @@ from ..likelihood.likelihood import Evaluation, Likelihood, Purpose
 from ..tasks import TaskFailure
 from ..vocabulary import SAME_FIT
 from ..workspace import Runner, Workspace
+from .constants import ALLOWED_ERROR, RACING, TRUST
 from .constrained import Corrector, Holds, refit
-from .gauss_newton import RACING_SHARE, Race
 from .precision import agrees, choose_slack, tighten
-from .quadratic_model import (
-    INITIAL_DAMPING,
-    Local,
-    QuadraticModel,
-    with_derivatives,
-    with_weak_curvature,
-)
+from .quadratic_model import Local, QuadraticModel, with_derivatives
+from .racing import Race, is_rejected
 
-# A loose solve polishes the fit only where it moves the objective, and its minimum, by less.
-HARMLESS_ERROR = 6e-4
-# With half the error at the fit that an end may have, some end will have too much. Tightening the
-# tolerances at once then saves tracing twice.
-FIT_ERROR = 5e-3
-# Exploring can reject a start near the threshold if it moves its objective by under 2 % of that.
-COARSE_ERROR = 0.04
-# The steps that one start may take, and the least gain that counts at its end.
-START_ITERATIONS, START_TOLERANCE = 300, 1e-4
 # The least gain that a polish takes, with an ODE solver and with an exact model.
 SOLVED_POLISH, EXACT_POLISH = 1e-6, 1e-11
 # So many of the best starts are tried as the fit before it counts as failed.
 MOST_FIRST_POINTS = 5
-# Starts run in heats, each as large as all before it, and race to get within a margin of the best
-# so far. A start within it is no start that has lost: a threshold may leave it unrejected.
-FIRST_HEAT, RACING_MARGIN = 2, 5.0
-# A start may crawl far above the best, and then find a way down. With no search to make up for
-# those that gave up there, they go on until their steps gain under this share of the way.
-PATIENT_SHARE = 0.005
-# The purposes for which a start runs in turn, each with the least gain that counts there.
-LEGS = {
-    Purpose.EXPLORE: COARSE_ERROR / 2,
-    Purpose.TRACE: START_TOLERANCE,
-    Purpose.REFINE: START_TOLERANCE,
-}
 
 
 @dataclass(frozen=True)
@@ -93,12 +71,6 @@ def unevaluated(x: Vector) -> Local:
     return Local(Evaluation(x, np.nan))
 
 
-def is_rejected(coarse: float, finer: float, cutoff: float) -> bool:
-    """Whether a refit at coarse tolerances has shown that its start leads to nothing."""
-    allowed = max(COARSE_ERROR, RACING_SHARE * (finer - cutoff))
-    return cutoff < finer < np.inf and abs(coarse - finer) < allowed
-
-
 def optimize_start(workspace: Workspace, task: tuple[Vector, Race]) -> Start:
     """One start of a multistart, which gives up where it will not get below the cutoff."""
     own, (x, race) = workspace.likelihood, task
@@ -106,11 +78,12 @@ def optimize_start(workspace: Workspace, task: tuple[Vector, Race]) -> Start:
         local = refit(own, Holds(), unevaluated(x), workspace.optimizer, 0.0).local
         return Start(local.point.x, local.point.value, local.point.failure, interruption(local))
     best, legs = own.evaluate(x), []
-    for purpose, tolerance in (
-        LEGS if own.has_tolerances else {Purpose.REPORT: EXACT_POLISH}
-    ).items():
+    # The purposes for which it runs in turn, each with the least gain that counts there.
+    plan = [(Purpose.EXPLORE, ALLOWED_ERROR.rejecting / 2)]
+    plan += [(each, RACING.tolerance) for each in (Purpose.TRACE, Purpose.REFINE)]
+    for purpose, tolerance in plan if own.has_tolerances else [(Purpose.REPORT, EXACT_POLISH)]:
         tolerance = max(tolerance, race.least_gain)
-        solver, start = Corrector(START_ITERATIONS, thorough=True, race=race), unevaluated(best.x)
+        solver, start = Corrector(RACING.iterations, thorough=True, race=race), unevaluated(best.x)
         legs.append(refit(own.at(purpose), Holds(), start, solver, tolerance).local)
         found = legs[-1].point
         exact = own.evaluate(found.x)
@@ -118,7 +91,7 @@ def optimize_start(workspace: Workspace, task: tuple[Vector, Race]) -> Start:
         if purpose is Purpose.EXPLORE:
             if is_rejected(found.value, exact.value, race.cutoff):
                 break
-        elif abs(exact.value - found.value) < race.tolerance(5 * HARMLESS_ERROR, found.value):
+        elif abs(exact.value - found.value) < race.tolerance(ALLOWED_ERROR.tracing, found.value):
             break
     if best.failure or all(leg.point.failure for leg in legs):
         return Start(best.x, np.inf, best.failure or legs[-1].point.failure)
@@ -145,11 +118,11 @@ def multistart(runner: Runner, origins: Sequence[Vector], is_alone: bool = False
         runner.show("Starts", next(done), len(origins))
 
     runner.show("Starts", 0, len(origins))
-    while waiting := origins[len(starts) : len(starts) + max(len(starts), FIRST_HEAT)]:
-        cutoff = min((start.objective for start in starts), default=np.inf) + RACING_MARGIN
+    while waiting := origins[len(starts) : len(starts) + max(len(starts), 2)]:
+        cutoff = min((start.objective for start in starts), default=np.inf) + RACING.margin
         # A search polishes the best start and its rivals.
         race = (
-            Race(cutoff, share=PATIENT_SHARE)
+            Race(cutoff, share=RACING.share_without_search)
             if is_alone
             else Race(cutoff, least_gain=SAME_FIT / 10)
         )
@@ -164,7 +137,7 @@ def multistart(runner: Runner, origins: Sequence[Vector], is_alone: bool = False
             f"The model cannot be simulated at any of the {len(starts)} starts: "
             f"{best.failure}. Check the model, narrow the bounds, or give a start that works."
         )
-    if tighten(own, [best.x], FIT_ERROR):
+    if tighten(own, [best.x], ALLOWED_ERROR.reporting):
         return multistart(runner.renewed(), [start.x for start in starts], is_alone)
     return starts
 
@@ -182,13 +155,13 @@ def polish(workspace: Workspace, x: Vector) -> Polished | str:
             # Descending on a badly solved objective would lead away from the true optimum.
             if local.point.failure or abs(local.point.value - own.evaluate(x).value) > SAME_FIT:
                 continue
-        verifier = workspace.verifier(START_ITERATIONS)
+        verifier = workspace.verifier(RACING.iterations)
         found = refit(likelihood, Holds(), local, verifier, tolerance).local
         exact = own.evaluate(found.point.x)
         if failure := found.point.failure or exact.failure or "":
             continue
         x, reference = exact.x, own.evaluate(exact.x, True) if purpose in loose else found.point
-        if purpose not in loose or agrees(own, found, exact, reference, HARMLESS_ERROR):
+        if purpose not in loose or agrees(own, found, exact, reference, ALLOWED_ERROR.polishing):
             return Polished(found, purpose, exact, reference)
     return failure
 
@@ -198,8 +171,8 @@ def measure(own: Likelihood, polished: Polished) -> Optimum:
     found, purpose, exact, reference = polished
     control = own.error_control
     before = control.slack_of(purpose) if control else 0
-    found = replace(found, damping=min(found.damping, INITIAL_DAMPING), confident=True)
-    found = with_weak_curvature(own.at(Purpose.TRACE), choose_slack(own, found, exact, reference))
+    found = replace(found, damping=min(found.damping, TRUST.initial_damping), confident=True)
+    found = choose_slack(own, found, exact, reference)
     if control and control.slack_of(purpose) > before:
         purpose = Purpose.REFINE if purpose is Purpose.TRACE else Purpose.REPORT
     errors = _errors(own, found, exact)

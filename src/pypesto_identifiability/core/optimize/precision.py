@@ -12,21 +12,9 @@ import numpy as np
 from ..likelihood.box import Matrix, Vector
 from ..likelihood.error_control import PLAIN, Purpose
 from ..likelihood.likelihood import Evaluation, Functions, Likelihood, SimulationError
+from .constants import ALLOWED_ERROR
 from .gauss_newton import open_damping
 from .quadratic_model import Local, QuadraticModel
-
-# The slacks that tracing tries in turn, and that of exploring. Two decades halve the time.
-TRACING_SLACKS, EXPLORING_SLACK = (2, 1, 0), 4
-# How far each may move the objective. Tracing's is 0.1 % of the usual threshold.
-TRACING_ERROR, EXPLORING_ERROR = 2e-3, 0.5
-# The standard deviation by which traced values may jitter: refits at an end chase such gains.
-TRACING_JITTER = 5e-4
-# That is measured at so many points, this share of the parameters' standard errors away.
-JITTER_PROBES, JITTER_MOVE = 8, 0.02
-# Loose derivatives are harmless if each parameter's curvature agrees to this share, or this much.
-CURVATURE_AGREEMENT = (0.3, 1e-4)
-# A prediction that differs by so many times its expected error shows something stepped over.
-STEPPED_OVER = 1e4
 
 
 def choose_slack(own: Likelihood, fit: Local, exact: Evaluation, reference: Evaluation) -> Local:
@@ -37,21 +25,24 @@ def choose_slack(own: Likelihood, fit: Local, exact: Evaluation, reference: Eval
     if (control := own.error_control) is None:
         return fit
     tracing = own.at(Purpose.TRACE)
-    for slack in TRACING_SLACKS:
+    for slack in ALLOWED_ERROR.tracing_slacks:
         control.slack[Purpose.TRACE] = slack
         loose = replace(fit, point=tracing.evaluate(exact.x, True))
-        if loose.point.failure or not agrees(own, loose, exact, reference, TRACING_ERROR):
+        if loose.point.failure or not agrees(own, loose, exact, reference, ALLOWED_ERROR.tracing):
             continue
-        if not slack or _jitter(tracing, loose) <= TRACING_JITTER:
+        if not slack or _jitter(tracing, loose) <= ALLOWED_ERROR.polishing:
             break
     else:
         slack, loose = PLAIN, fit if reference.failure else replace(fit, point=reference)
     control.slack = {
-        Purpose.EXPLORE: EXPLORING_SLACK,
+        Purpose.EXPLORE: ALLOWED_ERROR.exploring_slack,
         Purpose.TRACE: slack,
         Purpose.REFINE: min(slack, 0),
     }
-    if not abs(own.at(Purpose.EXPLORE).evaluate(exact.x).value - exact.value) < EXPLORING_ERROR:
+    if (
+        not abs(own.at(Purpose.EXPLORE).evaluate(exact.x).value - exact.value)
+        < ALLOWED_ERROR.exploring
+    ):
         control.slack[Purpose.EXPLORE] = slack
     return loose
 
@@ -83,7 +74,10 @@ def resolve_predictions(
 
     errors: Matrix = np.array([functions.errors(index) for _, which in tasks for index in which])
     verified = values(Purpose.VERIFY)
-    allowed = STEPPED_OVER * (errors[:, 0] * abs(verified) + errors[:, 1]) + np.finfo(float).tiny
+    allowed = (
+        ALLOWED_ERROR.stepped_over * (errors[:, 0] * abs(verified) + errors[:, 1])
+        + np.finfo(float).tiny
+    )
     return own.error_control.shorten_steps(
         lambda purpose: (verified if purpose is Purpose.VERIFY else values(purpose)) / allowed
     )
@@ -112,7 +106,7 @@ def agrees(
     # At an optimum the gradient hides errors of scale, which the curvature shows.
     loose, exact_curvature = np.diag(model.hessian), np.diag(np.asarray(reference.fisher))
     same_curvature = np.allclose(
-        loose * model.units**2, exact_curvature * model.units**2, *CURVATURE_AGREEMENT
+        loose * model.units**2, exact_curvature * model.units**2, *ALLOWED_ERROR.curvature_agreement
     )
     return bool(shift <= allowed and same_curvature)
 
@@ -121,7 +115,7 @@ def _jitter(likelihood: Likelihood, found: Local) -> float:
     """The standard deviation of the solver's error, over moves too short to change more."""
     model, x = QuadraticModel(found, likelihood.box, fisher_only=True), found.point.x
     widths = np.minimum(model.units, 1 / np.sqrt(abs(model.information.diagonal()) + 1e-300))
-    moves = np.random.default_rng(0).normal(size=(JITTER_PROBES, len(x))) * widths
-    nearby = likelihood.box.clip(x + moves * JITTER_MOVE / np.sqrt(len(x)))
+    moves = np.random.default_rng(0).normal(size=(ALLOWED_ERROR.jitter_probes, len(x))) * widths
+    nearby = likelihood.box.clip(x + moves * ALLOWED_ERROR.jitter_move / np.sqrt(len(x)))
     errors = [likelihood.evaluate(each).value - model.gradient @ (each - x) for each in nearby]
     return float(np.std(errors, ddof=1)) if np.isfinite(errors).all() else np.inf

@@ -1,4 +1,11 @@
-"""The local model of an objective, and the steps that it proposes."""
+"""The quadratic model of an objective around a point, and the steps that it proposes.
+
+    m(d) = ∇J·d + ½ dᵀ (F + S) d
+
+F is the Fisher matrix. S is a secant term that learns from each step the curvature which F misses,
+as in NL2SOL (Dennis, Gay and Welsch 1981). Without F, S is the whole curvature and is updated by
+BFGS. A step minimises m(d) + ½ λ ‖d / u‖² within the box, with the natural units u.
+"""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -10,30 +17,21 @@ from ..kernels import damped_step, natural_units
 from ..likelihood.box import Box, Matrix, Vector
 from ..likelihood.differences import column, differentiate
 from ..likelihood.likelihood import Evaluation, Kinks, Likelihood, SimulationError
+from .constants import SECANT, TRUST, VALLEY
 
-# A move of one natural unit costs half the damping.
-INITIAL_DAMPING = 0.1
-# In a valley this narrow, the gradient changes with the height on its wall and teaches nothing.
-RAZOR_CURVATURE = 1e8
-# Between these curvatures a direction is weak: no plateau, but a fifth of a unit wide or more. Its
-# true curvature is measured over so short a move.
-WEAK, PROBE = (1e-3, 25.0), 0.02
-# The rank-one update is safe where its error and the move have at least this cosine. The secant
-# term stays in use until it predicts so many times worse than the model without it.
-SAFE_COSINE, SECANT_GRACE = 0.05, 1.2
 # Kinks are rounded over these widths in turn, for three Newton steps each.
 ROUNDINGS = np.repeat(0.2 ** np.arange(12), 3)
 
 
 @dataclass(frozen=True, slots=True)
 class Local:
-    """A point, with what the way there has taught about the objective around it."""
+    """An optimizer's iterate: an evaluation, and what earlier steps have shown around it."""
 
     point: Evaluation
     # The curvature that the Fisher matrix misses; all of it, where there is no such matrix.
     secant: Matrix | None = None
     trusts_secant: bool = True
-    damping: float = INITIAL_DAMPING
+    damping: float = TRUST.initial_damping
     # Whether the last step came out as predicted, so that the next can ask for derivatives.
     confident: bool = True
     # How much lower the model puts the minimum, and whether the search for it came to an end.
@@ -45,7 +43,7 @@ class Local:
     blocked: str | None = None
 
 
-class Step(NamedTuple):
+class ModelStep(NamedTuple):
     move: Vector
     # The objective's predicted change, and the squared length of the move in natural units.
     change: float
@@ -84,7 +82,7 @@ class QuadraticModel:
         low: Vector | None = None,
         high: Vector | None = None,
         gradient: Vector | None = None,
-    ) -> Step:
+    ) -> ModelStep:
         """The damped minimum of the model, for moves between `low` and `high`."""
         low = self.low if low is None else low
         high = self.high if high is None else high
@@ -95,9 +93,9 @@ class QuadraticModel:
         if not convex:
             self.hessian = self._convex(self.hessian)
             *step, _ = damped_step(self.hessian, gradient, self.weights, damping, low, high)
-        return Step(*step)
+        return ModelStep(*step)
 
-    def shifted(self, shifts: dict[int, float], damping: float) -> Step:
+    def shifted(self, shifts: dict[int, float], damping: float) -> ModelStep:
         """The step that moves some coordinates by set amounts and refits the others."""
         low, high = self.low.copy(), self.high.copy()
         for index, shift in shifts.items():
@@ -131,7 +129,7 @@ class QuadraticModel:
 
     def _kinked_step(
         self, kinks: Kinks, damping: float, low: Vector, high: Vector, gradient: Vector
-    ) -> Step:
+    ) -> ModelStep:
         """Minimise with Σ|r + Jd| in the model: primal-dual Newton steps as the kinks sharpen."""
         start, jacobian = kinks
         smooth = gradient - np.sign(start) @ jacobian
@@ -164,7 +162,7 @@ class QuadraticModel:
                     move = np.clip(move + share * update, low, high)
                     break
         length = float(self.weights @ move**2)
-        return Step(move, total(move, 0) - abs(start).sum() - 0.5 * damping * length, length)
+        return ModelStep(move, total(move, 0) - abs(start).sum() - 0.5 * damping * length, length)
 
 
 def curvature(local: Local, with_secant: bool) -> Matrix:
@@ -198,33 +196,8 @@ def with_derivatives(likelihood: Likelihood, local: Local, fresh: bool = False) 
         return replace(local, point=Evaluation.failed(point.x, error))
 
 
-def with_weak_curvature(likelihood: Likelihood, local: Local) -> Local:
-    """`local` with the true curvature along its weak directions, for one gradient each.
-
-    Near a fold of the model, the Fisher matrix has none there and the residuals have it all.
-    """
-    point, model = local.point, QuadraticModel(local, likelihood.box, fisher_only=True)
-    free = model.movable & (np.minimum(-model.low, model.high) > PROBE * model.units)
-    if not likelihood.has_rows or point.kinks is not None or _is_razor(point, model.units):
-        return local
-    units = model.units[free]
-    values, vectors = np.linalg.eigh(model.hessian[np.ix_(free, free)] * np.outer(units, units))
-    weak = vectors[:, (values > WEAK[0]) & (values < WEAK[1])]
-    moves, turns = np.zeros((2, len(free), weak.shape[1]))
-    moves[free] = PROBE * weak * units[:, None]
-    for move, turn in zip(moves.T, turns.T, strict=True):
-        there = likelihood.evaluate(point.x + move, derivatives=True)
-        if there.failure:
-            return local
-        # The new Jacobian with the old residuals.
-        turn[:] = np.asarray(likelihood.frozen_gradient(there, point)) - model.gradient
-    duals = moves / (PROBE * model.units[:, None]) ** 2
-    half = (turns - 0.5 * duals @ (moves.T @ turns)) @ duals.T
-    return replace(local, secant=half + half.T, trusts_secant=True)
-
-
-def _is_razor(point: Evaluation, units: Vector) -> bool:
-    return bool((np.asarray(point.fisher).diagonal() * units**2).max() > RAZOR_CURVATURE)
+def _is_in_narrow_valley(point: Evaluation, units: Vector) -> bool:
+    return bool((np.asarray(point.fisher).diagonal() * units**2).max() > VALLEY.curvature)
 
 
 def _differenced_hessian(likelihood: Likelihood, point: Evaluation) -> Matrix:
@@ -265,7 +238,7 @@ def moved(likelihood: Likelihood, local: Local, new: Evaluation, units: Vector) 
     if new.fisher is None or old.fisher is None:
         return replace(arrived, secant=_quasi_newton(curvature(local, True), move, turn, units))
 
-    if _is_razor(new, units):
+    if _is_in_narrow_valley(new, units):
         return replace(arrived, secant=None)
     frozen = likelihood.frozen_gradient(old, new)
     missed = (
@@ -277,12 +250,12 @@ def moved(likelihood: Likelihood, local: Local, new: Evaluation, units: Vector) 
     with_it, without = (abs(bend - move @ curvature(local, on) @ move / 2) for on in (True, False))
     error = missed - secant @ move
     # The symmetric rank-one update where it is safe: it keeps what earlier steps have taught.
-    safe = abs(error @ move) > SAFE_COSINE * np.linalg.norm(error * units) * np.linalg.norm(
+    safe = abs(error @ move) > SECANT.safe_cosine * np.linalg.norm(error * units) * np.linalg.norm(
         move / units
     )
     direction = error * np.sign(error @ move) if safe else move / units**2
     secant = secant + _least_change(move, error, direction)
-    return replace(arrived, secant=secant, trusts_secant=bool(with_it <= SECANT_GRACE * without))
+    return replace(arrived, secant=secant, trusts_secant=bool(with_it <= SECANT.grace * without))
 
 
 def _quasi_newton(hessian: Matrix, move: Vector, turn: Vector, units: Vector) -> Matrix:

@@ -1,4 +1,9 @@
-"""The search along weak directions: to a quadratic model, a plateau or a saddle is a minimum."""
+"""The search along weak directions: to a quadratic model, a plateau or a saddle is a minimum.
+
+On a log scale x, a process too slow to matter changes the residuals in proportion to 10ˣ. With the
+tiny slope g and curvature h that it has now, it would therefore gain g² / 2h, after a move of
+log₁₀(1 + ln 10 · |g| / h) decades. A saddle lies along a null direction of the Fisher matrix.
+"""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
@@ -7,28 +12,11 @@ import numpy as np
 
 from ..likelihood.box import Matrix, Vector
 from ..likelihood.likelihood import Evaluation, Likelihood
-from .gauss_newton import NO_RACE, Race, attempt, correct, open_damping
-from .quadratic_model import WEAK, Local, QuadraticModel, Step, with_derivatives
-
-# Lengths are in natural units, and curvatures per unit squared.
-# Below this curvature a parameter is idle: rounding would hide it among the eigenvalues.
-IDLE_CURVATURE = 1e-8
-# Below this one a direction may be a saddle's, whose negative curvature a Fisher matrix lacks.
-NULL_CURVATURE = 1e-6
-# How many directions of each kind are tried. Each takes a few simulations without derivatives.
-MOST_DIRECTIONS = 3
-# A first move off a saddle, and the shortest that is tried.
-SADDLE_MOVE, SHORTEST_MOVE = 0.2, 0.02
-# A process that comes into play gains over at least so wide a stretch, and no plateau is longer.
-NARROWEST_GAIN, LONGEST_PLATEAU = 0.7, 64
-# A shoulder is crossed in a move of this length.
-SHOULDER_MOVE = 0.3
-# How often a minimum is left again. Each time one more idle process has come into play.
-MOST_ESCAPES = 6
-# An objective is kinked where a move that should raise it by this much does so many times less.
-KINK_RISE, KINK_SHORTFALL = 0.2, 2.5
-# In tolerances: the gain for which a plateau is left, and the curvature that differences miss.
-WORTH_LEAVING, UNSEEN_CURVATURE = 3, 10
+from .constants import RESCUE, WEAK
+from .gauss_newton import correct, open_damping
+from .quadratic_model import Local, ModelStep, QuadraticModel, with_derivatives
+from .racing import NO_RACE, Race
+from .value_steps import evaluate_step
 
 
 def settle(
@@ -39,9 +27,9 @@ def settle(
     iterations: int,
     race: Race = NO_RACE,
 ) -> Local:
-    """`correct`, and go on while a second model or a weak direction leads lower."""
+    """`correct`, and go on while a fresh model or a weak direction leads lower."""
     local = correct(likelihood, held, start, tolerance, iterations, race)
-    for _ in range(MOST_ESCAPES):
+    for _ in range(WEAK.most_escapes):
         if local.point.failure or not local.converged or race.is_known(local.point):
             break
         goal = race.tolerance(tolerance, local.point.value)
@@ -86,11 +74,11 @@ def is_kinked(likelihood: Likelihood, held: Sequence[int], local: Local) -> bool
     model = QuadraticModel(local, likelihood.box, held)
     for index in np.flatnonzero(model.movable & (model.hessian.diagonal() > 0)):
         move = np.zeros(len(model.units))
-        move[index] = np.sqrt(KINK_RISE / model.hessian[index, index])
+        move[index] = np.sqrt(RESCUE.kink_rise / model.hessian[index, index])
         if move[index] > min(model.high[index], -model.low[index], model.units[index] / 10):
             continue
         both = sum(likelihood.evaluate(local.point.x + sign * move).value for sign in (-1, 1))
-        if both - 2 * local.point.value < KINK_RISE / KINK_SHORTFALL:
+        if both - 2 * local.point.value < RESCUE.kink_rise / RESCUE.kink_shortfall:
             return True
     return False
 
@@ -105,20 +93,21 @@ def _line_search(
 ) -> Evaluation | None:
     """A lower point on a ray: further out while the objective is flat, back where it rises."""
     flat, risen, value = 0.0, np.inf, model.point.value
-    while length >= SHORTEST_MOVE:
+    shortest = WEAK.saddle_move / 10
+    while length >= shortest:
         move = np.clip(length * direction * model.units, model.low, model.high)
         length = abs(move / model.units).max()
         if length <= flat * (1 + 1e-9):
             return None
-        step = Step(move, -2 * tolerance, float(model.weights @ move**2))
-        trial = attempt(likelihood, model, step, 1.0, tolerance, derivatives=False)
+        step = ModelStep(move, -2 * tolerance, float(model.weights @ move**2))
+        trial = evaluate_step(likelihood, model, step, 1.0, tolerance, derivatives=False)
         # An exact model's smallest gain is real, and may be the edge of a large one.
         if trial.value < value - tolerance * (1.0 if likelihood.has_tolerances else 0.1):
             return trial
         flat, risen = (length, risen) if trial.value < value + tolerance else (flat, length)
-        if risen <= SADDLE_MOVE:
-            length = 0.0 if flat else risen * SHORTEST_MOVE / SADDLE_MOVE
-        elif risen - flat <= NARROWEST_GAIN:
+        if risen <= WEAK.saddle_move:
+            length = 0.0 if flat else risen * shortest / WEAK.saddle_move
+        elif risen - flat <= WEAK.narrowest_gain:
             return None
         else:
             length = min(2 * flat, longest) if np.isinf(risen) else (flat + risen) / 2
@@ -134,39 +123,35 @@ def _weak_directions(
     # comes into range. Read that way, its tiny derivatives say whether and where it would help.
     slopes, curvatures, directions = _plateaus(model, information, tolerance)
     gains = np.where(abs(slopes) > curvatures, slopes**2 / (2 * curvatures), 0.0)
-    for index in np.argsort(-gains)[:MOST_DIRECTIONS] if model.point.fisher is not None else ():
+    for index in (
+        np.argsort(-gains)[: WEAK.most_directions] if model.point.fisher is not None else ()
+    ):
         size = abs(directions[index]).max()
         decades = np.log10(1 + np.log(10) * abs(slopes[index]) / curvatures[index] * size)
-        if gains[index] >= WORTH_LEAVING * tolerance and decades > SADDLE_MOVE:
+        if gains[index] >= WEAK.worth_leaving * tolerance and decades > WEAK.saddle_move:
             yield -np.sign(slopes[index]) * directions[index] / size, decades, decades
 
     # Derivatives that no ODE solver gave may be differences, which see nothing on a plateau.
-    blind = (
+    unseen = (
         model.movable
         & (model.box.log_base > 0)
-        & (abs(information.diagonal()) < UNSEEN_CURVATURE * tolerance)
+        & (abs(information.diagonal()) < WEAK.unseen_curvature * tolerance)
     )
-    for axis in np.eye(len(blind))[blind] if not likelihood.has_tolerances else ():
-        yield from ((sign * axis, 1.0, LONGEST_PLATEAU) for sign in (1, -1))
+    for axis in np.eye(len(unseen))[unseen] if not likelihood.has_tolerances else ():
+        yield from ((sign * axis, 1.0, WEAK.longest_plateau) for sign in (1, -1))
 
     # A symmetry leaves neither slope nor curvature.
     pressed = np.where(model.gradient > 0, model.low, model.high) == 0
     free = model.movable & ~(pressed & (abs(model.gradient) * model.units > tolerance))
     values, vectors = np.linalg.eigh(information[np.ix_(free, free)])
-    null = values < NULL_CURVATURE + 1e-13 * abs(values).max(initial=0.0)
+    null = values < WEAK.null_curvature + 1e-13 * abs(values).max(initial=0.0)
     sizes = abs(vectors).max(axis=0, initial=0.0)
     directions = np.zeros((len(values), len(free)))
     directions[:, free] = (vectors / sizes).T
-    for direction in directions[null][:MOST_DIRECTIONS]:
-        move = SADDLE_MOVE * direction * model.units
+    for direction in directions[null][: WEAK.most_directions]:
+        move = WEAK.saddle_move * direction * model.units
         room = [model.weights @ np.clip(s * move, model.low, model.high) ** 2 for s in (1, -1)]
-        yield direction * (1 if room[0] >= room[1] else -1), SADDLE_MOVE, SADDLE_MOVE
-
-    # On a shoulder the residuals cancel the Fisher matrix's curvature, and the slope goes on.
-    gains = directions @ (model.gradient * model.units) * SHOULDER_MOVE
-    is_weak = ~null & (values < WEAK[1] * sizes**2) & (abs(gains) > WORTH_LEAVING * tolerance)
-    for index in np.flatnonzero(is_weak)[:MOST_DIRECTIONS]:
-        yield -np.sign(gains[index]) * directions[index], SHOULDER_MOVE, SHOULDER_MOVE
+        yield direction * (1 if room[0] >= room[1] else -1), WEAK.saddle_move, WEAK.saddle_move
 
 
 def _plateaus(
@@ -175,7 +160,7 @@ def _plateaus(
     """Slopes and curvatures along directions among the parameters on log scales, in decades."""
     gradient, axes = model.gradient * model.units, np.eye(len(model.units))
     logarithmic, own = model.movable & (model.box.log_base > 0), information.diagonal()
-    idle = logarithmic & (own < IDLE_CURVATURE)
+    idle = logarithmic & (own < WEAK.idle_curvature)
     active = model.movable & ~idle & (np.where(gradient > 0, model.low, model.high) != 0)
 
     among = active & logarithmic

@@ -9,8 +9,6 @@ from ..likelihood.likelihood import Evaluation, Kinks
 from ..optimize.gauss_newton import open_damping
 from ..optimize.quadratic_model import Local, QuadraticModel
 
-# A bound that costs this share of the threshold is worth a remark.
-COSTLY_SHARE = 0.05
 DAMPING = open_damping(1e-3)
 
 

@@ -1,4 +1,8 @@
-"""One quantity held at a value: the same steps for a parameter and for a prediction."""
+"""One quantity held at a value: the same steps for a parameter and for a prediction.
+
+At a constrained minimum the profile's slope is ∂J/∂θᵢ for a parameter, and minus the Lagrange
+multiplier for a prediction (the envelope theorem). So it costs no further simulation.
+"""
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable
@@ -18,17 +22,9 @@ from ..optimize.constrained import (
     WithReading,
     refit,
 )
-from ..optimize.quadratic_model import (
-    INITIAL_DAMPING,
-    Local,
-    QuadraticModel,
-    Step,
-    with_derivatives,
-)
+from ..optimize.quadratic_model import Local, ModelStep, QuadraticModel, with_derivatives
+from .constants import PREDICTOR
 from .intervals import Point, Quantity
-
-# A penalty's width, as a share of the distance over which the profile changes.
-SOFTNESS = 0.3
 
 
 @dataclass(frozen=True, slots=True)
@@ -56,11 +52,11 @@ class State:
         return Point(self.value, self.objective, self.local.point.x, self.slope)
 
 
-class Forecast(NamedTuple):
+class PredictedStep(NamedTuple):
     """A step along the profile, as the local model sees it."""
 
     shift: float
-    step: Step
+    step: ModelStep
     # The change of the quantity, and of the objective.
     progress: float
     rise: float
@@ -140,7 +136,7 @@ class Constraint(ABC):
         """A start near x for a refit at `value`."""
 
     @abstractmethod
-    def forecaster(self, state: State, scale: float) -> Callable[[float, float], Forecast]:
+    def forecaster(self, state: State, scale: float) -> Callable[[float, float], PredictedStep]:
         """A function from a shift and a damping to the step that makes it."""
 
     @abstractmethod
@@ -194,12 +190,12 @@ class ParameterConstraint(Constraint):
         x[self.index] = value
         return self.likelihood.box.clip(x)
 
-    def forecaster(self, state: State, scale: float) -> Callable[[float, float], Forecast]:
+    def forecaster(self, state: State, scale: float) -> Callable[[float, float], PredictedStep]:
         model = self.subproblem(state).model()
 
-        def forecast(shift: float, damping: float) -> Forecast:
+        def forecast(shift: float, damping: float) -> PredictedStep:
             step = model.shifted({self.index: shift}, damping)
-            return Forecast(shift, step, shift, step.change)
+            return PredictedStep(shift, step, shift, step.change)
 
         return forecast
 
@@ -243,9 +239,7 @@ class PredictionConstraint(Constraint):
     def unit(self, state: State) -> float:
         """Three standard errors: the prediction's own scale, whatever its value."""
         slope = self._slope(state)
-        covariance = QuadraticModel(state.local, self.likelihood.box).covariance(
-            10 * INITIAL_DAMPING
-        )
+        covariance = QuadraticModel(state.local, self.likelihood.box).covariance(1.0)
         error = np.sqrt(max(float(slope @ covariance @ slope), 0.0))
         return float(3 * error or 1e-6 * abs(state.value) or 1e-100)
 
@@ -257,23 +251,23 @@ class PredictionConstraint(Constraint):
 
     def holds_beside(self, point: Point, value: float, scale: float) -> Holds:
         slack = abs(value - point.value) / 2
-        return _penalty(value, point.slope, SOFTNESS * scale)._replace(slack=slack)
+        return _penalty(value, point.slope, PREDICTOR.penalty_width * scale)._replace(slack=slack)
 
     def placed(self, x: Vector, value: float) -> Vector:
         return self.likelihood.box.clip(x)
 
-    def forecaster(self, state: State, scale: float) -> Callable[[float, float], Forecast]:
+    def forecaster(self, state: State, scale: float) -> Callable[[float, float], PredictedStep]:
         subproblem = self.subproblem(state, self.holds_at(state, 0.0, scale))
         model, slope, penalty = subproblem.model(), self._slope(state), subproblem.holds.penalty
         assert penalty is not None
 
-        def forecast(shift: float, damping: float) -> Forecast:
+        def forecast(shift: float, damping: float) -> PredictedStep:
             step = model.step(damping, gradient=model.gradient - slope * (shift / penalty.width**2))
             progress = float(slope @ step.move)
             penalty_cost = (
                 penalty.cost(state.value + progress) - progress * shift / penalty.width**2
             )
-            return Forecast(shift, step, progress, step.change - penalty_cost)
+            return PredictedStep(shift, step, progress, step.change - penalty_cost)
 
         return forecast
 
@@ -292,7 +286,7 @@ class PredictionConstraint(Constraint):
 
 def _penalty(target: float, slope: float, scale: float) -> Holds:
     slope = 0.0 if np.isnan(slope) else slope
-    width = SOFTNESS * min(scale, 2 / abs(slope) if slope else np.inf)
+    width = PREDICTOR.penalty_width * min(scale, 2 / abs(slope) if slope else np.inf)
     return Holds((), Penalty(target, -slope, max(width, 1e-140)))
 
 

@@ -1,46 +1,28 @@
-"""Ending a side: on the threshold with a witness, or without a crossing and with the reason."""
+"""Ending a side: on the threshold with a witness, or without a crossing and with the reason.
+
+An end is a converged refit with |statistic − T| ≤ 0.001 T, never an interpolation. A point near T
+is refitted thoroughly, and then lands on T by a step of the quadratic model.
+"""
 
 from dataclasses import replace
 
 import numpy as np
 
 from ..likelihood.likelihood import Evaluation, Purpose
+from ..optimize.constants import TRUST, VALLEY
 from ..optimize.fit import unevaluated
-from ..optimize.gauss_newton import open_damping
-from ..optimize.quadratic_model import RAZOR_CURVATURE, Local, QuadraticModel
-from ..optimize.weak_directions import escape
+from ..optimize.quadratic_model import Local, QuadraticModel
 from ..vocabulary import BLURRED, Status
 from ..workspace import Workspace
+from .constants import LANDING, PREDICTOR, TOLERANCE
 from .continuation import Constraint, State, constraint_of
-from .intervals import END_TOLERANCE, Stop
+from .intervals import CURVE_TOLERANCE, END_TOLERANCE, Stop
+from .predictor_corrector import ModelRule
 from .side import Side
-from .steps import ModelRule, StepRule
+from .steps import StepRule
 from .widening import limits_of_reach, restraint
 
-# Within this share of the threshold a point is a candidate for the end, and up to the second
-# it is worth stepping back from.
-NEAR = 0.05
-OVERSHOOT = 0.35
-# The share of the threshold by which the solver may move the objective more than it did at the fit.
-SOLVER_MISS = 0.003
-# The rounds of refitting and landing at one end, and the landings aimed off by the solver's error.
-MOST_ROUNDS, MOST_AIMS = 8, 4
-# A landing goes no further than this share of the side's length, over which the model holds.
-LANDING_REACH = 0.2
-# A refit with over so many tolerances left to gain is stuck, or too far off to finish in landing.
-STUCK, UNFINISHED = 10, 20
-# The share of the threshold by which the solver's error may blur a valley at an end.
-BLUR_AT_END = 5 * END_TOLERANCE
 INEXACT = "the objective depends on the solver's tolerances here"
-# A point this share of the threshold lower after a tight refit had not been on the profile.
-IMPROVED = 0.01
-# An end within so many tolerances is there but for the solver's error. On a shallow profile the
-# tolerance shrinks, to this share at most.
-THERE, FINEST_SHARE = 3, 0.02
-# A landing may come out this share of the threshold worse than forecast.
-LANDING_PATIENCE = 0.1
-# The damping of a landing: at least this from a settled point, and so many times more after a miss.
-SETTLED_DAMPING, DISTRUST = 0.1, 100
 
 
 class Ends:
@@ -84,23 +66,16 @@ class Ends:
 
     def arrive(self, state: State) -> State | Stop:
         """Turn a new point into the end if it is near the threshold, or hand it back."""
-        for _ in range(MOST_ROUNDS):
-            excess = self._excess(state)
-            ahead = self.side.direction * (state.value - self.trail[-1].value) >= 0
-            if ahead and NEAR < excess <= OVERSHOOT:
-                back = self.rule.retreat(self.trail, state)
-                if not back.objective < state.objective:
-                    break
-                state = back
-                continue
-            near = self.constraint.differentiated(state) if abs(excess) <= NEAR else None
+        for _ in range(LANDING.most_rounds):
+            is_near = abs(self._excess(state)) <= TOLERANCE.near
+            near = self.constraint.differentiated(state) if is_near else None
             if near is None or near.failure:
                 break
-            if not self._nearly_settled(near):
+            if not near.settled:
                 state = near = self._settle(near)
-                if not near.settled or abs(self._excess(near)) > NEAR:
+                if not near.settled or abs(self._excess(near)) > TOLERANCE.near:
                     continue
-            if near.local.blocked and near.local.remaining > STUCK * self._tolerance(near):
+            if near.local.blocked and near.local.remaining > LANDING.stuck * self._tolerance(near):
                 # The other parameters press against failing simulations: that rise proves nothing.
                 return self.give_up(Status.FAILED, near.local.blocked)
             landing = self._land(near)
@@ -119,7 +94,7 @@ class Ends:
         if self._excess(beyond) <= 0:
             return beyond
         here = self.trail[-1] = self._settle(before)
-        if here.objective < before.objective - IMPROVED * self.side.threshold:
+        if here.objective < before.objective - CURVE_TOLERANCE * self.side.threshold:
             return None
         # A rise from below must be one that the refit's model does not take back.
         lowest = max(here.objective, beyond.objective - beyond.local.remaining)
@@ -152,7 +127,7 @@ class Ends:
             self.trail.pop()
         return Stop(status, limited, reason=reason)
 
-    def is_blurred(self, state: State, share: float = NEAR) -> bool:
+    def is_lost_in_noise(self, state: State, share: float = TOLERANCE.near) -> bool:
         """Whether the solver is too inexact here for a refit to find the valley's floor."""
         likelihood, local = self.constraint.likelihood, self.constraint.differentiated(state).local
         if local.point.failure or local.point.fisher is None:
@@ -160,7 +135,7 @@ class Ends:
         point, model = local.point, QuadraticModel(local, likelihood.box)
         curvatures = np.asarray(point.fisher).diagonal()
         index, nudge = (curvatures * model.units**2).argmax(), np.zeros(len(point.x))
-        if curvatures[index] * model.units[index] ** 2 < RAZOR_CURVATURE:
+        if curvatures[index] * model.units[index] ** 2 < VALLEY.curvature:
             return False
         # Moves of a thousandth of the valley's width change nothing but the solver's error.
         nudge[index] = 1e-3 / np.sqrt(curvatures[index])
@@ -180,14 +155,14 @@ class Ends:
         shallow = 0.5 * self.side.precision * span * abs(state.slope)
         if not shallow < tolerance:
             return tolerance
-        return min(tolerance, max(shallow, FINEST_SHARE * tolerance, self.error))
+        return min(tolerance, max(shallow, LANDING.finest_share * tolerance, self.error))
 
     def _settle(self, state: State) -> State:
         if state.settled:
             return state
         verifier, tolerance = self.workspace.verifier(), self._tolerance(state)
         settled = self.constraint.refit(state.local, state.holds, verifier, tolerance)
-        is_misled = settled.local.is_stuck and settled.local.remaining > STUCK * tolerance
+        is_misled = settled.local.is_stuck and settled.local.remaining > LANDING.stuck * tolerance
         if is_misled and self.constraint.likelihood.is_looser_than(Purpose.REFINE):
             # In a narrow valley, a rough Jacobian points to its wall.
             self.rule.constraint = self.model_rule.constraint = self._at(Purpose.REFINE)
@@ -199,41 +174,25 @@ class Ends:
         workspace = self.workspace
         return constraint_of(workspace.likelihood, workspace.functions, self.side.quantity, purpose)
 
-    def _nearly_settled(self, state: State) -> bool:
-        """Whether the step that lands on the threshold will also finish the refit."""
-        subproblem, tolerance = self.constraint.subproblem(state), self._tolerance(state)
-        if state.settled or subproblem.local.point.fisher is None:
-            return state.settled
-        planned = -subproblem.model().step(state.local.damping).change
-        possible = -subproblem.model(fisher_only=True).step(open_damping(tolerance)).change
-        if planned > UNFINISHED * tolerance or possible > tolerance + 1.5 * planned:
-            return False
-        return not escape(
-            subproblem.likelihood, state.holds.coordinates, subproblem.local, tolerance
-        )
-
     def _land(self, near: State) -> Stop | State | None:
-        """Step onto the threshold.
+        """Step onto the threshold from a settled point.
 
         Returns the end; or a point to try again from; or None where no short step gets there.
         """
         ceiling, tolerance, sign = self.course.ceiling, self._tolerance(near), self.side.direction
-        span = LANDING_REACH * max(abs(near.value - self.course.origin), 1e-9 * self.course.unit)
+        span = LANDING.reach * max(abs(near.value - self.course.origin), 1e-9 * self.course.unit)
         ahead, behind = (
             min(span, abs(self.constraint.limits[d > 0] - near.value)) for d in (sign, -sign)
         )
         if ahead == 0 and near.objective <= ceiling:
             return None
-        optimal = near.settled or near.local.remaining <= THERE * tolerance
-        there = optimal and abs(near.objective - ceiling) <= THERE * tolerance
-        if near.settled:
-            # What a settled point's model still promises has been tried, and is not there.
-            near = replace(
-                near, local=replace(near.local, damping=max(near.local.damping, SETTLED_DAMPING))
-            )
+        has_arrived = abs(near.objective - ceiling) <= LANDING.arrived * tolerance
+        # Any gain that a settled point's model still predicts has been tried, and is not there.
+        damping = max(near.local.damping, TRUST.initial_damping)
+        near = replace(near, local=replace(near.local, damping=damping))
         model, level, tried = self.constraint.subproblem(near).model(), ceiling, []
-        # Once there, a small miss is the solver's error and not the model's, so aim off by as much.
-        for _ in range(MOST_AIMS if there else 1):
+        # So near the threshold a small miss is the solver's error: shift the target by it.
+        for _ in range(LANDING.most_aims if has_arrived else 1):
             forecast = self.model_rule.aim(near, level, ahead or 1e-9 * span, behind)
             if abs(near.objective + forecast.rise - level) > tolerance:
                 break
@@ -242,19 +201,22 @@ class Ends:
                 return self._close(near, tried[-1])
             if tried[-1].failure:
                 break
-            if abs(tried[-1].value - ceiling) <= SOLVER_MISS * self.side.threshold + self.error:
+            if (
+                abs(tried[-1].value - ceiling)
+                <= TOLERANCE.solver * self.side.threshold + self.error
+            ):
                 level -= tried[-1].value - ceiling
             else:
-                # The model is wrong along that step, and aiming off would leave the profile.
+                # The model is wrong along that step, and a shifted target would leave the profile.
                 near = replace(
-                    near, local=replace(near.local, damping=DISTRUST * near.local.damping)
+                    near, local=replace(near.local, damping=LANDING.distrust * near.local.damping)
                 )
-        if there:
+        if has_arrived:
             return self._nearest(near, [*tried, self.own.likelihood.evaluate(near.local.point.x)])
         if not tried:
             return None
         outcome = self.model_rule.follow(
-            near, forecast, span, LANDING_PATIENCE * self.side.threshold
+            near, forecast, span, PREDICTOR.hopeless * self.side.threshold
         )
         return outcome if isinstance(outcome, State) else None
 
@@ -274,7 +236,7 @@ class Ends:
 
     def _close(self, near: State, witness: Evaluation) -> Stop:
         modelled = self.constraint.differentiated(near)
-        if self.is_blurred(modelled, BLUR_AT_END):
+        if self.is_lost_in_noise(modelled, TOLERANCE.solver):
             self.accept(self._as_witness(near, witness))
             return Stop(Status.FAILED, reason=BLURRED)
         value = self.own.value_at(witness)

@@ -1,4 +1,9 @@
-"""Is a profile flat inside the box, and if so, why?"""
+"""Is a profile flat inside the box, and if so, why?
+
+It is flat where P(c) ≤ ε, the error of the objective, or where only bounds make it rise. Resets
+then put the other parameters back to the fit, which shows those that compensate. The method is
+that of commol's design notes.
+"""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
@@ -8,32 +13,18 @@ import numpy as np
 
 from ..likelihood.box import Box, Mask, Vector
 from ..likelihood.likelihood import Likelihood, Purpose
+from ..optimize.constants import ALLOWED_ERROR
 from ..optimize.constrained import Corrector, Holds, refit
 from ..optimize.fit import Optimum, unevaluated
 from ..optimize.quadratic_model import Local, QuadraticModel
 from ..workspace import Workspace
 from .bounds import bound_costs, by_decades, cost_of_box, leeway, on_bound
+from .constants import RIDGES
 from .continuation import Constraint, State, constraint_of
 from .intervals import Point
 from .side import Side
 
 _POLISHER = Corrector(iterations=20)
-# A rise that the loosest solver tolerances still tell from none.
-_COARSE = 2e-3
-# A parameter may be flat if refitting the others leaves under this share of its curvature.
-LEFT_OF_CURVATURE = 1e-3
-# A parabola is flat within ε over √(ε / T) of its width. A ridge is so many times as long.
-SLIVERS = 30
-# A partner that moves by fewer natural units has stood still.
-LEAST_MOVE = 1e-4
-# A point within so many tolerances of flat is polished again at tight solver tolerances.
-JITTERS = 30
-# The rounds of polishing one point, each to a tenth of what is left of its rise.
-MOST_POLISHES = 6
-# A step along a ridge is damped so much, which keeps it out of directions that are merely weak.
-RIDGE_DAMPING = 1e-3
-# A parameter compensates if putting it back costs this share of what putting back all does.
-COMPENSATING_SHARE = 0.25
 
 
 class Suspect(NamedTuple):
@@ -83,7 +74,7 @@ def may_be_flat(fit: Optimum, likelihood: Likelihood) -> Mask:
     model = by_decades(QuadraticModel(fit.local, likelihood.box, fisher_only=True))
     alone = abs(model.information.diagonal()) * model.units**2
     together = model.units**2 / np.maximum(model.covariance(1e-8).diagonal(), 1e-300)
-    return together < LEFT_OF_CURVATURE * np.maximum(alone, 10)
+    return together < RIDGES.left_of_curvature * np.maximum(alone, 10)
 
 
 def examine(workspace: Workspace, suspect: Suspect) -> Flatness | None:
@@ -93,31 +84,31 @@ def examine(workspace: Workspace, suspect: Suspect) -> Flatness | None:
     # Most suspects are cleared by their highest point, without any close polishing.
     highest = max((*suspect.below, *suspect.above), key=lambda point: point.objective, default=None)
     constraint = constraint_of(own, workspace.functions, side.quantity, side.fit.polished_for)
-    if highest is not None and highest.objective > floor + _COARSE:
-        state = _polished(constraint, highest, floor, _COARSE)
-        if not _flat_or_boxed(constraint, state, floor, _COARSE):
+    if highest is not None and highest.objective > floor + ALLOWED_ERROR.tracing:
+        state = _polished(constraint, highest, floor, ALLOWED_ERROR.tracing)
+        if not _flat_or_boxed(constraint, state, floor, ALLOWED_ERROR.tracing):
             return None
 
     constraint = constraint_of(own, workspace.functions, side.quantity, Purpose.REFINE)
     tightly = constraint_of(own, workspace.functions, side.quantity, Purpose.VERIFY)
-    gauge = _Gauge(own, side.fit)
+    tight_objective = _TightObjective(own, side.fit)
     flat = [Point(side.origin, floor, side.fit.x, 0.0)]
     # By direction: the last flat point, and the first one that has risen.
     risen: dict[int, tuple[Point, State]] = {}
     for direction, outward in ((-1, suspect.below), (1, suspect.above)):
         last, behind = flat[0], side.fit.local
         for point in outward:
-            state = gauge.state(_polished(constraint, point, floor, tolerance))
+            state = tight_objective.state(_polished(constraint, point, floor, tolerance))
             if state.objective > floor + tolerance and not side.quantity.is_prediction:
                 # Off a bent ridge a refit may crawl, so it gets a second start on the ridge.
                 ahead = _along_ridge(own.box, behind, side.quantity.position, point)
                 again = _polished(constraint, point._replace(x=ahead), floor, tolerance)
-                state = min(state, gauge.state(again), key=lambda each: each.objective)
-            if own.has_tolerances and 1 < (state.objective - floor) / tolerance < JITTERS:
+                state = min(state, tight_objective.state(again), key=lambda each: each.objective)
+            if own.has_tolerances and 1 < (state.objective - floor) / tolerance < RIDGES.jitters:
                 # So small a gain is lost in the jitter of the solver that was to find it.
-                again = _polished(tightly, state.point, floor - gauge.offset, tolerance)
-                state = min(state, gauge.state(again), key=lambda each: each.objective)
-            if not state.failure and state.objective > floor + JITTERS * tolerance:
+                again = _polished(tightly, state.point, floor - tight_objective.offset, tolerance)
+                state = min(state, tight_objective.state(again), key=lambda each: each.objective)
+            if not state.failure and state.objective > floor + RIDGES.jitters * tolerance:
                 risen[direction] = (last, state)
                 break
             # A slighter rise does not show which bound has made it, and counts as none.
@@ -128,11 +119,11 @@ def examine(workspace: Workspace, suspect: Suspect) -> Flatness | None:
             behind = state.local if state.local.point.gradient is not None else behind
 
     # The exits cost most, and lie before the risen points.
-    if _is_sliver(suspect, own.box, [*flat, *(state.point for _, state in risen.values())]):
+    if _is_too_short(suspect, own.box, [*flat, *(state.point for _, state in risen.values())]):
         return None
     exits = []
     for direction, (last, state) in risen.items():
-        leaving = _exit(constraint, gauge, state, last, flat, tolerance)
+        leaving = _exit(constraint, tight_objective, state, last, flat, tolerance)
         if leaving is None:
             return None
         flat = [point for point in flat if direction * (point.value - leaving[0].value) <= 0]
@@ -141,12 +132,12 @@ def examine(workspace: Workspace, suspect: Suspect) -> Flatness | None:
 
     # A ridge leaves through the bound of a partner that has moved along it. A plateau has none.
     units = by_decades(QuadraticModel(side.fit.local, own.box)).units
-    moves = np.ptp([own.box.natural(point.x) for point in flat], axis=0) / units > LEAST_MOVE
+    moves = np.ptp([own.box.natural(point.x) for point in flat], axis=0) / units > RIDGES.least_move
     is_ridge = all(moves[list(each.parameters)].any() for each in exits)
-    if not is_ridge or _is_sliver(suspect, own.box, flat):
+    if not is_ridge or _is_too_short(suspect, own.box, flat):
         return None
     flat.sort(key=lambda point: point.value)
-    resets = None if side.quantity.is_prediction else _reset(own, gauge, side, flat)
+    resets = None if side.quantity.is_prediction else _reset(own, tight_objective, side, flat)
     return Flatness(tuple(flat), tuple(exits), resets)
 
 
@@ -154,13 +145,13 @@ def _along_ridge(box: Box, behind: Local, index: int, goal: Point) -> Vector:
     """Where a ridge leads, if it is straight by decades, as that of a product is."""
     model = by_decades(QuadraticModel(behind, box, [index], fisher_only=True))
     shift = box.natural(goal.x)[index] - model.point.x[index]
-    move = model.shifted({index: shift}, RIDGE_DAMPING).move
+    move = model.shifted({index: shift}, RIDGES.damping).move
     x = box.from_natural(model.destination(move))
     x[index] = goal.value
     return x
 
 
-def _is_sliver(suspect: Suspect, box: Box, points: list[Point]) -> bool:
+def _is_too_short(suspect: Suspect, box: Box, points: list[Point]) -> bool:
     """Whether they span no more of the profile than a parabola is flat over."""
     side = suspect.side
 
@@ -169,11 +160,11 @@ def _is_sliver(suspect: Suspect, box: Box, points: list[Point]) -> bool:
             return float(np.ptp([point.value for point in points]))
         return float(np.ptp([box.natural(point.x)[side.quantity.position] for point in points]))
 
-    share = min(SLIVERS * np.sqrt(suspect.tolerance / side.threshold), 0.5)
+    share = min(RIDGES.lengths * np.sqrt(suspect.tolerance / side.threshold), 0.5)
     return span(points) <= share * span([side.first_point, *suspect.below, *suspect.above])
 
 
-class _Gauge:
+class _TightObjective:
     """The objective for comparing with the fit's, free of the solver's jitter.
 
     It is solved at tight tolerances and, like the fit's, without sensitivities.
@@ -198,7 +189,7 @@ class _Gauge:
 def _polished(constraint: Constraint, point: Point, floor: float, tolerance: float) -> State:
     """A refit that goes on until the point is flat, or has stopped coming down."""
     state = constraint.differentiated(constraint.begin(unevaluated(point.x)))
-    for _ in range(MOST_POLISHES):
+    for _ in range(RIDGES.most_polishes):
         if state.failure:
             return state
         before, goal = state.objective, max(tolerance, state.objective - floor) / 10
@@ -212,7 +203,7 @@ def _polished(constraint: Constraint, point: Point, floor: float, tolerance: flo
 def _flat_or_boxed(constraint: Constraint, state: State, floor: float, tolerance: float) -> bool:
     rise = state.objective - floor
     # A point clearly below the fit shows a slope, or a fit too rough to judge flatness by.
-    if state.failure or rise < -JITTERS * tolerance:
+    if state.failure or rise < -RIDGES.jitters * tolerance:
         return False
     if rise <= tolerance:
         return True
@@ -226,7 +217,7 @@ def _first_bound(
     model = by_decades(QuadraticModel(fit.local, box, [index], fisher_only=True))
     x = box.natural(last.x)
     way = x - box.natural(first.x)
-    moves = model.movable & (abs(way) > LEAST_MOVE * model.units)
+    moves = model.movable & (abs(way) > RIDGES.least_move * model.units)
     ahead = np.where(way > 0, model.box.upper, model.box.lower)
     lengths = np.where(moves, (ahead - x) / np.where(moves, way, 1.0), np.inf)
     if not np.isfinite(lengths[partner := int(lengths.argmin())]):
@@ -234,10 +225,10 @@ def _first_bound(
     # One that drifts along a ridge of its own could as well have stayed.
     model.low[partner], model.high[partner] = -np.inf, np.inf
     free, held = (
-        model.shifted({index: way[index], **more}, RIDGE_DAMPING).change
+        model.shifted({index: way[index], **more}, RIDGES.damping).change
         for more in ({}, {partner: 0.0})
     )
-    if held > 2 * abs(free) + JITTERS * tolerance:
+    if held > 2 * abs(free) + RIDGES.jitters * tolerance:
         start = box.from_natural(x + lengths[partner] * way * (moves | ~model.movable))
         start[partner] = box.upper[partner] if way[partner] > 0 else box.lower[partner]
         yield (partner,), start
@@ -273,21 +264,24 @@ def _exit_starts(
 
 def _exit(
     constraint: Constraint,
-    gauge: _Gauge,
+    tight_objective: _TightObjective,
     risen: State,
     last: Point,
     flat: Sequence[Point],
     tolerance: float,
 ) -> tuple[Point, tuple[int, ...]] | None:
     """Where the ridge leaves the box between two points, if bounds are what made the rise."""
-    floor = gauge.fit.objective
-    for partners, x in _exit_starts(constraint, gauge.fit, risen, last, flat, tolerance):
+    floor = tight_objective.fit.objective
+    for partners, x in _exit_starts(constraint, tight_objective.fit, risen, last, flat, tolerance):
         start, holds = unevaluated(x), Holds(partners)
         found = refit(constraint.likelihood, holds, start, _POLISHER, tolerance / 100).local.point
-        if not found.failure and 1 < (gauge(found.x) - floor) / tolerance < JITTERS:
+        if (
+            not found.failure
+            and 1 < (tight_objective(found.x) - floor) / tolerance < RIDGES.jitters
+        ):
             tightly, start = constraint.likelihood.at(Purpose.VERIFY), unevaluated(found.x)
             found = refit(tightly, holds, start, _POLISHER, tolerance / 100).local.point
-        if not found.failure and (objective := gauge(found.x)) <= floor + tolerance:
+        if not found.failure and (objective := tight_objective(found.x)) <= floor + tolerance:
             break
     else:
         return None
@@ -298,14 +292,16 @@ def _exit(
     return Point(value, objective, found.x, 0.0), partners
 
 
-def _reset(own: Likelihood, gauge: _Gauge, side: Side, flat: list[Point]) -> Resets:
+def _reset(
+    own: Likelihood, tight_objective: _TightObjective, side: Side, flat: list[Point]
+) -> Resets:
     index, fit = side.quantity.position, side.fit
     fit_model = by_decades(QuadraticModel(fit.local, own.box))
 
     def rise(x: Vector, back: list[int], base: float) -> float:
         x = x.copy()
         x[back] = fit.x[back]
-        return gauge(x) - base
+        return tight_objective(x) - base
 
     others = np.flatnonzero(~own.box.pinned & (np.arange(len(fit.x)) != index)).tolist()
     inside = np.array([rise(point.x, others, fit.objective) for point in flat])
@@ -314,7 +310,7 @@ def _reset(own: Likelihood, gauge: _Gauge, side: Side, flat: list[Point]) -> Res
         if np.isfinite(bound):
             x = fit.x.copy()
             x[index] = bound
-            at_bounds.append(gauge(x) - fit.objective)
+            at_bounds.append(tight_objective(x) - fit.objective)
     largest_rise = float(inside[np.isfinite(inside)].max(initial=0.0))
 
     alone: dict[int, float] = {}
@@ -322,7 +318,7 @@ def _reset(own: Likelihood, gauge: _Gauge, side: Side, flat: list[Point]) -> Res
         furthest = max(flat, key=lambda point: abs(point.x[other] - fit.x[other]))
         alone[other] = rise(furthest.x, [other], furthest.objective)
     # A narrow box keeps every reset below the threshold, though the ridge is just as real.
-    bar = min(side.threshold, COMPENSATING_SHARE * largest_rise)
+    bar = min(side.threshold, RIDGES.compensating_share * largest_rise)
     named = tuple(other for other, risen in alone.items() if risen > bar)
     rest = [other for other in others if other not in named]
     return Resets(

@@ -1,4 +1,7 @@
-"""What tracing finds, and the confidence set that follows from it."""
+"""What tracing finds, and the confidence set C = { c : P(c) ≤ T } that follows from it.
+
+The profile P is the lower envelope of all traces, and C is the union of what they cover.
+"""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace

@@ -1,4 +1,7 @@
-"""Each data set's share of a profile: its part of the statistic at every point."""
+"""Each data set's share of a profile: its part of the statistic at every point.
+
+The objective is a sum over data sets, so P(c) = Σₖ (Jₖ(θ(c)) − Jₖ(θ̂)). The prior is one more term.
+"""
 
 from collections.abc import Sequence
 

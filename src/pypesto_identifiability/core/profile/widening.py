@@ -15,20 +15,10 @@ from ..likelihood.box import Matrix, Vector, linear_per_scaled, to_linear, to_sc
 from ..likelihood.likelihood import Likelihood
 from ..likelihood.terms import Rows
 from ..optimize.quadratic_model import Local, QuadraticModel
-from .bounds import COSTLY_SHARE, DAMPING, bound_costs, in_linear_units, leeway
+from .bounds import DAMPING, bound_costs, in_linear_units, leeway
+from .constants import WIDENING
+from .intervals import END_TOLERANCE
 from .side import Side
-
-WIDER, GROWTH = 100, 0.5
-# On its way to 0 an end need lose no more than this share of its value: the models hold no further.
-LONGEST_SHARE = 0.4
-# Bounds that make this share of the rise have cut a ridge, which may bend too much for a model.
-RIDGE_SHARE = 0.9
-# A quantity is held to this share of its shift.
-STIFFNESS = 1e-3
-# A parameter is on a bound within this share of its natural unit.
-TOUCHING = 0.02
-# A gain below this share of the threshold is within the error of an end.
-LEAST_GAIN = 1e-3
 
 
 class Restraint(NamedTuple):
@@ -48,7 +38,7 @@ def rooms(model: QuadraticModel, powers: Vector | float = 1.0) -> Matrix:
     bounds = np.array([box.lower, box.upper])
     powers = np.where((box.lower < 0) & (box.upper > 0), 1.0, np.where(powers, powers, 1e-9))
     is_outer = bounds * [[-1], [1]] > 0
-    factors = np.where(is_outer, (float(WIDER) ** powers - 1) / powers, 1 - 1 / WIDER)
+    factors = np.where(is_outer, (WIDENING.wider**powers - 1) / powers, 1 - 1 / WIDENING.wider)
     # At a fold of the simulations, a model would run to any bound, however far away.
     is_near = abs(bounds - model.point.x) <= np.maximum(abs(model.point.x), leeway(model))
     return np.where(is_near & model.movable & ~box.is_known, abs(bounds), 0.0) * factors
@@ -57,7 +47,7 @@ def rooms(model: QuadraticModel, powers: Vector | float = 1.0) -> Matrix:
 def costly_bounds(here: QuadraticModel, fit: QuadraticModel, threshold: float) -> tuple[int, ...]:
     """The parameters whose widening would gain clearly more at a point than at the fit."""
     costs, at_fit = (_costs(model, rooms(model)) for model in map(in_linear_units, (here, fit)))
-    least = COSTLY_SHARE * threshold
+    least = WIDENING.costly * threshold
     return tuple(index for index, cost in costs.items() if cost - at_fit.get(index, 0) > least)
 
 
@@ -67,7 +57,7 @@ def restraint(likelihood: Likelihood, side: Side, near: Local, value: float) -> 
     The models are Fisher's where there is one: a secant term remembers the way that it has come.
     """
     declared = QuadraticModel(near, likelihood.box, fisher_only=True)
-    end, least = _End(declared, side, value), LEAST_GAIN * side.threshold
+    end, least = _End(declared, side, value), END_TOLERANCE * side.threshold
     here, there = end.held(0.0), end.held(end.shift)
     if not (end.shift and (pressed := _costs(here, rooms(here)))):
         return Restraint((), ())
@@ -80,14 +70,14 @@ def restraint(likelihood: Likelihood, side: Side, near: Local, value: float) -> 
     lowered = _gain(fit, fit_room)
     rise, gain = _least(there) - _least(here), _gain(there, room)
     moves_on = rise > 0 and gain > max(rise + lowered, least)
-    is_ridge = _gain(here, room) - lowered > RIDGE_SHARE * side.threshold
+    is_ridge = _gain(here, room) - lowered > WIDENING.ridge_share * side.threshold
     limited: tuple[int, ...] = ()
     if moves_on or is_ridge:
         limited = _chief(_costs(here, room), _costs(fit, fit_room), least)
         limited = limited or _chief(_costs(there, room), {}, least)
     # A known limit has no room, but its cost is worth a remark all the same.
     costs = _costs(here, np.where(room, room, leeway(here)))
-    costly = (index for index, cost in costs.items() if cost > COSTLY_SHARE * side.threshold)
+    costly = (index for index, cost in costs.items() if cost > WIDENING.costly * side.threshold)
     return Restraint(limited, tuple(index for index in costly if index not in limited))
 
 
@@ -122,12 +112,13 @@ class _End:
             origin, value = to_linear(np.array([origin, value]), box.log_base[index])
             self.offset = value - linear[index]
             limits = self.model.box.lower[index], self.model.box.upper[index]
-        distance = GROWTH * abs(value - origin)
+        distance = WIDENING.growth * abs(value - origin)
         is_signed = self.index is not None and limits[0] < 0 < limits[1]
         if not is_signed and 0 < value * origin < origin**2 and side.direction * value < 0:
             # On the way to 0 the distance grows sooner by decades.
             distance = min(
-                distance, abs(value) * min(1 - (value / origin) ** GROWTH, LONGEST_SHARE)
+                distance,
+                abs(value) * min(1 - (value / origin) ** WIDENING.growth, WIDENING.longest_share),
             )
         self.shift = side.direction * distance
 
@@ -139,7 +130,7 @@ class _End:
             moved = QuadraticModel(Local(point), model.box, [*held, self.index])
             moved.low[self.index] = moved.high[self.index] = move
             return moved
-        width = STIFFNESS * abs(self.shift) or 1.0
+        width = END_TOLERANCE * abs(self.shift) or 1.0
         moved = QuadraticModel(Local(point), model.box, held)
         slope, miss = self.slope / width, move / width
         moved.point = replace(point, value=point.value + miss**2 / 2)
@@ -160,7 +151,9 @@ def _gain(model: QuadraticModel, room: Matrix) -> float:
 def _costs(model: QuadraticModel, room: Matrix) -> dict[int, float]:
     """What its room would gain, for each parameter that is on a bound and presses against it."""
     below, above = model.point.x - model.box.lower, model.box.upper - model.point.x
-    is_on = np.minimum(below, above) <= TOUCHING * np.minimum(model.units, 10 * leeway(model))
+    is_on = np.minimum(below, above) <= WIDENING.touching * np.minimum(
+        model.units, 10 * leeway(model)
+    )
     if not (is_on & model.movable).any():
         return {}
     costs = bound_costs(model, np.where(below < above, room[0], room[1]))
@@ -170,7 +163,7 @@ def _costs(model: QuadraticModel, room: Matrix) -> dict[int, float]:
 def _chief(costs: dict[int, float], at_fit: dict[int, float], least: float) -> tuple[int, ...]:
     """Those that cost more than at the fit, unless it is little beside what another does."""
     excess = {index: cost - at_fit.get(index, 0.0) for index, cost in costs.items()}
-    least = max(least, COSTLY_SHARE * max(excess.values(), default=0.0))
+    least = max(least, WIDENING.costly * max(excess.values(), default=0.0))
     return tuple(index for index, cost in excess.items() if cost > least)
 
 

@@ -15,10 +15,10 @@ import numpy as np
 
 from ..likelihood.box import Mask, Matrix, Vector
 from ..likelihood.likelihood import Evaluation, Likelihood, Purpose, SimulationError
+from ..optimize.constants import ALLOWED_ERROR, TRUST
 from ..optimize.constrained import Holds, refit
-from ..optimize.fit import HARMLESS_ERROR, Optimum
+from ..optimize.fit import Optimum
 from ..optimize.quadratic_model import (
-    INITIAL_DAMPING,
     Local,
     QuadraticModel,
     moved,
@@ -76,7 +76,7 @@ class Level:
     def __init__(self, workspace: Workspace, goal: Goal, starts: Sequence[Vector]) -> None:
         self.workspace, self.goal, self.own = workspace, goal, workspace.likelihood
         self.held = list(goal.coordinates)
-        loose_solves_suffice = goal.tolerance > 3 * HARMLESS_ERROR
+        loose_solves_suffice = goal.tolerance > 3 * ALLOWED_ERROR.polishing
         self.likelihood = self.own.at(Purpose.TRACE if loose_solves_suffice else Purpose.REPORT)
         self.profiles = int((~self.own.box.pinned).sum()) > len(self.held)
         # The profiled parameters whose bounds have cost something on the boundary.
@@ -144,7 +144,7 @@ class Level:
             # The other parameters press against failing simulations: that rise proves nothing.
             return Local(Evaluation.failed(local.point.x, local.blocked))
         if not local.point.failure:
-            valley.append(replace(local, damping=min(local.damping, INITIAL_DAMPING)))
+            valley.append(replace(local, damping=min(local.damping, TRUST.initial_damping)))
         return local
 
     def _predicted(self, near: Local, values: Vector) -> Local:
@@ -154,7 +154,7 @@ class Level:
             return Local(self.likelihood.evaluate(unmoved, derivatives=True))
         model = QuadraticModel(near, self.own.box, self.held)
         shifts = dict(zip(self.held, values - near.point.x[self.held], strict=True))
-        step = model.shifted(shifts, INITIAL_DAMPING)
+        step = model.shifted(shifts, TRUST.initial_damping)
         point = self.likelihood.evaluate(self.placed(model.destination(step.move), values), True)
         if point.value > near.point.value + step.change + self.goal.rise:
             other = self.likelihood.evaluate(unmoved, derivatives=True)

@@ -13,7 +13,7 @@ import numpy as np
 from scipy import optimize
 
 from ..likelihood.box import Box, Mask, Matrix, Vector
-from ..profile.tracer import HORIZON_DECADES
+from ..profile.constants import LIMITS
 from .level import Level
 
 # This many Fisher radii from the centre, a region with no bound in its way counts as unbounded.
@@ -104,7 +104,9 @@ class Plane:
         move = self.basis @ z
         endless = np.isinf(np.where(move < 0, self.box.lower, self.box.upper))
         decades = abs(move) * self.box.log_base / np.log(10)
-        if (endless & ((abs(move) > HORIZON * self._spread) | (decades > HORIZON_DECADES))).any():
+        if (
+            endless & ((abs(move) > HORIZON * self._spread) | (decades > LIMITS.horizon_decades))
+        ).any():
             raise TracingError(UNBOUNDED)
 
     def excess(self, z: Vector) -> float:

@@ -24,14 +24,8 @@ from ..profile.intervals import (
 )
 from ..profile.side import Side
 from ..vocabulary import BLIND, BLURRED, Status
+from .constants import SEARCH_LIMITS, STOPPING
 from .pool import Pool, Rows
-
-# A point changes an end if it lies beyond it by this share of the interval's width.
-NOTICEABLE = 0.005
-# Sides that give up hand each other ever further witnesses. After so many, that side rests.
-MOST_GIVEN_UP = 2
-# An end that is steeper or shallower than a parabola's by each of these factors shows one sign.
-IRREGULAR_FACTORS = (1.5, 3.0)
 
 
 class ConfidenceSet:
@@ -130,7 +124,9 @@ class ConfidenceSet:
 
     def can_move(self, direction: int) -> bool:
         stop = self.frontier(direction).stop
-        return bool(stop and stop.status is not Status.BOUND) and not self._rests(direction)
+        return bool(stop and stop.status is not Status.BOUND) and not self._side_abandoned(
+            direction
+        )
 
     def further(self, direction: int) -> Rows:
         """The pool's points, rejected or not, at which the quantity lies noticeably past an end."""
@@ -147,15 +143,17 @@ class ConfidenceSet:
         # At the end of a parabola, slope times distance is twice the rise.
         steepness = abs(point.slope * (point.value - self.estimate)) / (2 * self.threshold)
         is_crossed = bool(stop and stop.status is Status.CROSSED)
-        return (not is_crossed) + sum(not 1 / f < steepness < f for f in IRREGULAR_FACTORS)
+        return (not is_crossed) + sum(not 1 / f < steepness < f for f in STOPPING.irregular_factors)
 
     def beyond(self, direction: int) -> float:
         """The nearest value that would be a noticeable change of an end, on either scale."""
         ends = np.array([self.frontier(d).point.value for d in (-direction, direction)])
-        scaled = NOTICEABLE * self.width
+        scaled = STOPPING.noticeable_share * self.width
         if self.log_base:
             linear = to_linear(ends, np.array(self.log_base))
-            scaled = min(scaled, NOTICEABLE * np.ptp(linear) / (linear[1] * self.log_base))
+            scaled = min(
+                scaled, STOPPING.noticeable_share * np.ptp(linear) / (linear[1] * self.log_base)
+            )
         return float(ends[1] + direction * max(scaled, 2 * self.margin))
 
     def uncovered(self, pool: Pool) -> Rows:
@@ -184,7 +182,7 @@ class ConfidenceSet:
         values = np.array([first, second, *(self.frontier(d).point.value for d in (-1, 1))])
         scales = (values, to_linear(values, np.array(self.log_base)))
         share = max(np.ptp(each[:2]) / (np.ptp(each[2:]) or np.inf) for each in scales)
-        return float(share) if share > NOTICEABLE / 2 else 0.0
+        return float(share) if share > STOPPING.noticeable_share / 2 else 0.0
 
     def point(self, pool: Pool, row: int) -> Point:
         return Point(float(self.values[row]), float(pool.objectives[row]), pool.x[row].copy())
@@ -202,8 +200,8 @@ class ConfidenceSet:
             side, ordered = replace(self.side, direction=direction), self.pieces[::direction]
             for piece, following in zip(ordered, [*ordered[1:], None], strict=True):
                 point, stop = piece.edge(direction)
-                rests = self._rests(1 if point.value > self.estimate else -1)
-                if stop or rests or not self._is_new(point, direction):
+                is_abandoned = self._side_abandoned(1 if point.value > self.estimate else -1)
+                if stop or is_abandoned or not self._is_new(point, direction):
                     continue
                 until = following.edge(-direction).point.value if following else None
                 at_fit = np.array_equal(point.x, side.fit.x)
@@ -213,7 +211,7 @@ class ConfidenceSet:
         """Sides that bring the curve down: from points of the pool below it, and towards points
         that lie higher than the slopes of their neighbours explain.
         """
-        if any(map(self._rests, (-1, 1))):
+        if any(map(self._side_abandoned, (-1, 1))):
             return
         curve, tolerance = self.curve, CURVE_TOLERANCE * self.threshold
         starts = []
@@ -236,17 +234,17 @@ class ConfidenceSet:
                 yield replace(self.side, direction=direction, start=point, known=tuple(curve))
 
     @property
-    def blurred_sides(self) -> int:
+    def noisy_sides(self) -> int:
         stops = [self.end(direction).stop for direction in (-1, 1)]
         return sum(stop.reason == BLURRED for stop in stops if stop)
 
-    def conclude(self, unsettled: Collection[int], is_blind: bool) -> None:
+    def conclude(self, unsettled: Collection[int], is_noisy: bool) -> None:
         """Say of each end what only the whole search can tell. `unsettled` are directions."""
         for direction in (-1, 1):
             edge = self.frontier(direction)
             if edge.stop is None or edge.stop.status is Status.BOUND or edge.stop.status.gave_up:
                 continue
-            if is_blind:
+            if is_noisy:
                 self.restate(edge, Stop(Status.FAILED, reason=BLIND))
             elif direction in unsettled:
                 self.restate(edge, Stop(Status.UNSETTLED))
@@ -271,6 +269,6 @@ class ConfidenceSet:
         self._tried.add((direction, point.value, self.ceiling))
         return len(self._tried) > count
 
-    def _rests(self, direction: int) -> bool:
+    def _side_abandoned(self, direction: int) -> bool:
         stops = [t.stop for t in self.traces if t.stop and t.direction == direction]
-        return sum(stop.status.gave_up for stop in stops) >= MOST_GIVEN_UP
+        return sum(stop.status.gave_up for stop in stops) >= SEARCH_LIMITS.most_given_up

@@ -7,15 +7,11 @@ import numpy as np
 
 from ..profile.intervals import Quantity, proven_apart
 from .confidence_set import ConfidenceSet
+from .constants import PROPOSING, STOPPING
 from .pool import Basin
-from .proposals import PROPOSING, Kind, Proposal, Proposer
-from .stopping import STOPPING, Budget, Tally, chance, proposals_due
-from .trials import Outcome
-
-# Proposals in one round: few enough to build on each other's finds, and the same on any engine.
-ROUND = 16
-# A fit that is better by so much is another optimum, and not the old one polished further.
-CLEAR_GAIN = 0.05
+from .proposals import FOR_ENDS, Kind, Proposal, Proposer
+from .stopping import Budget, Tally, chance, proposals_due
+from .trials import Trial
 
 End = tuple[Quantity, int]
 
@@ -55,19 +51,20 @@ class Ledger:
         """Count a free refit that has ended there."""
         self.fit.meet((objective - self.proposer.fit.objective) / self.proposer.rise)
 
-    def record(self, proposal: Proposal, outcome: Outcome) -> None:
+    def record(self, proposal: Proposal, trial: Trial) -> None:
         side = proposal.side
         tally = self.ends[side.quantity, side.direction] if side else self.fit
-        self.budget.charge(outcome.effort)
-        if not np.isfinite(outcome.objective):
-            tally.failures += 1
+        self.budget.charge(trial.effort)
+        if not np.isfinite(trial.objective):
+            # No swap is due by the stopping rule, so one that has lost excuses no other proposal.
+            tally.failures += proposal.kind is not Kind.SWAP
             return
         self.quiet += 1
         if side is None:
-            self.meet_start(outcome.objective)
+            self.meet_start(trial.objective)
             return
-        height = (outcome.objective - side.fit.objective) / side.threshold - 1
-        is_new = not outcome.is_known and height > 2 * STOPPING.same_height
+        height = (trial.objective - side.fit.objective) / side.threshold - 1
+        is_new = not trial.is_known and height > 2 * STOPPING.same_height
         tally.meet(height if is_new else None)
 
     def look_at_fit(self, basin: Basin, rivals: int, rarity: float, is_rugged: bool) -> None:
@@ -75,7 +72,7 @@ class Ledger:
         before, known = self._fit_seen or (basin.objective, rivals)
         self._fit_seen = basin.objective, rivals
         self.fit.lower((gain := before - basin.objective) / self.proposer.rise)
-        if gain > CLEAR_GAIN:
+        if gain > STOPPING.clear_gain:
             self._change(self.fit, gain / STOPPING.material_gain, STOPPING.fit_confirmations)
         elif rivals > known:
             self._change(self.fit, 1.0, 0)
@@ -112,14 +109,16 @@ class Ledger:
         """The next round of free refits, within a share of the budget."""
         due = min(proposals_due([self.fit], self.budget.scale), self.budget.affordable(share))
         # The first few often show that the fit is common, and that no more are due.
-        due = min(due, max(self.fit.proposals, ROUND // 4))
+        due = min(due, max(self.fit.proposals, PROPOSING.round // 4))
         due = max(due, min(self.fit.unconfirmed, self.budget.confirmable()))
-        return [self.proposer.for_fit() for _ in range(min(due, ROUND))]
+        return [self.proposer.for_fit() for _ in range(min(due, PROPOSING.round))]
 
     def for_ends(self) -> list[Proposal]:
         """The next round of held refits. Each goes to the end with the best chance of a change."""
         ends = [(each, end[1]) for end, each in self._movable.items()]
-        if followed := self.proposer.from_branches(ends, ROUND, bool(self.budget.affordable())):
+        if followed := self.proposer.from_branches(
+            ends, PROPOSING.round, bool(self.budget.affordable())
+        ):
             return followed
         tallies = {end: self.ends[end] for end in self._movable}
         tried = {end: tally.proposals + tally.failures for end, tally in tallies.items()}
@@ -127,20 +126,20 @@ class Ledger:
         stops = {end: each.frontier(end[1]).stop for end, each in self._movable.items()}
         closed = [end for end, stop in stops.items() if stop and not stop.status.gave_up]
         chosen = [end for end in closed for _ in range(tallies[end].unconfirmed)]
-        chosen = chosen[: min(self.budget.confirmable(), ROUND)]
+        chosen = chosen[: min(self.budget.confirmable(), PROPOSING.round)]
         # Those of the ends that have reached their bounds count too.
         due = proposals_due(self.ends.values(), self.budget.scale) if tallies else 0
         mean = (STOPPING.prior + sum(each.surprises for each in tallies.values())) / (
             len(tallies) or 1
         )
         hopes = {end: (mean + tally.surprises) * self._stake(end) for end, tally in tallies.items()}
-        while len(chosen) < min(due, self.budget.affordable(), ROUND):
+        while len(chosen) < min(due, self.budget.affordable(), PROPOSING.round):
             had = {end: tried[end] + chosen.count(end) + 1 for end in tallies}
             chosen.append(max(tallies, key=lambda end: hopes[end] / had[end]))
         proposals = []
         for number, end in enumerate(chosen):
             turn = tried[end] + chosen[:number].count(end) + list(tallies).index(end)
-            kind = PROPOSING.for_ends[turn % len(PROPOSING.for_ends)]
+            kind = FOR_ENDS[turn % len(FOR_ENDS)]
             proposals.append(self.proposer.for_end(self._movable[end], end[1], kind))
         return proposals
 

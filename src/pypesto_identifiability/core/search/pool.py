@@ -8,13 +8,12 @@ from scipy.spatial.distance import cdist
 
 from ..likelihood.box import Box, Mask, Matrix, Vector
 from ..optimize.quadratic_model import Local, QuadraticModel
+from .constants import SEARCH_LIMITS
 
 Rows = NDArray[np.int64]
 
 # Two minima are one if their objectives agree to this, and their Wald intervals to this share.
 SAME_OBJECTIVE, SAME_INTERVAL = 0.02, 0.05
-# Counting more optima than these would change nothing.
-MOST_OPTIMA = 32
 # A standard error that changes by this factor between these two dampings is not the objective's.
 SET_BY_DAMPING, DAMPINGS = 1.5, (1e-6, 1e-1)
 
@@ -103,7 +102,7 @@ class Pool:
         """The minima that lie apart from the fit and from each other, best first."""
         kept = [fit]
         for basin in self.basins:
-            if len(kept) <= MOST_OPTIMA and all(map(basin.is_apart, kept)):
+            if len(kept) <= SEARCH_LIMITS.most_optima and all(map(basin.is_apart, kept)):
                 kept.append(basin)
         return kept[1:]
 

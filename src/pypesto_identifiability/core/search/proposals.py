@@ -1,8 +1,13 @@
-"""Proposals: the starts from which to look for a better fit, a twin, or a point beyond an end."""
+"""Proposals: the starts from which to look for a better fit, a twin, or a point beyond an end.
+
+They are a multistart's fresh points, the hops of basin hopping (Wales and Doye 1997), the uniform
+crossover of genetic algorithms, and swaps. A new kind needs a `Kind`, a turn in `FOR_FIT` or
+`FOR_ENDS`, and its point in `Proposer.for_fit` or `Proposer.for_end`.
+"""
 
 import warnings
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from enum import StrEnum
 from functools import cached_property
 from itertools import combinations
@@ -17,6 +22,7 @@ from ..optimize.fit import Optimum
 from ..optimize.quadratic_model import QuadraticModel
 from ..profile.side import Side
 from .confidence_set import ConfidenceSet
+from .constants import PROPOSING
 from .pool import Basin, Pool, distances
 
 
@@ -31,29 +37,9 @@ class Kind(StrEnum):
     SWAP = "swap"
 
 
-@dataclass(frozen=True)
-class Proposing:
-    """Set on the tuning half of benchmarks/suite.py."""
-
-    # The kinds that take turns for the fit, and at an end.
-    for_fit: tuple[Kind, ...] = (Kind.FRESH, Kind.HOP, Kind.FRESH, Kind.CROSS)
-    for_ends: tuple[Kind, ...] = (Kind.CROSS, Kind.FRESH, Kind.CROSS, Kind.HOP, Kind.FRESH)
-    # The share of hops that jitter all parameters, by so many natural units. The others draw two
-    # again, a loose one so many times as often as another.
-    jittered: float = 1 / 3
-    jitter: float = 0.5
-    loose_weight: float = 4.0
-    # A cross keeps up to this share of the first point. At an end, half of them keep none of it.
-    most_kept: float = 0.6
-    # The second point is drawn with this power of its distance from those that an end has had.
-    novelty: float = 4.0
-    # Every end first gets a start from so many other optima, and points that have moved an end.
-    branches: int = 3
-    # The most fresh starts of groups for each proposal that could move what all experiments share.
-    most_sweeps: int = 4
-
-
-PROPOSING = Proposing()
+# The kinds that take turns for the fit, and at an end.
+FOR_FIT = (Kind.FRESH, Kind.HOP, Kind.FRESH, Kind.CROSS)
+FOR_ENDS = (Kind.CROSS, Kind.FRESH, Kind.CROSS, Kind.HOP, Kind.FRESH)
 
 
 class Proposal(NamedTuple):
@@ -94,7 +80,7 @@ class Proposer:
         if self._by_groups + 0.5 < self._grouped * (self._by_groups + self._for_fit + 1):
             self._by_groups += 1
             return Proposal(Kind.FRESH, self._fresh(), by_groups=True)
-        kind = PROPOSING.for_fit[self._for_fit % len(PROPOSING.for_fit)]
+        kind = FOR_FIT[self._for_fit % len(FOR_FIT)]
         self._for_fit += 1
         if kind is Kind.FRESH:
             return Proposal(kind, self._fresh())

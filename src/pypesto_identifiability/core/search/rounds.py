@@ -1,4 +1,11 @@
-"""The search: rounds of proposals and tracing, until the fit and every end have stopped moving."""
+"""The search: rounds of proposals and tracing, until the fit and every end have stopped moving.
+
+repeat:
+    restart from any point of the pool that lies below the fit
+    trace until the pieces cover every point of the pool that is not rejected
+    verify the witnesses, and tighten the solver if they change
+    refit a round of proposals while the stopping rule asks for more
+"""
 
 from collections import Counter
 from collections.abc import Callable, Iterable, Mapping, Sequence
@@ -12,6 +19,7 @@ from ..likelihood.box import Matrix
 from ..likelihood.likelihood import Purpose
 from ..optimize.fit import Optimum, Polished, Start, adopt, polish, polish_first
 from ..optimize.precision import resolve_predictions
+from ..profile.constants import TOLERANCE
 from ..profile.intervals import Quantity, Stop, Trace
 from ..profile.side import Side
 from ..profile.tracer import trace_roughly, trace_side
@@ -19,29 +27,13 @@ from ..tasks import TaskFailure
 from ..vocabulary import SAME_FIT, Status
 from ..workspace import Runner, in_batches
 from .confidence_set import ConfidenceSet
-from .ledger import CLEAR_GAIN, ROUND, Ledger
+from .constants import BUDGET, PROPOSING, REFITTING, SEARCH_LIMITS, STOPPING
+from .ledger import Ledger
 from .pool import Basin, Pool
-from .proposals import PROPOSING, Kind, Proposal, Proposer
-from .stopping import BUDGET, Budget
-from .tolerances import ToleranceCheck, are_blind
-from .trials import Outcome, Setting, describe, objectives, predictions, screened, try_proposal
-
-# Rounds of tracing in a row, after which sides that still hand each other witnesses are unsettled.
-MOST_RESUMES = 40
-# After a restart, one in so many profiles is traced before the others, and at least so many.
-FIRST_PART, LEAST_FIRST = 4, 4
-# Rounds of bringing the curves down. Each follows the deepest branch on either side of the fit.
-CURVE_ROUNDS = 4
-# The best starts of a multistart whose basins are looked at.
-MOST_STARTS = 32
-# A refit has entered a known minimum when each parameter is within its Wald interval there, and
-# within so many natural units.
-KNOWN_UNITS = 0.2
-# Of the exchanges of two parameters, so many are refitted: those that fit best as they are.
-MOST_EXCHANGES = 16
-# A prediction need not be monotone, so its extremes may lie where its gradient does not lead. So
-# many of the loosest parameters are first traced, to this share of the threshold, within this one.
-MOST_SCOUTS, SCOUT_LEVEL, SCOUT_PRECISION = 12, 0.9, 0.02
+from .proposals import Kind, Proposal, Proposer
+from .stopping import Budget
+from .tolerances import ToleranceCheck, refits_limited_by_solver_noise
+from .trials import Incumbent, Trial, describe, objectives, predictions, screened, try_proposal
 
 
 class Search:
@@ -67,9 +59,8 @@ class Search:
         self._tolerances = ToleranceCheck(self.pool)
         # The pool's rows from which no restart is due.
         self._spent: set[int] = set()
-        # The quantities whose sides from the fit are still to trace, and whether it has ever moved.
+        # The quantities whose sides from the fit are still to trace.
         self._untraced: set[Quantity] = set()
-        self._has_restarted = False
         # The traces of the running stage.
         self._arriving: dict[int, tuple[Quantity, Trace]] = {}
         self.earlier_proposals = 0
@@ -81,9 +72,9 @@ class Search:
         return len([row for row in self.starts if row is not None and self.is_fit(row)])
 
     @property
-    def _setting(self) -> Setting:
-        radius = np.minimum(2 * self.basin.errors, KNOWN_UNITS * self._proposer.units)
-        return Setting(self.fit, self.basin, self.rise, radius)
+    def _incumbent(self) -> Incumbent:
+        radius = np.minimum(2 * self.basin.errors, REFITTING.known_units * self._proposer.units)
+        return Incumbent(self.fit, self.basin, self.rise, radius)
 
     def is_fit(self, row: int) -> bool:
         return bool(self.pool.objectives[row] <= self.fit.objective + SAME_FIT)
@@ -92,7 +83,7 @@ class Search:
         """Take the ends of a multistart, best first, and return their rows in the pool."""
         rows = self.add_points(points)
         self.starts += rows
-        self._describe(rows[:MOST_STARTS])
+        self._describe(rows[: SEARCH_LIMITS.most_optima])
         for objective in self.pool.objectives[rows]:
             self.ledger.meet_start(objective)
         return rows
@@ -101,7 +92,7 @@ class Search:
         """Find the basins of those points of the pool that lie apart from the fit."""
         starts = (Start(self.pool.x[row].copy(), self.pool.objectives[row]) for row in rows)
         apart = [
-            (start, self._setting)
+            (start, self._incumbent)
             for start in starts
             if self.basin.leaves_out(start.x)
             or (abs(start.x - self.fit.x) > self._proposer.units)[self.basin.loose].any()
@@ -151,7 +142,10 @@ class Search:
         self.rise = max(self.rise, rise)
         self._adopt(self.fit)
         self._try(
-            [self._proposer.for_fit() for _ in range(min(self.budget.affordable(), ROUND // 2))]
+            [
+                self._proposer.for_fit()
+                for _ in range(min(self.budget.affordable(), PROPOSING.round // 2))
+            ]
         )
         self.settle_fit()
 
@@ -176,11 +170,11 @@ class Search:
         self._untraced &= self.sets.keys()
         self._adopt(self.fit)
         if any(quantity.is_prediction for quantity in self._untraced):
-            self._scout()
+            self._trace_rim()
         if head_start:
             head_start()
             self._untraced = set()
-        sets, curve_rounds = list(self.sets.values()), CURVE_ROUNDS * curves
+        sets, curve_rounds = list(self.sets.values()), SEARCH_LIMITS.curve_rounds * curves
         while True:
             self._resume()
             if self._tighten_if_needed(sets) or self._propose(sets):
@@ -192,10 +186,10 @@ class Search:
                 break
             curve_rounds -= 1
             self._run("Curves", branches)
-        is_blind = are_blind(sets)
+        is_noisy = refits_limited_by_solver_noise(sets)
         for each in sets:
             moving = [d for d in (-1, 1) if self.ledger.is_unsettled(each.quantity, d)]
-            each.conclude(moving, is_blind)
+            each.conclude(moving, is_noisy)
 
     def traced_so_far(self) -> dict[Quantity, ConfidenceSet]:
         """Copies of the sets that have both ends, with the traces of the running stage."""
@@ -237,7 +231,7 @@ class Search:
         before, self.runner = self.basin, runner
         self._adopt(fit)
         if before.objective - fit.objective > SAME_FIT or not before.matches(self.basin):
-            self._untraced, self._has_restarted = set(self.sets), True
+            self._untraced = set(self.sets)
 
     def _adopt(self, fit: Optimum) -> None:
         self.fit, self.basin = fit, Basin.around(fit.local, self.box, fit.objective)
@@ -267,9 +261,9 @@ class Search:
 
     def _resume(self) -> None:
         """Trace until every point of the pool that is not rejected lies within the pieces."""
-        for remaining in reversed(range(MOST_RESUMES)):
+        for remaining in reversed(range(SEARCH_LIMITS.most_resumes)):
             before = self.fit.objective
-            if self.notice_better_fit() and before - self.fit.objective > CLEAR_GAIN:
+            if self.notice_better_fit() and before - self.fit.objective > STOPPING.clear_gain:
                 # Proposals find the next better fit at less cost than tracing everything does.
                 while self._propose_for_fit(BUDGET.fit_share):
                     self.notice_better_fit()
@@ -287,12 +281,9 @@ class Search:
             self._run("Profiles", sides)
 
     def _trace_from_fit(self) -> None:
-        """A fit that has moved may move again, which the flattest profiles show first."""
-        waiting = sorted(self._untraced, key=lambda quantity: (-self._flatness(quantity), quantity))
-        if self._has_restarted and len(waiting) == len(self.sets):
-            waiting = waiting[: max(len(waiting) // FIRST_PART, LEAST_FIRST)]
+        waiting = sorted(self._untraced)
         self._run("Profiles", [side for q in waiting for side in self.sets[q].sides_from_fit()])
-        self._untraced -= set(waiting)
+        self._untraced = set()
 
     def _flatness(self, quantity: Quantity) -> float:
         index = quantity.position
@@ -335,18 +326,16 @@ class Search:
         left = sum(waiting.get(quantity, 1) > 0 for quantity in self._untraced)
         self.runner.show(name, len(self.sets) - left, len(self.sets))
 
-    def _scout(self) -> None:
+    def _trace_rim(self) -> None:
         """Put points of the confidence region's rim into the pool."""
         loosest = np.argsort(-self.basin.errors / self._proposer.units, kind="stable")
-        level = SCOUT_LEVEL * self.rise
+        level = PROPOSING.rim_height * self.rise
         sides = [
-            Side(Quantity(index), direction, self.fit, self.fit.x[index], level, SCOUT_PRECISION)
-            for index in loosest[~self.box.pinned[loosest]][:MOST_SCOUTS].tolist()
+            Side(Quantity(index), direction, self.fit, self.fit.x[index], level, TOLERANCE.way)
+            for index in loosest[~self.box.pinned[loosest]][: PROPOSING.rim_parameters].tolist()
             for direction in (-1, 1)
         ]
-        traces = [
-            t for t in self.runner.run("Scouts", trace_roughly, sides) if isinstance(t, Trace)
-        ]
+        traces = [t for t in self.runner.run("Rim", trace_roughly, sides) if isinstance(t, Trace)]
         for point in (point for trace in traces for point in trace.points):
             self.pool.add(point.x, point.objective)
         # Points twice as far out show where a prediction that moves in steps has its next one.
@@ -357,7 +346,7 @@ class Search:
         ledger = self.ledger
         self._look_at_fit(sets)
         ledger.look_at_ends(sets)
-        if are_blind(sets):
+        if refits_limited_by_solver_noise(sets):
             return False
         challenges = ledger.challenges(self.options.challenges)
         return self._try(challenges or ledger.for_ends() or ledger.for_fit(1.0) or self._swaps(1.0))
@@ -377,13 +366,15 @@ class Search:
     def _swaps(self, share: float) -> list[Proposal]:
         """The look for twins, which each new fit gets once, however much it is like a parabola."""
         affordable = self.budget.affordable(share)
-        if not affordable or self.fit.objective > self._swapped_at - CLEAR_GAIN:
+        if not affordable or self.fit.objective > self._swapped_at - STOPPING.clear_gain:
             return []
         self._swapped_at, exchanges = self.fit.objective, self._proposer.exchanges()
-        if len(exchanges) > MOST_EXCHANGES:
+        if len(exchanges) > PROPOSING.most_exchanges:
             points = np.array([each.x for each in exchanges])
             values = in_batches(self.runner, "Exchanges", screened, points, None, np.inf)
-            exchanges = [exchanges[i] for i in np.argsort(values, kind="stable")[:MOST_EXCHANGES]]
+            exchanges = [
+                exchanges[i] for i in np.argsort(values, kind="stable")[: PROPOSING.most_exchanges]
+            ]
         return [*exchanges, *self._proposer.reflections(), *self._proposer.leaps()][:affordable]
 
     def _try(self, proposals: Sequence[Proposal]) -> bool:
@@ -394,16 +385,16 @@ class Search:
             self.runner.show("Proposals", next(done), total, is_estimate=True)
 
         arrived()
-        tasks = [(proposal, self._setting) for proposal in proposals]
-        outcomes = self.runner.run("Search", try_proposal, tasks, arrived=arrived)
-        for proposal, found in zip(proposals, outcomes, strict=True):
-            outcome = found if isinstance(found, Outcome) else Outcome(effort=1.0)
-            if outcome.basin:
-                self.pool.add_basin(outcome.basin)
-            row = None if outcome.x is None else self.pool.add(outcome.x, outcome.objective)
+        tasks = [(proposal, self._incumbent) for proposal in proposals]
+        trials = self.runner.run("Search", try_proposal, tasks, arrived=arrived)
+        for proposal, found in zip(proposals, trials, strict=True):
+            trial = found if isinstance(found, Trial) else Trial(effort=1.0)
+            if trial.basin:
+                self.pool.add_basin(trial.basin)
+            row = None if trial.x is None else self.pool.add(trial.x, trial.objective)
             if proposal.kind is Kind.FRESH and not (proposal.side or proposal.by_groups):
                 self.starts.append(row)
-            self.ledger.record(proposal, outcome)
+            self.ledger.record(proposal, trial)
         self._read_pool()
         return bool(proposals)
 

@@ -13,58 +13,7 @@ from collections.abc import Collection
 from dataclasses import dataclass, field
 from math import ceil
 
-
-@dataclass(frozen=True)
-class StoppingRule:
-    """Set on the tuning half of benchmarks/suite.py. Heights are in thresholds."""
-
-    # The estimated chance of a change at which the search stops.
-    risk: float = 0.05
-    # The prior of any search, and what each loose parameter adds to that for the fit, and each
-    # sign that an end is unlike a parabola's to that for the ends.
-    prior: float = 0.3
-    per_loose_parameter: float = 0.05
-    per_irregularity: float = 0.05
-    # Where few fresh starts find a good fit, another may have been missed. The prior then grows to
-    # enough for every hundredth of a range, with a power of the share of starts that are rejected:
-    # a lower one once a profile has jumps or pieces.
-    when_rare: float = 10.0
-    rarity_power: float = 8.0
-    rugged_power: float = 2.0
-    # Two minima are one if their heights agree to this, and to this share.
-    same_height: float = 0.05
-    # A minimum that is this much too high to matter weighs a quarter of one that nearly did.
-    near_height: float = 2.0
-    # The weight of a material change: of 5 % of an interval's width, or of 0.1 in the fit.
-    change: float = 1.0
-    material_share: float = 0.05
-    material_gain: float = 0.1
-    # An end or the fit that has changed is unsettled until so many proposals have left it alone.
-    end_confirmations: int = 3
-    fit_confirmations: int = 24
-    # The search gives up on a proposal that is due once so many have failed in its place.
-    retries: int = 4
-
-
-@dataclass(frozen=True)
-class BudgetRule:
-    """In gradients. A value counts as one parameter's part of a gradient."""
-
-    gradients: float = 12_000
-    # A model with more equations than these gets fewer, so that the search's time grows with only
-    # this power of a gradient's.
-    small_model: float = 300
-    growth: float = 1 / 3
-    # The share that may go into the fit before anything is traced.
-    fit_share: float = 0.5
-    # Confirmations may take so many times the budget, and at least so many gradients.
-    overtime: float = 2.0
-    least_overtime: float = 4_000
-    # What a proposal is taken to cost before any has run.
-    usual_cost: float = 30
-
-
-STOPPING, BUDGET = StoppingRule(), BudgetRule()
+from .constants import BUDGET, STOPPING
 
 
 def default_budget(work: float) -> float:

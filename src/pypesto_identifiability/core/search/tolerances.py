@@ -7,25 +7,23 @@ import numpy as np
 from ..likelihood.likelihood import Purpose
 from ..optimize.fit import Optimum
 from ..optimize.precision import resolve_predictions, tighten
+from ..profile.constants import TOLERANCE
 from ..profile.ends import INEXACT
 from ..profile.intervals import Edge, Stop
 from ..vocabulary import Status
 from ..workspace import Runner, in_batches
 from .confidence_set import ConfidenceSet
+from .constants import SEARCH_LIMITS
 from .pool import Pool
 from .trials import objectives
 
-# The share of the threshold by which tighter tolerances may change a statistic.
-TOLERANCE_ERROR = 0.005
-# If more sides end in a valley too narrow for the solver, the proposals' refits have stalled there
-# too, and that they found nothing is no evidence.
-MOST_BLURRED = 1
 # The remedy is chosen at the fit and so many doubtful witnesses. All are then checked again.
 MOST_PROBED = 4
 
 
-def are_blind(sets: Sequence[ConfidenceSet]) -> bool:
-    return sum(each.blurred_sides for each in sets) > MOST_BLURRED
+def refits_limited_by_solver_noise(sets: Sequence[ConfidenceSet]) -> bool:
+    """If so, that the proposals have found nothing is no evidence."""
+    return sum(each.noisy_sides for each in sets) > SEARCH_LIMITS.most_noisy_sides
 
 
 class ToleranceCheck:
@@ -49,11 +47,13 @@ class ToleranceCheck:
             self._checked = set()
             return True
         doubtful = self._doubtful(runner, fit, sets)
-        if not doubtful and abs(fit.tight_error) <= TOLERANCE_ERROR * rise / 2:
+        if not doubtful and abs(fit.tight_error) <= TOLERANCE.solver * rise / 2:
             return False
         at = [fit.x, *(edge.point.x for _, edge in doubtful[:MOST_PROBED])]
-        # In a valley that blurs, a tighter solver makes each refit take minutes.
-        if are_blind(sets) or not tighten(likelihood, at, TOLERANCE_ERROR * rise / 2):
+        # In so narrow a valley, a tighter solver makes each refit take minutes.
+        if refits_limited_by_solver_noise(sets) or not tighten(
+            likelihood, at, TOLERANCE.solver * rise / 2
+        ):
             for each, edge in doubtful:
                 each.restate(edge, Stop(Status.FAILED, reason=INEXACT))
             return False
@@ -98,5 +98,5 @@ def _differs(confidence_set: ConfidenceSet, edge: Edge, statistic: float) -> boo
     threshold = confidence_set.threshold
     if edge.stop.status.has_value and not edge.stop.jumped:
         ours = edge.point.objective - confidence_set.side.fit.objective
-        return abs(statistic - ours) > TOLERANCE_ERROR * threshold
-    return statistic > (1 + TOLERANCE_ERROR) * threshold
+        return abs(statistic - ours) > TOLERANCE.solver * threshold
+    return statistic > (1 + TOLERANCE.solver) * threshold

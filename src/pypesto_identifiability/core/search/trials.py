@@ -1,7 +1,7 @@
 """Trying a proposal: a refit that gives up on whatever will be rejected, or is known."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -9,38 +9,22 @@ import numpy as np
 from ..likelihood.box import Matrix, Vector
 from ..likelihood.groups import groups_of
 from ..likelihood.likelihood import Likelihood, Purpose, SimulationError
+from ..optimize.constants import RACING
 from ..optimize.constrained import Corrector, Holds, refit
-from ..optimize.fit import START_ITERATIONS, Optimum, Start, is_rejected, unevaluated
-from ..optimize.gauss_newton import Race
+from ..optimize.fit import Optimum, Start, unevaluated
 from ..optimize.quadratic_model import Local, with_derivatives
+from ..optimize.racing import Race, is_rejected
+from ..profile.constants import TOLERANCE
 from ..profile.continuation import constraint_of
-from ..profile.ends import NEAR
 from ..profile.side import Side
 from ..vocabulary import SAME_FIT
 from ..workspace import Workspace
+from .constants import REFITTING
 from .pool import Basin
 from .proposals import Kind, Proposal
 
 
-@dataclass(frozen=True)
-class Refitting:
-    """Heights and tolerances are in thresholds."""
-
-    # How closely a proposal is refitted, and the steps that it may take.
-    tolerance: float = 0.02
-    iterations: int = 100
-    # A start or a group's refit that ends below this height is taken to its bottom.
-    worth_descending: float = 5.0
-    # A hop that ends this far above the fit has not simply come back to it.
-    rival_height: float = 0.15
-    # Halvings of the way to a prediction's step: to a thousandth of it.
-    bisections: int = 10
-
-
-REFITTING = Refitting()
-
-
-class Outcome(NamedTuple):
+class Trial(NamedTuple):
     """Where a proposal has ended, unless it has failed, and what it has cost, in gradients."""
 
     x: Vector | None = None
@@ -52,12 +36,12 @@ class Outcome(NamedTuple):
     effort: float = 0.0
 
     @classmethod
-    def ending_in(cls, basin: Basin | None) -> "Outcome":
+    def ending_in(cls, basin: Basin | None) -> "Trial":
         return cls(basin.x, basin.objective, basin=basin) if basin else cls()
 
 
-class Setting(NamedTuple):
-    """What all trials of a round share."""
+class Incumbent(NamedTuple):
+    """The best fit so far, against which all trials of a round run."""
 
     fit: Optimum
     basin: Basin
@@ -67,27 +51,27 @@ class Setting(NamedTuple):
     radius: Vector
 
 
-def try_proposal(workspace: Workspace, task: tuple[Proposal, Setting]) -> Outcome:
-    proposal, setting = task
+def try_proposal(workspace: Workspace, task: tuple[Proposal, Incumbent]) -> Trial:
+    proposal, incumbent = task
     own = workspace.likelihood
     if proposal.by_groups:
-        return _by_groups(own, setting, proposal.x)
+        return _by_groups(own, incumbent, proposal.x)
     before = _gradients(own)
     if proposal.side is None:
-        found = Outcome.ending_in(_descended(own, setting, proposal))
+        found = Trial.ending_in(_descended(own, incumbent, proposal))
     elif proposal.is_stepped:
         found = _across_step(workspace, proposal.side, proposal.x)
     else:
-        found = _held(workspace, proposal.side, setting, proposal.x)
+        found = _held(workspace, proposal.side, incumbent, proposal.x)
     return found._replace(effort=_gradients(own) - before)
 
 
-def describe(workspace: Workspace, task: tuple[Start, Setting]) -> Basin | None:
+def describe(workspace: Workspace, task: tuple[Start, Incumbent]) -> Basin | None:
     """The basin in which a start has ended. Its optimizer may have stopped short of the bottom."""
-    start, setting = task
+    start, incumbent = task
     own = workspace.likelihood
-    if start.objective < setting.fit.objective + REFITTING.worth_descending * setting.rise:
-        return _descended(own, setting, Proposal(Kind.HOP, start.x), Purpose.TRACE)
+    if start.objective < incumbent.fit.objective + REFITTING.worth_descending * incumbent.rise:
+        return _descended(own, incumbent, Proposal(Kind.HOP, start.x), Purpose.TRACE)
     local = with_derivatives(own.at(Purpose.TRACE), unevaluated(start.x))
     return None if local.point.failure else Basin.around(local, own.box, local.point.value)
 
@@ -119,11 +103,11 @@ def _explored(
 
 
 def _descended(
-    own: Likelihood, setting: Setting, proposal: Proposal, purpose: Purpose = Purpose.EXPLORE
+    own: Likelihood, incumbent: Incumbent, proposal: Proposal, purpose: Purpose = Purpose.EXPLORE
 ) -> Basin | None:
     """The minimum that a free refit leads to. None if it fails, or is a swap that has lost."""
-    fit, rise, x = setting.fit, setting.rise, proposal.x
-    race, tolerance = Race(fit.objective + rise, fit.x, setting.radius), REFITTING.tolerance * rise
+    fit, rise, x = incumbent.fit, incumbent.rise, proposal.x
+    race, tolerance = Race(fit.objective + rise, fit.x, incumbent.radius), TOLERANCE.way * rise
     solver = Corrector(REFITTING.iterations, thorough=True, race=race)
     if proposal.leading:
         holds, following = Holds(proposal.leading), replace(solver, thorough=False)
@@ -142,18 +126,18 @@ def _descended(
     def is_rival(local: Local) -> bool:
         height = (local.point.value - fit.objective) / rise
         is_new = proposal.kind is Kind.FRESH or height > REFITTING.rival_height
-        return is_new and height < 1 + NEAR and not race.is_known(local.point)
+        return is_new and height < 1 + TOLERANCE.near and not race.is_known(local.point)
 
     local, is_due = _explored(own, race, descend, x, purpose)
     if is_rival(local):
         # In a narrow valley a loose refit stalls, and what seems a rival may lead below the fit.
-        patient, start = replace(solver, iterations=START_ITERATIONS), unevaluated(local.point.x)
+        patient, start = replace(solver, iterations=RACING.iterations), unevaluated(local.point.x)
         local = refit(own.at(Purpose.TRACE), Holds(), start, patient, SAME_FIT / 10).local
     elif is_due:
         local = descend(Purpose.TRACE, local.point.x)
     if race.is_known(local.point):
         if local.point.value > fit.objective - SAME_FIT:
-            return setting.basin
+            return incumbent.basin
         local = with_derivatives(own.at(Purpose.TRACE), local)
     exact = own.evaluate(local.point.x) if own.has_tolerances else local.point
     if local.point.failure or exact.failure:
@@ -161,14 +145,14 @@ def _descended(
     return Basin.around(local, own.box, exact.value)
 
 
-def _held(workspace: Workspace, side: Side, setting: Setting, x: Vector) -> Outcome:
+def _held(workspace: Workspace, side: Side, incumbent: Incumbent, x: Vector) -> Trial:
     """A refit from x, with the side's quantity held at `until`."""
     end, value, own = side.start, side.until, workspace.likelihood
     assert end is not None
     assert value is not None
-    race = Race(side.fit.objective + side.threshold, end.x, setting.radius)
+    race = Race(side.fit.objective + side.threshold, end.x, incumbent.radius)
     solver = Corrector(REFITTING.iterations, race=race)
-    tolerance = REFITTING.tolerance * side.threshold
+    tolerance = TOLERANCE.way * side.threshold
 
     def descend(purpose: Purpose, x: Vector) -> Local:
         constraint = constraint_of(own, workspace.functions, side.quantity, purpose)
@@ -176,7 +160,7 @@ def _held(workspace: Workspace, side: Side, setting: Setting, x: Vector) -> Outc
         start = unevaluated(constraint.placed(x, value))
         local = refit(constraint.likelihood, holds, start, solver, tolerance).local
         # Back on the threshold it has found the known end, whose weak directions are searched.
-        is_back = local.point.value < race.cutoff + NEAR * side.threshold
+        is_back = local.point.value < race.cutoff + TOLERANCE.near * side.threshold
         if is_back or race.is_known(local.point) or local.point.failure:
             return local
         thorough = replace(solver, thorough=True)
@@ -184,21 +168,21 @@ def _held(workspace: Workspace, side: Side, setting: Setting, x: Vector) -> Outc
 
     local, is_due = _explored(own, race, descend, x)
     found = (descend(Purpose.TRACE, local.point.x) if is_due else local).point
-    return Outcome() if found.failure else Outcome(found.x, found.value, race.is_known(found))
+    return Trial() if found.failure else Trial(found.x, found.value, race.is_known(found))
 
 
-def _by_groups(own: Likelihood, setting: Setting, drawn: Vector) -> Outcome:
+def _by_groups(own: Likelihood, incumbent: Incumbent, drawn: Vector) -> Trial:
     """Start each group afresh on its own experiments, and keep whatever fits those better.
 
     A fresh start of all would have to be right in every group at once. Where no group improves,
     the furthest rival among them is refitted on all experiments.
     """
-    fit, rise, effort = setting.fit, setting.rise, 0.0
-    x, rivals, tolerance = fit.x, [], REFITTING.tolerance * rise
+    fit, rise, effort = incumbent.fit, incumbent.rise, 0.0
+    x, rivals, tolerance = fit.x, [], TOLERANCE.way * rise
     for group in groups_of(own):
         part, before = group.part_of(own), _gradients(own)
         here, start = part.evaluate(x).value, unevaluated(np.where(group.common, drawn, x))
-        race = Race(here + rise, x, setting.radius)
+        race = Race(here + rise, x, incumbent.radius)
         solver = Corrector(REFITTING.iterations, thorough=True, race=race)
         holds = Holds(tuple(np.flatnonzero(~group.local)))
         found = refit(part.at(Purpose.EXPLORE), holds, start, solver, tolerance).local.point
@@ -206,20 +190,20 @@ def _by_groups(own: Likelihood, setting: Setting, drawn: Vector) -> Outcome:
             change = part.evaluate(found.x).value - here
             if change < -SAME_FIT:
                 x = found.x
-            elif change < REFITTING.worth_descending * rise and setting.basin.leaves_out(found.x):
+            elif change < REFITTING.worth_descending * rise and incumbent.basin.leaves_out(found.x):
                 rivals.append(found.x)
         effort += group.cost * (_gradients(own) - before)
-    outcome, before = Outcome.ending_in(setting.basin), _gradients(own)
+    outcome, before = Trial.ending_in(incumbent.basin), _gradients(own)
     if x is not fit.x:
-        outcome = Outcome(x, own.evaluate(x).value)
+        outcome = Trial(x, own.evaluate(x).value)
     elif rivals:
-        gaps = abs(np.array(rivals) - x) / (setting.basin.errors + np.finfo(float).tiny)
+        gaps = abs(np.array(rivals) - x) / (incumbent.basin.errors + np.finfo(float).tiny)
         furthest = Proposal(Kind.HOP, rivals[gaps.max(axis=1).argmax()])
-        outcome = Outcome.ending_in(_descended(own, setting, furthest))
+        outcome = Trial.ending_in(_descended(own, incumbent, furthest))
     return outcome._replace(effort=effort + _gradients(own) - before)
 
 
-def _across_step(workspace: Workspace, side: Side, x: Vector) -> Outcome:
+def _across_step(workspace: Workspace, side: Side, x: Vector) -> Trial:
     """For a prediction with no slope to follow: its first step past the end, on the way to x."""
     assert side.until is not None
     which, end = [side.quantity.position], side.until
@@ -231,7 +215,7 @@ def _across_step(workspace: Workspace, side: Side, x: Vector) -> Outcome:
     for _ in range(REFITTING.bisections if is_past(far) else 0):
         middle = (near + far) / 2
         near, far = (near, middle) if is_past(middle) else (middle, far)
-    return Outcome(far, workspace.likelihood.evaluate(far).value, is_known=True)
+    return Trial(far, workspace.likelihood.evaluate(far).value, is_known=True)
 
 
 def screened(workspace: Workspace, task: tuple[Matrix, None]) -> Vector:

@@ -18,10 +18,11 @@ import numpy as np
 from ..likelihood.box import Vector
 from ..likelihood.likelihood import Purpose, SimulationError
 from ..likelihood.terms import TermLikelihood
+from ..optimize.constants import TRUST
 from ..optimize.constrained import Corrector, Holds, Relay, Solver, refit
 from ..optimize.fit import Optimum
-from ..optimize.gauss_newton import attempt
-from ..optimize.quadratic_model import INITIAL_DAMPING, Local, QuadraticModel, moved
+from ..optimize.quadratic_model import Local, QuadraticModel, moved
+from ..optimize.value_steps import evaluate_step
 from ..profile.continuation import constraint_of
 from ..profile.intervals import Quantity
 from ..tasks import TaskFailure
@@ -157,7 +158,7 @@ def fit_replicate(workspace: Workspace, task: _ReplicateTask) -> Replicate:
     terms = workspace.likelihood
     assert isinstance(terms, TermLikelihood)
     terms = terms.on_data(task.bootstrap.draw(task.fitted, workspace.rng(1, task.number)))
-    found = _fit(workspace, terms.at(Purpose.TRACE), task, damping=INITIAL_DAMPING)
+    found = _fit(workspace, terms.at(Purpose.TRACE), task, damping=TRUST.initial_damping)
     if any(found.failures):
         again = _fit(workspace, terms.at(Purpose.REPORT), task, damping=CAUTIOUS_DAMPING)
         found = min(found, again, key=lambda replicate: sum(map(bool, replicate.failures)))
@@ -264,9 +265,9 @@ def _warm_start(terms: TermLikelihood, origin: Local, free: Local, holds: Holds)
         return free
     if abs(shifts / model.units[held]).max() > 1:
         return origin
-    damping = max(free.damping, INITIAL_DAMPING)
+    damping = max(free.damping, TRUST.initial_damping)
     step = model.shifted(dict(zip(held, shifts, strict=True)), damping)
-    trial = attempt(terms, model, step, damping, 5 * FIT_TOLERANCE, derivatives=True)
+    trial = evaluate_step(terms, model, step, damping, 5 * FIT_TOLERANCE, derivatives=True)
     if trial.gradient is None and not trial.failure:
         trial = terms.evaluate(trial.x, derivatives=True)
     if not trial.value < origin.point.value:
