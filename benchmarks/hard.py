@@ -6,6 +6,7 @@ import time
 from collections import Counter
 from pathlib import Path
 
+from page import publish
 from published import CHI2, load, reached, shortfalls, witness_error
 
 import pypesto_identifiability as pid
@@ -39,22 +40,27 @@ def main() -> None:
     report.save(folder)
 
     [profiles], cost = report.profiles, report.cost
-    sides = Counter(
-        str(end.status) for p in profiles.parameters.values() for end in (p.lower, p.upper)
-    )
-    megabytes = resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss / 1024
-    print(f"{arguments.author}: {len(ids)} of {problem.dim} parameters")
-    print(f"  {seconds:.1f} s wall, {cost.cpu_seconds:.0f} s CPU")
-    print(f"  {cost.solver_seconds:.0f} s in the solver; fit at {profiles.fit.objective:.4f}")
-    print(f"  {cost.gradient_calls} simulations with gradients, {cost.objective_calls} without")
-    print(f"  {profiles.cost.cpu_seconds / (2 * len(ids)):.1f} s CPU per end, fit included")
-    print(f"  largest worker: {megabytes:.0f} MB")
-    print(f"  verdicts: {dict(Counter(map(str, profiles.verdicts.values())))}")
-    print(f"  sides: {dict(sides)}")
-    print(f"  largest error of a witness: {witness_error(problem, profiles):.1e}")
-    if len(short := shortfalls(arguments.shared, arguments.author, reached(profiles))):
-        print(f"  worst end: {100 * short.max():.2f} % of the width short of the reference")
-        print(f"  ends over 1 % short: {sum(short > 0.01)}, over 1 % wider: {sum(short < -0.01)}")
+    verdicts = Counter(map(str, profiles.verdicts.values()))
+    whose = (resource.RUSAGE_SELF, resource.RUSAGE_CHILDREN)
+    megabytes = max(resource.getrusage(each).ru_maxrss for each in whose) / 1024
+    print(f"{seconds:.0f} s on the clock, {cost.solver_seconds:.0f} CPU s in the solver")
+    print(f"{dict(verdicts)}; {profiles.search.proposals} proposals")
+    print(f"largest error of a witness: {witness_error(problem, profiles):.1e}")
+    short = shortfalls(arguments.shared, arguments.author, reached(profiles))
+    row = [
+        arguments.author,
+        f"{len(ids)} of {problem.dim}",
+        arguments.starts,
+        arguments.seed,
+        f"{profiles.fit.objective:.3f}",
+        f"{cost.cpu_seconds:.0f}",
+        cost.gradient_calls,
+        f"{megabytes:.0f}",
+        verdicts["inconclusive"],
+        f"{100 * max(short.max(), 0):.1f}" if len(short) else "",
+    ]
+    titles = "Problem|Profiled|Starts|Seed|Fit|CPU s|Gradients|Peak MB|Inconclusive|Worst end, %"
+    publish("hard", titles, [row], keys=4)
 
 
 if __name__ == "__main__":

@@ -1,0 +1,32 @@
+"""Writes a benchmark's table into docs/benchmarks.md, between the marks that bear its name."""
+
+import re
+from pathlib import Path
+
+PAGE = Path(__file__).resolve().parents[1] / "docs" / "benchmarks.md"
+
+
+def publish(name: str, titles: str, rows: list[list], keys: int = 1) -> None:
+    """Print the rows, and put them on the page.
+
+    `titles` are separated by bars. The first `keys` cells name a row, which replaces the page's row
+    of that name. The page's other rows stay, so a table can be measured in parts.
+    """
+    head = titles.split("|")
+    rules = ["---"] * keys + ["--:"] * (len(head) - keys)
+    new = [[str(cell) for cell in row] for row in rows]
+    print(_markdown([head, rules, *new]), flush=True)
+
+    page = PAGE.read_text("utf-8")
+    block = re.search(rf"<!-- {name} -->\n(.*?)<!-- end -->", page, re.DOTALL)
+    if block is None:
+        raise SystemExit(f"{PAGE} has no place for the table {name!r}.")
+    old = [line[2:-2].split(" | ") for line in block[1].splitlines() if line]
+    kept = old[2:] if old[:1] == [head] else []
+    merged = {tuple(row[:keys]): row for row in (*kept, *new)}
+    table = _markdown([head, rules, *merged.values()])
+    PAGE.write_text(f"{page[: block.start(1)]}\n{table}\n\n{page[block.end(1) :]}", "utf-8")
+
+
+def _markdown(rows: list[list[str]]) -> str:
+    return "\n".join(f"| {' | '.join(row)} |" for row in rows)
