@@ -6,7 +6,7 @@ import shutil
 import numpy as np
 import pytest
 from pypesto.engine import MultiProcessEngine, MultiThreadEngine
-from scipy.integrate import solve_ivp
+from scipy.integrate import odeint
 from small_problems import CHI2, T, assert_ends, rise_by_pypesto, worked_example
 
 import pypesto_identifiability as pid
@@ -26,7 +26,9 @@ def outbreak(p, times):
         return [-p["beta"] * y[0] * y[1], (p["beta"] * y[0] - p["gamma"]) * y[1]]
 
     start = [763 - p["I0"], p["I0"]]
-    return solve_ivp(rates, (0, times[-1]), start, t_eval=times, rtol=1e-10, atol=1e-10).y
+    return odeint(rates, start, [0, *times], tfirst=True, rtol=1e-12, atol=1e-12, mxstep=10**5)[
+        1:
+    ].T
 
 
 def plasma(p, dose, time):

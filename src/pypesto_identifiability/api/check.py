@@ -138,7 +138,7 @@ def _check_at(estimation: EstimationProblem, fit: Evaluation, seed: int) -> FitC
 
 
 def _misfit(
-    outcome: monte_carlo.Outcome, residuals: Residuals, layout: Layout, labels: RowLabels
+    outcome: monte_carlo.TestOutcome, residuals: Residuals, layout: Layout, labels: RowLabels
 ) -> Misfit:
     rows, time = outcome.rows, np.inf
     if outcome.fault is Fault.OUTLIER:

@@ -14,7 +14,7 @@ from ..core.inference import Inference
 from ..core.notes import Code
 from ..core.regions.boundary import RegionTracer
 from ..core.regions.level import Goal
-from ..core.regions.outline import Outline
+from ..core.regions.outline import RegionOutline
 from ..core.regions.solid import NESTED_PLANES
 from ..core.thresholds.asymptotic import Threshold
 from ..records.base import Note
@@ -133,7 +133,7 @@ def _contour(
     tracer: RegionTracer,
     level: float,
     goal: Goal,
-    outline: Outline,
+    outline: RegionOutline,
 ) -> Contour:
     held = list(goal.coordinates)
     box, points = context.estimation.box, outline.points

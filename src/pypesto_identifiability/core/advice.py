@@ -45,7 +45,7 @@ MIN_PARTIAL_CORRELATION = 1e-3
 FLAT_CURVATURE = 1e-6
 
 
-class Suggestion(NamedTuple):
+class SuggestedRow(NamedTuple):
     """A row that is worth measuring, and how far its simulations spread along the profile, in σ."""
 
     row: int
@@ -96,7 +96,7 @@ def measure_next(
     candidates: Simulator,
     noise_slopes: Matrix,
     series: Iterable[Sequence[int]],
-) -> dict[Quantity, list[Suggestion]]:
+) -> dict[Quantity, list[SuggestedRow]]:
     """The rows that help each target most, for those along which they could be simulated."""
     workspace = inference.runner.workspace
     allowed = BUDGET_FRACTION * max(workspace.options.budget, 1) * default_budget(workspace.work)
@@ -119,7 +119,7 @@ def measure_next(
 
 def _suggestions(
     workspace: Workspace, job: tuple[PathTask, float, Sequence[Sequence[int]], float]
-) -> list[Suggestion] | None:
+) -> list[SuggestedRow] | None:
     task, log_base, series, factor = job
     if (path := follow(workspace, task)) is None:
         return None
@@ -133,7 +133,7 @@ def _suggestions(
     ratios = {row: each.width_ratio for row, each in forecasts.items() if each.helps}
     kept = [row for rows in groups for row in _best(ratios.keys() & set(rows), ratios, PER_SERIES)]
     best = _best(kept, ratios, SUGGESTIONS)
-    return [Suggestion(row, float(spreads[row]), forecasts[row]) for row in best]
+    return [SuggestedRow(row, float(spreads[row]), forecasts[row]) for row in best]
 
 
 def _best(rows: Iterable[int], costs: Vector | Mapping[int, float], count: int) -> list[int]:

@@ -28,7 +28,7 @@ CONSTANT = 1e-4
 SMALL_RATIO, SMALL_P_VALUE = 0.7, 1e-3
 
 
-class Outcome(NamedTuple):
+class TestOutcome(NamedTuple):
     """What one test found."""
 
     fault: Fault
@@ -58,7 +58,7 @@ class NullDistribution:
         varies = found.std(axis=1) > CONSTANT
         self.layout, self.tests, self.drawn = layout, list(compress(tests, varies)), found[varies]
 
-    def outcomes(self, column: Matrix) -> list[Outcome]:
+    def outcomes(self, column: Matrix) -> list[TestOutcome]:
         """Of one column of residuals, in the order of the tests."""
         found = np.hstack([evaluate(self.tests, self.layout, column), self.drawn])
         scores = (found - self.drawn.mean(axis=1)[:, None]) / self.drawn.std(axis=1)[:, None]
@@ -72,14 +72,14 @@ class NullDistribution:
         # The fraction of all columns that have a finding as rare.
         p_values = (rarest >= observed[:, None]).mean(axis=1)
         return [
-            Outcome(test.fault, test.rows, float(p_value), float(score))
+            TestOutcome(test.fault, test.rows, float(p_value), float(score))
             for test, p_value, score in zip(self.tests, p_values, scores[:, 0], strict=True)
         ]
 
 
 def run_tests(
     residuals: Residuals, layout: Layout, rng: np.random.Generator
-) -> tuple[list[Outcome], list[Outcome]]:
+) -> tuple[list[TestOutcome], list[TestOutcome]]:
     """Every outcome, and the failures, the strongest first, less those that outliers explain."""
     null = NullDistribution(residuals, layout, rng)
     outcomes = null.outcomes(residuals.observed())

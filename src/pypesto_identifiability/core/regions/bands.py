@@ -1,4 +1,10 @@
-"""Simultaneous bands from the model's values on the boundary of the whole region."""
+"""Simultaneous bands from the model's values on the boundary of the whole region R.
+
+    band(t) = [ min { y(t, θ) : θ in R }, max { y(t, θ) : θ in R } ]
+
+R holds the true parameters with the probability of its level, so the band holds at all times at
+once. The extremes are sought on R's boundary, as Arutjunjan and Schäfer do, and tested within it.
+"""
 
 from collections.abc import Mapping
 from functools import partial
@@ -18,12 +24,12 @@ from ..vocabulary import Status
 from ..workspace import in_batches
 from .boundary import RegionTracer
 from .level import Goal
-from .outline import Outline
+from .outline import RegionOutline
 
-# From about so many predictions on, a region of two parameters takes less CPU time than their
+# From about this many predictions on, a region of two parameters takes less CPU time than their
 # profiles. One of three takes more for each prediction, so it never catches up.
 BREAK_EVEN = 100
-# Every so-manyth point of a curve is simulated.
+# By the number of parameters: every eighth or every second point of a curve is simulated.
 STRIDE = {2: 8, 3: 2}
 # The points that look for a peak of the output inside the region.
 INTERIOR_POINTS = 64
@@ -82,7 +88,7 @@ def _trace(inference: Inference, count: int) -> dict[Quantity, Evidence]:
     return collect_evidence(inference, search.sets, constants, calibrations)
 
 
-def _samples(goal: Goal, outline: Outline) -> Matrix:
+def _samples(goal: Goal, outline: RegionOutline) -> Matrix:
     """The fit, and then parameter sets all over the boundary."""
     curves = np.split(outline.points, outline.curve_starts[1:])
     chosen = np.vstack([curve[:: STRIDE[len(goal.coordinates)]] for curve in curves])
@@ -101,10 +107,10 @@ def _add_ends(search: Search, goal: Goal, points: Matrix, values: Matrix) -> Non
     extremes = {-1: values.argmin(axis=0), 1: values.argmax(axis=0)}
     rows = np.unique(list(extremes.values()))
     rng = search.runner.workspace.rng(6)
-    shares = np.sqrt(rng.random((INTERIOR_POINTS, 1)))
+    fractions = np.sqrt(rng.random((INTERIOR_POINTS, 1)))
     within = np.vstack(
         [
-            fit.x + shares * (points[rng.integers(len(points), size=INTERIOR_POINTS)] - fit.x),
+            fit.x + fractions * (points[rng.integers(len(points), size=INTERIOR_POINTS)] - fit.x),
             fit.x + 0.95 * (points[rows] - fit.x),
             *goal.optima,
         ]

@@ -21,7 +21,7 @@ from ..thresholds.calibration import Calibrated, Target
 from ..workspace import Runner
 from .fisher import marginal_covariance, whitening
 from .level import BelowFit, Goal, measure_noise, pinned
-from .outline import Outline, trace_planar
+from .outline import RegionOutline, trace_planar
 from .plane import JUMPS
 from .solid import check_cloud, trace_solid
 from .spans import Span, spans_of
@@ -63,7 +63,7 @@ class RegionTracer:
         self._calibrated_at = np.inf
         self.degrees = len(coordinates) if self.kind == "projection" else inference.region_degrees
 
-    def trace(self, levels: Sequence[float]) -> list[tuple[Goal, Outline]]:
+    def trace(self, levels: Sequence[float]) -> list[tuple[Goal, RegionOutline]]:
         inference = self.inference
         for _ in range(RESTARTS):
             before = inference.fit
@@ -76,7 +76,7 @@ class RegionTracer:
                 break
             self.covariance = self._covariance()
         reason = "points that fit better than the fit kept turning up"
-        return [(goal, Outline.failed(goal, reason)) for goal in self._goals(levels)]
+        return [(goal, RegionOutline.failed(goal, reason)) for goal in self._goals(levels)]
 
     def _covariance(self) -> Matrix:
         inference, local = self.inference, self.inference.fit.local
@@ -98,7 +98,7 @@ class RegionTracer:
             )
         return covariance
 
-    def _trace(self, levels: Sequence[float]) -> list[tuple[Goal, Outline]]:
+    def _trace(self, levels: Sequence[float]) -> list[tuple[Goal, RegionOutline]]:
         inference = self.inference
         if (
             inference.threshold.bootstrap
@@ -190,7 +190,7 @@ class RegionTracer:
             raise BelowFit(search.fit.x)
         return [spans_of(self.box, found) for found in search.sets.values()]
 
-    def _solid(self, runner: Runner, goal: Goal, spans: list[list[Span]]) -> Outline:
+    def _solid(self, runner: Runner, goal: Goal, spans: list[list[Span]]) -> RegionOutline:
         outline = trace_solid(runner, goal, spans)
         if len(self.coordinates) == 3 or outline.failure:
             return outline

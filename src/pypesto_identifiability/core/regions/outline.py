@@ -18,7 +18,7 @@ CURVE_POINTS = 1024
 PROBES, PROFILED_PROBES = 128, 16
 
 
-class Outline(NamedTuple):
+class RegionOutline(NamedTuple):
     # Rows hold the region's parameters, on their scales.
     points: Matrix
     curve_starts: Indices
@@ -33,7 +33,9 @@ class Outline(NamedTuple):
     triangles: Indices | None = None
 
     @classmethod
-    def of(cls, goal: Goal, sections: Sequence[Section], area: float, pieces: int) -> "Outline":
+    def of(
+        cls, goal: Goal, sections: Sequence[Section], area: float, pieces: int
+    ) -> "RegionOutline":
         curves = [curve for section in sections for curve in section.curves]
         nothing = np.empty((0, len(goal.coordinates)))
         return cls(
@@ -49,7 +51,7 @@ class Outline(NamedTuple):
         )
 
     @classmethod
-    def failed(cls, goal: Goal, reason: str) -> "Outline":
+    def failed(cls, goal: Goal, reason: str) -> "RegionOutline":
         return cls.of(goal, [Section([], [], failure=reason)], 0.0, 0)
 
 
@@ -67,7 +69,7 @@ def trace_sections(runner: Runner, cuts: Sequence[SectionTask]) -> list[Section]
 
 def trace_planar(
     runner: Runner, goals: Sequence[Goal], witnesses: Sequence[Sequence[Vector]], profiled: bool
-) -> list[Outline]:
+) -> list[RegionOutline]:
     """Regions of two parameters, each of which must hold its witnesses."""
     probes = PROFILED_PROBES if profiled else PROBES
     cuts = [
@@ -75,8 +77,8 @@ def trace_planar(
         for goal, known in zip(goals, witnesses, strict=True)
     ]
     return [
-        Outline.of(goal, [section], section.area, section.pieces)
+        RegionOutline.of(goal, [section], section.area, section.pieces)
         if section.curves or section.failure
-        else Outline.failed(goal, "the threshold is lost in the objective's noise")
+        else RegionOutline.failed(goal, "the threshold is lost in the objective's noise")
         for goal, section in zip(goals, trace_sections(runner, cuts), strict=True)
     ]

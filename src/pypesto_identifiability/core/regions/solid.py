@@ -18,7 +18,7 @@ from ..workspace import Runner
 from .containment import Indices, in_mesh, in_solid
 from .level import Goal, read_level
 from .mesh import stitch
-from .outline import Outline, trace_sections
+from .outline import RegionOutline, trace_sections
 from .section import Section, SectionTask
 from .spans import Span, trace_span
 
@@ -46,10 +46,10 @@ POLAR_MARGIN = 0.1
 MESH_PROBES, CLOUD_PROBES = 8, 4
 
 
-def trace_solid(runner: Runner, goal: Goal, spans: Sequence[Sequence[Span]]) -> Outline:
+def trace_solid(runner: Runner, goal: Goal, spans: Sequence[Sequence[Span]]) -> RegionOutline:
     """The region whose profile intervals are `spans`, one list per parameter."""
     if failure := next((span.failure for each in spans for span in each if span.failure), None):
-        return Outline.failed(goal, failure)
+        return RegionOutline.failed(goal, failure)
     if len(spans) > 3:
         return _nested(runner, goal, spans)
     # A bent region may be cut in two along one parameter, and stay whole along another.
@@ -60,13 +60,13 @@ def trace_solid(runner: Runner, goal: Goal, spans: Sequence[Sequence[Span]]) -> 
     return outline
 
 
-def _swept(runner: Runner, goal: Goal, spans: Sequence[Sequence[Span]], axis: int) -> Outline:
+def _swept(runner: Runner, goal: Goal, spans: Sequence[Sequence[Span]], axis: int) -> RegionOutline:
     # Planes through the other profiles' ends give the mesh the region's full extent.
     others = [span for each in spans if each is not spans[axis] for span in each]
     witnesses = [*goal.optima, *(x for span in others for x in span.path[[0, -1]])]
     sweeps = [_Sweep(runner, goal, axis, span, witnesses) for span in spans[axis]]
     sections = [section for sweep in sweeps for section in sweep.rings()]
-    outline = Outline.of(goal, sections, sum(sweep.volume for sweep in sweeps), len(sweeps))
+    outline = RegionOutline.of(goal, sections, sum(sweep.volume for sweep in sweeps), len(sweeps))
     failure = outline.failure or next((sweep.failure for sweep in sweeps if sweep.failure), None)
     if failure or not _reaches(outline.points, spans, MESH_SHORTFALL):
         return outline._replace(failure=failure or _MISSED)
@@ -123,7 +123,7 @@ class _Sweep:
         return [self.sections[turn] for turn in self._turns()]
 
     def vertices(self) -> Matrix:
-        return Outline.of(self.goal, self.rings(), 0.0, 0).points
+        return RegionOutline.of(self.goal, self.rings(), 0.0, 0).points
 
     def _turns(self) -> list[float]:
         return sorted(turn for turn, each in self.sections.items() if each.curves or each.failure)
@@ -186,7 +186,7 @@ class _Sweep:
             self.errors[gap] = np.nanmax(abs(excesses), initial=0.0)
 
 
-def _nested(runner: Runner, goal: Goal, spans: Sequence[Sequence[Span]]) -> Outline:
+def _nested(runner: Runner, goal: Goal, spans: Sequence[Sequence[Span]]) -> RegionOutline:
     """Fix one parameter after another at its nodes, until two are left for a curve."""
     box, size = runner.workspace.likelihood.box, len(spans)
     branches = [(span, 1.0) for span in spans[0]]
@@ -204,19 +204,23 @@ def _nested(runner: Runner, goal: Goal, spans: Sequence[Sequence[Span]]) -> Outl
         for span, (_, weight) in zip(found, nodes, strict=True):
             failure = span.failure if isinstance(span, Span) else span
             if failure:
-                return Outline.failed(goal, failure if isinstance(failure, str) else failure.reason)
+                return RegionOutline.failed(
+                    goal, failure if isinstance(failure, str) else failure.reason
+                )
             branches += [(span, weight)] if isinstance(span, Span) else []
     sections = trace_sections(
         runner, [SectionTask(goal, (size - 2, size - 1), x, 0, CLOUD_PROBES) for x, _ in nodes]
     )
     volume = sum(each.area * weight for each, (_, weight) in zip(sections, nodes, strict=True))
-    outline = Outline.of(goal, sections, volume, len(spans[0]))
+    outline = RegionOutline.of(goal, sections, volume, len(spans[0]))
     if outline.failure or _reaches(outline.points, spans, CLOUD_SHORTFALL):
         return outline
     return outline._replace(failure=_MISSED)
 
 
-def check_cloud(runner: Runner, goal: Goal, outline: Outline, covariance: Matrix) -> str | None:
+def check_cloud(
+    runner: Runner, goal: Goal, outline: RegionOutline, covariance: Matrix
+) -> str | None:
     """Why the curves of a nested region do not settle which points are in it, if they do not."""
     contains = partial(
         in_solid, boundary=outline.points, gradients=outline.gradients, covariance=covariance
@@ -225,7 +229,11 @@ def check_cloud(runner: Runner, goal: Goal, outline: Outline, covariance: Matrix
 
 
 def _spot_check(
-    runner: Runner, goal: Goal, outline: Outline, contains: Callable[[Matrix], Mask], margin: float
+    runner: Runner,
+    goal: Goal,
+    outline: RegionOutline,
+    contains: Callable[[Matrix], Mask],
+    margin: float,
 ) -> str | None:
     """Set `contains` against the objective, at random points on chords through the region."""
     box, held = runner.workspace.likelihood.box, list(goal.coordinates)
