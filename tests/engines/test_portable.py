@@ -4,7 +4,6 @@ import pickle
 import shutil
 import subprocess
 import sys
-import sysconfig
 from pathlib import Path
 
 import amici
@@ -19,6 +18,7 @@ from pypesto.objective import AggregatedObjective, NegLogPriors
 from pypesto.petab import PetabImporter
 
 from pypesto_identifiability.adapters.amici.portable import PortableAmici, portable_objective
+from pypesto_identifiability.adapters.petab.build import _compile
 from pypesto_identifiability.core.errors import InputError
 
 SOLVER_SETTINGS = {
@@ -249,13 +249,12 @@ def test_other_objectives_are_returned_as_they_are():
     assert portable_objective(whole) is whole
 
 
-def test_two_builds_of_one_name_stay_apart_without_their_folder(
-    school, examples, tmp_path, monkeypatch
-):
-    monkeypatch.setenv("PATH", sysconfig.get_path("scripts"), prepend=os.pathsep)
+def test_two_builds_of_one_name_stay_apart_without_their_folder(school, examples, tmp_path):
     tables = petab.v1.Problem.from_yaml(examples / "boarding_school" / "problem.yaml")
     tables.observable_df.loc["infected", "observableFormula"] = "2 * I"
     name = school.objective.amici_model.get_name()
+    (tmp_path / "build").mkdir()
+    _compile(tables, name, tmp_path / "build")
     importer = PetabImporter(tables, output_folder=str(tmp_path / "build"), model_name=name)
     objectives, x = [school.objective, importer.create_problem().objective], school.x_guesses[0]
     expected = [float(objective(x)) for objective in objectives]

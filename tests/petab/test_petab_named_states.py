@@ -28,10 +28,8 @@ def written(folder, starts):
         reactions=[(None, "X", "inflow"), ("X", None, "k * X")],
     )
     cells = {condition: start or "" for (_, condition), start in STARTS.items()} | {"rest": ""}
-    used = {name for pair in starts for name in pair}
     table = {"k|log10|0.1|10|0.5|1", "dose|log10|1|100|20|0", "stock|lin|0|10|3|0"}
-    table |= {"gain|lin|0|10|2|0", "noise|lin|0.1|10|0.5|0"}
-    table |= {"x0|log10|0.1|100|6|1"} if "estimated" in used else set()
+    table |= {"gain|lin|0|10|2|0", "noise|lin|0.1|10|0.5|0", "x0|log10|0.1|100|6|1"}
     return write_problem(
         folder,
         model,
@@ -40,7 +38,7 @@ def written(folder, starts):
             *sorted(table),
         ],
         observable=["observableId|observableFormula|noiseFormula", "y|gain * X|noise"],
-        condition=["conditionId|X", *(f"{n}|{cell}" for n, cell in cells.items() if n in used)],
+        condition=["conditionId|X", *(f"{n}|{cell}" for n, cell in cells.items())],
         measurement=[
             "observableId|preequilibrationConditionId|simulationConditionId|time|measurement",
             *(f"y|{before}|{name}|{time}|10" for before, name in starts for time in TIMES),
@@ -89,4 +87,4 @@ def test_a_fixed_parameter_outside_the_model_gets_no_remark(problem):
 def test_with_rows_that_have_no_preequilibration(tmp_path):
     starts = {("rest", "by_table"): "dose", ("", "by_model"): "stock", ("", "number"): 7.0}
     problem = pid.load_petab(written(tmp_path, starts))
-    assert problem.objective(np.log10([0.5])) == pytest.approx(closed_form(starts), rel=1e-6)
+    assert problem.objective(np.log10([0.5, 6])) == pytest.approx(closed_form(starts), rel=1e-6)

@@ -1,6 +1,5 @@
 """Tables as people save them give the same problem as clean ones, or a message."""
 
-import subprocess
 import sys
 
 import pandas as pd
@@ -14,6 +13,7 @@ from pypesto_identifiability.adapters.petab.check import check_petab, read_petab
 from pypesto_identifiability.adapters.petab.files import read_text
 from pypesto_identifiability.adapters.petab.findings import FaultError
 from pypesto_identifiability.adapters.petab.numerals import decimal_marks, standard_number
+from pypesto_identifiability.cli import main
 
 HEADER = "observableId|simulationConditionId|time|measurement"
 
@@ -297,9 +297,11 @@ def test_skipped_rows_and_columns_are_named(school, comment):
     )
 
 
-def test_a_workbook_gets_one_message(school):
+def test_a_workbook_gets_one_message(school, monkeypatch, capsys):
     (school.folder / "measurements.tsv").write_bytes(b"PK\x03\x04\x14\x00\x81\x8d\xff\x90" * 9)
-    command = [sys.executable, "-m", "pypesto_identifiability", "check", school.yaml]
-    run = subprocess.run(command, capture_output=True, text=True)
-    assert run.stderr.startswith("Error: ")
-    assert "a workbook or an archive cannot be read" in run.stderr
+    monkeypatch.setattr(sys, "argv", ["pypesto-ident", "check", str(school.yaml)])
+    with pytest.raises(SystemExit):
+        main()
+    said = capsys.readouterr().err
+    assert said.startswith("Error: ")
+    assert "a workbook or an archive cannot be read" in said

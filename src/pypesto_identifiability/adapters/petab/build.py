@@ -40,7 +40,7 @@ def _compile(problem: Any, name: str, folder: Path) -> None:
     # The child ends itself and its compilers when its input closes, however this process ends.
     with tempfile.TemporaryFile() as out, tempfile.TemporaryFile() as err:
         with subprocess.Popen(
-            [sys.executable, "-P", "-m", compile_script.__name__, name, sources],
+            [sys.executable, "-P", "-c", compile_script.PROGRAM, name, sources],
             stdin=subprocess.PIPE,
             stdout=out,
             stderr=err,

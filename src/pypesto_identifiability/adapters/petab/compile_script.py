@@ -1,4 +1,4 @@
-"""Run as a script: turn the pickled PEtab problem on standard input into a compiled model.
+"""The build's process: turn the pickled PEtab problem on standard input into a compiled model.
 
 A process of its own keeps AMICI's output, working directory and imports out of the user's session.
 Arguments: the module's name and the folder to build in.
@@ -16,6 +16,7 @@ from typing import Any
 
 from ..internals.extension import compile_extension
 from ..internals.generated_code import repair_measurements, reserve_argument_names, restore_ids
+from ..internals.of_sympy import cache_repeated_work
 from .formulas import long_formulas
 from .messages import captured
 from .readers import reader_of
@@ -25,6 +26,15 @@ from .sbml import quantity_ids
 REFUSED = 3
 # The file in the built package that keeps AMICI's warnings for every later load.
 WARNINGS = "warnings.txt"
+# For `python -c`. The imports take a third of a small model's build, and less with the garbage
+# collector off and without matplotlib, which petab imports only where it is installed.
+PROGRAM = f"""
+import gc, sys
+gc.disable()
+sys.modules["matplotlib"] = None
+from {__name__} import main
+main()
+"""
 
 
 def blank_out_names(problem: Any) -> None:
@@ -49,12 +59,13 @@ def stop_with_parent() -> None:
 
 
 @long_formulas()
-def main(name: str, folder: Path) -> None:
-    # Unpickling imports petab, whose objects all live to the end: searching them finds no garbage.
-    gc.disable()
+def main() -> None:
+    name, folder = sys.argv[1], Path(sys.argv[2])
     problem = pickle.load(sys.stdin.buffer)
+    # The collector has been off during the imports, whose objects all live to the end.
     gc.freeze()
     gc.enable()
+    cache_repeated_work()
     threading.Thread(target=stop_with_parent, daemon=True).start()
     ids = {*quantity_ids(problem.model.sbml_model), *problem.x_ids}
     try:
@@ -69,7 +80,3 @@ def main(name: str, folder: Path) -> None:
     repair_measurements(folder)
     compile_extension(name, folder)
     (folder / name / WARNINGS).write_text("\n".join(said.warnings), encoding="utf-8")
-
-
-if __name__ == "__main__":
-    main(sys.argv[1], Path(sys.argv[2]))
