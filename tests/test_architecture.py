@@ -1,6 +1,7 @@
 import ast
 import subprocess
 import sys
+from collections import Counter
 from graphlib import CycleError, TopologicalSorter
 from pathlib import Path
 
@@ -156,3 +157,23 @@ def test_the_libraries_private_parts_are_used_in_one_package():
 )
 def test_such_a_use_would_be_seen(code):
     assert list(uses_of_internals(ast.parse(code), ours=set()))
+
+
+def test_a_class_name_has_one_meaning():
+    counts = Counter(
+        node.name
+        for path in PACKAGE.rglob("*.py")
+        for node in ast.walk(ast.parse(path.read_text(encoding="utf-8")))
+        if isinstance(node, ast.ClassDef)
+    )
+    still_to_rename = {
+        "Forecast",
+        "Outcome",
+        "Precision",
+        "Side",
+        "Step",
+        "Structure",
+        "Suggestion",
+        "Target",
+    }
+    assert {name for name, count in counts.items() if count > 1} <= still_to_rename

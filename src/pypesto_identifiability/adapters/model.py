@@ -29,7 +29,7 @@ from .arrays import floats, log_base_of, numbers, require_layout
 from .derivatives import check_derivatives
 from .model_data import SIGMA as SIGMA
 from .model_data import distribution_named, read_data, read_noise
-from .pypesto.objective import Layout, TermObjective, pypesto_answer, user_code
+from .pypesto.objective import TermObjective, VectorLayout, pypesto_answer, user_code
 
 ModelFunction = Callable[[Vector], ArrayLike]
 
@@ -51,7 +51,7 @@ class PythonModel:
     # Of counts, unless it is estimated.
     size: float = np.inf
 
-    def likelihood(self, layout: Layout, box: Box) -> TermLikelihood:
+    def likelihood(self, layout: VectorLayout, box: Box) -> TermLikelihood:
         weights = self.sigma if self.is_plain else None
         return TermLikelihood(FunctionSimulator(self, layout, box), self.data, box, weights=weights)
 
@@ -59,7 +59,7 @@ class PythonModel:
 class FunctionSimulator:
     error_control = None
 
-    def __init__(self, model: PythonModel, layout: Layout, box: Box) -> None:
+    def __init__(self, model: PythonModel, layout: VectorLayout, box: Box) -> None:
         self.model, self.layout, self.box, self.meter = model, layout, box, Meter()
         self.inputs = len(layout.template) - (model.sigma is None)
         self.is_input = np.array(layout.free) < self.inputs
@@ -185,7 +185,7 @@ class ModelObjective(TermObjective):
         # pyPESTO's users may call it outside the bounds, or have changed them.
         lower, upper = np.minimum(self.box.lower, x), np.maximum(self.box.upper, x)
         box = Box(lower[free], upper[free], self.box.log_base[free])
-        simulator = FunctionSimulator(self.model, Layout(x, free.tolist()), box)
+        simulator = FunctionSimulator(self.model, VectorLayout(x, free.tolist()), box)
         point = TermLikelihood(simulator, self.model.data, box).evaluate(x[free], any(sensi_orders))
         found = pypesto_answer(point, free, len(x))
         if self.model.is_plain and not point.failure:

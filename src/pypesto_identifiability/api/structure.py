@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from ..adapters.pypesto.objective import Layout, ObjectiveLikelihood
+from ..adapters.pypesto.objective import ObjectiveLikelihood, VectorLayout
 from ..adapters.pypesto.problem import as_black_box, parts_of
 from ..core.errors import InputError
 from ..core.inference import Inference
@@ -91,7 +91,7 @@ def _effects_of_fixed(context: Context, inference: Inference) -> dict[str, float
     if len(fixed) < 2 or not (is_variant or (is_off and estimation.terms)):
         return {}
     every = list(range(len(x)))
-    objective = as_black_box(list(parts_of(problem.objective)), Layout(x, every), box)
+    objective = as_black_box(list(parts_of(problem.objective)), VectorLayout(x, every), box)
     assert isinstance(objective, ObjectiveLikelihood)
     for part in objective.objectives:
         # These are copies. An AMICI objective reads no value that its problem has fixed.

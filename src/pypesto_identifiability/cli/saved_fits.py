@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pypesto
 
-from ..adapters.pypesto.fits import load_fit, multistart_behind
+from ..adapters.pypesto.fits import load_fit, make_result
 from ..adapters.pypesto.loaded import LoadedProblem, load_problem
 from ..adapters.pypesto.store import check_problem
 from ..core.errors import InputError
@@ -48,4 +48,5 @@ def starts_to_store(report: Report, loaded: LoadedProblem, given: object) -> pyp
         with suppress(InputError):
             check_problem(given.problem, loaded.info)
             return given
-    return report.fit and multistart_behind(report.fit, loaded.problem)
+    multistart = report.fit and report.fit._multistart
+    return make_result(loaded.problem, *multistart) if multistart else None

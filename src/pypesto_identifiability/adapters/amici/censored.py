@@ -12,7 +12,7 @@ from ...core.likelihood.box import Box, Vector
 from ...core.likelihood.terms import TermLikelihood
 from ...core.options import TraceOptions
 from ..internals.of_pypesto import fixed_ids
-from ..pypesto.objective import Layout, TermObjective, pypesto_answer
+from ..pypesto.objective import TermObjective, VectorLayout, pypesto_answer
 from .measurements import read_amici
 from .settings import solver_state
 from .tables import BlackBoxError, tables_of
@@ -41,11 +41,11 @@ class CensoredV1(TermObjective, AmiciObjective):
             return found
         x = np.asarray(x, float)
         free = np.flatnonzero(~np.isin(self.x_ids, fixed_ids(self)))
-        point = self._terms(Layout(x, free.tolist())).evaluate(x[free], any(sensi_orders))
+        point = self._terms(VectorLayout(x, free.tolist())).evaluate(x[free], any(sensi_orders))
         rest = {key: part for key, part in found.items() if key not in (FVAL, GRAD, HESS)}
         return rest | pypesto_answer(point, free, len(x))
 
-    def _terms(self, layout: Layout) -> TermLikelihood:
+    def _terms(self, layout: VectorLayout) -> TermLikelihood:
         fixed = np.delete(layout.template, layout.free).tolist()
         key = repr((layout.free, fixed, solver_state(self.amici_solver)))
         if self._made is None or self._made[0] != key:

@@ -13,7 +13,7 @@ from ...core.likelihood.terms import Data, TermLikelihood
 from ..petab.frames import has_censored_rows
 from ..petab.hidden_features import HiddenFeatures
 from ..petab.measured_rows import censoring_of
-from ..pypesto.objective import Layout
+from ..pypesto.objective import VectorLayout
 from .error_control import AmiciErrorControl
 from .integrator import Integrator
 from .portable import PortableAmici
@@ -29,7 +29,7 @@ PROBES = 2
 
 def read_amici(
     tables: ObjectiveTables,
-    layout: Layout,
+    layout: VectorLayout,
     box: Box,
     near: Sequence[Vector],
     seconds: float,
@@ -97,14 +97,14 @@ def read_amici(
     return simulator, data
 
 
-def markers(layout: Layout) -> list[Vector]:
+def markers(layout: VectorLayout) -> list[Vector]:
     """Two full vectors in which each estimated parameter has a value of its own."""
     numbers = np.arange(1, len(layout.free) + 1) / (len(layout.free) + 1)
     return [layout.full(numbers), layout.full(1 + numbers)]
 
 
 def add_experiment(
-    runner: AmiciRunner, layout: Layout, filled: Sequence[asd.ExpData]
+    runner: AmiciRunner, layout: VectorLayout, filled: Sequence[asd.ExpData]
 ) -> Experiment | None:
     """Learn the parameter mapping from the `ExpData` that the two markers gave.
 
@@ -154,7 +154,7 @@ def _check_agreement(
     runner: AmiciRunner,
     tables: ObjectiveTables,
     edatas: Sequence[asd.ExpData],
-    layout: Layout,
+    layout: VectorLayout,
     near: Sequence[Vector],
 ) -> None:
     box = ours.box.finite(ours.box.clip(np.zeros(len(ours.box))))

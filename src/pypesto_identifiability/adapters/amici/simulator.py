@@ -11,7 +11,7 @@ from numpy.typing import ArrayLike
 
 from ...core.likelihood.box import Box, Matrix, Vector, linear_per_scaled
 from ...core.likelihood.censoring import scaled_model
-from ...core.likelihood.groups import Group
+from ...core.likelihood.groups import ExperimentGroup
 from ...core.likelihood.likelihood import Purpose, SimulationError
 from ...core.likelihood.terms import Simulation
 from ..rows import RowLabels
@@ -47,7 +47,7 @@ class AmiciSimulator:
         # Those that it takes; None before they have been checked.
         self.shortcuts: Shortcut | None = None
         self._formula_rows: FormulaRows | None = None
-        self._groups: list[Group] | None = None
+        self._groups: list[ExperimentGroup] | None = None
         self.meter = runner.meter
         ids = [runner.observable_ids[i] for block in blocks for i in block.observable_of_row]
         self.labels = RowLabels(
@@ -122,13 +122,13 @@ class AmiciSimulator:
         self._fewest = solves
         self._formula_rows = FormulaRows(self.runner, self.blocks, shared) if shared else None
 
-    def groups(self) -> list[Group]:
+    def groups(self) -> list[ExperimentGroup]:
         """For each parameter that sets the states of only a small part of the solves, those."""
         if self._groups is None:
             self._groups = list(self._find_groups())
         return self._groups
 
-    def _find_groups(self) -> Iterator[Group]:
+    def _find_groups(self) -> Iterator[ExperimentGroup]:
         by_solve = [read_by(self.runner, solve, self.blocks) for solve in self._fewest]
         reads, sets_states = np.transpose(by_solve, (1, 0, 2))
         dynamic, work = sets_states.any(axis=0), self.work
@@ -144,7 +144,7 @@ class AmiciSimulator:
             rows = np.concatenate([np.arange(*self._starts[n : n + 2]) for n in numbers])
             local = reads.any(axis=0) & ~reads[~chosen].any(axis=0)
             common = local & dynamic & reads[chosen].all(axis=0)
-            yield Group(local, common, rows, part, cost, common.sum() / dynamic.sum())
+            yield ExperimentGroup(local, common, rows, part, cost, common.sum() / dynamic.sum())
 
     def as_given(self) -> "AmiciSimulator":
         """The same rows at the tolerances that the problem came with."""

@@ -12,7 +12,7 @@ from ...core.errors import InputError, unknown_id
 from ...core.likelihood.box import Box, Vector
 from ...core.optimize.fit import Start
 from ...core.paths import user_path
-from ...records.context import Analysis, Fit
+from ...records.context import Analysis
 from ...records.report import ReportRecord
 from ..facts import facts_of
 from ..model import numbers, scaled_point
@@ -119,11 +119,6 @@ def load_fit(path: str | os.PathLike[str]) -> pypesto.Result:
         return read_result(os.fspath(path), problem=True, optimize=True)
     except (OSError, KeyError, ValueError) as error:
         raise InputError(f"{path} is not a result file of pyPESTO with a fit: {error}") from error
-
-
-def multistart_behind(fit: Fit, problem: pypesto.Problem) -> pypesto.Result | None:
-    """The multistart that an analysis has run for its fit, if it ran one."""
-    return fit._multistart and make_result(problem, *fit._multistart)
 
 
 def make_result(

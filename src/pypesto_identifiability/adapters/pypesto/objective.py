@@ -20,7 +20,7 @@ from ..derivatives import check_derivatives
 
 
 @dataclass(frozen=True)
-class Layout:
+class VectorLayout:
     """Where the estimated parameters sit in pyPESTO's full vector."""
 
     # With the fixed values in their places.
@@ -72,7 +72,7 @@ def user_code(meter: Meter) -> Iterator[None]:
 class ObjectiveLikelihood(Likelihood):
     """The sum of some objectives over the full vector. It works on copies of them."""
 
-    def __init__(self, objectives: Sequence[ObjectiveBase], layout: Layout, box: Box) -> None:
+    def __init__(self, objectives: Sequence[ObjectiveBase], layout: VectorLayout, box: Box) -> None:
         self.objectives = [copy.deepcopy(objective) for objective in objectives]
         for objective in self.objectives:
             objective.history = NoHistory()

@@ -27,7 +27,7 @@ from ..petab.names import names_of
 from ..rows import RowLabels
 from ..variants.lineage import Lineage
 from .identity import LiveObjective, probes
-from .objective import Layout, ObjectiveLikelihood
+from .objective import ObjectiveLikelihood, VectorLayout
 
 if TYPE_CHECKING:
     from ..amici.simulator import AmiciSimulator
@@ -41,7 +41,7 @@ class EstimationProblem:
     ids: list[str]
     scales: list[str]
     fixed: dict[str, float]
-    layout: Layout
+    layout: VectorLayout
     likelihood: Likelihood
     has_priors: bool
     # Where the objective gives its single measurements.
@@ -227,7 +227,7 @@ def read_problem(
     )
 
 
-def read_space(problem: pypesto.Problem) -> tuple[Box, Layout, list[str]]:
+def read_space(problem: pypesto.Problem) -> tuple[Box, VectorLayout, list[str]]:
     """The box of the estimated parameters, their places, and the scales of all parameters."""
     if not isinstance(problem, pypesto.Problem):
         raise InputError(
@@ -257,7 +257,7 @@ def read_space(problem: pypesto.Problem) -> tuple[Box, Layout, list[str]]:
         np.array([LOG_BASES[scales[index]] for index in free]),
         tuple(i for i, index in enumerate(free) if problem.x_names[index] in known),
     )
-    return box, Layout(template, free), scales
+    return box, VectorLayout(template, free), scales
 
 
 def guesses(problem: pypesto.Problem, box: Box) -> list[Vector]:
@@ -281,7 +281,7 @@ def parts_of(objective: pypesto.ObjectiveBase) -> Iterator[pypesto.ObjectiveBase
         yield objective
 
 
-def as_black_box(parts: list[pypesto.ObjectiveBase], layout: Layout, box: Box) -> Likelihood:
+def as_black_box(parts: list[pypesto.ObjectiveBase], layout: VectorLayout, box: Box) -> Likelihood:
     if not any(isinstance(part, AmiciObjective) for part in parts):
         return ObjectiveLikelihood(parts, layout, box)
     from ..amici.portable import portable_objective

@@ -16,7 +16,7 @@ from .likelihood import Likelihood
 from .terms import Simulator, TermLikelihood
 
 
-class Group(NamedTuple):
+class ExperimentGroup(NamedTuple):
     """Some experiments with parameters of their own, which can be refitted on those alone."""
 
     # The parameters that no other experiment reads, and those that set the states of all of these.
@@ -40,10 +40,10 @@ class Group(NamedTuple):
 class Grouped(Protocol):
     """A simulator that knows which experiments read which parameters."""
 
-    def groups(self) -> Sequence[Group]: ...
+    def groups(self) -> Sequence[ExperimentGroup]: ...
 
 
-def groups_of(likelihood: Likelihood) -> Sequence[Group]:
+def groups_of(likelihood: Likelihood) -> Sequence[ExperimentGroup]:
     if isinstance(likelihood, TermLikelihood) and isinstance(likelihood.simulator, Grouped):
         return likelihood.simulator.groups()
     return ()
