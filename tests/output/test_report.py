@@ -1,7 +1,9 @@
+import inspect
 import pickle
 import re
 import subprocess
 import sys
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -11,6 +13,7 @@ from output import linear
 from small_problems import CHI2, Line
 
 import pypesto_identifiability as pid
+from pypesto_identifiability import comparisons, results
 from pypesto_identifiability.core.errors import InputError
 from pypesto_identifiability.results import Report
 
@@ -114,3 +117,24 @@ def test_a_note_recommends_beale_only_where_it_is_accepted(load_benchmark):
     three_sigmas = advice(boehm, pid.fit(boehm, 0))
     assert "bootstrap" in three_sigmas
     assert not re.search("Beale|narrow|wide", three_sigmas)
+
+
+@pytest.mark.parametrize("module", [results, comparisons])
+def test_a_results_methods_have_full_docstrings_and_name_only_exported_types(module):
+    ours = {
+        name
+        for path in Path(pid.__file__).parent.rglob("*.py")
+        for name in re.findall(r"^(?:class )?([A-Z][a-z]\w+)\b", path.read_text("utf-8"), re.M)
+    }
+    classes = [c for c in vars(module).values() if getattr(c, "__module__", "") == module.__name__]
+    methods = [getattr(c, name) for c in classes for name in vars(c) if not name.startswith("_")]
+    methods = [m for m in methods if inspect.isroutine(m) and m.__module__ == module.__name__]
+    assert len(methods) > 5
+    for method in methods:
+        signature, text = inspect.signature(method), inspect.getdoc(method)
+        assert re.search("Returns\n.*Examples\n", text, re.S), method
+        for name in signature.parameters.keys() - {"self"}:
+            assert re.search(rf"^\*?{name} : ", text, re.M), (method, name)
+        # A dotted name is another library's.
+        named = set(re.findall(r"(?<![.\w])[A-Z]\w+", str(signature)))
+        assert named & ours <= set(pid.__all__), method

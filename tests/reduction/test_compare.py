@@ -103,10 +103,10 @@ def relatives():
     ("first", "other", "why"),
     [
         ("no d", "full", "Put the larger model first"),
-        ("no d", "no c", "no special case"),
-        ("full", "d outside", "no special case"),
+        ("no d", "no c", "not nested in"),
+        ("full", "d outside", "not nested in"),
         ("full", "narrow", "as many parameters"),
-        ("full", "more data", "its data are not those of full"),
+        ("full", "more data", "it was fitted to other data than full"),
         ("full", "other function", "not known to be full with some parameters fixed"),
     ],
 )

@@ -35,14 +35,14 @@ def _count(findings: dict[str, Finding], noun: str, evidence: str) -> list[str]:
 def tally(report: ReportRecord) -> list[str]:
     """How many of the parameters and predictions the data determine."""
     evidence = "The data and priors" if report.problem.has_priors else "The data"
-    if any(change.kind == "fix" for change in report.problem.changes):
-        evidence = f"Given what was fixed, {evidence.lower()}"
+    is_conditional = any(change.kind == "fix" for change in report.problem.changes)
+    opening = f"Given what was fixed, {evidence.lower()}" if is_conditional else evidence
     parameters, total = report.parameters, len(report.problem.parameters)
     profiled = sum(bool(finding.profiles) for finding in parameters.values())
     noun = "parameter" if profiled == total else "profiled parameter"
     none = ["No parameter was profiled, so none has a confidence interval here."]
-    counts = _count(parameters, noun, evidence) if profiled else none
-    return counts + _count(report.predictions, "prediction", evidence)
+    counts = _count(parameters, noun, opening) if profiled else none
+    return counts + _count(report.predictions, "prediction", evidence if profiled else opening)
 
 
 def _groups(findings: dict[str, Finding]) -> Iterator[str]:

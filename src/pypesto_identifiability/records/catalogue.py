@@ -98,8 +98,8 @@ NOTES = {
         place=Place.JSON_ONLY,
     ),
     Code.PROVISIONAL: Message(
-        "these results are provisional: the run stopped after {done} of {total} profiles, before "
-        "its search had finished. Intervals may widen and verdicts may change.",
+        "these results are provisional: the run had computed {done} of {total} profiles, and had "
+        "not finished its search. Intervals may widen and verdicts may change.",
         "Run the same command again to continue.",
         "The run has not finished",
         Place.ALARM,
