@@ -137,7 +137,7 @@ def test_an_end_that_is_still_moving_is_unsettled():
     assert (a.lower.status, a.lower.value, a.verdict) == ("unsettled", None, "inconclusive")
     assert a.lower.reached == pytest.approx(-1.80606, abs=2e-3)
     assert found.search.budget_spent
-    assert "larger budget" in str(found)
+    assert "larger budget" in " ".join(str(found).split())
 
 
 def test_a_later_call_goes_on_from_the_pool(tmp_path):
