@@ -34,7 +34,7 @@ def main():
     print(f"| Problem | Gradient, ms | {' | '.join(names)} | Turned off |\n|---|{'--:|' * 5}---|")
     for author in arguments.problems:
         simulator = read_problem(load(arguments.shared, author)).amici
-        simulator.economise()
+        simulator.choose_shortcuts()
         taken = simulator.shortcuts
         least = gradient_seconds(simulator, taken)
         gains = [f"{gradient_seconds(simulator, taken & ~each) / least:.1f}" for each in Shortcut]

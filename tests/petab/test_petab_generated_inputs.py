@@ -140,7 +140,7 @@ def test_every_way_of_evaluating_agrees(tmp_path, version, seed):
     )
     problem = pid.load_petab(path)
     x, estimation = problem.x_guesses[0], read_problem(problem)
-    estimation.amici.economise()
+    estimation.amici.choose_shortcuts()
 
     def by_reference(x):
         return -norm.logpdf(data, expected(estimation.by_id(x)), 0.1).sum()

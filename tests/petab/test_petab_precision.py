@@ -57,7 +57,7 @@ def assert_intervals_of(closed_form, data, report, sigma=SIGMA):
 def assert_every_way_gives(problem, closed_form, data, sigma=SIGMA):
     """pyPESTO's objective and each of our purposes, in values and derivatives, at the guess."""
     estimation, x = read_problem(problem), problem.x_guesses[0]
-    estimation.amici.economise()
+    estimation.amici.choose_shortcuts()
 
     def exact(x):
         return -norm.logpdf(data, closed_form(**estimation.by_id(x)), sigma).sum()
@@ -250,7 +250,7 @@ def test_an_input_acts_once_in_a_shared_pre_equilibration(tmp_path):
     problem = pid.load_petab(path)
     assert_every_way_gives(problem, closed_form, data)
     simulator = read_problem(problem).amici
-    simulator.economise()
+    simulator.choose_shortcuts()
     assert simulator.shortcuts == ~Shortcut.SHARED_PRE_EQUILIBRATIONS
     report = pid.analyze(problem, threshold=CHI2, n_starts=4)
     assert_intervals_of(closed_form, data, report)

@@ -59,7 +59,7 @@ def estimation(tmp_path_factory):
         ],
     )
     found = read_problem(pid.load_petab(path))
-    found.amici.economise()
+    found.amici.choose_shortcuts()
     return found
 
 
@@ -121,7 +121,7 @@ def test_a_parameter_in_a_dead_zone_keeps_its_sensitivity(tmp_path):
         ],
     )
     found = read_problem(pid.load_petab(path))
-    found.amici.economise()
+    found.amici.choose_shortcuts()
     x = np.log10([0.5 if name == "made" else 1 for name in found.ids])
     short, plain = (
         found.amici.simulate(x, True, each) for each in (Purpose.REFINE, Purpose.REPORT)

@@ -57,7 +57,7 @@ def problem(tmp_path_factory):
 @pytest.fixture(scope="module")
 def estimation(problem):
     found = read_problem(problem)
-    found.amici.economise()
+    found.amici.choose_shortcuts()
     return found
 
 

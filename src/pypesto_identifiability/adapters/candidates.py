@@ -154,7 +154,7 @@ def measured_series(estimation: EstimationProblem, count: int) -> CandidateRows 
     """The measured series at `count` new times each; a model without time gets its own rows."""
     if estimation.amici:
         rows = estimation.amici.at_times(lambda start, times: _new_times(start, times, count))
-        rows.economise()
+        rows.choose_shortcuts()
         return CandidateRows(rows, rows.labels, rows.log_base)
     if (terms := estimation.terms) and estimation.labels:
         own = _Counts(terms.simulator) if terms.data.counts else terms.simulator

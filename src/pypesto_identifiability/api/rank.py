@@ -187,11 +187,11 @@ def _design(estimation: EstimationProblem, design: str) -> TermLikelihood:
         )
     # The rank measures its own error. From tolerances that the profiles have tightened, that can
     # take ten times as long.
-    estimation.amici.economise()
+    estimation.amici.choose_shortcuts()
     rows = estimation.amici.as_given()
     if design == "dense":
         rows = rows.dense(max(50, 2 * len(estimation.ids)), untimed=_ANY_TIME_SCALE)
-        rows.economise()
+        rows.choose_shortcuts()
     return TermLikelihood(rows, Data.normal(np.zeros(len(rows.log_base))), estimation.box)
 
 

@@ -46,7 +46,7 @@ class Run:
         """What the core needs to run tasks on a likelihood."""
         context = self.context
         if amici := context.estimation.amici:
-            amici.economise()
+            amici.choose_shortcuts()
         workspace = Workspace(
             likelihood,
             functions,

@@ -76,7 +76,7 @@ class AmiciSimulator:
             for solve in solves
         )
 
-    def economise(self) -> None:
+    def choose_shortcuts(self) -> None:
         """Find out, once and before workers get a copy, what loose simulations can leave out.
 
         Each shortcut is taken only if it gives the plain solve's values and derivatives.
