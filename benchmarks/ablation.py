@@ -1,119 +1,162 @@
-"""What each part of the refit and of the tracer buys, on the tuning half of the suite.
+"""What each part of the search, the refit and the tracer buys, on the tuning half of the suite.
 
-With one part switched off, each instance is fitted from a few starts, and traced from its best fit
-with no search. Work is in gradients, with a value as a third of one.
+`search` runs default analyses of the closed forms with one part of the search switched off. `refit`
+fits from a few starts and traces from a given fit, with no search, on the small sloppy closed forms
+and the cheapest ODE instances. Counts of simulations are geometric means over the instances.
 """
 
 import argparse
 import json
 import tempfile
 from collections import Counter
-from contextlib import ExitStack
+from contextlib import ExitStack, contextmanager
+from dataclasses import replace
 from pathlib import Path
 from unittest.mock import patch
 
 import numpy as np
-import pypesto
+from closed_forms import SMALL
+from page import publish
 from published import CHI2
-from suite import TRUTH, misses, summary
+from suite import TRUTH, misses, pooled, summary
 from suite_instances import instances
 from threadpoolctl import threadpool_limits
 
 import pypesto_identifiability as pid
+from pypesto_identifiability.api import advice
 from pypesto_identifiability.core.likelihood.terms import TermLikelihood
 from pypesto_identifiability.core.optimize import (
-    fit,
     gauss_newton,
     quadratic_model,
+    value_steps,
     weak_directions,
 )
-from pypesto_identifiability.core.profile import ends, steps, tracer
+from pypesto_identifiability.core.profile import predictor_corrector, tracer
+from pypesto_identifiability.core.search import ledger, proposals, rounds
+from pypesto_identifiability.core.search.proposals import Kind, Proposer
 
 STARTS = 4
 
 
 def returns(owner, name, value=None):
-    return patch.object(owner, name, lambda *_: value)
+    return patch.object(owner, name, lambda *_, **__: value)
+
+
+def changed(module, name, **fields):
+    return patch.object(module, name, replace(getattr(module, name), **fields))
+
+
+def without_kind(kind):
+    """The other kinds take its turns."""
+    turns = ((proposals, "FOR_FIT"), (ledger, "FOR_ENDS"))
+    return [
+        patch.object(module, name, [each for each in getattr(module, name) if each is not kind])
+        for module, name in turns
+    ]
 
 
 def without_secant(local, with_secant, curvature=quadratic_model.curvature):
     return curvature(local, False)
 
 
-PARTS = {
-    "nothing": [],
-    "Broyden's steps": [returns(each, "can_coast", False) for each in (gauss_newton, steps)],
-    "chord corrections": [patch.object(gauss_newton, "MOST_CHORDS", 0)],
-    "valley floor": [returns(gauss_newton, "_valley_floor")],
-    "secant term": [patch.object(quadratic_model, "curvature", without_secant)],
-    "weak curvature": [patch.object(fit, "with_weak_curvature", lambda _, local: local)],
-    "weak directions": [returns(each, "escape") for each in (weak_directions, ends)],
-    "shoulders": [patch.object(weak_directions, "WEAK", (0, 0))],
-    "saddles": [patch.object(weak_directions, "NULL_CURVATURE", -np.inf)],
-    "projection": [returns(TermLikelihood, "find_factors")],
-    "parabola": [returns(tracer._Walk, "_as_parabola")],
-    "lower last": [returns(tracer._Walk, "_lower_last_point")],
-    "skips": [
-        returns(steps.ModelRule, "_skips_a_ridge", False),
-        patch.object(steps, "SKIPPED", np.inf),
-    ],
-    "retreat": [patch.object(ends, "OVERSHOOT", 0)],
-    "nearly settled": [patch.object(ends.Ends, "_nearly_settled", lambda _, state: state.settled)],
+SEARCH = {
+    "Nothing": [],
+    "All proposals": [returns(rounds.Search, each, False) for each in ("_propose", "_propose_for_fit")],
+    "Fresh starts": without_kind(Kind.FRESH),
+    "Hops": without_kind(Kind.HOP),
+    "Crosses": without_kind(Kind.CROSS),
+    "Swaps": [returns(Proposer, each, []) for each in ("exchanges", "reflections")],
+    "Halfway points": [returns(Proposer, "leaps", [])],
+    "Starts from other branches": [changed(proposals, "PROPOSING", branches=0)],
+    "The prior for a rare fit": [changed(ledger, "STOPPING", when_rare=0.0)],
 }
+REFIT = {
+    "Nothing": [],
+    "Broyden's steps": [
+        returns(each, "broyden_pays", False) for each in (gauss_newton, predictor_corrector)
+    ],
+    "Chord steps": [returns(value_steps, "_chord")],
+    "The secant term": [patch.object(quadratic_model, "curvature", without_secant)],
+    "Weak directions": [returns(weak_directions, "escape")],
+    "Variable projection": [returns(TermLikelihood, "find_factors")],
+    "One step for a parabola": [returns(tracer, "parabola_points", [])],
+}
+
+
+@contextmanager
+def counting(patches):
+    """Yields a function that gives the gradients and values since its last call."""
+    counts, evaluate = Counter(), TermLikelihood.evaluate
+
+    def counted(self, x, derivatives=False):
+        counts[bool(derivatives)] += 1
+        return evaluate(self, x, derivatives)
+
+    with ExitStack() as stack:
+        stack.enter_context(patch.object(TermLikelihood, "evaluate", counted))
+        for each in (returns(advice, "_suggestions", {}), *patches):
+            stack.enter_context(each)
+        yield lambda: [counts.pop(True, 1), counts.pop(False, 1)]
+
+
+def means(counts):
+    return np.exp(np.log(counts).mean(axis=0)).round().astype(int).tolist()
+
+
+def search_row(tasks, patches):
+    total, work = Counter(), []
+    with counting(patches) as spent:
+        for kind, truth, problem, given in tasks:
+            found = pid.parameter_profile(problem, given or pid.Multistart(20), threshold=CHI2)
+            run = summary(found)
+            counts = misses(run, pooled(truth, run["witnesses"], run["fit"]))
+            total[kind] += bool(counts["fits"] or counts["material"])
+            total["short"] += int(counts["short"])
+            work.append(spent())
+    return [total["twins"], total["sloppy"], total["short"], means(work)[0]]
+
+
+def refit_row(tasks, patches):
+    at_best, work = 0, []
+    with counting(patches) as spent:
+        for _, truth, problem, given in tasks:
+            values = np.array(pid.fit(problem, STARTS, seed=1).optimize_result.fval)
+            at_best, fitting = at_best + int((values < truth["fit"] + 0.02).sum()), spent()
+            pid.parameter_profile(problem, given, threshold=CHI2, options=pid.TraceOptions(budget=0))
+            work.append(fitting + spent())
+    return [at_best, *means(work)]
+
+
+def tasks_of(chosen, shared):
+    truths = json.loads(TRUTH.read_text())
+    for each in chosen:
+        with tempfile.TemporaryDirectory() as folder:
+            yield each.kind, truths[each.name], *each.task(shared, folder)
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("shared", type=Path, help="the folder with petab-benchmarks/")
-    parser.add_argument("--parts", nargs="*", default=list(PARTS))
+    parser.add_argument("what", choices=["search", "refit"])
     arguments = parser.parse_args()
     threadpool_limits(1)
-    truth, tasks, counted = json.loads(TRUTH.read_text()), [], Counter()
-    chosen = [each for each in instances(0) if each.kind != "twins"]
-    for instance in chosen[::2]:
-        with tempfile.TemporaryDirectory() as folder:
-            problem = instance.task(arguments.shared, folder)[0]
-        tasks.append((instance.name, problem, pid.fit(problem, STARTS).optimize_result.list[0]))
-
-    def counting(self, x, derivatives=False, evaluate=TermLikelihood.evaluate):
-        counted["work"] += 1 if derivatives else 1 / 3
-        return evaluate(self, x, derivatives)
-
-    print("| Without | Work of fits | Starts at the best | Work of tracing | Material | Short |")
-    for part in arguments.parts:
-        total, work = Counter(), []
-        with ExitStack() as stack:
-            stack.enter_context(patch.object(TermLikelihood, "evaluate", counting))
-            stack.enter_context(
-                patch("pypesto_identifiability.api.advice._suggestions", lambda *_, **__: {})
-            )
-            for each in PARTS[part]:
-                stack.enter_context(each)
-            for name, problem, best in tasks:
-                values = np.array(pid.fit(problem, STARTS, seed=1).optimize_result.fval)
-                total["best"] += int((values < truth[name]["fit"] + 0.02).sum())
-                fitting, result = counted.pop("work"), pypesto_result(problem, best)
-                found = pid.parameter_profile(
-                    problem, result, threshold=CHI2, options=pid.TraceOptions(budget=0)
-                )
-                work.append([fitting, counted.pop("work")])
-                total.update(misses(summary(found), truth[name]))
-        fitting, tracing = np.exp(np.log(work).mean(axis=0))
-        cells = [
-            part,
-            f"{fitting:.0f}",
-            total["best"],
-            f"{tracing:.0f}",
-            total["material"],
-            total["short"],
-        ]
-        print(f"| {' | '.join(map(str, cells))} |", flush=True)
-
-
-def pypesto_result(problem, run):
-    result = pypesto.Result(problem)
-    result.optimize_result.append(run)
-    return result
+    small = tuple(family.__name__ for family in SMALL)
+    chosen = [each for each in instances(0) if each.name.startswith(small)]
+    if arguments.what == "search":
+        chosen += [each for each in instances(0) if each.name.endswith("log10, from a fit")]
+        tasks = list(tasks_of(chosen, arguments.shared))
+        titles = "Without|Twins missed|Sloppy ones missed|Ends over 1 % short|Gradients"
+        for part, patches in SEARCH.items():
+            publish("search-parts", titles, [[part, *search_row(tasks, patches)]])
+        return
+    chosen += [e for e in instances(0) if e.name.startswith(("Bertozzi", "Bruno", "Boehm"))][::3]
+    tasks = [
+        (kind, truth, problem, pid.fit(problem, STARTS))
+        for kind, truth, problem, _ in tasks_of(chosen, arguments.shared)
+    ]
+    titles = "Without|Starts at the best fit|Fit: gradients|values|Tracing: gradients|values"
+    for part, patches in REFIT.items():
+        publish("refit-parts", titles, [[part, *refit_row(tasks, patches)]])
 
 
 if __name__ == "__main__":

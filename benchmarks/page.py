@@ -6,8 +6,8 @@ from pathlib import Path
 PAGE = Path(__file__).resolve().parents[1] / "docs" / "benchmarks.md"
 
 
-def publish(name: str, titles: str, rows: list[list], keys: int = 1) -> None:
-    """Print the rows, and put them on the page.
+def publish(name: str | None, titles: str, rows: list[list], keys: int = 1) -> None:
+    """Print the rows, and put them on the page if the table has a name.
 
     `titles` are separated by bars. The first `keys` cells name a row, which replaces the page's row
     of that name. The page's other rows stay, so a table can be measured in parts.
@@ -16,7 +16,8 @@ def publish(name: str, titles: str, rows: list[list], keys: int = 1) -> None:
     rules = ["---"] * keys + ["--:"] * (len(head) - keys)
     new = [[str(cell) for cell in row] for row in rows]
     print(_markdown([head, rules, *new]), flush=True)
-
+    if name is None:
+        return
     page = PAGE.read_text("utf-8")
     block = re.search(rf"<!-- {name} -->\n(.*?)<!-- end -->", page, re.DOTALL)
     if block is None:

@@ -19,6 +19,7 @@ from pathlib import Path
 
 import numpy as np
 import pypesto.optimize
+from page import publish
 from published import CHI2
 from suite_instances import instances
 from threadpoolctl import threadpool_limits
@@ -190,8 +191,7 @@ def truths(arguments, versions):
 
 
 def show(arguments, versions, truth):
-    titles = "Instances|Version|Count|Fits too high|Ends|Material|Over 1 % short|Missed|CPU s"
-    table = [titles.split("|"), ["---"] * 2 + ["--:"] * 7]
+    table = []
     for kind in arguments.kinds:
         names = [each.name for each in chosen(arguments) if each.kind == kind]
         for version, runs in versions.items() if names else ():
@@ -206,8 +206,10 @@ def show(arguments, versions, truth):
                     print(f"{version}: {name}: {dict(+counts) | effort}")
             seconds = np.exp(np.mean([np.log(runs[name]["seconds"]) for name in names]))
             cells = [total[key] for key in ("fits", "ends", "material", "short", "missed")]
-            table.append([kind, version, len(names), *cells, f"{seconds:.3g}"])
-    print("\n".join(f"| {' | '.join(map(str, row))} |" for row in table))
+            table.append([arguments.half, kind, version, len(names), *cells, f"{seconds:.3g}"])
+    titles = "Half|Instances|Version|Count|Fits too high|Ends|Material|Over 1 % short|Missed|CPU s"
+    is_default = (arguments.seed, arguments.budget, arguments.only) == (0, 1.0, "")
+    publish("suite" if is_default else None, titles, table, keys=3)
 
 
 def main():
@@ -224,7 +226,7 @@ def main():
     parser.add_argument("--multistart", action="store_true", help="run the independent one too")
     parser.add_argument("--pool", action="store_true", help="add all witnesses to the truth")
     parser.add_argument("--verbose", action="store_true", help="list every instance")
-    parser.add_argument("--quiet", action="store_true", help="only save the runs")
+    parser.add_argument("--quiet", action="store_true", help="print no table")
     arguments = parser.parse_args()
     threadpool_limits(1)
     arguments.save.parent.mkdir(parents=True, exist_ok=True)
@@ -232,8 +234,10 @@ def main():
         arguments.save.unlink(missing_ok=True)
     versions = {arguments.revision: run_revision(arguments)} if arguments.revision else {}
     versions["now"] = run_all(arguments)
+    if arguments.pool or not arguments.quiet:
+        truth = truths(arguments, versions)
     if not arguments.quiet:
-        show(arguments, versions, truths(arguments, versions))
+        show(arguments, versions, truth)
 
 
 if __name__ == "__main__":
