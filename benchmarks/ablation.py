@@ -61,7 +61,9 @@ def without_secant(local, with_secant, curvature=quadratic_model.curvature):
 
 SEARCH = {
     "Nothing": [],
-    "All proposals": [returns(rounds.Search, each, False) for each in ("_propose", "_propose_for_fit")],
+    "All proposals": [
+        returns(rounds.Search, each, False) for each in ("_propose", "_propose_for_fit")
+    ],
     "Fresh starts": without_kind(Kind.FRESH),
     "Hops": without_kind(Kind.HOP),
     "Crosses": without_kind(Kind.CROSS),
@@ -122,7 +124,9 @@ def refit_row(tasks, patches):
         for _, truth, problem, given in tasks:
             values = np.array(pid.fit(problem, STARTS, seed=1).optimize_result.fval)
             at_best, fitting = at_best + int((values < truth["fit"] + 0.02).sum()), spent()
-            pid.parameter_profile(problem, given, threshold=CHI2, options=pid.TraceOptions(budget=0))
+            pid.parameter_profile(
+                problem, given, threshold=CHI2, options=pid.TraceOptions(budget=0)
+            )
             work.append(fitting + spent())
     return [at_best, *means(work)]
 

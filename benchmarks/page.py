@@ -1,9 +1,9 @@
-"""Writes a benchmark's table into docs/benchmarks.md, between the marks that bear its name."""
+"""Writes a benchmark's table into the manual, between the marks that bear its name."""
 
 import re
 from pathlib import Path
 
-PAGE = Path(__file__).resolve().parents[1] / "docs" / "benchmarks.md"
+DOCS = Path(__file__).resolve().parents[1] / "docs"
 
 
 def publish(name: str | None, titles: str, rows: list[list], keys: int = 1) -> None:
@@ -18,15 +18,15 @@ def publish(name: str | None, titles: str, rows: list[list], keys: int = 1) -> N
     print(_markdown([head, rules, *new]), flush=True)
     if name is None:
         return
-    page = PAGE.read_text("utf-8")
-    block = re.search(rf"<!-- {name} -->\n(.*?)<!-- end -->", page, re.DOTALL)
-    if block is None:
-        raise SystemExit(f"{PAGE} has no place for the table {name!r}.")
+    mark = f"<!-- {name} -->\n"
+    [path] = (each for each in DOCS.rglob("*.md") if mark in each.read_text("utf-8"))
+    page = path.read_text("utf-8")
+    block = re.search(rf"{mark}(.*?)<!-- end -->", page, re.DOTALL)
     old = [line[2:-2].split(" | ") for line in block[1].splitlines() if line]
     kept = old[2:] if old[:1] == [head] else []
     merged = {tuple(row[:keys]): row for row in (*kept, *new)}
     table = _markdown([head, rules, *merged.values()])
-    PAGE.write_text(f"{page[: block.start(1)]}\n{table}\n\n{page[block.end(1) :]}", "utf-8")
+    path.write_text(f"{page[: block.start(1)]}\n{table}\n\n{page[block.end(1) :]}", "utf-8")
 
 
 def _markdown(rows: list[list[str]]) -> str:

@@ -14,10 +14,10 @@ from pypesto_identifiability.core.profile.intervals import (
     pieces,
     proven_apart,
 )
-from pypesto_identifiability.core.profile.verdicts import Precision, structure, verdict
+from pypesto_identifiability.core.profile.verdicts import ErrorLevels, structure, verdict
 from pypesto_identifiability.core.vocabulary import Status
 
-PRECISION = Precision(optimizer=1e-6, noise=1e-7)
+PRECISION = ErrorLevels(optimizer=1e-6, noise=1e-7)
 
 
 def trace(status, *points):

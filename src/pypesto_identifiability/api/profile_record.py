@@ -10,7 +10,7 @@ from ..core.inference import Inference
 from ..core.likelihood.box import Vector, linear_per_scaled, to_linear
 from ..core.notes import Code
 from ..core.profile.intervals import Quantity
-from ..core.profile.verdicts import Structure, structure, verdict
+from ..core.profile.verdicts import FlatnessCause, structure, verdict
 from ..core.vocabulary import Status, Verdict
 from ..records.base import Note
 from ..records.profiles import End, Path, Profile
@@ -23,7 +23,7 @@ SIDES = {-1: "lower", 1: "upper"}
 def profile_record(context: Context, inference: Inference, evidence: Evidence) -> Profile:
     quantity, calibrated = evidence.quantity, evidence.calibration
     lower, upper = (end_record(context, inference, evidence, direction) for direction in SIDES)
-    found, cause = _verdict(inference, evidence), Structure(None, (), ())
+    found, cause = _verdict(inference, evidence), FlatnessCause(None, (), ())
     if evidence.flatness and found is Verdict.STRUCTURALLY_NON_IDENTIFIABLE:
         noisy = frozenset(np.flatnonzero(inference.noise_parameters).tolist())
         cause = structure(evidence.flatness, evidence.rise, inference.precision, noisy)
@@ -142,7 +142,7 @@ def _end_notes(
         yield note(Code.WITHIN_BOX, side=side, parameters=context.ids_at(facts), known=1)
 
 
-def _flatness_notes(context: Context, evidence: Evidence, cause: Structure) -> Iterator[Note]:
+def _flatness_notes(context: Context, evidence: Evidence, cause: FlatnessCause) -> Iterator[Note]:
     for code in cause.codes:
         assert evidence.flatness is not None
         assert evidence.flatness.resets is not None

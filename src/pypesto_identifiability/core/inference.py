@@ -22,7 +22,7 @@ from .likelihood.terms import TermLikelihood
 from .optimize.constrained import Corrector
 from .optimize.fit import Optimum, Start, polish_first
 from .profile.intervals import END_TOLERANCE
-from .profile.verdicts import Precision
+from .profile.verdicts import ErrorLevels
 from .rank import generic_rank
 from .search.rounds import Search
 from .thresholds.asymptotic import Threshold, beale_rise, chi_square_rise
@@ -82,9 +82,9 @@ class Inference:
         return [index for index in range(len(self.ids)) if index not in self.left_out]
 
     @property
-    def precision(self) -> Precision:
+    def precision(self) -> ErrorLevels:
         solvers = (Corrector(), self.runner.workspace.solver())
-        return Precision(max(s.tolerance(self.fit.objective) for s in solvers), self.fit.noise)
+        return ErrorLevels(max(s.tolerance(self.fit.objective) for s in solvers), self.fit.noise)
 
     def reported(self, rise: float) -> float:
         """A rise of the traced objective, in the units of the statistic that a result shows."""

@@ -61,7 +61,7 @@ class Model(Record):
     no_test: Obstacle | None = None
 
 
-class Side(Record):
+class ModelEnd(Record):
     """The outermost value that is not rejected, and why the interval ends there."""
 
     reached: float
@@ -74,8 +74,8 @@ class ModelEntry(Record):
     estimate: float | None
     verdict: str
     scale: Scale = "lin"
-    lower: Side | None = None
-    upper: Side | None = None
+    lower: ModelEnd | None = None
+    upper: ModelEnd | None = None
     pieces: list[tuple[float, float]] = []
 
     @property

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 
-from .comparison import ModelEntry, Side
+from .comparison import ModelEnd, ModelEntry
 from .findings import Finding, outcome
 from .rays import cropped
 from .report import ReportRecord
@@ -51,7 +51,7 @@ def _entry(finding: Finding | None) -> ModelEntry | None:
         return None
     profile = cropped(profile)
     lower, upper = (
-        Side(reached=end.reached, status=end.status) for end in (profile.lower, profile.upper)
+        ModelEnd(reached=end.reached, status=end.status) for end in (profile.lower, profile.upper)
     )
     return ModelEntry(
         estimate=profile.estimate,

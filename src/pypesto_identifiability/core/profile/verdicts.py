@@ -7,7 +7,7 @@ from ..vocabulary import Status, Structural, Verdict
 from .flatness import Flatness
 
 
-class Precision(NamedTuple):
+class ErrorLevels(NamedTuple):
     """How exactly the objective and its minima are known."""
 
     optimizer: float
@@ -24,7 +24,7 @@ class Precision(NamedTuple):
         return 2 * self.noise
 
 
-class Structure(NamedTuple):
+class FlatnessCause(NamedTuple):
     """Why a profile is flat, with the codes of the notes that say so."""
 
     verdict: Structural | None
@@ -33,7 +33,7 @@ class Structure(NamedTuple):
 
 
 def verdict(
-    lower: Status, upper: Status, flat: bool, threshold: float, precision: Precision
+    lower: Status, upper: Status, flat: bool, threshold: float, precision: ErrorLevels
 ) -> Verdict:
     if threshold <= precision.tolerance or lower.gave_up or upper.gave_up:
         return Verdict.INCONCLUSIVE
@@ -45,21 +45,21 @@ def verdict(
 
 
 def structure(
-    flatness: Flatness, threshold: float, precision: Precision, noise_parameters: frozenset[int]
-) -> Structure:
+    flatness: Flatness, threshold: float, precision: ErrorLevels, noise_parameters: frozenset[int]
+) -> FlatnessCause:
     resets = flatness.resets
     if resets is None:
-        return Structure(None, (), ())
+        return FlatnessCause(None, (), ())
     if resets.largest_change <= precision.evaluation_floor:
         # A parameter on its bound may be what has switched this one off.
         if resets.others_on_bound:
-            return Structure(None, (), (Code.FLAT_BESIDE_BOUND,))
-        return Structure(Structural.NON_IDENTIFIABLE, (), (Code.NO_EFFECT,))
+            return FlatnessCause(None, (), (Code.FLAT_BESIDE_BOUND,))
+        return FlatnessCause(Structural.NON_IDENTIFIABLE, (), (Code.NO_EFFECT,))
     if resets.largest_rise <= min(threshold, 1e3 * precision.tolerance):
-        return Structure(None, (), (Code.FLAT_UNEXPLAINED,))
+        return FlatnessCause(None, (), (Code.FLAT_UNEXPLAINED,))
     named = tuple(index for index in resets.compensating if index not in noise_parameters)
     codes = [Code.COMPENSATED] if named else []
     unexplained = resets.rise_of_rest > max(precision.evaluation_floor, 2 * precision.tolerance)
     if unexplained or len(named) < max(len(resets.compensating), 1):
         codes.append(Code.COMPENSATION_INCOMPLETE)
-    return Structure(Structural.IN_COMBINATION, named, tuple(codes))
+    return FlatnessCause(Structural.IN_COMBINATION, named, tuple(codes))
