@@ -38,7 +38,7 @@ from .search.confidence_set import ConfidenceSet
 from .search.resolution import are_noise, fail_unresolved_ends, untraced
 from .search.rounds import Search
 from .search.trials import predictions
-from .thresholds.calibration import Calibrated, Target, calibrate
+from .thresholds.calibration import Calibrated, HeldQuantity, calibrate
 from .vocabulary import Status
 
 # A threshold belongs to the fit that it was calibrated at. One that is better by so much needs
@@ -118,7 +118,7 @@ def trace_profiles(
     calibrated_at, calibrated = np.inf, {}
     while bootstrap and search.fit.objective < calibrated_at - RECALIBRATE:
         calibrated_at = search.fit.objective
-        targets = [Target.of(q, search.sets[q].estimate) for q in quantities]
+        targets = [HeldQuantity.of(q, search.sets[q].estimate) for q in quantities]
         found = calibrations(inference, [joint_target(inference)] if joint else targets)
         calibrated = {q: found[0 if joint else i] for i, q in enumerate(quantities)}
         rises = {q: inference.calibrated_rise(each, degrees) for q, each in calibrated.items()}
@@ -181,11 +181,11 @@ def continue_in_time(search: Search, chains: Sequence[Sequence[Quantity]]) -> No
             search.add_trace(side.quantity, trace)
 
 
-def joint_target(inference: Inference) -> Target:
-    return Target(tuple(np.flatnonzero(~inference.box.pinned).tolist()))
+def joint_target(inference: Inference) -> HeldQuantity:
+    return HeldQuantity(tuple(np.flatnonzero(~inference.box.pinned).tolist()))
 
 
-def calibrations(inference: Inference, targets: Sequence[Target]) -> list[Calibrated]:
+def calibrations(inference: Inference, targets: Sequence[HeldQuantity]) -> list[Calibrated]:
     """The bootstrap's rises. The fits of its replicates join the pool."""
     assert inference.threshold.bootstrap is not None
     found = calibrate(inference.runner, inference.fit, inference.threshold.bootstrap, targets)

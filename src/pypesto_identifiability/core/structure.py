@@ -28,7 +28,7 @@ def effect(rise: Callable[[Vector], float], box: Box, x: Vector, index: int) -> 
     simulation fail has an effect.
     """
     centre = np.where(np.isfinite(x), x, box.lower)
-    values = box.finite(centre).at_shares(PROBED_FRACTIONS[:, None])[:, index]
+    values = box.finite(centre).at_fractions(PROBED_FRACTIONS[:, None])[:, index]
     largest = 0.0
     for value in values:
         moved = x.copy()

@@ -140,7 +140,7 @@ class EstimationProblem:
             # Stored reports depend on these very draws.
             rng = np.random.default_rng(0)
             thirds = rng.permuted(np.tile(np.arange(3), (len(box), 1)), axis=1).T
-            points = box.finite(centre).at_shares((thirds + rng.random(thirds.shape)) / 3)
+            points = box.finite(centre).at_fractions((thirds + rng.random(thirds.shape)) / 3)
             text += [f"{code.evaluate(x).value:.9g}" for x in points]
         text += [f"known limit {self.ids[index]}" for index in box.known_limits]
         text += self.amici.identity() if self.amici else []

@@ -102,7 +102,7 @@ class Box:
             upper=np.where(np.isfinite(self.upper), self.upper, centre + reach),
         )
 
-    def at_shares(self, fractions: Matrix) -> Matrix:
+    def at_fractions(self, fractions: Matrix) -> Matrix:
         """Map the unit cube onto the box, log-uniformly where a linear range exceeds 3 decades."""
         is_wide = (self.log_base == 0) & (self.lower > 0) & (self.upper > 1e3 * self.lower)
         with np.errstate(all="ignore"):
@@ -138,10 +138,10 @@ class Box:
     def towards_random(self, near: Vector, seed: int = 0) -> Vector:
         """A quarter of the way to a random point: far from `near`, but seldom saturated."""
         fractions = np.random.default_rng(seed).random(len(near))
-        return (3 * near + self.finite(near).at_shares(fractions)) / 4
+        return (3 * near + self.finite(near).at_fractions(fractions)) / 4
 
     def latin_hypercube(self, count: int, rng: np.random.Generator) -> Matrix:
-        return self.at_shares(_latin_hypercube(len(self), count, rng))
+        return self.at_fractions(_latin_hypercube(len(self), count, rng))
 
 
 def _latin_hypercube(size: int, count: int, rng: np.random.Generator) -> Matrix:

@@ -112,8 +112,8 @@ class Likelihood(ABC):
         """
         return point
 
-    def lightened(self, point: Evaluation) -> Evaluation:
-        """The point without its derivatives, which with many rows would fill the memory."""
+    def without_derivatives(self, point: Evaluation) -> Evaluation:
+        """The point for keeping: with many rows, the derivatives would fill the memory."""
         return Evaluation(point.x, point.value, reading=point.reading)
 
     def parts(self, point: Evaluation) -> Vector | None:

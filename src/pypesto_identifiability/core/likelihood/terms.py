@@ -232,12 +232,12 @@ class TermLikelihood(Likelihood):
             errors[self._certain(rows.terms)] = 0.0
         return errors
 
-    def lightened(self, point: Evaluation) -> Evaluation:
+    def without_derivatives(self, point: Evaluation) -> Evaluation:
         rows = point.source
         light = rows and rows._replace(
             simulation=rows.simulation._replace(d_mean=None, d_log_sigma=None)
         )
-        return replace(super().lightened(point), source=light)
+        return replace(super().without_derivatives(point), source=light)
 
     def parts(self, point: Evaluation) -> Vector | None:
         if (rows := point.source) is None:

@@ -61,7 +61,7 @@ class Ends:
         trail.append(state)
         # A step rule looks back by two points.
         if len(trail) > 2:
-            light = self.workspace.likelihood.lightened(trail[-3].local.point)
+            light = self.workspace.likelihood.without_derivatives(trail[-3].local.point)
             trail[-3] = replace(trail[-3], local=Local(light))
 
     def arrive(self, state: State) -> State | Stop:

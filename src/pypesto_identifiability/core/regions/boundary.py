@@ -17,7 +17,7 @@ from ..optimize.fit import unevaluated
 from ..optimize.quadratic_model import with_derivatives
 from ..profile.intervals import END_TOLERANCE, Quantity
 from ..search.rounds import Search
-from ..thresholds.calibration import Calibrated, Target
+from ..thresholds.calibration import Calibrated, HeldQuantity
 from ..workspace import Runner
 from .fisher import marginal_covariance, whitening
 from .level import BelowFit, Goal, measure_noise, pinned
@@ -105,7 +105,9 @@ class RegionTracer:
             and inference.fit.objective < self._calibrated_at - RECALIBRATE
         ):
             target = (
-                Target(self.coordinates) if self.kind == "projection" else joint_target(inference)
+                HeldQuantity(self.coordinates)
+                if self.kind == "projection"
+                else joint_target(inference)
             )
             [self.calibrated], self._calibrated_at = (
                 calibrations(inference, [target]),

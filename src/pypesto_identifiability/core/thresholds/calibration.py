@@ -42,7 +42,7 @@ HELD_PRECISION = 0.05
 MAX_CORRECTED_MISS = 0.2
 
 
-class Target(NamedTuple):
+class HeldQuantity(NamedTuple):
     """What a replicate's held fit keeps at the original fit's value."""
 
     coordinates: tuple[int, ...] = ()
@@ -50,7 +50,7 @@ class Target(NamedTuple):
     value: float = np.nan
 
     @classmethod
-    def of(cls, quantity: Quantity, estimate: float) -> "Target":
+    def of(cls, quantity: Quantity, estimate: float) -> "HeldQuantity":
         if quantity.is_prediction:
             return cls((), quantity.position, estimate)
         return cls((quantity.position,))
@@ -103,11 +103,11 @@ class _ReplicateTask(NamedTuple):
     bootstrap: Bootstrap
     fitted: Fitted
     fit: Optimum
-    targets: Sequence[Target]
+    targets: Sequence[HeldQuantity]
 
 
 def calibrate(
-    runner: Runner, fit: Optimum, bootstrap: Bootstrap, targets: Sequence[Target]
+    runner: Runner, fit: Optimum, bootstrap: Bootstrap, targets: Sequence[HeldQuantity]
 ) -> list[Calibrated]:
     """Fit the bootstrap's replicates, and collect the rises of each target."""
     terms = runner.workspace.likelihood
@@ -221,7 +221,7 @@ def _lowest(local: Local) -> float:
 
 
 def _held_fit(
-    workspace: Workspace, terms: TermLikelihood, origin: Local, free: Local, target: Target
+    workspace: Workspace, terms: TermLikelihood, origin: Local, free: Local, target: HeldQuantity
 ) -> tuple[Local, float]:
     solver = _solver(workspace, Corrector(HELD_ITERATIONS))
     if target.prediction is not None:
