@@ -166,14 +166,4 @@ def test_a_class_name_has_one_meaning():
         for node in ast.walk(ast.parse(path.read_text(encoding="utf-8")))
         if isinstance(node, ast.ClassDef)
     )
-    still_to_rename = {
-        "Forecast",
-        "Outcome",
-        "Precision",
-        "Side",
-        "Step",
-        "Structure",
-        "Suggestion",
-        "Target",
-    }
-    assert {name for name, count in counts.items() if count > 1} <= still_to_rename
+    assert {name for name, count in counts.items() if count > 1} == set()
