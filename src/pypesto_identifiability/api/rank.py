@@ -18,6 +18,7 @@ from ..core.options import require_count
 from ..core.rank import Combination, Rank, Spectrum, checked_rank, sample_points, spectrum
 from ..core.workspace import Workspace
 from ..records.base import Note
+from ..records.forms import Form
 from ..records.rank import Group
 from ..results import RankResult
 from .context import FitLike, Multistart, make_context
@@ -164,7 +165,8 @@ def _groups(found: Rank, ids: list[str]) -> list[Group]:
     return [
         Group(
             parameters=[ids[i] for i in members],
-            combinations=[_formula(each, ids) for each in named],
+            combinations=[str(_form(each, ids)) for each in named],
+            forms=[_form(each, ids) for each in named],
             to_fix=[ids[i] for i in to_fix],
         )
         for members, named, to_fix in found.groups
@@ -201,13 +203,6 @@ def _spectrum(is_dense: bool, workspace: Workspace, x: Vector) -> Spectrum | Non
     return spectrum(terms.simulator, terms.box, x, skip_undefined=is_dense)
 
 
-def _formula(combination: Combination, ids: list[str]) -> str:
-    text = ""
-    for index, coefficient in combination.coefficients.items():
-        size, name = f"{abs(coefficient):.4g}", ids[index]
-        if combination.is_product:
-            sign, term = "*/"[coefficient < 0], name if size == "1" else f"{name}^{size}"
-        else:
-            sign, term = "+-"[coefficient < 0], name if size == "1" else f"{size} * {name}"
-        text = f"{text} {sign} {term}" if text else term
-    return text
+def _form(combination: Combination, ids: list[str]) -> Form:
+    coefficients = {ids[index]: each for index, each in combination.coefficients.items()}
+    return Form(is_product=combination.is_product, coefficients=coefficients)

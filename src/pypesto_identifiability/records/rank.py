@@ -7,6 +7,7 @@ from ..core.vocabulary import BlindSpot, Structural
 from .base import Floats, Record
 from .catalogue import BLIND_SPOTS, COMBINATIONS, COMPENSATION, NO_RANK_VERDICT, NOTES
 from .context import Cost, ProblemInfo, Provenance
+from .forms import Form
 from .words import listed
 
 
@@ -19,6 +20,8 @@ class Group(Record):
         The members.
     combinations : list of str
         What the data can determine of them, such as "k1 * s". Empty if no simple form holds.
+    forms : list
+        The same as numbers: whether each `is_product`, and its `coefficients` by id.
     to_fix : list of str
         As many members as must be fixed, in a choice that works. Empty if that is not known.
 
@@ -34,6 +37,7 @@ class Group(Record):
 
     parameters: list[str]
     combinations: list[str] = []
+    forms: list[Form] = []
     to_fix: list[str] = []
 
     @property
