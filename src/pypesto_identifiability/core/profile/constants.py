@@ -37,7 +37,7 @@ class PredictorSteps:
     longest_share: float = 0.25
     # A bump between two points that comes within this of the threshold may reach it.
     bump_margin: float = 0.15
-    # A step may spend so much on its damping.
+    # A step may spend so much on its damping, and a refused one adds what it would cost so much.
     damping_share: float = 0.2
     # After a refusal the next step aims at least so much higher, in √(statistic / T).
     least_climb: float = 0.3
