@@ -37,6 +37,10 @@ class SecantTerm:
     safe_cosine: float = 0.05
     # The term is used until it predicts so many times worse than the model without it.
     grace: float = 1.2
+    # At the fit it is measured, over so short a move, along the directions between these
+    # curvatures: no plateau, but a fifth of a unit wide or more. Every side starts with that.
+    probe: float = 0.02
+    weak: tuple[float, float] = (1e-3, 25.0)
 
 
 @dataclass(frozen=True)

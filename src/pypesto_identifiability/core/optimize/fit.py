@@ -20,7 +20,7 @@ from ..workspace import Runner, Workspace
 from .constants import ALLOWED_ERROR, RACING, TRUST
 from .constrained import Corrector, Holds, refit
 from .precision import agrees, choose_slack, tighten
-from .quadratic_model import Local, QuadraticModel, with_derivatives
+from .quadratic_model import Local, QuadraticModel, with_derivatives, with_weak_curvature
 from .racing import Race, is_rejected
 
 # The least gain that a polish takes, with an ODE solver and with an exact model.
@@ -172,7 +172,7 @@ def measure(own: Likelihood, polished: Polished) -> Optimum:
     control = own.error_control
     before = control.slack_of(purpose) if control else 0
     found = replace(found, damping=min(found.damping, TRUST.initial_damping), confident=True)
-    found = choose_slack(own, found, exact, reference)
+    found = with_weak_curvature(own.at(Purpose.TRACE), choose_slack(own, found, exact, reference))
     if control and control.slack_of(purpose) > before:
         purpose = Purpose.REFINE if purpose is Purpose.TRACE else Purpose.REPORT
     errors = _errors(own, found, exact)

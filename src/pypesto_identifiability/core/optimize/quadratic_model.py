@@ -196,6 +196,35 @@ def with_derivatives(likelihood: Likelihood, local: Local, fresh: bool = False) 
         return replace(local, point=Evaluation.failed(point.x, error))
 
 
+def with_weak_curvature(likelihood: Likelihood, local: Local) -> Local:
+    """`local` with the true curvature along its weak directions, for one gradient each.
+
+    Near a fold of the model, the Fisher matrix has none there and the residuals have it all.
+    """
+    point, model = local.point, QuadraticModel(local, likelihood.box, fisher_only=True)
+    free = model.movable & (np.minimum(-model.low, model.high) > SECANT.probe * model.units)
+    if (
+        not likelihood.has_rows
+        or point.kinks is not None
+        or _is_in_narrow_valley(point, model.units)
+    ):
+        return local
+    units = model.units[free]
+    values, vectors = np.linalg.eigh(model.hessian[np.ix_(free, free)] * np.outer(units, units))
+    weak = vectors[:, (values > SECANT.weak[0]) & (values < SECANT.weak[1])]
+    moves, turns = np.zeros((2, len(free), weak.shape[1]))
+    moves[free] = SECANT.probe * weak * units[:, None]
+    for move, turn in zip(moves.T, turns.T, strict=True):
+        there = likelihood.evaluate(point.x + move, derivatives=True)
+        if there.failure:
+            return local
+        # The new Jacobian with the old residuals.
+        turn[:] = np.asarray(likelihood.frozen_gradient(there, point)) - model.gradient
+    duals = moves / (SECANT.probe * model.units[:, None]) ** 2
+    half = (turns - 0.5 * duals @ (moves.T @ turns)) @ duals.T
+    return replace(local, secant=half + half.T, trusts_secant=True)
+
+
 def _is_in_narrow_valley(point: Evaluation, units: Vector) -> bool:
     return bool((np.asarray(point.fisher).diagonal() * units**2).max() > VALLEY.curvature)
 
