@@ -83,6 +83,14 @@ def test_boehms_bootstrap_takes_few_simulations(load_benchmark, analyzed):
     assert found.cost.gradient_calls <= 5 * 9 * 19
 
 
+def test_a_refused_step_of_a_prediction_is_not_repeated(load_benchmark, analyzed):
+    area, options = pid.Prediction("auc(pSTAT5A_rel, 0, 240)"), pid.TraceOptions(budget=0)
+    problem, fit = load_benchmark("Boehm"), analyzed("Boehm").fit.parameters
+    found = pid.prediction_profile(problem, fit, area, threshold=CHI2, options=options)
+    assert list(found.verdicts.values()) == ["identifiable"]
+    assert found.cost.gradient_calls <= 150
+
+
 def test_boehms_bands(load_benchmark, analyzed):
     problem, fit = load_benchmark("Boehm"), analyzed("Boehm").fit.parameters
     times = np.unique(problem.objective.edatas[0].get_timepoints())

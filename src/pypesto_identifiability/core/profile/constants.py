@@ -39,6 +39,8 @@ class PredictorSteps:
     bump_margin: float = 0.15
     # A step may spend so much on its damping, and a refused one adds what it would cost so much.
     damping_share: float = 0.2
+    # A refit hands on its damping, up to so many times the step's. That saves a band a tenth.
+    most_damping_gain: float = 100.0
     # After a refusal the next step aims at least so much higher, in √(statistic / T).
     least_climb: float = 0.3
     # A side is nearly a parabola if one step meets √T to this share.
@@ -68,6 +70,8 @@ class Landing:
     # The rounds of refitting and landing, and the landings that allow for the solver's error.
     most_rounds: int = 8
     most_aims: int = 4
+    # A point up to this share above the threshold steps back, which saves a band a tenth.
+    overshoot: float = 0.35
     # The quadratic model holds over this length.
     reach: float = 0.2
     # A refit with so much left to gain is stuck, and one within the second has arrived.

@@ -67,8 +67,16 @@ class Ends:
     def arrive(self, state: State) -> State | Stop:
         """Turn a new point into the end if it is near the threshold, or hand it back."""
         for _ in range(LANDING.most_rounds):
-            is_near = abs(self._excess(state)) <= TOLERANCE.near
-            near = self.constraint.differentiated(state) if is_near else None
+            excess, last = self._excess(state), self.trail[-1]
+            is_ahead = self.side.direction * (state.value - last.value) >= 0
+            has_overshot = is_ahead and TOLERANCE.near < excess <= LANDING.overshoot
+            if has_overshot and self.rule is self.model_rule:
+                back = self.model_rule.retreat(last, state)
+                if not back.objective < state.objective:
+                    break
+                state = back
+                continue
+            near = self.constraint.differentiated(state) if abs(excess) <= TOLERANCE.near else None
             if near is None or near.failure:
                 break
             if not near.settled:

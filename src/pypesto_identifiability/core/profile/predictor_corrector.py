@@ -70,6 +70,13 @@ class ModelRule(StepRule):
             return min(grown, PREDICTOR.longest_decades * self.course.unit)
         return min(grown, PREDICTOR.longest_share * (high - low))
 
+    def retreat(self, inside: State, outside: State) -> State:
+        """A point nearer the threshold, from one that lies a little above it."""
+        gap = abs(outside.value - inside.value)
+        forecast = self.aim(outside, self.course.ceiling, gap, 0.9 * gap)
+        outcome = self.follow(outside, forecast, gap, np.inf)
+        return outcome if isinstance(outcome, State) else outside
+
     def aim(self, here: State, level: float, ahead: float, behind: float) -> PredictedStep:
         """The step after which the model puts the objective at `level`, if one is in reach."""
         sign, threshold = self.course.direction, self.course.threshold
@@ -155,7 +162,8 @@ class ModelRule(StepRule):
         if state.failure:
             return Refusal(forecast.progress, stride / PREDICTOR.growth, state.failure)
         # The damping that the refit needed across a valley says little about steps along it.
-        return replace(state, local=replace(state.local, damping=min(state.local.damping, damping)))
+        damping = min(state.local.damping, PREDICTOR.most_damping_gain * damping)
+        return replace(state, local=replace(state.local, damping=damping))
 
     def _skips_a_ridge(self, before: State, after: State) -> bool:
         """Whether the cubic through two points and their slopes crosses the threshold between."""
