@@ -2,39 +2,45 @@ site_name: pypesto-identifiability
 theme:
   name: readthedocs
   highlightjs: false
+hooks:
+  - docs/reference.py
+exclude_docs: |
+  reference.py
+  __pycache__/
+markdown_extensions:
+  - attr_list
+  - def_list
 validation:
   anchors: warn
   omitted_files: warn
 nav:
   - Home: index.md
-  - Starting:
-      - Tutorial: tutorial.md
-      - Recipes: recipes.md
-  - Analysing:
-      - Reading a verdict: verdicts.md
-      - Checking the fit: checks.md
-      - Choosing a threshold: thresholds.md
-      - Predictions and bands: predictions.md
-      - Joint regions: regions.md
-      - Structural rank: rank.md
-  - Reducing and planning:
-      - From a verdict to a smaller model: reduction.md
-      - Variants, comparison and reduction: variants.md
-      - Planning experiments: planning.md
-  - Output:
-      - The report: report.md
-      - Figures and tables for a paper: figures.md
-  - Your own problem:
-      - PEtab input: petab.md
-      - Counts and detection limits: noise.md
-      - With pyPESTO: pypesto.md
-      - Coming from commol: commol.md
-      - Cores, clusters and resuming: engines.md
+  - Tutorial: tutorial.md
+  - How to:
+      - how-to/own-model.md
+      - how-to/check.md
+      - how-to/predictions.md
+      - how-to/regions.md
+      - how-to/compare.md
+      - how-to/reduce.md
+      - how-to/plan.md
+      - how-to/publish.md
+      - how-to/large-runs.md
+      - how-to/pypesto.md
+  - Concepts:
+      - concepts/verdicts.md
+      - concepts/thresholds.md
+      - concepts/rank.md
+      - concepts/reports.md
+      - concepts/glossary.md
   - Reference:
-      - Python: api.md
-      - Command line: cli.md
-      - Methods: methods.md
-      - Benchmarks: benchmarks.md
-      - Limits: limits.md
-      - Limits on input: input-limits.md
-      - Architecture: architecture.md
+      - api.md
+      - cli.md
+      - formats/petab.md
+      - formats/tables.md
+      - formats/report.md
+  - Background:
+      - methods.md
+      - benchmarks.md
+      - limits.md
+      - architecture.md
