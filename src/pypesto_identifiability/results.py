@@ -283,6 +283,11 @@ class ProfileResult(Result, ProfileRecord):
         matplotlib.figure.Figure
             The figure that holds the panels.
 
+        Notes
+        -----
+        A profile keeps its 50 largest shares, and sums the rest as "other data sets". A report says
+        that an end is set mainly by the fewest data sets that give 80 % of the positive shares.
+
         Examples
         --------
         >>> from matplotlib.figure import Figure
@@ -348,6 +353,11 @@ class ProfileResult(Result, ProfileRecord):
         -------
         pypesto.Result
             A new result with these profiles. Without `result`, its objective is a placeholder.
+
+        Notes
+        -----
+        pyPESTO computes intervals from the new result with χ², whatever threshold was used here.
+        For a plain sum of squares S of n data, the likelihood ratios are (Ŝ / S)^(n/2).
 
         Examples
         --------
@@ -1041,6 +1051,21 @@ class Report(Result, ReportRecord):
         InputError
             If the results differ in the model, the data or the bounds.
 
+        Notes
+        -----
+        A quantity with several profiles has a row for each. `intervals` and `verdicts` take the
+        profile with the best fit, then one that is not inconclusive, then the first. A dense rank
+        never conflicts with that of the measured times.
+
+        Ends within 0.1 % of a piece's width count as one. A witness of another result counts if the
+        profile would pass over it by 2 % of the threshold. Nothing is simulated for this, so a
+        prediction is checked only against its own profiles.
+
+        Results of one problem have the same hash of parameters, bounds, data and model. Python code
+        is compared by its values at 15 points. Where a result still has its model, that must also
+        give the other's objective at the fit and the witnesses, within 0.01. An AMICI model may
+        differ by 0.05, plus ten times the solver's error.
+
         Examples
         --------
         >>> import pypesto_identifiability as pid
@@ -1112,6 +1137,19 @@ class Report(Result, ReportRecord):
         -------
         list of pathlib.Path
             The files that were written.
+
+        Notes
+        -----
+        A prediction is the same quantity if its label and its definition agree. If only the label
+        does, the earlier one stays as "label [definition]". A band replaces one whose times it
+        includes, and keeps any edge that lay further out. A region stays if it is over 2 % larger
+        than the new one. A rank replaces one of its design, and a plan one of the same targets,
+        candidates and `n`. A provisional profile never replaces a finished one. A worse fit
+        replaces a better one only if the software's versions differ.
+
+        report.h5 keeps the starts, profiles and samples that it holds. Figures are drawn again in
+        every format that the folder has. Outdated ones are known by a mark in the file, so none of
+        yours is removed.
 
         Examples
         --------

@@ -115,6 +115,18 @@ def confidence_band(
         `bands` has one for each output and condition, with its `times`, `estimate`, `lower` and
         `upper`.
 
+    Notes
+    -----
+    The default times are the start, up to 100 measured times, and enough others for straight lines
+    to follow the fitted curve. A problem without an AMICI model needs `times`.
+
+    A band has no pieces, and so spans any gap in a confidence set. Its `lower_status` and
+    `upper_status` say whether the data set each edge.
+
+    The method "region" needs a complete, connected region of two or three parameters. "auto" takes
+    it for two parameters and at least 100 values of outputs that are named by id, and falls back on
+    profiles where it fails.
+
     Examples
     --------
     $line_problem

@@ -117,6 +117,31 @@ def prediction_profile(
         `intervals`, `verdicts` and `predictions` by each prediction's label, or else by its
         formula and time.
 
+    Notes
+    -----
+    A prediction that does not exist at the fit, such as the time of a level that is never reached,
+    is an error. If it ceases to exist on the way to an end, that end is `failed`. A `time_to` that
+    runs to the end of its window is `unreachable` there. An unbounded side has the status `bound`
+    and the note `no_limit`.
+
+    Within the curve of a function, `time` runs, and elsewhere it is the prediction's own. `time_to`
+    counts from time 0. `ec50` tries doses from below, a decade apart, and takes the first crossing.
+
+    Curves are resolved at doses, switches, comparisons and pulses. A pulse of the states can be
+    missed if it is briefer than 3e-7 of the window. A result that depends on the time of a moving
+    event or kink is differentiated by finite differences, which is much slower.
+
+    Each simulated end is checked by a stricter solve. If that moves it by over 5 % of its value or
+    of the interval's width, the side is `failed`.
+
+    Some targets of `set` need one more build of the model: a compartment's size, a parameter that a
+    v2 condition or an initial assignment sets, and some initial values that have no column in a v1
+    condition table. After a preequilibration, such targets are refused in v1, and so is any
+    estimated parameter. Later periods of a v2 experiment stay as they are.
+
+    At an end of a validation interval the statistic includes the new measurement's noise, so the
+    witness alone rises by less.
+
     References
     ----------
     Kreutz et al. (2012), BMC Systems Biology 6, 120.

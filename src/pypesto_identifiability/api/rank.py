@@ -71,6 +71,26 @@ def structural_rank(
         `rank`, each parameter's entry in `verdicts`, and the `groups` of parameters that make up
         for each other, with the combinations that the data do determine.
 
+    Notes
+    -----
+    Half of the points span the bounds. The others lie around the fit, since wide bounds saturate a
+    model almost everywhere. `analyze` tries none of them if the rank at the fit is full.
+
+    Each matrix is computed at two accuracies, and its rows and columns are scaled to length 1. A
+    singular value counts if it is ten times the difference of the two. A deficient rank needs a
+    thousandfold drop at the cut. A parameter is identifiable if its share of the null space is
+    below 0.05.
+
+    Derivatives can prove an effect, but not its absence, so each parameter that seems redundant is
+    also moved by finite steps. The result's `blind_spots` names those that get no verdict:
+
+    - `failed`: there are no derivatives at the fit, or at most of the points.
+    - `jump`: the simulations jump as the parameter moves. Its whole group gets no verdict.
+    - `unseen`: its derivatives are 0, but a finite step changes the simulations.
+
+    The dense design ends at the last measured time. An experiment that is measured only at its
+    start or its steady state gets times from 0.001 to 1000.
+
     Examples
     --------
     >>> import pypesto_identifiability as pid

@@ -75,6 +75,29 @@ def confidence_region(
     RegionResult
         `boundary` in linear units, `area`, and `contains(points)`. `contours` has each level.
 
+    Notes
+    -----
+    With k degrees of freedom, the χ² threshold is ½ χ²ₖ, and Beale's is Ŝ · k · F(k, n − p) / (n −
+    p) on the sum of squares. One set of bootstrap replicates serves all levels.
+
+    The tolerance is at least 20 times the ODE solver's error, and a default of 1e-5 becomes 1e-3 if
+    the model is too noisy for it. Each contour's `level_error` is the largest error that a check
+    found. Holes and separate pieces have curves of their own, which begin at its `curve_starts`. A
+    hole of under a few percent of the area may be missed.
+
+    - Where the region meets a bound, the boundary follows the bound, with the note
+      `region_clipped`.
+    - An unbounded region, a failed simulation or a jump gives the note `region_incomplete`. Then
+      `area` is None, and `contains` raises an error.
+    - If the Fisher matrix of the chosen parameters is singular, an `InputError` names them. Their
+      profiles show the cause.
+
+    For three parameters, planar curves are joined into a mesh, the contour's `triangles`. Its
+    facets lie within about 2 % of the threshold, so `contains` is less exact, most of all beside a
+    bound. A region that branches along every parameter is incomplete. For four to six parameters,
+    `contains` uses the quadratic model at the nearest point of the boundary. The region is
+    incomplete if random points show that to be wrong by 30 % of the threshold.
+
     Examples
     --------
     $line_problem

@@ -44,6 +44,19 @@ class ProcessEngine(StreamingEngine):
         How workers start, by default as Python chooses for the platform. Unless they are forked,
         a script must do its work under `if __name__ == "__main__":`.
 
+    Notes
+    -----
+    The problem is sent with cloudpickle, so lambdas and closures work, but open files and locks do
+    not. Unlike pyPESTO's engines, this one can send an AMICI objective that was built without HDF5,
+    as pip builds it. Ctrl-C kills the workers at once.
+
+    Of pyPESTO's `MultiProcessEngine` and `MultiThreadEngine` we take only the settings, since they
+    return nothing until their last task has ended. Threads share whatever `copy.deepcopy` does not
+    copy, so use processes if your objective keeps state in a closure. Any other engine runs the
+    tasks itself, and a checkpoint then saves them only at the end of each stage.
+
+    A task whose second try dies too is reported as failed. An exception in a task stops the run.
+
     Examples
     --------
     >>> import pypesto_identifiability as pid
