@@ -15,6 +15,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import yaml
+from page import publish
 from scipy.integrate import quad
 
 import pypesto_identifiability as pid
@@ -124,7 +125,9 @@ def main(shared: Path, patterns: list[str]) -> int:
         group, name = path.parts[-3:-1]
         counts[group, outcome] += 1
         print(f"{group} {name} {outcome}: {detail}", flush=True)
-    print(", ".join(f"{group}: {count} {outcome}" for (group, outcome), count in counts.items()))
+    totals = Counter(group for group, _ in counts.elements())
+    rows = [[group, f"{counts[group, 'right']} of {total}"] for group, total in totals.items()]
+    publish(None if patterns else "conformance", "Cases|Right", rows)
     return int({outcome for _, outcome in counts} != {"right"})
 
 

@@ -13,10 +13,12 @@ from pathlib import Path
 
 import numpy as np
 from numba import njit
+from page import publish
 
 import pypesto_identifiability as pid
 
 TRUTH = {"k1": 0.4, "k2": 0.1}
+REPLICATES = 39
 SCHOOL_TRUTH = {"I0": 0.6, "beta": 0.0023, "gamma": 0.46}
 BOOTSTRAPS = {
     "parametric": pid.ParametricBootstrap,
@@ -98,13 +100,12 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--data-sets", type=int, default=1000)
     parser.add_argument("--compiled-data-sets", type=int, default=300)
-    parser.add_argument("--replicates", type=int, default=39)
+    parser.add_argument("--replicates", type=int, default=REPLICATES)
     parser.add_argument("--rows", type=int, nargs="*", default=range(len(ROWS)))
     parser.add_argument("--n-procs", type=int)
     arguments = parser.parse_args()
-    print(
-        "| Noise | σ | Threshold | Data sets | Coverage, % | Undecided |\n|---|---|---|--:|--:|--:|"
-    )
+    table = "coverage" if arguments.replicates == REPLICATES else None
+    titles = "Noise|σ|Threshold|Data sets|Coverage, %|Undecided"
     with ProcessPoolExecutor(arguments.n_procs) as pool:
         for noise, sigma, name in (ROWS[row] for row in arguments.rows):
             count = arguments.compiled_data_sets if noise == "school" else arguments.data_sets
@@ -113,15 +114,9 @@ def main():
             share = counts["covered"] / count
             error = np.sqrt(share * (1 - share) / count)
             given = {None: "not given", "estimate": "estimated"}.get(sigma, "known")
-            cells = (
-                noise,
-                given,
-                name,
-                count,
-                f"{100 * share:.1f} ± {100 * error:.1f}",
-                counts["undecided"],
-            )
-            print("| " + " | ".join(map(str, cells)) + " |", flush=True)
+            kind = "normal, compiled model" if noise == "school" else noise
+            coverage = f"{100 * share:.1f} ± {100 * error:.1f}"
+            publish(table, titles, [[kind, given, name, count, coverage, counts["undecided"]]], 3)
 
 
 if __name__ == "__main__":

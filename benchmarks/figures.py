@@ -11,6 +11,7 @@ from unittest.mock import patch
 
 import numpy as np
 from matplotlib.figure import Figure
+from page import publish
 
 import pypesto_identifiability as pid
 from pypesto_identifiability.export import gallery
@@ -24,17 +25,16 @@ def curves(shared):
     usual = pid.analyze(problem, threshold=chi2, rank=False)
     options = pid.TraceOptions(points=50, budget=0.1)
     dense = pid.parameter_profile(problem, usual.fit.parameters, threshold=chi2, options=options)
-    print("The largest distance from the dense profile, in % of the threshold:")
+    worst = {"our curve": 0.0, "straight lines": 0.0}
     for name, profile in usual.profiles[0].parameters.items():
         truth, curve = dense.parameters[name].path, smooth(profile)
-        lines = {"curve": (curve.values[:-1], curve.statistics[:-1])}
+        lines = {"our curve": (curve.values[:-1], curve.statistics[:-1])}
         lines["straight lines"] = profile.path.values, profile.path.statistics
-        errors = {
-            kind: np.interp(np.log(truth.values), np.log(x), y) - truth.statistics
-            for kind, (x, y) in lines.items()
-        }
-        shares = [f"{kind} {abs(e).max() / profile.threshold:.1%}" for kind, e in errors.items()]
-        print(f"  {name} ({profile.path.values.size} and {truth.values.size} points):", *shares)
+        for kind, (x, y) in lines.items():
+            errors = np.interp(np.log(truth.values), np.log(x), y) - truth.statistics
+            worst[kind] = max(worst[kind], abs(errors).max() / profile.threshold)
+    rows = [[kind, f"{100 * error:.2g}"] for kind, error in worst.items()]
+    publish("curves", "Drawn with|Largest error, % of the threshold", rows)
 
 
 def cost(folder):

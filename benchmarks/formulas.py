@@ -6,25 +6,28 @@ from collections import Counter
 from pathlib import Path
 from unittest.mock import patch
 
+from page import publish
 from published import CHI2, load
 
 import pypesto_identifiability as pid
 from pypesto_identifiability.api.run import StageRunner
 
 FORMULAS = {
-    "Boehm": [
-        "at(pSTAT5A_rel, 60)",
-        "auc(pSTAT5A_rel, 0, 240)",
-        "peak(pSTAT5A_rel, 0, 240)",
-        "peak_time(pSTAT5A_rel, 0, 240)",
-        "at(pSTAT5A_rel, 60) / at(pSTAT5B_rel, 60)",
-    ],
-    "Raia": [
-        "at(observable_pSTAT5, 60, model1_data2)",
-        "auc(observable_pSTAT5, 0, 120, model1_data2)",
-        "ec50(pSTAT5, il13_level, 0, 80, 30)",
-    ],
+    "Boehm": {
+        "at": "at(pSTAT5A_rel, 60)",
+        "auc": "auc(pSTAT5A_rel, 0, 240)",
+        "peak": "peak(pSTAT5A_rel, 0, 240)",
+        "peak_time": "peak_time(pSTAT5A_rel, 0, 240)",
+        "ratio": "at(pSTAT5A_rel, 60) / at(pSTAT5B_rel, 60)",
+    },
+    "Raia": {
+        "at": "at(observable_pSTAT5, 60, model1_data2)",
+        "auc": "auc(observable_pSTAT5, 0, 120, model1_data2)",
+        "ec50": "ec50(pSTAT5, il13_level, 0, 80, 30)",
+    },
 }
+# The search's budget with which the manual's table is measured.
+BUDGETS = {"Boehm": 1.0, "Raia": 0.0}
 
 
 def measure(problem, fit, formula, budget):
@@ -45,13 +48,12 @@ def measure(problem, fit, formula, budget):
             problem, fit, pid.Prediction(formula), threshold=CHI2, options=options
         )
     ends = found.predictions[formula].lower, found.predictions[formula].upper
-    print(
-        f"{formula}: {' to '.join(f'{end.reached:.5g} ({end.status})' for end in ends)}; tracing "
-        f"takes {traced['gradient_calls'] / 2:.1f} gradients an end and "
-        f"{traced['cpu_seconds']:.2f} s, the whole call {found.cost.gradient_calls} gradients and "
-        f"{found.cost.cpu_seconds:.1f} s",
-        flush=True,
-    )
+    print(f"{formula}:", " to ".join(f"{end.reached:.5g} ({end.status})" for end in ends))
+    return [
+        f"{traced['gradient_calls'] / 2:.1f}",
+        f"{traced['cpu_seconds']:.2f}",
+        f"{found.cost.cpu_seconds:.1f}",
+    ]
 
 
 if __name__ == "__main__":
@@ -62,5 +64,9 @@ if __name__ == "__main__":
     given = parser.parse_args()
     loaded = load(given.shared, given.problem)
     best = pid.fit(loaded, n_starts=0)
-    for each in FORMULAS[given.problem]:
-        measure(loaded, best, each, given.budget)
+    rows = [
+        [given.problem, name, *measure(loaded, best, formula, given.budget)]
+        for name, formula in FORMULAS[given.problem].items()
+    ]
+    table = "formulas" if given.budget == BUDGETS[given.problem] else None
+    publish(table, "Problem|Formula|Gradients per end|Tracing, s|Whole call, s", rows, keys=2)

@@ -12,6 +12,7 @@ from collections import Counter
 from pathlib import Path
 
 import numpy as np
+from page import publish
 
 import pypesto_identifiability as pid
 
@@ -91,6 +92,14 @@ STUDIES = {
     each.__name__: each
     for each in (ordinary, estimated_sigma, beale, boundary, redundant, lost_position)
 }
+MODELS = {
+    "ordinary": "Decay",
+    "estimated_sigma": "Decay, σ estimated",
+    "beale": "Decay, Beale",
+    "boundary": "Decay, c ≥ 0",
+    "redundant": "Decay, a·b for a",
+    "lost_position": "Peak in pure noise",
+}
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
@@ -104,6 +113,11 @@ if __name__ == "__main__":
             for key, rejects in STUDIES[study](rng, seed):
                 tested[key] += 1
                 rejected[key] += rejects
+        rows = []
         for (fixed, test), count in tested.items():
-            share = f"{100 * rejected[fixed, test] / count:.1f} % of {count}"
-            print(f"{study:17}{fixed:10}{test:18}{share:>15}", flush=True)
+            if test.startswith("none"):
+                print(f"{MODELS[study]}, {fixed} fixed, in {count} data sets: {test}")
+            else:
+                share = f"{100 * rejected[fixed, test] / count:.1f}"
+                rows.append([MODELS[study], fixed, test, count, share])
+        publish("null-tests", "Full model|Fixed|Test|Data sets|Rejected, %", rows, keys=3)

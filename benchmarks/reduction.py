@@ -8,6 +8,8 @@ import json
 import tempfile
 from pathlib import Path
 
+from page import publish
+
 import pypesto_identifiability as pid
 
 SHARED = Path(__file__).parents[2] / "shared"
@@ -43,9 +45,19 @@ def measure(author, asked):
     reduction = pid.reduce(problem, fit, threshold=pid.Threshold.chi_square(), options=options)
     print(reduction, f"\nanalyze: {spent(reduction.full.cost)}\nreduce: {spent(reduction.cost)}")
     reduction.save(folder := asked.out / author)
-    if asked.refit:
-        rise = refitted(folder) - reduction.full.fit.objective
-        print(f"pyPESTO alone: {rise:+.4f} from the full fit")
+    verdicts = list(reduction.report.verdicts.values())
+    cells = [
+        author,
+        f"{asked.budget:g}",
+        len(reduction.fixed),
+        f"{verdicts.count('identifiable')} of {len(verdicts)}",
+        f"{reduction.statistic:.3g}",
+        f"{reduction.full.cost.cpu_seconds:.3g}",
+        f"{reduction.cost.cpu_seconds:.3g}",
+        f"{refitted(folder) - reduction.full.fit.objective:.3g}" if asked.refit else "",
+    ]
+    titles = "Problem|Budget|Fixed|Determined|Rise|`analyze`, s|`reduce`, s|Rise by pyPESTO"
+    publish("reduction", titles, [cells])
 
 
 if __name__ == "__main__":

@@ -10,6 +10,7 @@ from pathlib import Path
 
 import contourpy
 import numpy as np
+from page import publish
 from scipy import integrate, optimize
 
 import pypesto_identifiability as pid
@@ -73,16 +74,17 @@ def main():
         found = pid.confidence_region(data.problem(), GUESS, threshold=THRESHOLD)
         return found.boundary, found.cost.objective_calls, found.cost.gradient_calls
 
+    rows = []
+
     def report(name, method, *arguments):
         started = time.process_time()
         points, values, gradients = method(*arguments)
         seconds = time.process_time() - started
         error = max(abs(data.objective(point) - ceiling) for point in points) / rise
-        print(f"| {name} | {error:.1e} | {values:,} | {gradients} | {seconds:.2f} |")
+        rows.append([name, f"{error:.1e}", f"{values:,}", gradients, f"{seconds:.2f}"])
         return error, seconds
 
-    print("| Method | Level error | Values | Gradients | CPU s |\n|---|--:|--:|--:|--:|")
-    report("`confidence_region`, with its polish", ours)
+    report("`confidence_region`", ours)
     for rtol in 10.0 ** -np.arange(5, 11):
         if report(f"RK45, rtol {rtol:.0e}", integral_curve, data, fit, ceiling, rtol)[0] < ACCURACY:
             break
@@ -92,9 +94,9 @@ def main():
         )
     # A grid's error falls with the square of its spacing, so in proportion to its points.
     more = error / ACCURACY
-    print(
-        f"| Grid, extrapolated | {ACCURACY:.1e} | {more * size**2:.1e} | 0 | {more * seconds:.0f} |"
-    )
+    values = f"{more * size**2:.1e}"
+    rows.append(["Grid, extrapolated", f"{ACCURACY:.1e}", values, 0, f"{more * seconds:.0f}"])
+    publish("regions", "Method|Error|Values|Gradients|CPU s", rows)
 
 
 if __name__ == "__main__":

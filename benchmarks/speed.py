@@ -18,6 +18,7 @@ from pathlib import Path
 import numpy as np
 import pypesto.profile
 from matplotlib.figure import Figure
+from page import publish
 from published import CHI2, load, reached, shortfalls
 from pypesto.objective import AmiciObjective
 from pypesto.optimize import FidesOptimizer, ScipyOptimizer
@@ -68,7 +69,7 @@ def theirs(name):
             ends[problem.x_names[index]] = (
                 10**limits if problem.x_scales[index] == "log10" else limits
             )
-        return {"tool": f"pyPESTO, {name}", "ends": ends, **counts}
+        return {"tool": name, "ends": ends, **counts}
 
     return profile
 
@@ -142,18 +143,7 @@ def main():
     if hasattr(os, "sched_setaffinity"):
         os.sched_setaffinity(0, {min(os.sched_getaffinity(0))})
 
-    titles = [
-        "Problem",
-        "Tool",
-        "CPU s",
-        "In the solver",
-        "Gradients",
-        "Values",
-        "Peak MB",
-        "Worst end, %",
-        "Ratio",
-    ]
-    print("| " + " | ".join(titles) + " |\n|---|---|" + "--:|" * 7)
+    titles = "Problem|Optimizer|pyPESTO, s|Ours, s|Ratio|pyPESTO's error, %|Our error, %"
     times = {}
     for author in arguments.problems:
         problem = load(arguments.shared, author)
@@ -165,23 +155,21 @@ def main():
         pair = [fastest(map(theirs, OPTIMIZERS), problem, fit), fastest([ours], problem, fit)]
         times[author] = [found["seconds"] for found in pair]
         for found in pair:
-            is_ours = "solver" in found
-            cells = [
-                author,
-                found["tool"],
-                f"{found['seconds']:.3g}",
-                f"{found['solver'] / found['seconds']:.0%}" if is_ours else "",
-                found["gradients"],
-                found["values"],
-                f"{found['megabytes']:.0f}",
-                f"{100 * abs(shortfalls(arguments.shared, author, found['ends'])).max():.3f}",
-                f"{times[author][0] / times[author][1]:.1f}" if is_ours else "",
-            ]
-            print("| " + " | ".join(map(str, cells)) + " |", flush=True)
-    ratios = np.array([slow / quick for slow, quick in times.values()])
-    mean = np.exp(np.log(ratios).mean())
-    print(f"\nRatios: {ratios.min():.1f} to {ratios.max():.1f}, geometric mean {mean:.1f}")
-    draw(times, arguments.figure)
+            print(author, {key: value for key, value in found.items() if key != "ends"})
+        errors = [abs(shortfalls(arguments.shared, author, each["ends"])).max() for each in pair]
+        cells = [
+            author,
+            pair[0]["tool"],
+            *(f"{seconds:.3g}" for seconds in times[author]),
+            f"{times[author][0] / times[author][1]:.1f}",
+            *(f"{100 * error:.3f}" for error in errors),
+        ]
+        publish("speed", titles, [cells])
+    # The mean and the figure are of all problems.
+    if set(times) == set(AUTHORS):
+        mean = np.exp(np.mean([np.log(slow / quick) for slow, quick in times.values()]))
+        publish("speed", titles, [["Geometric mean", "", "", "", f"{mean:.1f}", "", ""]])
+        draw(times, arguments.figure)
 
 
 if __name__ == "__main__":

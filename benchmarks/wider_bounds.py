@@ -12,12 +12,16 @@ from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
-from generated import CHI2, cascade, exponentials
+from closed_forms import cascade, exponentials
+from page import publish
+from published import CHI2
 from threadpoolctl import threadpool_limits
 
 import pypesto_identifiability as pid
 
 WIDER, GROWTH = 100, 1.5
+# The seeds of the manual's table.
+FIRST, COUNT = 5000, 96
 SIDES = {"lower": -1, "upper": 1}
 
 
@@ -91,8 +95,8 @@ def polynomial(rng):
 
 def sloppy(family):
     def made(rng):
-        model, decades, *_ = family(rng)
-        return model, 10**decades
+        model, truth, _ = family(rng)
+        return model, truth
 
     made.__name__ = family.__name__
     return made
@@ -219,8 +223,8 @@ def judge(seed, folder):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--first", type=int, default=5000, help="the first seed")
-    parser.add_argument("--count", type=int, default=120)
+    parser.add_argument("--first", type=int, default=FIRST, help="the first seed")
+    parser.add_argument("--count", type=int, default=COUNT)
     parser.add_argument("--keep", type=Path, help="a folder for the results in the wider bounds")
     arguments = parser.parse_args()
     threadpool_limits(1)
@@ -231,9 +235,29 @@ def main():
             key: int(n) for key, n in counts.items() if n and ("but" in key or "scale" in key)
         }:
             print(seed, generate(seed).family, faults, flush=True)
-    errors = total["box, but stays"] + total["crossed, but follows"]
     print({key: int(count) for key, count in total.items()})
-    print(f"Agreement: {1 - errors / total['closed ends']:.1%}")
+    errors = total["box, but stays"] + total["crossed, but follows"]
+    moved = total["errors if measured from the new estimate"]
+    ends, differing = total["closed ends"], total["verdicts that differ by scale"]
+    rows = [
+        ["Problems in which a witness touches a bound", total["problems"]],
+        ["Closed ends", ends],
+        ["Ends that follow the bounds", total["follow"]],
+        ["`box`, but the end stays", total["box, but stays"]],
+        ["`crossed`, but the end follows", total["crossed, but follows"]],
+        ["Agreement, %", f"{100 - 100 * errors / ends:.1f}"],
+        [
+            "Agreement if distances count from the new estimate, %",
+            f"{100 - 100 * moved / ends:.1f}",
+        ],
+        [
+            "Verdicts that differ between linear and log10 scales",
+            f"{differing} of {total['verdicts']}",
+        ],
+        ["Statuses that differ between those scales", total["closed ends that differ by scale"]],
+    ]
+    is_default = (arguments.first, arguments.count) == (FIRST, COUNT)
+    publish("wider-bounds" if is_default else None, "Count|Result", rows)
 
 
 if __name__ == "__main__":
