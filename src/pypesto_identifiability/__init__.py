@@ -1,4 +1,26 @@
-"""Profile likelihoods, confidence regions and identifiability reports for pyPESTO."""
+"""Profile likelihoods, confidence regions and identifiability reports for pyPESTO.
+
+Make a problem with `load_petab` or `model_problem`, and choose a `Threshold`. `analyze` then gives
+each parameter's confidence interval and verdict, and `prediction_profile` those of a `Prediction`.
+`help` of each of these names explains its arguments.
+
+Examples
+--------
+The examples' files are in a clone. Elsewhere, this command copies the one that is used here:
+
+    pypesto-ident example boarding_school petab_examples/boarding_school
+
+>>> import pypesto_identifiability as pid
+>>> problem = pid.load_petab("petab_examples/boarding_school/problem.yaml")
+>>> chi2 = pid.Threshold.chi_square(0.95)
+>>> report = pid.analyze(problem, threshold=chi2, n_starts=5)
+>>> print(report.verdicts["gamma"])
+identifiable
+>>> duration = pid.Prediction("1 / gamma", label="duration")
+>>> found = pid.prediction_profile(problem, report, duration, threshold=chi2)
+>>> [round(end, 1) for end in found.intervals["duration"]]
+[2.0, 2.3]
+"""
 
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
