@@ -27,6 +27,7 @@ RIGHT = [
 ]
 FAULTS = (cases.second_exponential, cases.proportional_noise, cases.outlier)
 WRONG = [*((case, sigma) for case in FAULTS for sigma in BOTH), (cases.overdispersed, "poisson")]
+WRONG += [(cases.subjects, sigma) for sigma in BOTH]
 
 
 def alarms(rows, count):

@@ -9,7 +9,7 @@ BOUNDS = {"a": (1e-2, 1e4), "k": (1e-3, 20)}
 TRUTH = {"a": 10.0, "k": 0.5}
 
 
-def decay(data, times=TIMES, amount=10.0, **noise):
+def decay(data, times=TIMES, amount=10.0, has_times=False, **noise):
     """One exponential, and the values from which to fit it."""
 
     def jacobian(x):
@@ -22,6 +22,7 @@ def decay(data, times=TIMES, amount=10.0, **noise):
         BOUNDS,
         jacobian=jacobian,
         scales=dict.fromkeys(BOUNDS, "log10"),
+        times=times if has_times else None,
         **noise,
     )
     guess = {"a": amount, "k": 0.5, "sigma": 0.3, "size": 5.0}
@@ -60,6 +61,13 @@ def many_series(rng, sigma):
     """Twelve series of four times in duplicate."""
     times, series = np.tile(np.repeat([0.5, 1, 3, 6], 2), 12), np.repeat(np.arange(12), 8)
     return decay(curve(times) + 0.3 * rng.normal(size=96), times, sigma=sigma, series=series)
+
+
+def subjects(rng, sigma, spread=0.25):
+    """Eight series of eight times, whose amounts differ by about a quarter."""
+    times, series = np.tile(np.linspace(0, 4, 8), 8), np.repeat(np.arange(8), 8)
+    mean = curve(times) * np.exp(spread * rng.normal(size=8))[series]
+    return decay(mean + 0.3 * rng.normal(size=64), times, sigma=sigma, series=series)
 
 
 def second_exponential(rng, sigma):

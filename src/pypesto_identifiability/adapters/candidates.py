@@ -151,14 +151,16 @@ def predicted(estimation: EstimationProblem, predictions: Sequence[Prediction]) 
 
 
 def measured_series(estimation: EstimationProblem, count: int) -> CandidateRows | None:
-    """The measured series at `count` new times each; a model without time gets its own rows."""
+    """The measured series at `count` new times each; a Python model gets its own rows."""
     if estimation.amici:
         rows = estimation.amici.at_times(lambda start, times: _new_times(start, times, count))
         rows.choose_shortcuts()
         return CandidateRows(rows, rows.labels, rows.log_base)
     if (terms := estimation.terms) and estimation.labels:
         own = _Counts(terms.simulator) if terms.data.counts else terms.simulator
-        return CandidateRows(own, estimation.labels, terms.data.log_base)
+        # By their numbers, which is how `variant` adds them.
+        numbered = RowLabels.numbered(estimation.labels.observables)
+        return CandidateRows(own, numbered, terms.data.log_base)
     return None
 
 

@@ -27,16 +27,16 @@ from ..core.likelihood.likelihood import Meter, Purpose, SimulationError
 from ..core.likelihood.terms import Data, Simulation, TermLikelihood
 from .arrays import floats, log_base_of, numbers, require_layout
 from .derivatives import check_derivatives
-from .model_data import SIGMA as SIGMA
-from .model_data import distribution_named, read_data, read_noise
+from .model_data import PROPORTIONAL, distribution_named, read_data, read_noise, read_times
 from .pypesto.objective import TermObjective, VectorLayout, pypesto_answer, user_code
+from .rows import RowLabels
 
 ModelFunction = Callable[[Vector], ArrayLike]
 
 
 @dataclass(frozen=True)
 class PythonModel:
-    """The user's function with its data. An estimated σ or size is the last parameter."""
+    """The user's function with its data. The parameters of the noise come last."""
 
     function: ModelFunction
     jacobian: ModelFunction | None
@@ -50,6 +50,14 @@ class PythonModel:
     shape: tuple[int, ...]
     # Of counts, unless it is estimated.
     size: float = np.inf
+    # The ids of the parameters that the noise adds.
+    noise_ids: tuple[str, ...] = ()
+    times: Vector | None = None
+
+    @property
+    def labels(self) -> RowLabels:
+        labels = RowLabels.numbered([self.series_names[i] for i in self.data.series])
+        return labels if self.times is None else labels._replace(times=self.times)
 
     def likelihood(self, layout: VectorLayout, box: Box) -> TermLikelihood:
         weights = self.sigma if self.is_plain else None
@@ -61,7 +69,7 @@ class FunctionSimulator:
 
     def __init__(self, model: PythonModel, layout: VectorLayout, box: Box) -> None:
         self.model, self.layout, self.box, self.meter = model, layout, box, Meter()
-        self.inputs = len(layout.template) - (model.sigma is None)
+        self.inputs = len(layout.template) - len(model.noise_ids)
         self.is_input = np.array(layout.free) < self.inputs
         self.is_transformed = bool(model.data.log_base.any())
         # A bootstrap may censor other rows than the data's, so the terms decide row by row.
@@ -76,8 +84,12 @@ class FunctionSimulator:
         size = linear[-1] if model.data.counts and model.sigma is None else model.size
         if model.data.counts:
             sigma = counts.deviation(mean, size)
+        elif model.sigma is None:
+            sigma = np.sqrt(((self._noise_factors(mean) * linear[self.inputs :]) ** 2).sum(axis=1))
+            # Negative values are no σ, though their squares would make one.
+            sigma *= (linear[self.inputs :] >= 0).all()
         else:
-            sigma = np.full(len(mean), linear[-1]) if model.sigma is None else model.sigma
+            sigma = model.sigma
         if not derivatives:
             return Simulation(mean, sigma, size=size)
         chain = linear_per_scaled(linear, model.log_base)[self.layout.free]
@@ -94,13 +106,30 @@ class FunctionSimulator:
                 abs(centre).max(),
                 stretch=1.7 if purpose is Purpose.VERIFY else 1,
             )
-        if self.is_input.all():
-            return Simulation(mean, sigma, d_mean, size=size)
-        # What stands for σ in counts is 1/√size.
-        power = np.full(len(mean), -0.5 if model.data.counts else 1.0)
-        return Simulation(
-            mean, sigma, d_mean, np.outer(power / linear[-1], chain * ~self.is_input), size
+        found = Simulation(mean, sigma, d_mean, size=size)
+        if self.is_input.all() and PROPORTIONAL not in model.noise_ids:
+            return found
+        return found._replace(d_log_sigma=self._noise_slopes(found, linear, chain))
+
+    def _noise_factors(self, mean: Vector) -> Matrix:
+        """The columns cⱼ in σ² = Σ (sⱼ·cⱼ)², for the parameters sⱼ of the noise."""
+        ones = np.ones(len(mean))
+        return np.column_stack([mean if s == PROPORTIONAL else ones for s in self.model.noise_ids])
+
+    @np.errstate(divide="ignore", invalid="ignore")
+    def _noise_slopes(self, found: Simulation, linear: Vector, chain: Vector) -> Matrix:
+        """The derivatives of log σ. What stands for σ in counts is 1/√size."""
+        mean, variance, noise = found.mean, found.sigma[:, None] ** 2, linear[self.inputs :]
+        direct = np.zeros((len(mean), len(linear)))
+        direct[:, self.inputs :] = (
+            -0.5 / noise
+            if self.model.data.counts
+            else noise * self._noise_factors(mean) ** 2 / variance
         )
+        slopes = direct[:, self.layout.free] * chain
+        if PROPORTIONAL in self.model.noise_ids:
+            slopes += noise[-1] ** 2 * mean[:, None] / variance * found.d_mean
+        return slopes
 
     def check_jacobian(self, ids: Sequence[str], near: Sequence[Vector]) -> None:
         if self.model.jacobian is None:
@@ -198,13 +227,14 @@ def model_problem(
     model: Callable[[np.ndarray], ArrayLike],
     data: ArrayLike,
     bounds: Mapping[str, tuple[float, float]],
-    sigma: ArrayLike | Literal["estimate"] | None = None,
+    sigma: ArrayLike | Literal["estimate", "proportional", "combined"] | None = None,
     jacobian: Callable[[np.ndarray], ArrayLike] | None = None,
     *,
     scales: Mapping[str, Literal["lin", "log", "log10"]] | None = None,
     start: Mapping[str, float] | None = None,
     transformation: Literal["lin", "log", "log10"] = "lin",
     series: Sequence[str] | None = None,
+    times: ArrayLike | None = None,
     distribution: Literal["normal", "laplace", "poisson", "negative_binomial"] = "normal",
     size: float | Literal["estimate"] | None = None,
     censored: Iterable[Literal["left", "right"] | bool | tuple[float, float] | None] | None = None,
@@ -222,15 +252,17 @@ def model_problem(
     ----------
     model
         A function from the parameter vector to one value for each datum. The vector is in linear
-        units and in the order of `bounds`, without an added `sigma` or `size`.
+        units and in the order of `bounds`, without the parameters that the noise adds.
     data
         The measured values.
     bounds
         The lower and the upper bound of each parameter, by its id.
     sigma
         The standard deviation of the noise: one number, or one for each datum. "estimate" adds
-        the parameter `sigma`, whose bounds may be given in `bounds`. None gives the plain sum of
-        squares, which needs Beale's threshold or a bootstrap.
+        the parameter `sigma`. "proportional" adds `sigma_prop`, with σ_i = sigma_prop·|μ_i|, so
+        no μ_i may be 0. "combined" adds `sigma_add` too, with
+        σ_i² = sigma_add² + (sigma_prop·μ_i)². Their bounds may be given in `bounds`. None gives
+        the plain sum of squares, which needs Beale's threshold or a bootstrap.
     jacobian
         A function from the parameter vector to the derivatives of the model, with a row for each
         datum and a column for each parameter. By default they come from finite differences.
@@ -243,6 +275,9 @@ def model_problem(
     series
         A name for each datum. A residual bootstrap resamples within each series, and `variant`
         can drop one.
+    times
+        The time of each datum. The fit and its residuals are drawn and checked against it, and
+        otherwise against the datum's number. The model is not given it.
     distribution
         "normal"; "laplace", whose scale is `sigma`; or, for counts whose expected values the
         model gives, "poisson" or "negative_binomial".
@@ -276,14 +311,24 @@ def model_problem(
     rows, names, shape = read_data(data, transformation, series, family, censored)
     noise = read_noise(rows, shape, sigma, size)
     bounds, scales, start = dict(bounds), dict(scales or {}), dict(start or {})
-    if added := noise.parameter:
+    for added in noise.parameters:
         bounds[added.name] = bounds.pop(added.name, added.bounds)
         scales.setdefault(added.name, "log10" if bounds[added.name][0] > 0 else "lin")
         if start:
             start.setdefault(added.name, float(np.clip(added.guess, *bounds[added.name])))
     box = _box(bounds, scales)
     python_model = PythonModel(
-        model, jacobian, rows, noise.sigma, noise.is_plain, box.log_base, names, shape, noise.size
+        function=model,
+        jacobian=jacobian,
+        data=rows,
+        sigma=noise.sigma,
+        is_plain=noise.is_plain,
+        log_base=box.log_base,
+        series_names=names,
+        shape=shape,
+        size=noise.size,
+        noise_ids=tuple(added.name for added in noise.parameters),
+        times=None if times is None else read_times(times, shape),
     )
     return pypesto.Problem(
         ModelObjective(python_model, box, list(bounds)),

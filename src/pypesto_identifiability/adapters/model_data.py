@@ -19,6 +19,9 @@ Distribution = Literal["normal", "laplace", "poisson", "negative_binomial"]
 Censored: TypeAlias = Iterable[Literal["left", "right"] | bool | tuple[float, float] | None]
 
 SIGMA, SIZE = "sigma", "size"
+# The constant and the proportional part of σ = √(sigma_add² + (sigma_prop · model)²).
+ADDITIVE, PROPORTIONAL = "sigma_add", "sigma_prop"
+PROPORTIONAL_BOUNDS, PROPORTIONAL_GUESS = (1e-6, 100.0), 0.2
 # From a spread of thirty times the mean to one that no counts can tell from Poisson's.
 SIZE_BOUNDS, SIZE_GUESS = (1e-3, 1e8), 10.0
 
@@ -30,12 +33,12 @@ class NoiseParameter(NamedTuple):
 
 
 class DataNoise(NamedTuple):
-    """As in `PythonModel`, and the parameter to add for what is estimated."""
+    """As in `PythonModel`, and the parameters to add for what is estimated."""
 
     sigma: Vector | None
     is_plain: bool = False
     size: float = np.inf
-    parameter: NoiseParameter | None = None
+    parameters: tuple[NoiseParameter, ...] = ()
 
 
 def distribution_named(name: object) -> Distribution:
@@ -145,14 +148,7 @@ def read_noise(data: Data, shape: tuple[int, ...], sigma: Any, size: Any) -> Dat
             raise InputError("Counts take no sigma: their noise follows from their mean.")
         return _count_noise(data, size)
     if isinstance(sigma, str):
-        if sigma != "estimate":
-            raise InputError(
-                f'sigma must be a number, one per datum, "estimate" or None, not {sigma!r}.'
-            )
-        spread = float(np.std(data.values) or abs(data.values).max() or 1)
-        return DataNoise(
-            None, parameter=NoiseParameter(SIGMA, (1e-9 * spread, 1e3 * spread), spread)
-        )
+        return DataNoise(None, parameters=_sigma_parameters(data, sigma))
     if sigma is None and (data.laplace.any() or data.censoring):
         raise InputError(
             'Laplace noise and censored data have no sum of squares. Give sigma, or "estimate".'
@@ -160,11 +156,41 @@ def read_noise(data: Data, shape: tuple[int, ...], sigma: Any, size: Any) -> Dat
     return DataNoise(_sigma(1.0 if sigma is None else sigma, shape), is_plain=sigma is None)
 
 
+def _sigma_parameters(data: Data, kind: str) -> tuple[NoiseParameter, ...]:
+    spread = float(np.std(data.values) or abs(data.values).max() or 1)
+    constant = NoiseParameter(SIGMA, (1e-9 * spread, 1e3 * spread), spread)
+    proportional = NoiseParameter(PROPORTIONAL, PROPORTIONAL_BOUNDS, PROPORTIONAL_GUESS)
+    kinds = {
+        "estimate": (constant,),
+        "proportional": (proportional,),
+        "combined": (constant._replace(name=ADDITIVE, guess=0.1 * spread), proportional),
+    }
+    if kind not in kinds:
+        raise InputError(
+            'sigma must be a number, one per datum, "estimate", "proportional", "combined" or '
+            f"None, not {kind!r}.{suggestion(kind, kinds)}"
+        )
+    if kind != "estimate" and data.log_base.any():
+        raise InputError(
+            f'sigma="{kind}" needs transformation="lin". On a log scale, the noise of '
+            'sigma="estimate" grows with the value already.'
+        )
+    return kinds[kind]
+
+
+def read_times(given: ArrayLike, shape: tuple[int, ...]) -> Vector:
+    times, count = numbers(given, "times"), int(np.prod(shape))
+    require_layout(times, shape, "The times")
+    if times.size != count or not np.isfinite(times).all():
+        raise InputError(f"times must hold one finite number for each of the {count} data.")
+    return times.ravel()
+
+
 def _count_noise(data: Data, size: Any) -> DataNoise:
     if data.counts == "poisson":
         return DataNoise(np.ones(len(data)))
     if size is None or (isinstance(size, str) and size == "estimate"):
-        return DataNoise(None, parameter=NoiseParameter(SIZE, SIZE_BOUNDS, SIZE_GUESS))
+        return DataNoise(None, parameters=(NoiseParameter(SIZE, SIZE_BOUNDS, SIZE_GUESS),))
     if not (isinstance(size, Real) and float(size) > 0):
         raise InputError(f'size must be a number above 0, or "estimate", not {size!r}.')
     return DataNoise(np.ones(len(data)), size=float(size))

@@ -20,7 +20,8 @@ from .formulas.curve_structure import CurveStructure
 from .formulas.functional import Functional
 from .formulas.nodes import ROUNDING, Constant, Expression, FormulaInputs, Output
 from .formulas.reading import BoundFormula, FormulaReader, MeasurementNoise
-from .model import SIGMA, FunctionSimulator
+from .model import FunctionSimulator
+from .model_data import ADDITIVE, PROPORTIONAL, SIGMA
 from .prediction import ParameterFunction, Prediction
 from .pypesto.objective import user_code
 from .pypesto.problem import EstimationProblem
@@ -127,6 +128,10 @@ class Predictor:
         if index in self.factors:
             factor = yield from _read(self.factors[index], point, None, None, derivatives)
             found = apply("*", (found, factor))
+        if sigma and (proportional := self.noises[index].proportional):
+            share = yield from _read(proportional, point, None, None, derivatives)
+            squares = [apply("*", (each, each)) for each in (sigma, apply("*", (share, found)))]
+            sigma = apply("sqrt", [apply("+", squares)])
         return found, sigma
 
     def _value(self, index: int, point: FormulaInputs, derivatives: bool) -> Pending[Dual]:
@@ -205,9 +210,12 @@ def _noise(
                 "A validation interval adds continuous noise, and these data are counts. Leave "
                 "validation out for the expected count, or give a sigma for normal noise."
             )
+        laplace = bool(model.data.laplace[0])
+        if PROPORTIONAL in model.noise_ids and not prediction.sigma:
+            constant = _number_or_parameter(reader, ADDITIVE if ADDITIVE in model.noise_ids else 0)
+            return MeasurementNoise(constant, 0.0, laplace, reader.plain.parameter(PROPORTIONAL))
         if prediction.sigma or model.sigma is None or np.ptp(model.sigma) == 0:
             sigma = prediction.sigma or (SIGMA if model.sigma is None else model.sigma[0])
-            laplace = bool(model.data.laplace[0])
             return MeasurementNoise(
                 _number_or_parameter(reader, sigma), model.data.log_base[0], laplace
             )

@@ -5,7 +5,7 @@ from typing import Unpack
 import numpy as np
 import pypesto
 
-from ..adapters.data_sets import written_labels
+from ..adapters.data_sets import place_of, written_labels
 from ..adapters.model import scaled_point
 from ..adapters.pypesto.problem import EstimationProblem
 from ..adapters.rows import RowLabels
@@ -38,8 +38,8 @@ def check_fit(
 
     are standard normal, where Fᵢ is the fitted distribution of the measurement yᵢ. For normal
     noise, rᵢ = (yᵢ − fᵢ) / σᵢ. Each series is tested for trends, runs, lack of fit against
-    replicates, outliers, a spread that follows the value, and size. All tests together call a right
-    model inadequate 5 % of the time.
+    replicates, outliers, a spread that follows the value, and size, and the series of an observable
+    for offsets from each other. All tests together call a right model inadequate 5 % of the time.
 
     Parameters
     ----------
@@ -103,13 +103,16 @@ def _check_at(estimation: EstimationProblem, fit: Evaluation, seed: int) -> FitC
     terms, labels, mean = estimation.terms, written_labels(estimation), fit.source.simulation.mean
     assert terms is not None
     rng, linear = np.random.default_rng([seed, 16]), to_linear(mean, terms.data.log_base)
+    observables = np.unique(labels.observables, return_inverse=True)[1]
     layout = Layout(
-        np.unique(labels.observables, return_inverse=True)[1],
+        observables,
         np.unique(np.c_[labels.observables, labels.conditions], axis=0, return_inverse=True)[1],
         labels.times,
-        # A Python model has no time: its replicates are the rows that it gives one value.
+        # The replicates of a Python model are the rows that it gives one value.
         labels.times if estimation.amici else mean,
         abs(linear),
+        # It has no conditions either, so any of its series may be subjects.
+        observables if estimation.amici else 0 * observables,
     )
     residuals = Residuals.at(terms, fit, rng)
     outcomes, failed = monte_carlo.run_tests(residuals, layout, rng)
@@ -119,7 +122,7 @@ def _check_at(estimation: EstimationProblem, fit: Evaluation, seed: int) -> FitC
         p_value=min((outcome.p_value for outcome in outcomes), default=None),
         tests=len(outcomes),
         noise=terms.data.counts or "continuous",
-        misfits=[_misfit(outcome, residuals, layout, labels) for outcome in failed],
+        misfits=[_misfit(estimation, outcome, residuals, layout, labels) for outcome in failed],
         overstated={
             labels.observables[rows[0]]: monte_carlo.size_ratio(residuals, rows)
             for rows in monte_carlo.overstated(residuals, layout)
@@ -129,6 +132,7 @@ def _check_at(estimation: EstimationProblem, fit: Evaluation, seed: int) -> FitC
                 observable=observable,
                 condition=condition,
                 times=times[rows],
+                has_times=estimation.has_times,
                 simulations=linear[rows],
                 residuals=residuals.values[rows],
             )
@@ -138,12 +142,17 @@ def _check_at(estimation: EstimationProblem, fit: Evaluation, seed: int) -> FitC
 
 
 def _misfit(
-    outcome: monte_carlo.TestOutcome, residuals: Residuals, layout: Layout, labels: RowLabels
+    estimation: EstimationProblem,
+    outcome: monte_carlo.TestOutcome,
+    residuals: Residuals,
+    layout: Layout,
+    labels: RowLabels,
 ) -> Misfit:
-    rows, time = outcome.rows, np.inf
+    rows, time, place = outcome.rows, np.inf, None
     if outcome.fault is Fault.OUTLIER:
         row = monte_carlo.worst_row(residuals, rows)
         size, time = monte_carlo.outlier_size(residuals, row), labels.times[row]
+        place = place_of(estimation, row)
     elif outcome.fault is Fault.SPREAD:
         size = monte_carlo.spread_ratio(residuals, layout, rows)
     else:
@@ -156,4 +165,6 @@ def _misfit(
         score=outcome.score,
         size=size,
         time=time if np.isfinite(time) else None,
+        row=place[0] if place else None,
+        table=place[1] if place else None,
     )

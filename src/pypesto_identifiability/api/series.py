@@ -30,6 +30,7 @@ def fitted_series(estimation: EstimationProblem, x: Vector) -> list[Series]:
                 "observable": observable,
                 "condition": condition,
                 "times": np.where(np.isinf(labels.times[chosen]), np.nan, labels.times[chosen]),
+                "has_times": estimation.has_times,
                 "measurements": to_linear(data.values[chosen], data.log_base[chosen]),
                 "simulations": to_linear(rows.simulation.mean[chosen], data.log_base[chosen]),
                 "sigmas": rows.sigma[chosen],

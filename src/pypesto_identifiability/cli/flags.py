@@ -72,7 +72,9 @@ KnownLimit = Annotated[
 Drop = Annotated[
     list[str] | None,
     _in_panel(
-        "Changes", "Leave out a data set, observable or condition. Repeatable.", metavar="ID"
+        "Changes",
+        "Leave out a data set, observable or condition, or a row such as row:17. Repeatable.",
+        metavar="ID",
     ),
 ]
 Add = Annotated[

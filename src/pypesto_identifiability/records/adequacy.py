@@ -13,6 +13,11 @@ CLEAR = 0.01
 CLEAR_OUTLIER, FAR_OUTLIER = 0.001, 5.0
 
 
+def row_id(row: int, table: str | None = None) -> str:
+    """One measurement, as `--drop` takes it."""
+    return f"row:{table}:{row}" if table else f"row:{row}"
+
+
 class Misfit(Record):
     """A test that failed."""
 
@@ -27,8 +32,13 @@ class Misfit(Record):
     # An outlier's studentized residual; the spread at high values over that at low ones; for any
     # other fault, the residuals' size over what the noise model says.
     size: float
-    # An outlier's time, or its row in a `model_problem`. None at a steady state.
+    # An outlier's time, or its row in a `model_problem` without times. None at a steady state.
     time: float | None = None
+    # An outlier's row, as a spreadsheet numbers the measurement table, or from 0 in a
+    # `model_problem`. None for a row that a variant has added to a table.
+    row: int | None = None
+    # That table's name, if the problem has several.
+    table: str | None = None
 
 
 class SeriesResiduals(Record):
@@ -36,8 +46,10 @@ class SeriesResiduals(Record):
 
     observable: str
     condition: str
-    # A steady state is NaN. A `model_problem` has row numbers here.
+    # A steady state is NaN. A `model_problem` that was given no times has row numbers here.
     times: Floats
+    # Reports of release 0.2.0 lack it, and have times wherever they have a condition.
+    has_times: bool = False
     simulations: Floats
     # Datum less model, on the scale on which a right model makes them standard normal.
     residuals: Floats
@@ -62,6 +74,11 @@ class FitCheck(Record):
     def is_one_point(self) -> bool:
         """Whether a single outlier explains all that the tests have found."""
         return [misfit.fault for misfit in self.misfits] == [Fault.OUTLIER]
+
+    @property
+    def outlier_ids(self) -> list[str]:
+        """The rows of the outliers, as `variant(drop=...)` takes them."""
+        return [row_id(each.row, each.table) for each in self.misfits if each.row is not None]
 
     @property
     def is_clear_misfit(self) -> bool:

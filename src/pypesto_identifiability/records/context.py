@@ -93,8 +93,10 @@ class Series(Record):
 
     observable: str
     condition: str
-    # A steady state is NaN. A `model_problem` has row numbers here.
+    # A steady state is NaN. A `model_problem` that was given no times has row numbers here.
     times: Floats
+    # Reports of release 0.2.0 lack it, and have times wherever they have a condition.
+    has_times: bool = False
     measurements: Floats
     simulations: Floats
     # On the scale of the transformation.

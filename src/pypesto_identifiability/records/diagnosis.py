@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 from ..core.adequacy.faults import Fault
-from .adequacy import FitCheck, Misfit
+from .adequacy import FitCheck, Misfit, row_id
 from .words import counted, listed, number, place
 
 # All of these say that the curve has the wrong shape.
@@ -88,11 +88,18 @@ def concerns(misfit: Misfit, observable: str | None, condition: str | None) -> b
 
 
 def leading_misfits(check: FitCheck) -> list[Misfit]:
-    """One explanation for each series. A pattern makes outliers, and both make residuals large."""
+    """One explanation for each series. A pattern makes outliers, and both make residuals large.
+
+    Offsets between series make patterns within each. Only a stronger finding about the whole
+    observable stands beside them.
+    """
     kept: list[Misfit] = []
+    offsets = [misfit for misfit in check.misfits if misfit.fault is Fault.OFFSETS]
     lateness = {Fault.OUTLIER: 1, Fault.EXCESS: 2}
     for misfit in sorted(check.misfits, key=lambda each: lateness.get(each.fault, 0)):
-        if not any(concerns(other, misfit.observable, misfit.condition) for other in kept):
+        causes = kept if misfit.condition is None else kept + offsets
+        is_explained = any(concerns(each, misfit.observable, misfit.condition) for each in causes)
+        if misfit.fault is Fault.OFFSETS or not is_explained:
             kept.append(misfit)
     return kept
 
@@ -100,6 +107,8 @@ def leading_misfits(check: FitCheck) -> list[Misfit]:
 def _wording(misfit: Misfit) -> Callable[[Sequence[Misfit], str], Diagnosis]:
     if misfit.fault in _SHAPE:
         return _shape
+    if misfit.fault is Fault.OFFSETS:
+        return _offsets
     if misfit.fault is Fault.SPREAD:
         return _growing if misfit.size > 1 else _shrinking
     return _outliers if misfit.fault is Fault.OUTLIER else _excess
@@ -122,20 +131,38 @@ def _shape(misfits: Sequence[Misfit], _: str) -> Diagnosis:
     )
 
 
+def _offsets(misfits: Sequence[Misfit], _: str) -> Diagnosis:
+    of = f" of {_names(misfits)}" if misfits[0].observable else ""
+    return Diagnosis(
+        "The subjects differ, or the conditions do, by more than the model allows: some series"
+        f"{of} lie above the fit, and others below it.",
+        "Give each subject its own value of a parameter, as pypesto-ident init --per-subject "
+        "does. If they are treatments, check how the model depends on what those set.",
+    )
+
+
+def _where(outlier: Misfit) -> str:
+    # A `model_problem` has no conditions. Without times, it has its rows' numbers in their place.
+    if not outlier.condition and outlier.time is not None and outlier.row in (None, outlier.time):
+        return f"row {outlier.time:.0f}"
+    when = "steady state" if outlier.time is None else f"time {number(outlier.time, 6)}"
+    table = f" of {outlier.table}" if outlier.table else ""
+    return when if outlier.row is None else f"{when}, in row {outlier.row}{table}"
+
+
 def _outliers(misfits: Sequence[Misfit], _: str) -> Diagnosis:
     places = []
     for misfit in misfits:
-        # A model without conditions has no time either, and its rows are numbered.
-        axis = "time" if misfit.condition else "row"
-        when = "steady state" if misfit.time is None else f"{axis} {number(misfit.time, 6)}"
         side = "above" if misfit.size > 0 else "below"
         size = f"{number(abs(misfit.size), 2)} standard deviations"
-        places.append(f"{subject(misfit)} at {when} ({size} {side})")
+        places.append(f"{subject(misfit)} at {_where(misfit)} ({size} {side})")
+    rows = [row_id(each.row, each.table) for each in misfits if each.row is not None]
+    dropping = f" If it is wrong, --drop {rows[0]} leaves it out." if rows else ""
     return Diagnosis(
         f"{'An outlier lies' if len(places) == 1 else 'Outliers lie'} far from the fit: "
         f"{listed(places, _MOST_NAMED)}.",
-        "Check the value against its source. If it is right, look for a brief process that the "
-        "model lacks, or use Laplace noise, which gives such points less weight.",
+        f"Check the value against its source.{dropping} If it is right, look for a brief process "
+        "that the model lacks, or use Laplace noise, which gives such points less weight.",
     )
 
 

@@ -22,6 +22,8 @@ class MeasurementNoise(NamedTuple):
     sigma: Expression
     log_base: float = 0.0
     laplace: bool = False
+    # With it, the standard deviation is √(sigma² + (proportional · value)²).
+    proportional: Expression | None = None
 
 
 class BoundFormula(NamedTuple):

@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Hashable, Iterator
-from itertools import count
+from itertools import compress, count
 from typing import Any
 
 import numpy as np
@@ -13,6 +13,7 @@ from ...core.likelihood.data import Data
 from ...records.words import place
 from ..rows import RowLabels
 from .censored_rows import limits_of, side_of
+from .check import Written
 from .frames import frame_of
 from .overrides import ORIGINAL_ID
 from .readers import reader_of
@@ -26,6 +27,27 @@ def measured_rows(problem: Any, labels: RowLabels) -> pd.DataFrame:
     keys = _keys(table["observableId"].tolist(), conditions, table["time"].to_numpy(float))
     names = dict(zip(keys, table.index, strict=True))
     return table.reindex([names.get(key) for key in _keys(*labels)])
+
+
+def places_in_files(written: Written) -> list[tuple[int, str | None] | None]:
+    """Each measurement's row, with its table if there are several. None if a variant added it."""
+    files = written.manifest.tables["measurement"]
+    labels = (label.rpartition(", row ") for label in written.tables["measurement"].index)
+    return [
+        (int(row), name if len(files) > 1 else None) if name in files and row.isdigit() else None
+        for name, _, row in labels
+    ]
+
+
+def place_of_row(
+    problem: Any, written: Written | None, labels: RowLabels, row: int
+) -> tuple[int, str | None] | None:
+    """The same for one simulated row. With no files, it is that of the problem's own table."""
+    number = int(measured_rows(problem, labels).index[row].rpartition(" ")[2])
+    if written is None:
+        return number, None
+    # The first row below the header is row 2.
+    return list(compress(places_in_files(written), written.kept))[number - 2]
 
 
 def data_sets(problem: Any, labels: RowLabels) -> list[str]:

@@ -32,6 +32,7 @@ from .objective import ObjectiveLikelihood, VectorLayout
 if TYPE_CHECKING:
     from ..amici.simulator import AmiciSimulator
     from ..amici.tables import ObjectiveTables
+    from ..petab.check import Written
 
 
 @dataclass(frozen=True)
@@ -53,6 +54,7 @@ class EstimationProblem:
     remarks: Sequence[str] = ()
     source: str | None = None
     lineage: Lineage = Lineage()  # noqa: RUF009
+    written: "Written | None" = None
 
     @property
     def box(self) -> Box:
@@ -61,6 +63,12 @@ class EstimationProblem:
     @property
     def terms(self) -> TermLikelihood | None:
         return self.likelihood if isinstance(self.likelihood, TermLikelihood) else None
+
+    @property
+    def has_times(self) -> bool:
+        """Whether the `labels` hold times, and not the numbers of the rows."""
+        simulator = self.terms and self.terms.simulator
+        return not isinstance(simulator, FunctionSimulator) or simulator.model.times is not None
 
     @property
     def statistic(self) -> Statistic:
@@ -188,7 +196,7 @@ def read_problem(
             likelihood = model.likelihood(layout, box)
             if check:
                 FunctionSimulator(model, layout, box).check_jacobian(ids, points)
-            labels = RowLabels.numbered([model.series_names[i] for i in model.data.series])
+            labels = model.labels
     elif len(models) == 1 and isinstance(models[0], AmiciObjective):
         from ..amici.measurements import read_amici
         from ..amici.tables import BlackBoxError, tables_of
@@ -224,6 +232,7 @@ def read_problem(
         remarks=facts.remarks,
         source=facts.source,
         lineage=facts.lineage,
+        written=facts.written,
     )
 
 

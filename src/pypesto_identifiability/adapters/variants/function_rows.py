@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 
 from ...core.errors import InputError, quoted
 from ...core.likelihood.box import Vector, to_scaled
+from ...records.adequacy import row_id
 from ...records.changes import Change
 from ..arrays import floats, require_layout
 from ..internals.of_pypesto import all_names
@@ -47,7 +48,8 @@ def with_rows(
     """An added row measures again what an earlier row has, under that row's noise model."""
     model, data = objective.model, objective.model.data
     groups = {"series": {name: data.series == i for i, name in enumerate(model.series_names)}}
-    kept, changes = after_dropping(drop, groups, np.ones(len(data), bool))
+    row_ids = [row_id(row) for row in range(len(data))]
+    kept, changes = after_dropping(drop, groups, row_ids, np.ones(len(data), bool))
     tables = [_read_rows(name, text, model) for name, text in add]
     changes += [
         Change(kind="add", name=name, measurements=len(table))
@@ -67,6 +69,7 @@ def with_rows(
         data=data,
         sigma=sigma,
         shape=rows.shape,
+        times=None if model.times is None else model.times[rows],
     )
     return ModelObjective(changed, objective.box, all_names(objective)), changes
 

@@ -20,6 +20,7 @@ from pypesto.objective import AmiciObjective
 
 from ...core.errors import InputError
 from ...core.likelihood.box import Vector
+from ...records.adequacy import row_id
 from ...records.changes import Change
 from ..amici.builders import builder_for
 from ..amici.portable import portable_objective
@@ -34,6 +35,7 @@ from ..petab.formulas import ids_in
 from ..petab.frames import frames_of
 from ..petab.load import amici_objective, importing, set_solver
 from ..petab.manifest import Manifest
+from ..petab.measured_rows import places_in_files
 from ..petab.overrides import misread_overrides
 from ..petab.tables import read_tables
 from .rows import Groups, after_dropping, require_rows
@@ -126,7 +128,8 @@ def with_rows(
 ) -> tuple[Written, list[Change]]:
     """Rows are left out first, so that a data set can be replaced."""
     table = written.tables["measurement"]
-    kept, changes = after_dropping(drop, _groups(written), written.kept)
+    row_ids = [place and row_id(*place) for place in places_in_files(written)]
+    kept, changes = after_dropping(drop, _groups(written), row_ids, written.kept)
     dropped = frozenset(table.index[~kept])
     for name, text in add:
         rows = _read_rows(written, name, text, findings)

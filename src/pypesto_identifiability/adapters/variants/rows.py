@@ -21,11 +21,14 @@ Rows: TypeAlias = Table | Mapping[str, Any] | Sequence[Mapping[str, Any]] | Sequ
 Groups: TypeAlias = Mapping[str, Mapping[str, Mask]]
 
 
-def after_dropping(names: Sequence[str], groups: Groups, kept: Mask) -> tuple[Mask, list[Change]]:
-    """The rows that are left. A name may have its kind before it, as in `dataset:A`."""
+def after_dropping(
+    names: Sequence[str], groups: Groups, row_ids: Sequence[str | None], kept: Mask
+) -> tuple[Mask, list[Change]]:
+    """The rows that are left. A name may have its kind before it, as in `dataset:A` or `row:17`."""
     left, changes = kept.copy(), []
     for name in names:
-        rows = _rows_of(name, groups) & kept
+        rows = _one_row(name, row_ids) if name.startswith("row:") else _rows_of(name, groups)
+        rows = rows & kept
         if not rows.any():
             raise InputError(f"{name} has no measurements to leave out.")
         left &= ~rows
@@ -36,6 +39,15 @@ def after_dropping(names: Sequence[str], groups: Groups, kept: Mask) -> tuple[Ma
 def require_rows(kept: Mask, dropped: Sequence[str]) -> None:
     if not kept.any():
         raise InputError(f"Without {', '.join(dropped)} no measurement is left to fit.")
+
+
+def _one_row(name: str, row_ids: Sequence[str | None]) -> Mask:
+    if name not in row_ids:
+        known = list(filter(None, row_ids))
+        raise InputError(
+            f"There is no measurement in {name}. The first is {known[0]}, and the last {known[-1]}."
+        )
+    return np.array([name == each for each in row_ids])
 
 
 def _rows_of(name: str, groups: Groups) -> Mask:

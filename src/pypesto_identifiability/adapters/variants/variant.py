@@ -60,6 +60,8 @@ def variant(
     drop
         The ids of data sets, observables, conditions or experiments whose measurements are left
         out; for a `model_problem`, of series. A parameter that only those needed is fixed.
+        "row:17" is one row, as `check_fit` names an outlier: by a spreadsheet's number for it in
+        the measurement table ("row:b.tsv:17" if there are several), or from 0 in a `model_problem`.
     add
         Rows of a PEtab measurement table: a path, a data frame, a mapping from column to value,
         or a list of any one of these. For a `model_problem` the columns are `row` (the datum that

@@ -13,6 +13,8 @@ class Fault(StrEnum):
     RUNS = "runs"
     # Replicates agree better with each other than with the fit.
     LACK_OF_FIT = "lack_of_fit"
+    # Whole series lie above the fit and others below it, as subjects that differ do.
+    OFFSETS = "offsets"
     OUTLIER = "outlier"
     # The residuals grow or shrink with the fitted value.
     SPREAD = "spread"

@@ -3,6 +3,7 @@
     trend, curvature   the part of Σ r² that low polynomials explain (as Ramsey's RESET)
     runs               the correlation of neighbours in time (as Durbin and Watson's test)
     lack of fit        the part of Σ r² that the means of replicates explain
+    offsets            the part of Σ r² that the means of the series explain, but for the largest
     outlier            the largest studentized residual
     spread             the slope of |r| against the fitted value's rank (as Glejser's test)
     excess             Σ r²
@@ -30,6 +31,8 @@ MAX_SHAPES, FREEDOM_PER_SHAPE = 3, 4
 MIN_SHAPE_VARIANCE, MIN_ROW_VARIANCE = 0.3, 0.05
 # Fewer distinct times or values than these show no runs and no change of spread.
 SHORTEST_RUN, SHORTEST_SPREAD = 6, 6
+# Offsets are looked for among this many series or more, each with this many times or more.
+FEWEST_SERIES, SHORTEST_SERIES = 3, 3
 # One more residual of the stated size joins every sum of squares that a pattern is measured
 # against, so that a pattern far below the noise is no finding.
 PSEUDO_SQUARES = 1.0
@@ -45,6 +48,8 @@ class Layout(NamedTuple):
     replicate: Vector
     # Ascending with the size of the fitted value.
     value: Vector
+    # Series with the same label here may be subjects in whom one thing is measured.
+    cohort: Indices
 
 
 class Test(NamedTuple):
@@ -82,6 +87,8 @@ def plan_tests(residuals: Residuals, layout: Layout) -> list[Test]:
             weights = (ranks - ranks.mean()) / len(left)
             tests.append(Test(Fault.SPREAD, left, partial(_spread, weights, freedom[left])))
         tests += _excess(rows, freedom[rows]) if len(series) > 1 else []
+    for rows in groups(layout.cohort):
+        tests += _offset_tests(layout, rows)
     return tests + (_excess(np.arange(len(freedom)), freedom) if len(observables) > 1 else [])
 
 
@@ -113,6 +120,16 @@ def _series_tests(
     within = len(rows) - cells.max() - 1
     if within >= 2 and freedom.sum() - within > MIN_SHAPE_VARIANCE:
         yield Test(Fault.LACK_OF_FIT, rows, partial(_lack_of_fit, _averaging(cells), within))
+
+
+def _offset_tests(layout: Layout, cohort: Indices) -> list[Test]:
+    series = (cohort[part] for part in groups(layout.series[cohort]))
+    courses = [rows for rows in series if len(np.unique(layout.time[rows])) >= SHORTEST_SERIES]
+    if len(courses) < FEWEST_SERIES:
+        return []
+    counts = np.array([len(rows) for rows in courses])
+    by_series = _averaging(np.repeat(np.arange(len(counts)), counts), power=1.0)
+    return [Test(Fault.OFFSETS, np.concatenate(courses), partial(_offsets, by_series, counts))]
 
 
 def _averaging(labels: Indices, power: float = 0.5) -> csr_array:
@@ -179,6 +196,15 @@ def _lack_of_fit(by_cell: csr_array, within: int, residuals: Matrix, _: Vector) 
     return _likelihood_ratio(
         ((by_cell @ residuals) ** 2).sum(axis=0), (residuals**2).sum(axis=0), within
     )
+
+
+def _offsets(by_series: csr_array, counts: Indices, residuals: Matrix, _: Vector) -> Vector:
+    """A one-way analysis of variance that no single series can fail, as that is its own trend."""
+    means = by_series @ residuals
+    within = np.maximum((residuals**2).sum(axis=0) - counts @ means**2, 0)
+    squares = counts[:, None] * (means - np.median(means, axis=0)) ** 2
+    explained = squares.sum(axis=0) - squares.max(axis=0)
+    return _likelihood_ratio(explained, explained + within, counts.sum() - len(counts))
 
 
 def _spread(weights: Vector, freedom: Vector, residuals: Matrix, _: Vector) -> Vector:

@@ -68,7 +68,7 @@ def _draw(axes: Sequence[Axes | Panel], group: Observed) -> None:
     failed = np.repeat(group.failed, [series.times.size for series in group.series])
     by_time, by_value, by_quantile = axes
     finite = times[np.isfinite(times)]
-    axis = "time" if group.series[0].condition else "row"
+    axis = "time" if group.series[0].has_times or group.series[0].condition else "row"
     axis += "" if finite.size == times.size else " (steady states last)"
     steady = finite.max() + (0.3 * np.ptp(finite) or 1) if finite.size else 0.0
     label = "residual (σ)"

@@ -88,7 +88,7 @@ def _conditions(conditions: Iterable[str], names: Names) -> dict[str, str]:
 
 
 def _draw_series(ax: Axes | Panel, series: Series, observable: str, condition: str) -> None:
-    axis = "time" if series.condition else "row"
+    axis = "time" if series.has_times or series.condition else "row"
     style_axes(ax, condition, axis, observable, log_y=series.transformation != "lin")
     steady = _steady_place(ax, series.times)
     _draw_data(ax, series, steady)
