@@ -12,6 +12,8 @@ from .words import counted, listed, number, place
 _SHAPE = (Fault.TREND, Fault.CURVATURE, Fault.RUNS, Fault.LACK_OF_FIT)
 # The series that one sentence names.
 _MOST_NAMED = 4
+# In standard deviations. One stray series can leave weaker offsets among the others.
+_CLEAR_OFFSETS = 4.0
 
 
 class Diagnosis(NamedTuple):
@@ -90,16 +92,16 @@ def concerns(misfit: Misfit, observable: str | None, condition: str | None) -> b
 def leading_misfits(check: FitCheck) -> list[Misfit]:
     """One explanation for each series. A pattern makes outliers, and both make residuals large.
 
-    Offsets between series make patterns within each. Only a stronger finding about the whole
-    observable stands beside them.
+    Clear offsets between series explain the patterns within each, however strong. Only a stronger
+    finding about the whole observable stands beside them.
     """
     kept: list[Misfit] = []
-    offsets = [misfit for misfit in check.misfits if misfit.fault is Fault.OFFSETS]
+    offsets = [m for m in check.misfits if m.fault is Fault.OFFSETS and m.score >= _CLEAR_OFFSETS]
     lateness = {Fault.OUTLIER: 1, Fault.EXCESS: 2}
     for misfit in sorted(check.misfits, key=lambda each: lateness.get(each.fault, 0)):
         causes = kept if misfit.condition is None else kept + offsets
         is_explained = any(concerns(each, misfit.observable, misfit.condition) for each in causes)
-        if misfit.fault is Fault.OFFSETS or not is_explained:
+        if misfit in offsets or not is_explained:
             kept.append(misfit)
     return kept
 
