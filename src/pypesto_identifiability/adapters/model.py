@@ -293,6 +293,20 @@ def model_problem(
     pypesto.Problem
         A problem for any function of this package, or of pyPESTO.
 
+    Notes
+    -----
+    Counts are whole numbers, take no transformation, and have no validation interval. A negative
+    expected count is a failed simulation. By default `size` is estimated on a log scale from 1e-3
+    to 1e8.
+
+    On the linear scale, "left" includes negative values. The model may be exactly 0 at such a row,
+    as before a dose. On a log scale, or under proportional noise, that row then adds nothing. A
+    model of 0 at an exact row on a log scale is a failed simulation.
+
+    A bootstrap applies each censored range to all rows of its series. The structural rank counts a
+    censored row as measured, so only a profile shows how little such rows determine. All this holds
+    for PEtab's censored rows too.
+
     Examples
     --------
     >>> import numpy as np

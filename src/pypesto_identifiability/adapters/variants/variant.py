@@ -83,6 +83,19 @@ def variant(
         If an id is unknown, or if the change needs the PEtab tables and the data in the objective
         are no longer theirs.
 
+    Notes
+    -----
+    A plain objective takes `fix`, `free` and `bounds`. The prior of a fixed parameter no longer
+    counts, and a freed constant of the SBML model gets a linear scale. With `bounds`, `fix` may lie
+    outside the old bounds.
+
+    Where one id names different rows, give its kind: "dataset:A", "observable:A", "condition:A" or
+    "experiment:A".
+
+    Rows are added after others are dropped, and are checked like the measurement table. An empty
+    `observableParameters` or `noiseParameters` takes the value that all rows of that observable and
+    condition share.
+
     Examples
     --------
     >>> import pypesto_identifiability as pid
