@@ -5,11 +5,12 @@ The data sets are those of tests/checks_cases.py: one exponential, mostly at 24 
 
 import argparse
 import sys
-from collections import Counter
+from collections import Counter, defaultdict
 from itertools import product
 from pathlib import Path
 
 import numpy as np
+from page import publish
 
 import pypesto_identifiability as pid
 from pypesto_identifiability.records.diagnosis import leading_misfits
@@ -28,25 +29,41 @@ RIGHT = [
 FAULTS = (cases.second_exponential, cases.proportional_noise, cases.outlier)
 WRONG = [*((case, sigma) for case in FAULTS for sigma in BOTH), (cases.overdispersed, "poisson")]
 WRONG += [(cases.subjects, sigma) for sigma in BOTH]
+NAMES = {
+    cases.right: "Normal noise",
+    cases.short: "Only 8 times",
+    cases.many_series: "12 short series",
+    cases.laplace: "Laplace noise",
+    cases.censored: "A third censored",
+    cases.poisson: "Poisson counts",
+    cases.overdispersed: "Negative binomial counts",
+    cases.second_exponential: "A missing second exponential",
+    cases.proportional_noise: "Proportional noise taken as constant",
+    cases.outlier: "An outlier of 8 σ",
+    cases.subjects: "Subjects that differ",
+}
 
 
 def alarms(rows, count):
+    rates = defaultdict(lambda: ["", ""])
     for number, (case, argument) in enumerate(rows):
         named = Counter()
         for seed in range(count):
             check = pid.check_fit(*case(np.random.default_rng([number, seed]), argument), seed=seed)
             named.update(str(misfit.fault) for misfit in leading_misfits(check)[:1])
-        share = f"{100 * named.total() / count:.1f} %"
-        print(
-            f"{case.__name__:20}{argument!s:19}{share:>8}  {dict(named.most_common())}", flush=True
-        )
+        name = "Overdispersed counts taken as Poisson" if argument == "poisson" else NAMES[case]
+        is_estimated = argument in ("estimate", "negative_binomial")
+        rates[name][is_estimated] = f"{100 * named.total() / count:.1f}"
+        print(f"{name}, {argument}: {dict(named.most_common())}", flush=True)
+    titles = "Data|Data sets|Noise known, %|Noise estimated, %"
+    publish("alarms", titles, [[name, count, *pair] for name, pair in rates.items()])
 
 
 def few_data(count):
     """The false alarms with 1 to 10 more rows than the curve has parameters."""
-    print(f"{'n − p':27}", *(f"{spare:5}" for spare in range(1, 11)))
-    for number, (case, sigma) in enumerate(product((cases.few, cases.few_of_a_cubic), BOTH)):
-        cells = []
+    models, rows = {cases.few: "Exponential", cases.few_of_a_cubic: "Cubic"}, []
+    for number, (case, sigma) in enumerate(product(models, BOTH)):
+        rates = {}
         for spare in range(1, 11):
             verdicts = Counter(
                 pid.check_fit(
@@ -54,10 +71,12 @@ def few_data(count):
                 ).adequate
                 for seed in range(count)
             )
-            cells.append(
-                "none" if verdicts[None] == count else f"{100 * verdicts[False] / count:.1f}"
-            )
-        print(f"{case.__name__:17}{sigma!s:10}", *(f"{cell:>5}" for cell in cells), flush=True)
+            if verdicts[None] < count:
+                rates[spare] = round(100 * verdicts[False] / count, 1)
+        noise = "estimated" if sigma == "estimate" else "known"
+        print(f"{models[case]}, σ {noise}, in % by n − p: {rates}", flush=True)
+        rows.append([models[case], noise, count, min(rates.values()), max(rates.values())])
+    publish("few-data", "Model|σ|Data sets|Lowest, %|Highest, %", rows, keys=2)
 
 
 def coverage(count):
@@ -75,9 +94,11 @@ def coverage(count):
                 problem, guess, threshold=threshold, parameters=["k"], seed=seed
             ).parameters["k"]
             covered[name] += any(low <= cases.TRUTH["k"] <= high for low, high in found.pieces)
+    rows = []
     for name, hits in covered.items():
         error = np.sqrt(hits * (count - hits) / count**3)
-        print(f"{name:10}{100 * hits / count:.1f} ± {100 * error:.1f} % of {count}")
+        rows.append([name, count, f"{100 * hits / count:.1f} ± {100 * error:.1f}"])
+    publish("count-coverage", "Threshold|Data sets|Coverage, %", rows)
 
 
 if __name__ == "__main__":

@@ -67,15 +67,16 @@ def check_fit(
     - `lack_of_fit`: replicates that agree better with each other than with the fit.
     - `outlier`: one residual far beyond the others.
     - `spread`: residuals that grow or shrink with the fitted value, in six rows or more.
+    - `offsets`: series of one observable that lie to different sides of their fits.
     - `excess`: residuals larger than σ allows.
 
     The p-values come from up to 1,999 sets of simulated noise, and are corrected for the number of
     tests. For a count or a censored row, `seed` draws the quantile within its step. A misfit is
     clear at p ≤ 0.01. A single outlier is clear only at p ≤ 0.001, or at 5 standard deviations.
 
-    In a `model_problem`, the order of the rows stands for time, and rows with the same model value
-    are replicates. An estimated σ needs two more data than the curve has parameters, or there is no
-    test. A censored row whose range has a probability above 0.999 is left out.
+    In a `model_problem`, rows with the same model value are replicates, and without `times` their
+    order stands for time. An estimated σ needs two more data than the curve has parameters, or
+    there is no test. A censored row whose range has a probability above 0.999 is left out.
 
     Examples
     --------
