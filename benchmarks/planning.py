@@ -18,6 +18,7 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
+from page import publish
 from published import CHI2
 from scipy.interpolate import PchipInterpolator
 
@@ -76,7 +77,7 @@ def width(profile):
 def check(source, problem, today, arguments):
     fit, rng = today.fit.parameters, np.random.default_rng(0)
     offered = series_candidates(today.fit) if arguments.series else None
-    plan = pid.plan_experiments(problem, fit, offered, threshold=CHI2, n=1)
+    plan = pid.plan_experiments(problem, fit, offered, threshold=CHI2, n=1, states=not offered)
     places = {"best": 0, "median": len(plan.ranking) // 2, "worst": -1}
     names = {role: plan.ranking[place] for role, place in places.items()}
     parts = {
@@ -114,10 +115,11 @@ def check(source, problem, today, arguments):
             )
             miss = abs(table.simulated / table.forecast - 1)
             print(f"\n{role} of {len(plan.ranking)}: {name}\n{table.round(3)}")
-            print(
-                f"mean ratio {table.forecast.mean():.4f} forecast, {table.simulated.mean():.4f} "
-                f"simulated; largest miss {miss.max():.1%} ({miss.idxmax()})",
-                flush=True,
+            candidate = f"{role} of `--series`" if arguments.series else f"{role} default"
+            means = [f"{column.mean():.3f}" for column in (table.forecast, table.simulated)]
+            cells = [problem.name, candidate, *means, f"{100 * miss.max():.1f}"]
+            publish(
+                "forecasts", "Problem|Candidate|Forecast|Simulated|Largest error, %", [cells], 2
             )
 
 
@@ -134,18 +136,15 @@ def cost(problem, today, arguments):
 
     advice._suggestions = timed
     offered = series_candidates(today.fit)
-    calls = {
-        "analyze from the fit": lambda: pid.analyze(problem, fit, **shared),
-        "plan, 100 candidates": lambda: pid.plan_experiments(problem, fit, offered, **shared),
-        "plan, the defaults": lambda: pid.plan_experiments(problem, fit, **shared),
-    }
-    for name, call in calls.items():
-        spent = (found := call()).cost
-        size = f", {len(found.ranking)} ranked" if "plan" in name else ""
-        print(
-            f"{name}: {spent.cpu_seconds:.2f} s, {spent.gradient_calls} gradients{size}", flush=True
-        )
-    print(f"measure next, within analyze: {sum(advising):.2f} s")
+    seconds = [
+        pid.analyze(problem, fit, **shared).cost.cpu_seconds,
+        sum(advising),
+        pid.plan_experiments(problem, fit, offered, **shared).cost.cpu_seconds,
+        pid.plan_experiments(problem, fit, states=True, **shared).cost.cpu_seconds,
+    ]
+    cells = [problem.name, f"{arguments.budget:g}", *(f"{each:.3g}" for each in seconds)]
+    titles = "Problem|Budget|`analyze`, s|Its advice, s|100 candidates, s|Default candidates, s"
+    publish("planning-cost", titles, [cells])
 
 
 if __name__ == "__main__":

@@ -34,8 +34,14 @@ def plan(doses):
     return planned(doses, {AWKWARD: [sample(0.1), sample(0.2)], "late": sample(4)})
 
 
-def test_the_defaults_are_new_times_and_unmeasured_states(doses):
-    plan = planned(doses, n=2)
+def test_the_defaults_are_new_times_of_what_was_measured(doses):
+    plan = planned(doses, n=1)
+    assert {name.split(" in ")[0] for name in plan.ranking} == {"concentration"}
+    assert "state_noise" not in [note.code for note in plan.notes]
+
+
+def test_unmeasured_states_come_on_request(doses):
+    plan = planned(doses, n=2, states=True)
     assert {name.split(" at ")[0] for name in plan.ranking} == {
         f"{output} in {dose}" for output in ("concentration", "gut") for dose in ("low", "high")
     }
@@ -135,6 +141,7 @@ def test_a_table_is_read_as_people_save_it(doses, plan, tmp_path):
         ({"targets": [sample(1, validation=True)]}, "drop validation"),
         ({"targets": [pid.Prediction("gut", 0, condition="low")]}, "No parameter changes"),
         ({"targets": ["sigma"], "threshold": pid.Threshold.beale()}, "noise parameter"),
+        ({"candidates": [sample(1)], "states": True}, "cannot go with your own"),
         ({"n": 0}, "n must be"),
     ],
 )

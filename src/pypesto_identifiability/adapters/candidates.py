@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from contextlib import suppress
-from dataclasses import replace
+from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
 import numpy as np
@@ -20,6 +20,8 @@ from .rows import RowLabels
 
 # New times run from this share of a series' first time to this multiple of its last.
 EARLIEST, LATEST = 0.1, 1.5
+# Series share their new times if their first times, and their last, agree within these factors.
+SIMILAR_SPAN = (3.0, 1.25)
 # The times of a default series: as many as keep the candidates to about `MAX_DEFAULTS`.
 MIN_TIMES, MAX_TIMES, MAX_DEFAULTS = 4, 12, 300
 # The noise assumed for a state that was never measured, as a share of its largest value.
@@ -153,7 +155,7 @@ def predicted(estimation: EstimationProblem, predictions: Sequence[Prediction]) 
 def measured_series(estimation: EstimationProblem, count: int) -> CandidateRows | None:
     """The measured series at `count` new times each; a Python model gets its own rows."""
     if estimation.amici:
-        rows = estimation.amici.at_times(lambda start, times: _new_times(start, times, count))
+        rows = estimation.amici.at_times(_NewTimes(count))
         rows.choose_shortcuts()
         return CandidateRows(rows, rows.labels, rows.log_base)
     if (terms := estimation.terms) and estimation.labels:
@@ -164,15 +166,17 @@ def measured_series(estimation: EstimationProblem, count: int) -> CandidateRows 
     return None
 
 
-def default_candidates(estimation: EstimationProblem, points: Matrix) -> list[CandidateRows]:
-    """The measured series at new times, and after them any states that no observable is.
+def default_candidates(
+    estimation: EstimationProblem, points: Matrix, with_states: bool
+) -> list[CandidateRows]:
+    """The measured series at new times and, `with_states`, the states that no observable is.
 
     A state's noise follows from its largest value at `points`, since at the fit it may be near 0.
     """
     amici, count, states = estimation.amici, 0, []
     if amici:
         formulas = {str(each.formula) for each in amici.runner.observables.values()}
-        states = [name for name in amici.runner.state_ids if name not in formulas]
+        states = [name for name in amici.runner.state_ids if with_states and name not in formulas]
         series = len(amici.labels.series()) + len(states) * len(amici.blocks)
         count = int(np.clip(MAX_DEFAULTS // series, MIN_TIMES, MAX_TIMES))
     if (measured := measured_series(estimation, count)) is None:
@@ -208,11 +212,29 @@ def _unmeasured(
     return offer._replace(labels=offer.labels._replace(observables=[str(p.output) for p in kept]))
 
 
-def _new_times(start: float, measured: Vector, count: int) -> Vector:
-    """Evenly on a log scale, where fast and slow processes both show. A steady state is kept."""
-    delays = measured[np.isfinite(measured) & (measured > start)] - start
-    if not delays.size:
-        return measured
-    grid = np.geomspace(EARLIEST * delays[0], LATEST * delays[-1], count - 1)
-    rounded = [float(f"{start + float(f'{delay:.2g}'):.12g}") for delay in grid]
-    return np.union1d([start, *rounded], measured[np.isinf(measured)])
+@dataclass
+class _NewTimes:
+    """Evenly on a log scale, where fast and slow processes both show. A steady state is kept.
+
+    Subjects who were sampled at nearly the same times get the very same new ones.
+    """
+
+    count: int
+    # The first and last delay of each series that has got times of its own.
+    spans: list[Vector] = field(default_factory=list)
+
+    def __call__(self, start: float, measured: Vector) -> Vector:
+        delays = measured[np.isfinite(measured) & (measured > start)] - start
+        if not delays.size:
+            return measured
+        first, last = self._shared(delays[[0, -1]])
+        grid = np.geomspace(EARLIEST * first, LATEST * last, self.count - 1)
+        rounded = [float(f"{start + float(f'{delay:.2g}'):.12g}") for delay in grid]
+        return np.union1d([start, *rounded], measured[np.isinf(measured)])
+
+    def _shared(self, span: Vector) -> Vector:
+        for known in self.spans:
+            if (np.maximum(known / span, span / known) <= SIMILAR_SPAN).all():
+                return known
+        self.spans.append(span)
+        return span

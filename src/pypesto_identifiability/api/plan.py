@@ -32,7 +32,7 @@ from ..core.planning.planner import Planner
 from ..core.profile.intervals import Quantity
 from ..core.thresholds.asymptotic import Threshold
 from ..records.base import Note
-from ..records.plan import Expected, NewMeasurement, Target, measurement_name
+from ..records.plan import Expected, NewMeasurement, Target, idea_name, measurement_name
 from ..records.profiles import Profile
 from ..results import PlanResult
 from .context import FitLike, make_context
@@ -58,6 +58,7 @@ def plan_experiments(
     threshold: Threshold,
     targets: Sequence[str | Prediction] | None = None,
     n: int = 3,
+    states: bool = False,
     **settings: Unpack[Settings],
 ) -> PlanResult:
     """Find the new measurements that would narrow the intervals most.
@@ -76,13 +77,16 @@ def plan_experiments(
     $result
     candidates : mapping, list of Prediction, or path, optional
         By name, the predictions that would be measured together; or a list of single ones; or the
-        path of a table. By default the measured series at new times, and each unmeasured state.
+        path of a table. By default the measured series at new times.
     $threshold
     targets : list of str and Prediction, optional
         The parameters' ids and the predictions whose intervals are to be narrowed. By default all
         estimated parameters.
     n : int, default 3
         How many candidates to choose as the best set.
+    states : bool, default False
+        Whether the default candidates include the model's states that were never measured. Not
+        every state can be: it may be a compartment that only the model has.
     $settings
 
     Returns
@@ -90,6 +94,30 @@ def plan_experiments(
     PlanResult
         `ranking` has the candidates' names, best first, and `best_set` the `n` that do most
         together. `expected[candidate][target]` is one forecast.
+
+    Notes
+    -----
+    Each outcome is weighted by exp(−its validation profile), after Litwin et al. (2022). The
+    forecast is exact for a linear model with normal noise, under χ² and Beale's threshold. The
+    target itself may act in any way. These are approximations:
+
+    - The effect of the other parameters is linear about each point of the target's profile.
+    - Laplace noise and counts are taken as normal noise of the same information, and no new value
+      is censored.
+    - A σ that depends on the simulated value gives no information of its own.
+    - A bootstrap's threshold is not calibrated again.
+    - Only the optima that the search has found count, so the forecast for a rugged profile is
+      rough.
+
+    Widths are on the parameter's scale, and an open side counts up to its bound. Eight in ten
+    outcomes give a ratio within a forecast's `ratio_range`. A candidate `helps` if it takes 5 % off
+    the width, closes an open side with a probability of 10 %, or moves the only closed end in by
+    10 % of its value.
+
+    The default times of a series are its start, and a logarithmic grid from a tenth of its first
+    time to 1.5 times its last. All sets of `n` candidates are tried if there are at most 300.
+    Otherwise a greedy search may miss the very best. The forecasts run in the calling process,
+    whatever the engine.
 
     Examples
     --------
@@ -104,16 +132,24 @@ def plan_experiments(
     (['at 10', 'at 2'], 0.4)
     """
     require_count("n", n, 1)
+    if states and candidates is not None:
+        raise InputError(
+            "states adds to the default candidates, so it cannot go with your own. Name the states "
+            "among those, each with its sigma."
+        )
     groups, remarks = _groups(candidates)
     ids, predictions = _split(targets)
     context = make_context(problem, result, settings).with_threshold(threshold)
     context = replace(context, remarks=[*context.remarks, *remarks])
     estimation, chosen = context.estimation, context.positions(ids or None)
+    if states and estimation.amici is None:
+        raise InputError("Only an AMICI model has states to offer. Give candidates instead.")
     offers = [predicted(estimation, list(_distinct(groups).values()))] if groups else []
     predictor = make_predictor(estimation, predictions) if predictions else None
     predictors = [o.simulator.predictor for o in offers if isinstance(o.simulator, PredictedRows)]
     identities = [each.identity(context.starts[0].x) for each in (*predictors, predictor) if each]
-    with start_run(context, "plan_experiments", parameters=chosen, predictions=identities) as run:
+    asked = {"parameters": chosen, "predictions": identities, "states": states}
+    with start_run(context, "plan_experiments", **asked) as run:
         inference = find_fit(run, predictor)
         parameters = testable(inference, chosen) if ids or not predictions else []
         names = {Quantity(index): estimation.ids[index] for index in parameters}
@@ -123,7 +159,7 @@ def plan_experiments(
             _rows(inference, offers, groups)
         evidence = trace_profiles(inference, names)
 
-        offers = offers or default_candidates(estimation, _witnesses(inference, evidence))
+        offers = offers or default_candidates(estimation, _witnesses(inference, evidence), states)
         rows, measurements = _rows(inference, offers, groups)
         slopes = np.vstack([offer.noise_slopes(inference.fit.x) for offer in offers])
         simulator = Joined([offer.simulator for offer in offers])
@@ -226,9 +262,12 @@ def _at_fit(inference: Inference, offers: Sequence[CandidateRows]) -> list[NewMe
             raise InputError(f"The candidates cannot be simulated at the fit: {error}.") from error
         values = to_linear(mean, log_base)
         for row, (output, condition, time) in enumerate(zip(*labels, strict=True)):
-            if not (is_own and isinstance(simulator, PredictedRows)):
-                output = measurement_name(output, condition, time if time < np.inf else None, 12)
             record = {"name": output, "value": values[row], "sigma": factor * sigma[row]}
+            if not (is_own and isinstance(simulator, PredictedRows)):
+                when = time if time < np.inf else None
+                record["name"] = measurement_name(output, condition, when, 12)
+                if condition:
+                    record |= {"idea": idea_name(output, when), "condition": condition}
             record["transformation"] = _SCALES[log_base[row]]
             usable = np.isfinite(mean[row]) and 0 < sigma[row] < np.inf
             found.append(NewMeasurement.model_validate(record) if usable else None)

@@ -203,7 +203,7 @@ def plan(
         Path | None,
         typer.Option(
             metavar="TABLE.tsv",
-            help="A table of possible measurements. By default new times and unmeasured states.",
+            help="A table of possible measurements. By default the measured series at new times.",
         ),
     ] = None,
     targets: flags.Parameters = None,
@@ -214,6 +214,9 @@ def plan(
         Path | None, typer.Option(metavar="FILE.tsv", help="A table of predictions as targets.")
     ] = None,
     n: Annotated[int, typer.Option("--n", "-n", help="How many measurements to choose.")] = 3,
+    states: Annotated[
+        bool, typer.Option("--states", help="Also offer the states that were never measured.")
+    ] = False,
 ) -> None:
     """Rank possible new measurements by how much they would narrow the intervals."""
     from ..adapters.petab.predictions import read_candidates, read_predictions
@@ -223,9 +226,8 @@ def plan(
     predictions += map(pid.Prediction, target_formula or ())
     ids = parse_ids(targets)
     chosen = None if ids is None and not predictions else [*(ids or ()), *predictions]
-    add_to_report(
-        shared, pid.plan_experiments, remarks + more, candidates=groups, targets=chosen, n=n
-    )
+    asked = {"candidates": groups, "targets": chosen, "n": n, "states": states}
+    add_to_report(shared, pid.plan_experiments, remarks + more, **asked)
 
 
 @_command(AnalysisFlags)

@@ -141,14 +141,12 @@ def _check_view(result: CheckRecord) -> View:
 
 def _plan_view(result: PlanRecord) -> View:
     names = listed(list(result.targets), 4)
-    title = f"Candidates ({len(result.ranking):,} in all)"
-    ranking = ["Rank", "Candidate", "Mean ratio", "What it narrows (ratio)"]
     targets = ["Target", "Current interval", "Best candidate", "Ratio (80 % range)", "Closes"]
     return View(
         f"Next experiments for {names} ({rule_name(result.threshold_rule)})",
         plan.lead(result),
         [
-            Table(title, ranking, plan.ranking_rows(result), range(0, 3, 2)),
+            plan.ranking_table(result),
             Table("Targets", targets, plan.target_rows(result), range(3, 5), [plan.KEY]),
         ],
         [str(note) for note in result.notes],

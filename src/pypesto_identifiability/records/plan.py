@@ -19,6 +19,9 @@ class NewMeasurement(Record):
     transformation: Scale = "lin"
     # All that the user has said of it, a σ included. Empty for a default candidate.
     definition: str = ""
+    # For a default candidate: what is measured and when, in words, and in which condition.
+    idea: str = ""
+    condition: str = ""
 
 
 class Target(Record):
@@ -87,6 +90,17 @@ class PlanRecord(Analysis):
         """The candidates that help any target, best first."""
         return [name for name in self.ranking if any(e.helps for e in self.expected[name].values())]
 
+    @property
+    def ideas(self) -> dict[str, list[str]]:
+        """The ranking, with default candidates that differ only in their condition folded into one.
+
+        Each idea goes by the name of its best candidate, and has all of its candidates, best first.
+        """
+        groups: dict[str, list[str]] = {}
+        for name in self.ranking:
+            groups.setdefault(self.candidates[name][0].idea or name, []).append(name)
+        return {names[0]: names for names in groups.values()}
+
     def best_for(self, target: str) -> str | None:
         """Find the candidate that narrows one target most.
 
@@ -123,7 +137,7 @@ class PlanRecord(Analysis):
         Returns
         -------
         list of str
-            The best ones by rank, with room for the best set and each target's best.
+            The best of the `ideas`, with room for those of the best set and of each target's best.
 
         Examples
         --------
@@ -134,10 +148,12 @@ class PlanRecord(Analysis):
         >>> plan.leading(1) == plan.ranking[:1]
         True
         """
+        ideas = self.ideas
+        idea_of = {name: idea for idea, names in ideas.items() for name in names}
         bests = [name for target in self.targets if (name := self.best_for(target))]
-        wanted = [*self.ranking[: count // 3], *self.best_set, *bests, *self.ranking]
-        shown = list(dict.fromkeys(wanted))[:count]
-        return [name for name in self.ranking if name in shown]
+        wanted = [*list(ideas)[: count // 3], *self.best_set, *bests, *ideas]
+        shown = list(dict.fromkeys(idea_of[name] for name in wanted))[:count]
+        return [name for name in ideas if name in shown]
 
 
 def mean_ratio(by_target: dict[str, Expected]) -> float:
@@ -146,6 +162,13 @@ def mean_ratio(by_target: dict[str, Expected]) -> float:
 
 def measurement_name(output: str, condition: str, time: float | None, digits: int = 4) -> str:
     """A row of a series in words. A model without conditions has no time, and numbers its rows."""
-    axis = "time" if condition else "row"
-    when = "steady state" if time is None else f"{axis} {number(time, digits)}"
-    return f"{place(output, condition)} at {when}"
+    return f"{place(output, condition)} at {_when('time' if condition else 'row', time, digits)}"
+
+
+def idea_name(output: str, time: float | None) -> str:
+    """A measurement in any condition."""
+    return f"{output} at {_when('time', time, 12)}"
+
+
+def _when(axis: str, time: float | None, digits: int) -> str:
+    return "steady state" if time is None else f"{axis} {number(time, digits)}"
