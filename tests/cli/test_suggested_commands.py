@@ -65,7 +65,7 @@ def drawn_problem(seed):
 
 
 def called(command, problem, report):
-    return eval(command, {"pid": pid, "problem": problem, "revised": problem, "report": report})
+    return eval(command, {"pid": pid, "problem": problem, "report": report})
 
 
 @pytest.fixture
@@ -117,7 +117,7 @@ def test_every_step_runs(typed, seed, threshold):
         quick += ["--times", "2"] * (" band " in step.command)
         if step.command.startswith("pypesto-ident"):
             typed(step.command, "--n-procs", "1", *quick)
-        else:
+        elif step.command:
             called(step.command, problem, report)
     assert not list(Path().glob("*/earlier"))
 
@@ -135,7 +135,7 @@ def test_every_call_on_a_function_runs(changes):
     report = pid.analyze(problem, threshold=CHI2, n_starts=2, options=options, rank=False)
     *steps, _ = next_steps(report, Path("out"), most=None)
     assert len(steps) >= 2
-    for step in steps:
+    for step in (step for step in steps if step.command):
         assert called(step.command, problem, report).to_dict()
 
 

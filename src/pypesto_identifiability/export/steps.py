@@ -11,7 +11,7 @@ from pathlib import Path
 from ..core.notes import Code
 from ..records.base import Note
 from ..records.context import ParameterInfo
-from ..records.findings import Outcome, outcome
+from ..records.findings import Finding, Outcome, outcome
 from ..records.messages import common_values
 from ..records.profiles import by_name
 from ..records.report import ReportRecord
@@ -26,6 +26,8 @@ _MORE, _WIDER, _TIGHTER = 4, 100, 100
 _TIGHTEST = 1e-15
 # More flags than these make a command too long to check by eye.
 _MOST_FLAGS = 6
+# The sampling is at fault where one more measurement closes an open side with this probability.
+_LIKELY_TO_CLOSE = 0.5
 _FIT = "report"
 
 
@@ -35,7 +37,8 @@ class NextStep:
 
     title: str
     reason: str
-    command: str
+    # Empty where the step is the user's own work, such as a change of the model.
+    command: str = ""
 
 
 def _finding(notes: dict[str, list[Note]]) -> str:
@@ -89,23 +92,27 @@ def _continue_search(report: ReportRecord, to: Commands) -> Iterator[NextStep]:
         yield NextStep("Search longer", reason, _again(report, to, "budget"))
 
 
-def _misfit(report: ReportRecord, to: Commands) -> Iterator[NextStep]:
-    if not ((check := report.check) and check.misfits):
+def _misfit(report: ReportRecord, to: Commands, *, urgent: bool) -> Iterator[NextStep]:
+    """Early if the evidence is clear, late if chance may explain it."""
+    if not ((check := report.check) and check.misfits and check.is_clear_misfit == urgent):
         return
-    command = (
-        to.run("analyze", *_subset(report), into="revised")
-        if to.in_shell
-        else to.call("analyze", "revised")
-    )
     if check.is_one_point:
-        title, reason = "Check one point", "If it was entered wrongly, correct it and run again."
-    elif check.is_clear_misfit:
-        title = "Revise the model or its noise"
+        reason = "If it was entered wrongly, correct it and run again."
+        command = _without_row(report, to, check.outlier_ids[0]) if check.outlier_ids else ""
+        reason += " This shows what the intervals are without it." * bool(command)
+        yield NextStep("Check one point", reason, command)
+    elif urgent:
         reason = "The intervals assume that the model fits. Change it as suggested, and run again."
+        yield NextStep("Revise the model or its noise", reason)
     else:
-        title = "Look at the residuals"
         reason = "If they show a pattern, change the model as suggested, and run again."
-    yield NextStep(title, reason, command)
+        yield NextStep("Look at the residuals", reason)
+
+
+def _without_row(report: ReportRecord, to: Commands, row: str) -> str:
+    if to.in_shell:
+        return to.run("analyze", "--drop", row, *_subset(report), *to.from_fit, into="dropped")
+    return to.call("analyze", f"pid.variant(problem, drop={row!r})", _FIT)
 
 
 def _finish(report: ReportRecord, to: Commands) -> Iterator[NextStep]:
@@ -198,8 +205,21 @@ def _reduce(report: ReportRecord, to: Commands) -> Iterator[NextStep]:
         yield NextStep("Reduce the model", reason, command)
 
 
-def _plan(report: ReportRecord, to: Commands) -> Iterator[NextStep]:
-    names = _with_outcome(report, Outcome.POORLY_DETERMINED)
+def _is_undersampled(finding: Finding) -> bool:
+    """Whether the measured observables would determine it, at other times or measured again."""
+    return finding.profile is not None and (
+        finding.cause == "sampling"
+        or any((each.closes or 0) >= _LIKELY_TO_CLOSE for each in finding.profile.measure_next)
+    )
+
+
+def _plan(report: ReportRecord, to: Commands, *, urgent: bool) -> Iterator[NextStep]:
+    """Where the sampling is at fault, a measurement comes before a smaller model."""
+    findings = report.parameters
+    undersampled = [name for name, finding in findings.items() if _is_undersampled(finding)]
+    if bool(undersampled) != urgent:
+        return
+    names = undersampled or _with_outcome(report, Outcome.POORLY_DETERMINED)
     if helpful := [name for plan in report.plans for name in plan.helpful]:
         command = (
             to.run("analyze", "--add", "ROWS.tsv", *to.from_fit, into="extended")
@@ -208,9 +228,24 @@ def _plan(report: ReportRecord, to: Commands) -> Iterator[NextStep]:
         )
         reason = f"The plan's best candidate is {helpful[0]}. Add its rows once they are measured."
         yield NextStep("Do the next experiment", reason, command)
-    elif names and to.in_shell and not report.plans:
-        reason = f"This ranks new measurements by what they would tell about {listed(names, 4)}."
-        yield NextStep("Plan the next experiment", reason, to.run("plan", *to.from_fit))
+        return
+    if report.plans or not names:
+        return
+    flags, named = ["--targets", ",".join(names), *to.from_fit], listed(names, 4)
+    if urgent:
+        reason = f"The sampling, and not the model, leaves {named} open. This finds what to add."
+    elif having(findings, Code.NO_MEASUREMENT_HELPS).keys() >= set(names):
+        if not to.in_shell:
+            return
+        reason = f"One more sample would not narrow {named}. This also ranks unmeasured states."
+        flags.append("--states")
+    else:
+        reason = f"This ranks new measurements by what they would tell about {named}."
+    if to.in_shell:
+        yield NextStep("Plan the next experiment", reason, to.run("plan", *flags))
+    elif report.problem.measurements:
+        command = to.call("plan_experiments", "problem", _FIT, f"targets={names!r}")
+        yield NextStep("Plan the next experiment", reason, command)
 
 
 def _calibrate(report: ReportRecord, to: Commands) -> Iterator[NextStep]:
@@ -261,11 +296,13 @@ def _widen_once(report: ReportRecord, to: Commands, *, urgent: bool) -> Iterator
 RULES: list[Callable[[ReportRecord, Commands], Iterator[NextStep]]] = [
     _profile,
     _continue_search,
-    _misfit,
+    partial(_misfit, urgent=True),
     _finish,
     partial(_widen_once, urgent=True),
+    partial(_plan, urgent=True),
     _reduce,
-    _plan,
+    partial(_plan, urgent=False),
+    partial(_misfit, urgent=False),
     _calibrate,
     partial(_widen_once, urgent=False),
     _complete,
