@@ -164,7 +164,12 @@ class Reduction(Result, ReductionRecord):
     fixed : dict of str to float
         The values that were fixed, in the order of the steps.
     steps : list
-        Each with its `parameter`, `value` and `reason`.
+        Each with its `parameter`, `value` and `reason`, and the parameters that it has `removed`.
+    stands_for : dict of str to str
+        By id, what a parameter estimates now that its partners in a combination are fixed, as a
+        formula in the full model's parameters.
+    determined_by_fixing : list of str
+        The parameters that are determined in the reduced model, and not in the full one.
     open : dict
         The parameters that are still undetermined. `str` of each says why it was not fixed.
     statistic, threshold : float
@@ -184,6 +189,8 @@ class Reduction(Result, ReductionRecord):
     >>> reduction = pid.reduce(problem, threshold=pid.Threshold.chi_square(), protect=["a"])
     >>> list(reduction.fixed), reduction.report.verdicts["a"] == "identifiable"
     (['b'], True)
+    >>> reduction.determined_by_fixing, reduction.stands_for
+    (['a'], {'a': 'a * b'})
     """
 
     comparison: Comparison

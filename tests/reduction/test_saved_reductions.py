@@ -108,7 +108,8 @@ def test_the_commands_go_through_the_whole_loop(run):
     }
 
     status, text = run("reduce RIDGE --from-result full --protect k1 -o reduced")
-    assert (status, "With s fixed, the data determine 2 of 2 parameters" in text) == (0, True)
+    assert (status, "With s fixed, the data determine 1 of 2 parameters" in text) == (0, True)
+    assert "k1 now stands for k1 * s." in text
     assert [path.name for path in Path("reduced").rglob("*.yaml")] == ["problem.yaml"]
     assert not Path("reduced/.resume").exists()
     assert "Parameters side by side" in Path("reduced/report.html").read_text()

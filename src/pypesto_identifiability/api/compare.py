@@ -67,6 +67,32 @@ def compare(
         `models[name]` has each model's information criteria with its test, or the reason why it has
         none. `parameters` and `predictions` have their intervals side by side.
 
+    Notes
+    -----
+    The F test replaces χ² where that would reject over 6 % of true models at the 5 % level. Its p
+    can then exceed 0.05 for a value just outside the χ² interval, which is too narrow. With several
+    estimated σ, or noise that is not normal, the tests `f` and `fixed_noise` are approximate.
+
+    A model's `on_boundary` lists the parameters that it fixes on or below a bound of the first. The
+    χ² and F tests are conservative there: with one such parameter, p is twice too large.
+
+    Its `undefined` lists those that it makes redundant, or that have lost over three quarters of
+    their effect and change −log L by under 0.5 across their bounds. A peak that is fixed at a
+    height near the noise passes as defined, though χ² rejects it too often. Use the bootstrap
+    there.
+
+    A model that is only declared nested does not show what it fixes. If it lacks two or more
+    parameters, it has a test only where those act linearly in a `model_problem`.
+
+    The bootstrap fits both models to each replicate, by a multistart if the real data needed a
+    search or have a rival optimum. Only the parametric bootstrap can test a value of σ.
+
+    In a report of `reduce`, the criteria also count the parameters in `chosen_by_data`. A report
+    that was made anew from the reduced problem does not know them.
+
+    The information criteria are None with priors. A plain sum of squares counts its σ as one more
+    parameter.
+
     Examples
     --------
     $line_problem
@@ -107,10 +133,11 @@ def compare(
 def _model(report: ReportRecord) -> Model:
     problem, log_likelihood = report.problem, _log_likelihood(report)
     count, rows = len(problem.parameters), problem.measurements
+    chosen = report.reduction.chosen_by_data if report.reduction else []
     criteria: dict[str, Any] = {}
     if log_likelihood is not None:
         criteria = model_choice.criteria(
-            log_likelihood, count + problem.is_sum_of_squares, rows
+            log_likelihood, count + len(chosen) + problem.is_sum_of_squares, rows
         )._asdict()
     return Model(
         problem=problem.name,
@@ -121,6 +148,7 @@ def _model(report: ReportRecord) -> Model:
         n_parameters=count,
         n_measurements=rows,
         n_redundant=structure_of(report).n_redundant or 0,
+        chosen_by_data=chosen,
         log_likelihood=log_likelihood,
         **criteria,
     )

@@ -9,12 +9,15 @@ import pypesto
 from ..adapters.prediction import Prediction, prediction_list
 from ..adapters.predictor import make_predictor
 from ..adapters.variants.space import space_of
-from ..comparisons import Reduction
+from ..comparisons import Comparison, Reduction
 from ..core.errors import TimeLimitReached, unknown_id
 from ..core.reduction import Ground, Move, moves
 from ..core.thresholds.asymptotic import Threshold
+from ..records.comparison import ComparisonRecord
+from ..records.forms import Form
 from ..records.reduction import Hindrance, Open, ReductionRecord, Step
-from ..records.undetermined import open_because, partners, undetermined
+from ..records.stand_ins import stands_for
+from ..records.undetermined import exact_forms, open_because, partners, undetermined
 from ..results import Report
 from .compare import compare
 from .context import FitLike, Multistart, analyses_in, load_once
@@ -43,6 +46,10 @@ def reduce(
 
     so the data never reject the reduced model. Its intervals hold only given the fixed values.
 
+    A step that switches off a part of the model, as a flow of 0 does a compartment, removes that
+    part's other parameters too. T then has as many degrees of freedom as the step removes. Such a
+    step is tried before any parameter is fixed on a bound.
+
     Parameters
     ----------
     $problem
@@ -60,8 +67,28 @@ def reduce(
     Returns
     -------
     Reduction
-        `steps` and `fixed` say what was done, and `open` what is still not determined. `problem` is
-        the reduced problem, `report` its report, and `comparison` its test against the full model.
+        `steps` and `fixed` say what was done, `stands_for` what the partners of a fixed parameter
+        now estimate, and `open` what is still not determined. `problem` is the reduced problem,
+        `report` its report, and `comparison` its test against the full model.
+
+    Notes
+    -----
+    To find the parts of the model, each parameter is tried at 0, unless its lower bound is a known
+    limit or over a fifth of its value. So the model may be simulated at a 0 below the bounds, where
+    it is free to fail. A part goes only if one of its parameters is undetermined, and none is
+    protected. A parameter with a prior keeps an effect, and so belongs to no part.
+
+    When no step is left, the reduced model gets a whole `analyze`, and any step that this reveals
+    is taken too. If a reduced fit leads to a better fit of the full model, the reduction starts
+    again from there.
+
+    The prior of a fixed parameter still counts in the rise. With a bootstrap, T is the highest
+    threshold of the fixed parameters, and the final test is a bootstrap's. The rise can be
+    negative, since 0 may lie outside the bounds.
+
+    `Reduction.save` writes the PEtab tables as they were compiled, with any known limits. If the
+    objective has priors or data that its tables lack, it writes only the reports, and raises an
+    `InputError`.
 
     Examples
     --------
@@ -111,6 +138,8 @@ class _Elimination:
     steps: list[Step] = field(default_factory=list)
     # What was tried in vain. More fixed values can only make it cost more.
     refused: dict[tuple[str, float], Open] = field(default_factory=dict)
+    # The combinations of the redundant parameters that the steps have fixed.
+    forms: list[Form] = field(default_factory=list)
 
     def run(self) -> Submodel | None:
         """Take every step there is. Returns the full model anew if a better fit of it turns up."""
@@ -126,22 +155,44 @@ class _Elimination:
                     return again
 
     def _moves(self) -> list[Move]:
-        if self.now.problem.dim == 1:
+        size, profiled = self.now.problem.dim, self.full.report.verdicts
+        if size == 1:
             return []
-        nominal = {name: each.nominal for name, each in space_of(self.full.problem).items()}
-        candidates = undetermined(self.now.report, nominal)
+        candidates = undetermined(self.now.report, self._nominal())
         found = moves(
-            {name: each for name, each in candidates.items() if name not in self.protected}
+            {name: each for name, each in candidates.items() if name not in self.protected},
+            {
+                (name, limit): removed
+                for (name, limit), removed in self.now.switches.items()
+                if name in profiled
+                and self.protected.isdisjoint({name, *removed})
+                and 1 + len(removed) < size
+            },
         )
-        return [move for move in found if move[:2] not in self.refused]
+        return [move for move in found if not self._is_hopeless(move)]
+
+    def _nominal(self) -> dict[str, float]:
+        return {name: each.nominal for name, each in space_of(self.full.problem).items()}
+
+    def _is_hopeless(self, move: Move) -> bool:
+        """A move that was refused gets another try only under a threshold that would allow it."""
+        tried = self.refused.get(move[:2])
+        return bool(tried and (tried.statistic is None or tried.statistic > self._threshold(move)))
+
+    def _threshold(self, move: Move) -> float:
+        """The highest of any step so far. A bootstrap gives each parameter its own."""
+        own = self.full.report.parameters[move.name].profile
+        assert own is not None
+        threshold = own.threshold * self.analyses.threshold_factor(move.degrees)
+        return max(threshold, self.threshold) if self.steps else threshold
 
     def _take(self, move: Move) -> bool:
-        before, own = self.now, self.full.report.parameters[move.name].profile
-        assert own is not None
-        # A bootstrap gives each parameter a threshold of its own.
-        threshold = max(own.threshold, self.threshold) if self.steps else own.threshold
+        before, threshold, nominal = self.now, self._threshold(move), self._nominal()
+        assert before.report.fit is not None
+        # Any value would do that can be simulated, and 0 may be a divisor.
+        removed = {n: nominal[n] or before.report.fit.parameters[n] for n in move.removed}
         ceiling = move.ceiling(before.statistic, threshold)
-        after = self.analyses.fixing(before, move.name, move.value, ceiling)
+        after = self.analyses.fixing(before, {move.name: move.value, **removed}, ceiling)
         if not isinstance(after, Submodel):
             if ceiling == threshold:
                 hindrance = Hindrance.FAILED if after is None else Hindrance.REJECTED
@@ -150,12 +201,20 @@ class _Elimination:
                 )
             return False
         self.now, self.threshold = after, threshold
+        is_redundant = move.ground is Ground.REDUNDANT
+        compensating = partners(before.report, move.name) * is_redundant
+        # A partner of an earlier step no longer means what it does in the full model.
+        changed = {name for step in self.steps for name in step.partners}
+        if is_redundant and changed.isdisjoint({move.name, *compensating}):
+            self.forms += exact_forms(before.report, move.name)
         self.steps.append(
             Step(
                 parameter=move.name,
                 value=move.value,
                 ground=move.ground,
-                partners=partners(before.report, move.name) * (move.ground is Ground.REDUNDANT),
+                partners=compensating,
+                removed=removed,
+                degrees_of_freedom=move.degrees,
                 rise=after.statistic - before.statistic,
                 statistic=after.statistic,
                 predictions=after.watched,
@@ -165,15 +224,6 @@ class _Elimination:
 
     def result(self) -> Reduction:
         full, now = self.analyses.with_predictions(self.full, self.now)
-        reports = {"full": full, "reduced": now}
-        bootstrap = self.analyses.threshold.bootstrap
-        if bootstrap and self.steps:
-            settings = self.analyses.settings_for("test", self.now.problem)
-            comparison = compare(
-                reports, problem=self.full.problem, bootstrap=bootstrap, **settings
-            )
-        else:
-            comparison = compare(reports)
         steps = self.steps
         if steps:
             # The last, thorough search may have lowered the fit.
@@ -185,13 +235,33 @@ class _Elimination:
             open=open_because(now, self.protected, self.refused),
             statistic=self.now.statistic,
             threshold=self.threshold,
-            comparison=comparison,
+            stands_for=self._stands_for(),
+            # The comparison reads the steps from the report, so it comes last.
+            comparison=ComparisonRecord(models={}, parameters={}),
         )
-        leading = now.profiles[0].model_copy(update={"reduction": record})
+        comparison = self._compare(full, _with_reduction(now, record))
+        record = record.model_copy(update={"comparison": comparison})
         return Reduction(
             **dict(record),
             problem=self.now.problem,
-            report=Report.of(leading, *now.sections[1:]),
+            report=_with_reduction(now, record),
             full=full,
             cost=self.analyses.cost,
         )
+
+    def _stands_for(self) -> dict[str, str]:
+        arbitrary = {s.parameter: s.value for s in self.steps if s.ground is Ground.REDUNDANT}
+        found = stands_for(self.forms, arbitrary)
+        return {name: found[name] for name in self.now.report.problem.parameters if name in found}
+
+    def _compare(self, full: Report, reduced: Report) -> Comparison:
+        reports, bootstrap = {"full": full, "reduced": reduced}, self.analyses.threshold.bootstrap
+        if not (bootstrap and self.steps):
+            return compare(reports)
+        settings = self.analyses.settings_for("test", self.now.problem)
+        return compare(reports, problem=self.full.problem, bootstrap=bootstrap, **settings)
+
+
+def _with_reduction(report: Report, record: ReductionRecord) -> Report:
+    leading = report.profiles[0].model_copy(update={"reduction": record})
+    return Report.of(leading, *report.sections[1:])

@@ -1,7 +1,7 @@
 """The analyses of a reduction: the full model's, a quick one after each step, and the last."""
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from hashlib import sha256
@@ -18,11 +18,14 @@ from ..adapters.variants.priors import prior_terms_of_fixed
 from ..adapters.variants.variant import variant
 from ..core.errors import InputError
 from ..core.inference import Inference
+from ..core.likelihood.box import to_scaled
+from ..core.model_parts import PartFinder
+from ..core.reduction import Switches
 from ..core.search.trials import predictions
 from ..core.thresholds.asymptotic import Threshold
-from ..core.vocabulary import SAME_FIT
+from ..core.vocabulary import SAME_FIT, Structural
 from ..records.context import Analysis, Cost
-from ..records.undetermined import not_determined
+from ..records.undetermined import limits, not_determined
 from ..results import Report, Result
 from .analyze import make_report
 from .check import with_fit_check
@@ -50,6 +53,8 @@ class Submodel:
     # Whether all its parameters were profiled, with the search that the user asked for.
     is_thorough: bool
     watched: dict[str, float | None]
+    # The ways to switch off a part that has an undetermined parameter.
+    switches: Switches
 
 
 @dataclass
@@ -86,7 +91,7 @@ class SubmodelAnalyses:
             if isinstance(given, Report) and _is_complete(given, run.context, inference):
                 # Its predictions and the like would have nothing beside them in the reduced model.
                 report = Report.of(*(p for p in given.profiles if p.parameters), *given.ranks)
-                full = self._submodel(run.context, inference, report, is_thorough=True)
+                full = self._submodel(run, inference, report, is_thorough=True)
             else:
                 full = self._analysed(run, inference)
         self.pool = [*self.pool, *full.report.analyses]
@@ -99,12 +104,17 @@ class SubmodelAnalyses:
                 return None
         return self.full(self.problem, reduced.report)
 
+    def threshold_factor(self, degrees: int) -> float:
+        """The threshold for so many degrees of freedom, over that for one."""
+        full = self._full
+        return full.reported(full.asymptotic(degrees)) / full.reported(full.asymptotic())
+
     def fixing(
-        self, before: Submodel, name: str, value: float, ceiling: float
+        self, before: Submodel, values: Mapping[str, float], ceiling: float
     ) -> Submodel | float | None:
         """The next model; or its statistic, if that is over `ceiling`; or None, if it has none."""
-        rest = [other for other in not_determined(before.report) if other != name]
-        problem, is_fitted = variant(before.problem, fix={name: value}), False
+        rest = [name for name in not_determined(before.report) if name not in values]
+        problem, is_fitted = variant(before.problem, fix=values), False
         try:
             with self._fitted(problem, before.report, thorough=False) as (run, inference):
                 is_fitted = True
@@ -153,7 +163,7 @@ class SubmodelAnalyses:
         profiles = with_fit_check(run, profile_parameters(run, inference, None))
         report = make_report(run, inference, profiles, take_ranks(run, inference.fit.x))
         self.cost += report.cost
-        return self._submodel(run.context, inference, report, is_thorough=True)
+        return self._submodel(run, inference, report, is_thorough=True)
 
     def _quick(
         self, run: Run, inference: Inference, names: Sequence[str], before: Report
@@ -163,7 +173,7 @@ class SubmodelAnalyses:
         if any(rank.rank < len(rank.verdicts) for rank in before.ranks):
             report = report.merge(rank_around(run, inference.fit.x))
         self.cost += report.cost
-        return self._submodel(run.context, inference, report, is_thorough=False)
+        return self._submodel(run, inference, report, is_thorough=False)
 
     def _objective(self, context: Context, inference: Inference) -> float:
         return inference.fit.objective + prior_terms_of_fixed(context.problem, self.problem)
@@ -172,9 +182,9 @@ class SubmodelAnalyses:
         return self._full.reported(self._objective(context, inference) - self._full.fit.objective)
 
     def _submodel(
-        self, context: Context, inference: Inference, report: Report, is_thorough: bool
+        self, run: Run, inference: Inference, report: Report, is_thorough: bool
     ) -> Submodel:
-        values = np.empty(0)
+        context, values = run.context, np.empty(0)
         if self.watch:
             predictor = make_predictor(context.estimation, self.watch)
             workspace = replace(inference.runner.workspace, functions=predictor)
@@ -191,6 +201,7 @@ class SubmodelAnalyses:
                 each.name: float(value) if np.isfinite(value) else None
                 for each, value in zip(self.watch, values, strict=True)
             },
+            _switches(run, inference, report),
         )
 
     def _predicted(self, model: Submodel) -> Report:
@@ -206,6 +217,29 @@ class SubmodelAnalyses:
 
 def is_lower(objective: float, other: float) -> bool:
     return objective < other - SAME_FIT
+
+
+def _switches(run: Run, inference: Inference, report: Report) -> Switches:
+    ids, findings = inference.ids, report.parameters
+    # What has no effect anyway belongs to no part.
+    acting = [
+        index
+        for index, name in enumerate(ids)
+        if name not in findings or findings[name].structural != Structural.NON_IDENTIFIABLE
+    ]
+    still_open = not_determined(report)
+    undetermined = [index for index in acting if ids[index] in still_open]
+    if not undetermined:
+        return {}
+    finder, found = PartFinder(inference.statistic.likelihood, inference.fit), {}
+    for index in (index for index in inference.testable if index in acting):
+        for limit in limits(report, ids[index]):
+            run.monitor.check()
+            scaled = float(to_scaled(np.array(limit), inference.box.log_base[index]))
+            # Most limits switch off nothing, and the undetermined parameters suffice to show it.
+            if index in undetermined or finder.switched_off(index, scaled, undetermined):
+                found[ids[index], limit] = finder.switched_off(index, scaled, acting)
+    return {key: [ids[index] for index in part] for key, part in found.items() if part}
 
 
 def _is_complete(report: Report, context: Context, inference: Inference) -> bool:

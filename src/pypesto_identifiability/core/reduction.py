@@ -6,9 +6,14 @@ below the threshold T up to a limit (0, or a bound) may be fixed there. The cost
     cost = profile(value) / T
 
 and the moves are tried by ascending cost, and at equal cost in the order of `Ground`.
+
+A move that switches off a part of the model removes that part's other parameters too. It has as
+many degrees of freedom, and so a higher threshold, which it may meet though its own profile is
+closed. It comes before all moves but those that cost nothing by the model's structure: fixing one
+of the part's parameters on a bound would keep the part, in a form that nobody has proposed.
 """
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from enum import StrEnum
 from typing import NamedTuple
 
@@ -27,12 +32,27 @@ class Ground(StrEnum):
 
     NO_EFFECT = "no_effect"
     REDUNDANT = "redundant"
+    SWITCHES_OFF = "switches_off"
     ZERO = "zero"
     LARGE = "large"
     LOWER_BOUND = "lower_bound"
     UPPER_BOUND = "upper_bound"
     # Level around this fit, though the model's structure does not make it so.
     FLAT = "flat"
+
+    @property
+    def is_structural(self) -> bool:
+        """Whether no data could prefer one value to another."""
+        return self in (Ground.NO_EFFECT, Ground.REDUNDANT)
+
+    @property
+    def is_chosen_by_data(self) -> bool:
+        """Whether the value is an estimate in effect, and not a simpler model."""
+        return self in (Ground.LARGE, Ground.LOWER_BOUND, Ground.UPPER_BOUND, Ground.FLAT)
+
+
+# By a parameter and its limit, the other parameters that have no effect there.
+Switches = Mapping[tuple[str, float], Sequence[str]]
 
 
 class Move(NamedTuple):
@@ -45,6 +65,9 @@ class Move(NamedTuple):
     cost: float = 0.0
     # Whether the ground holds only if the fit stays as good as it is.
     must_be_free: bool = False
+    # The parameters that it switches off, and how many dimensions the model loses in all.
+    removed: Sequence[str] = ()
+    degrees: int = 1
 
     def ceiling(self, statistic: float, threshold: float) -> float:
         """How far above the full model's fit it may end, from a fit that lies `statistic` above."""
@@ -74,8 +97,8 @@ class Undetermined(NamedTuple):
     is_chosen: bool = False
 
 
-def moves(parameters: Mapping[str, Undetermined]) -> list[Move]:
-    """What may be fixed, in the order in which to try it: by cost, and then by ground."""
+def moves(parameters: Mapping[str, Undetermined], switches: Switches) -> list[Move]:
+    """What may be fixed, in the order in which to try it."""
     found = [move for name, each in parameters.items() for move in _moves(name, each)]
     grounds = list(Ground)
 
@@ -83,7 +106,33 @@ def moves(parameters: Mapping[str, Undetermined]) -> list[Move]:
         cost = move.cost if move.cost > NEGLIGIBLE_COST else 0.0
         return cost, grounds.index(move.ground), not parameters[move.name].is_chosen
 
-    return sorted(found, key=order)
+    found.sort(key=order)
+    return [
+        *(move for move in found if move.ground.is_structural),
+        *_switching_off(switches, found),
+        *(move for move in found if not (move.ground.is_structural or move[:2] in switches)),
+    ]
+
+
+def _switching_off(switches: Switches, single: Sequence[Move]) -> list[Move]:
+    """At 0 before a bound, then the cheapest, and then the largest part."""
+    costs = {move[:2]: move.cost for move in single}
+    redundant = {move.name for move in single if move.ground.is_structural}
+    found = [
+        Move(
+            name,
+            limit,
+            Ground.SWITCHES_OFF,
+            # A closed profile says only that it costs more than the threshold.
+            costs.get((name, limit), np.inf),
+            removed=removed,
+            degrees=max(len({name, *removed} - redundant), 1),
+        )
+        for (name, limit), removed in switches.items()
+    ]
+    return sorted(
+        found, key=lambda move: (move.value != 0, max(move.cost, NEGLIGIBLE_COST), -move.degrees)
+    )
 
 
 def _moves(name: str, profile: Undetermined) -> Iterator[Move]:

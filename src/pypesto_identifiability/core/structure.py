@@ -21,16 +21,20 @@ PROBED_FRACTIONS = np.array([0.61, 0.23, 0.93, 0.42, 0.06, 0.78])
 AGREEMENT = 1e-5
 
 
+def probed_values(box: Box, x: Vector) -> Matrix:
+    """Values across each parameter's range, in a column for each."""
+    centre = np.where(np.isfinite(x), x, box.lower)
+    return box.finite(centre).at_fractions(PROBED_FRACTIONS[:, None])
+
+
 def effect(rise: Callable[[Vector], float], box: Box, x: Vector, index: int) -> float:
     """The most that `rise` differs from 0 as one coordinate of x moves, up to `CLEAR_EFFECT`.
 
     Finite moves also show the time of a step, which has no derivative. A move that makes the
     simulation fail has an effect.
     """
-    centre = np.where(np.isfinite(x), x, box.lower)
-    values = box.finite(centre).at_fractions(PROBED_FRACTIONS[:, None])[:, index]
     largest = 0.0
-    for value in values:
+    for value in probed_values(box, x)[:, index]:
         moved = x.copy()
         moved[index] = value
         largest = max(largest, abs(rise(moved)))

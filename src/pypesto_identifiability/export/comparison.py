@@ -105,6 +105,11 @@ def _cautions(comparison: ComparisonRecord) -> Iterator[str]:
                 f"The criteria of {name} count {counted(model.n_redundant, 'parameter')} that the "
                 "structural rank finds redundant. The tests do not."
             )
+        if model.chosen_by_data and model.aic is not None:
+            yield (
+                f"The criteria of {name} count {listed(model.chosen_by_data)} as estimated: a "
+                "parameter that is fixed where the data put it makes no simpler model."
+            )
     if len({rule for model in models.values() for rule in model.thresholds}) > 1:
         rules = [f"{name} ({'; '.join(model.thresholds)})" for name, model in models.items()]
         yield f"The intervals are at different thresholds: {listed(rules)}."

@@ -9,7 +9,7 @@ from ..core.profile.intervals import END_TOLERANCE
 from ..core.vocabulary import Status
 from ..records.comparison import ModelEntry
 from ..records.reduction import ReductionRecord
-from ..records.words import counted, listed, number
+from ..records.words import listed, number
 from .comparison import comparison_view
 from .tables import Table
 from .views import View
@@ -24,17 +24,14 @@ def _rise(rise: float, threshold: float) -> str:
 
 
 def _lead(reduction: ReductionRecord) -> Iterator[str]:
-    rows = [row["reduced"] for row in reduction.comparison.parameters.values() if "reduced" in row]
-    verdicts = [entry.verdict for entry in rows if entry.lower]
-    tally = f"{verdicts.count('determined')} of {counted(len(verdicts), 'parameter')}"
-    if not reduction.steps:
-        yield f"Nothing was fixed. The data determine {tally}."
-    else:
-        yield f"With {listed(list(reduction.fixed), 8)} fixed, the data determine {tally}."
+    yield from reduction.headline
+    if reduction.steps:
         rise = _rise(reduction.statistic, reduction.threshold)
+        degrees = max(step.degrees_of_freedom for step in reduction.steps)
+        basis = f", for {degrees} degrees of freedom" * (degrees > 1)
         yield (
             f"The objective is {rise} above the full model's, and the threshold is "
-            f"{number(reduction.threshold)}."
+            f"{number(reduction.threshold)}{basis}."
         )
     if reduction.open:
         names = listed(list(reduction.open), 8)
@@ -100,10 +97,13 @@ def reduction_view(reduction: ReductionRecord) -> View:
 
 def steps_frame(reduction: ReductionRecord) -> pd.DataFrame:
     """One row for each step, with a column for each watched prediction."""
-    titles = ["parameter", "value", "ground", "rise", "statistic", "reason"]
+    titles = ["parameter", "value", "ground", "rise", "statistic", "reason", "removed"]
     steps = reduction.steps
     rows = [
-        [step.parameter, step.value, str(step.ground), step.rise, step.statistic, step.reason]
+        [
+            *(step.parameter, step.value, str(step.ground), step.rise, step.statistic),
+            *(step.reason, "; ".join(step.removed)),
+        ]
         for step in steps
     ]
     watched = pd.DataFrame([step.predictions for step in steps])

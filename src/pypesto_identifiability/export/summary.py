@@ -34,6 +34,10 @@ def _count(findings: dict[str, Finding], noun: str, evidence: str) -> list[str]:
 
 def tally(report: ReportRecord) -> list[str]:
     """How many of the parameters and predictions the data determine."""
+    if report.reduction and report.reduction.steps:
+        # Nothing shows whether the full model determines a prediction that was added later.
+        predictions = _count(report.predictions, "prediction", "The data and the fixed values")
+        return report.reduction.headline + predictions
     evidence = "The data and priors" if report.problem.has_priors else "The data"
     is_conditional = any(change.kind == "fix" for change in report.problem.changes)
     opening = f"Given what was fixed, {evidence.lower()}" if is_conditional else evidence

@@ -43,6 +43,9 @@ class Model(Record):
     n_measurements: int | None
     # How many of the parameters the structural rank finds redundant.
     n_redundant: int = 0
+    # The parameters that a reduction has fixed at values which the data chose. The criteria count
+    # them as estimated.
+    chosen_by_data: list[str] = []
     # None with priors. For a plain sum of squares, σ is estimated and counts as a parameter.
     log_likelihood: float | None = None
     aic: float | None = None

@@ -7,13 +7,20 @@ from ..core.reduction import Ground
 from .base import Record
 from .catalogue import FLAT, NO_EFFECT, NOTES
 from .comparison import ComparisonRecord
-from .words import listed, number
+from .messages import Message
+from .words import counted, listed, number
+
+_BY_FIXING = Message("the fixed values, and not the data alone, determine {it}.")
 
 _GROUNDS = {
     Ground.NO_EFFECT: f"{NO_EFFECT.says()} Any value gives the same fit.",
     Ground.REDUNDANT: (
         "The data determine only a combination of it with {partners}. The value is an arbitrary "
         "choice, and their estimates depend on it."
+    ),
+    Ground.SWITCHES_OFF: (
+        "This switches off a part of the model, which the data do not need. It removes {removed} "
+        "too, and is judged with {degrees} of freedom."
     ),
     Ground.ZERO: "The data do not reject 0, so the model does not need it.",
     Ground.LARGE: (
@@ -27,13 +34,16 @@ _GROUNDS = {
 
 
 class Step(Record):
-    """One parameter fixed. `reason` says why, in words."""
+    """One parameter fixed, with any that it switches off. `reason` says why, in words."""
 
     parameter: str
     value: float
     ground: Ground
     # The parameters that compensate for a redundant one.
     partners: list[str] = []
+    # The parameters that it leaves without an effect, and the arbitrary values that they keep.
+    removed: dict[str, float] = {}
+    degrees_of_freedom: int = 1
     # The rise of the fit in this step, and since the full model's fit.
     rise: float
     statistic: float
@@ -42,7 +52,11 @@ class Step(Record):
 
     @property
     def reason(self) -> str:
-        return _GROUNDS[self.ground].format(partners=listed(self.partners) or "other parameters")
+        return _GROUNDS[self.ground].format(
+            partners=listed(self.partners) or "other parameters",
+            removed=listed(list(self.removed), 30),
+            degrees=counted(self.degrees_of_freedom, "degree"),
+        )
 
     def __str__(self) -> str:
         return f"Fix {self.parameter} at {number(self.value, 6)}. {self.reason}"
@@ -99,8 +113,50 @@ class ReductionRecord(Record):
     threshold: float
     # Of the models "full" and "reduced".
     comparison: ComparisonRecord
+    # By id, what a parameter estimates now that its partners are fixed, in the full model's terms.
+    stands_for: dict[str, str] = {}
 
     @property
     def fixed(self) -> dict[str, float]:
-        """The values that the steps have fixed, in their order."""
-        return {step.parameter: step.value for step in self.steps}
+        """The values that the steps have fixed, in their order, those of removed parts too."""
+        return {
+            name: value
+            for step in self.steps
+            for name, value in {step.parameter: step.value, **step.removed}.items()
+        }
+
+    @property
+    def chosen_by_data(self) -> list[str]:
+        """The fixed parameters whose values the data chose. They still count in AIC and BIC."""
+        return [step.parameter for step in self.steps if step.ground.is_chosen_by_data]
+
+    @property
+    def determined_by_fixing(self) -> list[str]:
+        """The parameters that are determined in the reduced model, and not in the full one."""
+        full = self._determined("full")
+        return [name for name in self._determined("reduced") if name not in full]
+
+    @property
+    def headline(self) -> list[str]:
+        """What the data determine, what only the fixing does, and what that now stands for."""
+        rows, by_fixing = self.comparison.parameters.values(), self.determined_by_fixing
+        profiled = sum(bool(row["reduced"].lower) for row in rows if "reduced" in row)
+        count = len(self._determined("reduced")) - len(by_fixing)
+        # A model with priors has no maximum of the likelihood.
+        priors = " and priors" * (self.comparison.models["full"].log_likelihood is None)
+        tally = f"data{priors} determine {count} of {counted(profiled, 'parameter')}."
+        if not self.steps:
+            return [f"Nothing was fixed. The {tally}"]
+        changes = f"{listed([step.parameter for step in self.steps], 8)} fixed"
+        if removed := [name for step in self.steps for name in step.removed]:
+            changes += f", and {listed(removed, 8)} removed"
+        texts = [f"With {changes}, the {tally}"]
+        texts += [_BY_FIXING.says(*by_fixing)] if by_fixing else []
+        if self.stands_for:
+            meanings = [f"{name} now stands for {text}" for name, text in self.stands_for.items()]
+            texts.append(f"In terms of the full model, {'; '.join(meanings)}.")
+        return texts
+
+    def _determined(self, model: str) -> list[str]:
+        rows = self.comparison.parameters.items()
+        return [name for name, row in rows if model in row and row[model].verdict == "determined"]

@@ -1,16 +1,21 @@
 """What a report says of the parameters that the data do not determine."""
 
+import math
 from collections.abc import Collection, Mapping
 
 from ..core.likelihood.box import LOG_BASES
 from ..core.reduction import Ground, Undetermined
 from ..core.vocabulary import Status, Structural, Verdict
 from .findings import Finding, Outcome, outcome
+from .forms import Form
+from .nesting import bounds_of
 from .profiles import Profile
 from .rank import Group
 from .reduction import Hindrance, Open
 from .report import ReportRecord
 
+# A lower bound may stand for 0 if a parameter can be so many times as large.
+_WIDE = 5
 _FLAT = {Structural.NON_IDENTIFIABLE: Ground.NO_EFFECT, Structural.IN_COMBINATION: Ground.REDUNDANT}
 
 
@@ -18,7 +23,7 @@ def levels_off(profile: Profile, side: str) -> bool:
     """Whether the bound on an open side stands for the limit there, 0 or infinity."""
     end, place = (profile.lower, 0) if side == "lower" else (profile.upper, -1)
     is_level = not abs(profile.path.slopes[place] * end.reached) > 0.05 * profile.threshold
-    is_wide = 0 <= 5 * profile.lower.reached <= profile.upper.reached
+    is_wide = 0 <= _WIDE * profile.lower.reached <= profile.upper.reached
     return end.status is Status.BOUND and is_level and is_wide
 
 
@@ -58,6 +63,28 @@ def undetermined(report: ReportRecord, nominal: Mapping[str, float]) -> dict[str
             is_chosen=name in group.to_fix,
         )
     return found
+
+
+def limits(report: ReportRecord, name: str) -> list[float]:
+    """The values at which a parameter might switch off others: 0, and open or known bounds."""
+    assert report.fit is not None
+    low, high = bounds_of(report.problem.parameters[name])
+    profile = finding.profile if (finding := report.parameters.get(name)) else None
+    largest = profile.upper.reached if profile else report.fit.parameters[name]
+    is_known = name in report.problem.known_limits
+    may_be_zero = low <= 0 <= high or (0 < _WIDE * low <= largest and not is_known)
+    ends = (profile.lower.status, profile.upper.status) if profile else (None, None)
+    bounds = [
+        bound
+        for bound, status in zip((low, high), ends, strict=True)
+        if (is_known or status is Status.BOUND) and bound and math.isfinite(bound)
+    ]
+    return [0.0] * may_be_zero + bounds
+
+
+def exact_forms(report: ReportRecord, name: str) -> list[Form]:
+    """The combinations that the rank names in a parameter's group."""
+    return _group(report, name).forms
 
 
 def _group(report: ReportRecord, name: str) -> Group:
