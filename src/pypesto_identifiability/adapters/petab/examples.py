@@ -1,12 +1,12 @@
 """The example problems that come with the package."""
 
 import os
-import shutil
 from dataclasses import dataclass
 from pathlib import Path
 
 from ...core.errors import InputError, suggestion
 from ...core.paths import user_path
+from .files import write_new_files
 
 _PACKAGE = Path(__file__).parents[2]
 
@@ -41,15 +41,7 @@ def copy_example(name: str, destination: str | os.PathLike[str]) -> Path:
         )
     folder = user_path(destination)
     files = sorted(file for file in folders[name].iterdir() if file.is_file())
-    if taken := [file.name for file in files if os.path.lexists(folder / file.name)]:
-        raise InputError(f"{folder} already holds {', '.join(taken)}. Choose another folder.")
-    try:
-        folder.mkdir(parents=True, exist_ok=True)
-        for file in files:
-            with file.open("rb") as source, (folder / file.name).open("xb") as copy:
-                shutil.copyfileobj(source, copy)
-    except OSError as error:
-        raise InputError(f"The example cannot be copied to {folder}: {error.strerror}.") from error
+    write_new_files(folder, {file.name: file.read_bytes() for file in files})
     return folder / "problem.yaml"
 
 

@@ -15,6 +15,7 @@ class Findings:
     problem: object
     faults: list[str] = field(default_factory=list)
     remarks: list[str] = field(default_factory=list)
+    kind: str = "PEtab problem"
 
     def fault(self, place: str, cause: str) -> None:
         self.faults.append(f"{place}: {cause}")
@@ -39,7 +40,7 @@ class Findings:
         lines = [f"- {fault}" for fault in self.faults[:FAULTS_SHOWN]]
         if len(self.faults) > FAULTS_SHOWN:
             lines.append(f"The check stopped after {FAULTS_SHOWN} faults.")
-        raise InputError("\n".join([f"The PEtab problem {self.problem} cannot be used:", *lines]))
+        raise InputError("\n".join([f"The {self.kind} {self.problem} cannot be used:", *lines]))
 
 
 class FaultError(Exception):

@@ -5,6 +5,7 @@ import difflib
 import io
 import re
 from collections.abc import Iterator, Mapping
+from contextlib import suppress
 from dataclasses import dataclass
 from itertools import islice
 
@@ -67,6 +68,18 @@ def read_grid(text: str, columns: Mapping[str, Column], name: str, findings: Fin
     return TextTable(separator, [title for title in header if title], rows)
 
 
+def opening_rows(text: str) -> Iterator[list[str]]:
+    """The rows that may be the header, as each separator would split them."""
+    for separator in _SEPARATORS:
+        with suppress(FaultError):
+            yield from (cells for _, cells in _records(_opening(text), separator))
+
+
+def _opening(text: str) -> str:
+    """The first lines will do, and a wrong separator can turn all that follows into one cell."""
+    return "".join(islice(io.StringIO(text, newline=""), HEADER_WITHIN_ROWS))
+
+
 def plain(word: str) -> str:
     """A column name or keyword without its letter case, spaces and punctuation."""
     return re.sub(r"[\s_-]", "", word).lower()
@@ -105,9 +118,7 @@ def _find_header(text: str, columns: Mapping[str, Column]) -> tuple[str, int]:
     """The separator and the number of the first row that names every required column."""
     required = {plain(title): title for title, column in columns.items() if column.required}
     nearest: tuple[list[str], int, list[str]] = (list(required.values()), 0, [])
-    # The first lines will do, and a wrong separator can turn all that follows into one cell.
-    lines = "".join(islice(io.StringIO(text, newline=""), HEADER_WITHIN_ROWS))
-    unreadable = None
+    lines, unreadable = _opening(text), None
     for separator in _SEPARATORS:
         try:
             for number, cells in _records(lines, separator):

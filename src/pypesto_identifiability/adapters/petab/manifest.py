@@ -11,6 +11,7 @@ import yaml
 from ...core.errors import quoted, suggestion
 from .files import MEGABYTE, read_text
 from .findings import FaultError
+from .other_files import USE_INIT, require_problem_file
 from .reader import PetabReader
 
 MAX_BYTES = 1 * MEGABYTE
@@ -33,7 +34,10 @@ class Manifest:
 
 
 def read_manifest(path: Path, readers: Mapping[int, PetabReader]) -> Manifest:
-    config = as_mapping(_parse(read_text(path, MAX_BYTES)), "the file")
+    content = _parse(read_text(require_problem_file(path), MAX_BYTES))
+    if not isinstance(content, dict):
+        raise FaultError(f"this is not a PEtab problem's YAML file of 'key: value' lines. {USE_INIT}")
+    config = as_mapping(content, "the file")
     stated = config.get("format_version")
     if not isinstance(stated, str) or not re.fullmatch(r"[12](\.\d+){0,2}", stated):
         raise FaultError("format_version must be 1 or 2.0.0. Is this a PEtab problem's YAML file?")

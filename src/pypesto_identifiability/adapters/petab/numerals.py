@@ -34,6 +34,11 @@ def decimal_marks(texts: Iterable[str]) -> set[str]:
     return marks
 
 
+def marks_of_table(texts: Iterable[str], separator: str) -> set[str]:
+    """With no sign of another habit, a point is the decimal mark. Semicolons are such a sign."""
+    return decimal_marks(texts) or (set() if separator == ";" else {"."})
+
+
 def standard_number(text: str, marks: set[str]) -> str | None:
     """The text as Python writes numbers, or None if it is no number.
 

@@ -15,13 +15,13 @@ from .files import MEGABYTE
 from .findings import FaultError, Findings
 from .grid import TextTable, is_error_value, plain, read_grid
 from .manifest import Manifest
-from .numerals import decimal_marks, standard_number
+from .numerals import marks_of_table, standard_number
 from .reader import PetabReader, Tables
 
 MAX_BYTES = 20 * MEGABYTE
 
 _ID = re.compile(r"[A-Za-z_][A-Za-z0-9_]*")
-_NO_VALUE = {"NA", "N/A", "n/a", "#N/A", "<NA>", "NaN", "nan", "NAN", "NULL", "null", "None"}
+NO_VALUE = {"NA", "N/A", "n/a", "#N/A", "<NA>", "NaN", "nan", "NAN", "NULL", "null", "None"}
 _FLAGS = {"1": 1, "1.0": 1, "1,0": 1, "true": 1, "yes": 1}
 _FLAGS |= {"0": 0, "0.0": 0, "0,0": 0, "false": 0, "no": 0}
 _NUMERIC = (CellKind.NUMBER, CellKind.VALUE, CellKind.VALUES, CellKind.FORMULA)
@@ -71,7 +71,7 @@ def _refuse_foreign_columns(grid: TextTable, reader: PetabReader, kind: str) -> 
     foreign = {plain(title): each for title, each in reader.foreign_columns.get(kind, {}).items()}
     for title in grid.header:
         if column := foreign.get(plain(title)):
-            harmless = {"", column.default, *_NO_VALUE}
+            harmless = {"", column.default, *NO_VALUE}
             if any(row[title] not in harmless for row in grid.rows.values()):
                 raise FaultError(
                     f"PEtab v{reader.version} would skip the column {title}. "
@@ -124,9 +124,8 @@ def _frame(
 def _marks(grid: TextTable, columns: dict[str, Column]) -> set[str]:
     numeric = [title for title in grid.header if columns[title].cell in _NUMERIC]
     cells = {row[title] for row in grid.rows.values() for title in numeric}
-    marks = decimal_marks(part.strip() for cell in cells for part in cell.split(";"))
-    # With no sign of another habit, a point is PEtab's decimal point. Semicolons are such a sign.
-    return marks or (set() if grid.separator == ";" else {"."})
+    parts = (part.strip() for cell in cells for part in cell.split(";"))
+    return marks_of_table(parts, grid.separator)
 
 
 def _typed(cells: pd.Series, column: Column) -> pd.Series:
@@ -164,7 +163,7 @@ class _CellReader:
 
     def _means_empty(self, text: str, title: str, column: Column) -> bool:
         """NA and its like are ids where the problem declares them, and else mean no value."""
-        if text not in _NO_VALUE:
+        if text not in NO_VALUE:
             return False
         if column.cell is CellKind.ID:
             kind = "experiment" if title == "experimentId" else "condition"

@@ -1,0 +1,129 @@
+"""The user's table, from text, a workbook or a data frame, as cells of text."""
+
+import csv
+import io
+import math
+import re
+from collections.abc import Callable
+from dataclasses import dataclass
+from itertools import islice
+from pathlib import Path
+
+import pandas as pd
+
+from ...core.errors import quoted, unknown_id
+from ...records.words import listed
+from ..petab.columns import CellKind, Column
+from ..petab.files import read_bytes, read_text
+from ..petab.findings import FaultError, Findings
+from ..petab.grid import MAX_ROWS, is_error_value, opening_rows, plain, read_grid
+from ..petab.numerals import marks_of_table, standard_number
+from ..petab.tables import MAX_BYTES, NO_VALUE
+
+_MISSING = {*NO_VALUE, "", ".", "-", "–", "—", "na"}
+
+
+@dataclass(frozen=True)
+class Sheet:
+    name: str
+    header: list[str]
+    # By the number that a spreadsheet shows, and then by the column's title.
+    rows: dict[int, dict[str, str]]
+    # The decimal marks of its numbers.
+    marks: set[str]
+
+    def number(self, text: str, title: str) -> float | None:
+        """The number in a cell of a column, or None if the value is missing."""
+        if is_missing(text):
+            return None
+        if (number := standard_number(text, self.marks)) and math.isfinite(float(number)):
+            return float(number)
+        kind = "a spreadsheet's error value" if is_error_value(text) else "not a number"
+        raise FaultError(f"{title} {quoted(text)} is {kind}.")
+
+    def content(self, text: str) -> float | str:
+        """What is equal for cells that say the same, such as 70 and 70.0."""
+        try:
+            return float(standard_number(text, self.marks) or "")
+        except (FaultError, ValueError):
+            return text
+
+
+def is_missing(text: str) -> bool:
+    return text in _MISSING
+
+
+def read_sheet(
+    data: Path | pd.DataFrame, sheet: str | None, is_time: Callable[[str], bool], findings: Findings
+) -> Sheet:
+    """The header is a row with a title that `is_time`. Raises `FaultError`."""
+    name = data.name if isinstance(data, Path) else "the data frame"
+    is_workbook = isinstance(data, Path) and data.suffix.lower() in (".xlsx", ".xlsm")
+    if sheet is not None and not is_workbook:
+        raise FaultError("--sheet is for a workbook, and this is none.")
+    if isinstance(data, pd.DataFrame):
+        text = data.to_csv(sep="\t", index=any(data.index.names))
+    elif data.suffix.lower() in (".xls", ".ods", ".numbers"):
+        raise FaultError("this kind of workbook cannot be read. Save it as .xlsx or as CSV.")
+    else:
+        text = _workbook_text(data, sheet) if is_workbook else read_text(data, MAX_BYTES)
+    # NONMEM's own files may have only blanks between their cells.
+    lines = text.splitlines()
+    is_spaced = not any(re.search("[\t;,]", line) for line in lines if not line.startswith("#"))
+    if is_spaced:
+        text = "\n".join("\t".join(re.sub(r"\s+(?=[(\[])", "", line).split()) for line in lines)
+    grid = read_grid(text, _columns(text, is_time), name, findings)
+    for number, cells in grid.rows.items() if is_spaced else ():
+        if not all(cells.values()):
+            findings.fault(f"{name}, row {number}", "a cell is lacking. Write . for no value.")
+    texts = {text.lstrip("<>=≤≥ ") for cells in grid.rows.values() for text in cells.values()}
+    is_from_numbers = is_workbook or isinstance(data, pd.DataFrame)
+    marks = {"."} if is_from_numbers else marks_of_table(texts, grid.separator)
+    if marks == {","}:
+        findings.remark(name, "commas in numbers are read as decimal marks")
+    return Sheet(name, grid.header, grid.rows, marks)
+
+
+def _columns(text: str, is_time: Callable[[str], bool]) -> dict[str, Column]:
+    """The header's own titles, by which the reader of all tables finds it again."""
+    rows = (list(filter(plain, cells)) for cells in opening_rows(text))
+    headers = [titles for titles in rows if len(titles) > 1 and any(map(is_time, titles))]
+    if not headers:
+        raise FaultError(
+            "no header was found that has a column for the time beside others. Call that column "
+            "time, or name it with --column COLUMN=time."
+        )
+    # NONMEM's header may start with #, as a comment above a header does.
+    titles = max(headers, key=lambda titles: (not titles[0].startswith("#"), len(titles)))
+    keys = list(map(plain, titles))
+    # That reader ignores letter case, and a model may have both S and s.
+    return {
+        title: Column(CellKind.NUMBER, required=True, may_be_empty=title == titles[-1])
+        for title, key in zip(titles, keys, strict=True)
+        if keys.count(key) == 1 or titles.count(title) > 1
+    }
+
+
+def _workbook_text(path: Path, sheet: str | None) -> str:
+    """Unlike pandas, openpyxl itself tells an error value such as #DIV/0! from an empty cell."""
+    from openpyxl import load_workbook
+
+    content = io.BytesIO(read_bytes(path, MAX_BYTES))
+    try:
+        filled = {}
+        for each in load_workbook(content, read_only=True, data_only=True).worksheets:
+            each.reset_dimensions()
+            rows = list(islice(each.iter_rows(values_only=True), MAX_ROWS + 1))
+            if any(value is not None for row in rows for value in row):
+                filled[each.title] = rows
+    except Exception as error:  # openpyxl raises all kinds
+        raise FaultError(f"this workbook cannot be read: {error}.") from error
+    if sheet is not None and sheet not in filled:
+        raise unknown_id("sheet", sheet, filled)
+    if sheet is None and len(filled) > 1:
+        sheets = listed(list(map(quoted, filled)))
+        raise FaultError(f"the workbook has the sheets {sheets}. Choose one with --sheet.")
+    text = io.StringIO()
+    rows = filled[sheet] if sheet else next(iter(filled.values()), [])
+    csv.writer(text, delimiter="\t").writerows(rows)
+    return text.getvalue()
