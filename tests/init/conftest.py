@@ -31,7 +31,9 @@ class Written:
     def changes(self):
         """As "experiment time target=value"."""
         rows = self["experiment"].merge(self["condition"], on="conditionId")
-        return [f"{r.experimentId} {r.time} {r.targetId}={r.targetValue}" for r in rows.itertuples()]
+        return [
+            f"{r.experimentId} {r.time} {r.targetId}={r.targetValue}" for r in rows.itertuples()
+        ]
 
     @property
     def tables(self):

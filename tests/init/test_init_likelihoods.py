@@ -56,7 +56,9 @@ def test_the_example_is_what_init_writes_and_its_intervals_hold_the_truth(
 ):
     folder = examples / "repeated_doses"
     options = {"observables": {"DV": "Cp"}, "dose_into": "gut", "noise": "combined"}
-    written = init(folder / "data.csv", (folder / "model.ant").read_text(), per_subject="ka", **options)
+    written = init(
+        folder / "data.csv", (folder / "model.ant").read_text(), per_subject="ka", **options
+    )
     assert written.tables == {path.name: path.read_text() for path in folder.glob("*.tsv")}
     truth = {"CL": 4, "V": 40, "ka_4": 2.2}
     problem = load_example("repeated_doses")

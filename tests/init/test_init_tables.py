@@ -34,7 +34,12 @@ def samples(written):
         ("# study 7, part B|#" + NONMEM.replace("|2,0", "|# moved, see notes|2,0"), PK),
         ("C," + NONMEM.replace("|", "|.,") + "|C,2,9,.,77,0,0,2,80", PK),
         (NONMEM.replace(".,1,1,1", "0,101,1,1"), PK),
-        (NONMEM.replace("1,1,1,", "1,1,gut,").replace(",2,60", ",Cp,60").replace(",2,80", ",Cp,80"), {}),
+        (
+            NONMEM.replace("1,1,1,", "1,1,gut,")
+            .replace(",2,60", ",Cp,60")
+            .replace(",2,80", ",Cp,80"),
+            {},
+        ),
         (
             "ID,time,observable,value,gut,WT|1,1,Cp,1.5,100,60|1,4,Cp,2.25,100,60|2,1,Cp,.5,50,80",
             {},
@@ -72,10 +77,10 @@ def test_a_workbook(init, tmp_path):
     book.create_sheet("empty")
     book.save(path)
     assert samples(init(path)) == ["ID_1 1 1.234", "ID_1 4 0.1"]
-    book["empty"].append(["notes"])
+    book["empty"].append(["time", "Cp"])
     book.active["E5"] = "#DIV/0!"
     book.save(path)
-    with pytest.raises(pid.InputError, match="'Sheet' and 'empty'. Choose one with --sheet"):
+    with pytest.raises(pid.InputError, match=r"'Sheet' and 'empty'\. Choose one with --sheet"):
         init(path)
     with pytest.raises(pid.InputError, match="row 5: Cp '#DIV/0!' is a spreadsheet's error"):
         init(path, sheet="Sheet")
@@ -135,7 +140,10 @@ def test_without_an_id_each_setting_is_a_condition(init):
     assert written.changes == ["A_1 0 A=1", "A_2_5 0 A=2.5"]
     assert "If it is measured, add --observable A=A" in written.said
     both = init("t,A,B|1,6,3|2,4,5|3,4,5", CHAIN)
-    assert both.rows("observable", "observableFormula", "noiseFormula") == ["A sigma_A", "B sigma_B"]
+    assert both.rows("observable", "observableFormula", "noiseFormula") == [
+        "A sigma_A",
+        "B sigma_B",
+    ]
 
 
 def test_ids_become_valid_and_stay_distinct(init):
@@ -163,6 +171,19 @@ def test_a_formula_may_read_a_column_and_a_new_parameter(init):
     assert written.changes == ["ID_1 0 cells=30"]
     assert written.rows("observable") == ["OD scale * B^2 / cells sigma log-normal"]
     assert "scale 0.001 1000 1 true" in written.rows("parameter")
+
+
+def test_a_dose_into_a_concentration_is_divided_by_any_volume_but_a_fixed_1(init):
+    model = "compartment V = 1; species C in V; C -> ; k * C * V; k = 1"
+    table = "ID,TIME,AMT,C|1,0,5,.|1,1,.,2|1,2,.,1"
+    assert init(table, model).changes == ["ID_1 0 C=5"]
+    sized = init(table.replace("ID,", "ID,V,").replace("|1,", "|1,3,"), model)
+    assert sized.changes == ["ID_1 0 V=3", "ID_1 1e-09 C=C + 5 / V"]
+
+
+def test_a_long_tables_names_may_differ_in_letter_case(init):
+    written = init("time,variable,value|1,B,3|2,b,4", CHAIN)
+    assert written.rows("measurement") == ["obs_B all 1 3", "obs_B all 2 4"]
 
 
 def test_replicates_in_columns(init):
@@ -201,7 +222,7 @@ def test_a_column_that_is_not_handled_may_hold_zeros_or_be_ignored(init):
         (dosed("CMT", "central", 2), PK, "--dose-into says gut, but"),
         (dosed("CMT", 1, 2) + "|1,2,5,.,2", PK, "--dose-into 1=STATE,2=STATE"),
         (dosed("CMT", 1, 2) + "|1,2,.,3,3", PK, "--observable 'DV_2=FORMULA' --obs"),
-        (dosed("CMT", "gut", "central"), {}, "not clear what central measures"),
+        (dosed("CMT", "gut", "central"), {}, "not clear what 'central' measures"),
         (dosed("WT", 1, 1) + "|1,0,100,.,1", PK, "the time goes back at the dose in row 4"),
         (dosed("WT", 1, 1) + "|C1,2,.,3,1", PK, "'C1' may be a comment"),
         (dosed("WT", 1, 1) + "|,2,.,3,1", PK, "row 4: ID has no value"),
@@ -212,7 +233,11 @@ def test_a_column_that_is_not_handled_may_hold_zeros_or_be_ignored(init):
         ("TIME;AMT;DV|0;100;.|1;.;1.234", PK, "'1.234' is ambiguous"),
         ("TIME AMT DV|0 100 .|1 3", PK, "row 3: a cell is lacking"),
         ("TIME,AMT,DV|0,100,.|0,.,1", PK | {"noise": "proportional"}, "0 at every measurement"),
-        (NONMEM + "|2,0,.,1,0,0,2,80", PK | {"noise": "proportional"}, "row 8: the model is still 0"),
+        (
+            NONMEM + "|2,0,.,1,0,0,2,80",
+            PK | {"noise": "proportional"},
+            "row 8: the model is still 0",
+        ),
         (NONMEM + "|2,9,.,0,0,0,2,80", PK | {"noise": "log"}, "row 8: the value has no logarithm"),
         (NONMEM, {"dose_into": "gut"}, "as in --observable 'DV=Cp'"),
         (NONMEM, {"observables": {"DV": "Cp"}}, "--dose-into STATE. The states: gut and central"),
@@ -235,6 +260,7 @@ def test_a_column_that_is_not_handled_may_hold_zeros_or_be_ignored(init):
         ("time,Cp (mean),Cp (SD)|1,2,1|2,3,1", {}, "both stand for Cp"),
         ("time,variable,value,unit|1,Cp,2,mg/L|2,Cp,3,ug/L", {}, "Units are not converted"),
         ("group,time,Cp|Low,1,2|low,2,3", {}, "'low' and 'Low' look like one"),
+        (WIDE + "|Total,10,300,280,4.25", {}, "'Total' may be a comment or a summary"),
         ("Zeit,Cp|1,2", {}, "--column COLUMN=time"),
         ("time,Cp", {}, "no data below the header"),
     ],
@@ -249,6 +275,7 @@ def test_what_is_ambiguous_or_not_handled_is_refused_by_name(init, table, option
     [
         ("dB/dt = -k * B", "line 1: syntax error.*an equation is A' = "),
         ("A -> B; ; A = 1", "has no rate"),
+        ("A = 1\nB' = -β * B", "line 2: a name may hold only ASCII"),
         ("k = 1", "no reactions and no equations"),
         ("B' = k * t; k = 1", "If it stands for the time, write time"),
         ("A' = -k * A; A = 1; B = A / 2; k = 1", "write := for what holds at all times"),

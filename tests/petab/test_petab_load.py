@@ -181,7 +181,8 @@ def test_supernovae(shared, tmp_path):
 
 def test_examples_are_listed_and_never_overwrite(tmp_path):
     names = [example.name for example in list_examples()]
-    assert names == ["boarding_school", "dose_series", "product_ridge", "supernovae", "two_doses"]
+    assert names[:4] == ["boarding_school", "dose_series", "product_ridge", "repeated_doses"]
+    assert names[4:] == ["supernovae", "two_doses"]
     assert check_petab(copy_example("two_doses", tmp_path / "new" / "folder")).n_estimated == 4
     (tmp_path / "parameters.tsv").write_text("mine")
     with pytest.raises(InputError, match=r"already holds parameters\.tsv"):

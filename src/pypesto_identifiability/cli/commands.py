@@ -14,6 +14,7 @@ import pypesto_identifiability as pid
 from ..core.errors import InputError
 from . import flags
 from .comparing import bootstrap_arguments
+from .init import init
 from .inputs import AnalysisFlags, ProblemFlags
 from .outputs import figure_formats, names_for, print_and_save, writable_folder
 from .parsing import number_or_id, parse_ids, parse_numbers, parse_times, parse_values
@@ -42,6 +43,9 @@ def _about(
     ] = False,
 ) -> None:
     """Which parameters and predictions do your data determine, how well, and if not, why?"""
+
+
+app.command()(init)
 
 
 def _command(group: type[ProblemFlags]) -> Callable[[Callable[..., None]], None]:

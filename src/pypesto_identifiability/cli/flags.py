@@ -6,6 +6,8 @@ from typing import Annotated, Any
 
 from typer import Argument, Option
 
+from ..adapters.petab.other_files import require_problem_file
+
 
 class ThresholdName(StrEnum):
     CHI2 = "chi2"
@@ -34,7 +36,13 @@ def _in_panel(panel: str, text: str, *names: str, **more: Any) -> Any:
     return Option(*names, help=text, rich_help_panel=panel, case_sensitive=False, **more)
 
 
-Problem = Annotated[Path, Argument(metavar="PROBLEM.yaml", help="A PEtab problem, v1 or v2.")]
+# The callback speaks before any complaint about a lacking flag.
+Problem = Annotated[
+    Path,
+    Argument(
+        metavar="PROBLEM.yaml", help="A PEtab problem, v1 or v2.", callback=require_problem_file
+    ),
+]
 Out = Annotated[Path, Option("--out", "-o", metavar="DIR", help="The folder for the report.")]
 Formats = Annotated[
     list[FigureFormat] | None,

@@ -47,9 +47,10 @@ def dosed_states(
         found[open_ones.pop()] = only
     if open_ones:
         flag = ",".join(f"{each}=STATE" for each in open_ones) if len(open_ones) > 1 else "STATE"
+        where = f" (CMT {listed(list(map(quoted, open_ones)))})" * any(open_ones)
         advice = "Fill in CMT for every dose" if len(open_ones) > 1 and "" in open_ones else ""
         raise InputError(
-            "The table does not name the state that takes its doses. "
+            f"The table does not name the state that takes its doses{where}. "
             f"{advice or f'Say which with --dose-into {flag}'}. The states: {listed(states, 30)}."
         )
     for state in (state for state in found.values() if state not in states):
@@ -114,7 +115,7 @@ class Dosing:
             doses = [dose for dose in self.doses if dose.compartment == compartment]
             of = f" of compartment {quoted(compartment)}" if compartment not in ("", state) else ""
             volume = self.volumes[state]
-            how = f"a concentration, divided by {volume}" if volume else "as amounts"
+            how = f"a concentration, divided by {volume}" if volume else "as they stand"
             sentences.append(f"Added to {state}, {how}: {counted(len(doses), 'dose')}{of}.")
         for state, rate in self.inflows.items():
             sentences.append(f"Infusions set the new parameter {rate}, which flows into {state}.")

@@ -45,7 +45,11 @@ def _translated(text: str, said: list[str]) -> str:
 
     antimony.clearPreviousLoads()
     if antimony.loadAntimonyString(text.translate(_TYPESET) + "\n") < 0:
-        cause = " ".join(antimony.getLastError().removeprefix("Error in model string, ").split())
+        try:
+            cause = " ".join(antimony.getLastError().removeprefix("Error in model string,").split())
+        except UnicodeDecodeError as error:  # its message quotes one byte of a character
+            place = error.object.decode(errors="replace").partition(",")[2].partition(":")[0]
+            cause = f"{place.strip()}: a name may hold only ASCII letters, digits and _"
         raise FaultError(
             f"it is neither SBML nor Antimony ({cause}). In Antimony, an equation is A' = -k * A, "
             "a reaction A -> B; k * A, and a value k = 0.5."
@@ -103,6 +107,9 @@ class Equations:
         self.document = document
         self.model = model = document.getModel()
         self.ids = quantity_ids(model)
+        self._by_lower_case: dict[str, list[str]] = {}
+        for name in self.ids:
+            self._by_lower_case.setdefault(name.lower(), []).append(name)
         rules = list(model.getListOfRules())
         self.reactions = {reaction.getId() for reaction in model.getListOfReactions()}
         self.computed = {r.getVariable() for r in rules if r.isAssignment()} | self.reactions
@@ -120,15 +127,18 @@ class Equations:
         self.parameters = [
             name
             for each in model.getListOfParameters()
-            if (name := each.getId()) not in changing | self.computed
-            and not self.is_derived(name)
+            if (name := each.getId()) not in changing | self.computed and not self.is_derived(name)
         ]
         self.used = names_in_model(model)
+        # What a column sets or the user estimates, so that the model's own value may not hold.
+        self.overridden: set[str] = set()
 
     def named(self, name: str) -> str | None:
         """The id that a name stands for. Its letter case may differ, if that leaves one id."""
-        alike = [each for each in self.ids if each.lower() == name.lower()]
-        return name if name in self.ids else alike[0] if len(alike) == 1 else None
+        if name in self.ids:
+            return name
+        alike = self._by_lower_case.get(name.lower(), [])
+        return alike[0] if len(alike) == 1 else None
 
     def is_derived(self, name: str) -> bool:
         """Whether its initial value is computed from other quantities."""
@@ -159,7 +169,9 @@ class Equations:
         if not species or species.getHasOnlySubstanceUnits():
             return None
         volume = str(species.getCompartment())
-        is_constant = volume not in rule_targets(self.model) | event_targets(self.model)
+        is_constant = (
+            volume not in rule_targets(self.model) | event_targets(self.model) | self.overridden
+        )
         return None if is_constant and self.initial_value(volume) == 1 else volume
 
     def is_zero(self, formula: libsbml.ASTNode, filled: Collection[str]) -> bool:
@@ -218,7 +230,9 @@ class Equations:
             product.setConstant(True)
             reaction.createKineticLaw().setMath(libsbml.parseL3FormulaWithModel(rate, model))
             return rate
-        total = libsbml.parseL3FormulaWithModel(f"0 + {rate}" + f" / {volume}" * bool(volume), model)
+        total = libsbml.parseL3FormulaWithModel(
+            f"0 + {rate}" + f" / {volume}" * bool(volume), model
+        )
         if rule:
             total.replaceChild(0, rule.getMath().deepCopy())
         else:

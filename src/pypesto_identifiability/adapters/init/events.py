@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 from ...core.errors import quoted
 from ..petab.findings import FaultError, Findings
+from .equations import Equations
 from .ids import cell
 from .roles import Heading, Role, Roles
 from .sheet import Sheet, is_missing
@@ -53,7 +54,15 @@ class Events:
 
 
 class EventReader:
-    def __init__(self, sheet: Sheet, roles: Roles, loq: float | None, findings: Findings) -> None:
+    def __init__(
+        self,
+        sheet: Sheet,
+        roles: Roles,
+        loq: float | None,
+        equations: Equations,
+        findings: Findings,
+    ) -> None:
+        self.equations = equations
         self.sheet, self.roles, self.loq, self.findings = sheet, roles, loq, findings
         self.columns = [*filter(None, [roles.special.get(Role.VALUE)]), *roles.measured]
         # How many values were left out or read as limits, by the words for them.
@@ -201,7 +210,8 @@ class EventReader:
         if column != self.roles.special.get(Role.VALUE):
             return column.name
         role = Role.NAME if Role.NAME in self.roles.special else Role.COMPARTMENT
-        return self._label(row, role) or column.name
+        label = self._label(row, role)
+        return self.equations.named(label) or label or column.name
 
     def _limit(self, row: int, output: str, value: float | None) -> float:
         if (limit := self._number(row, Role.LIMIT)) is not None:

@@ -64,6 +64,7 @@ def output_formulas(
     for key, formula in given.items():
         column = find_heading(key, columns)
         found = [each for each in outputs if key in (each, names[each])]
+        found = found or [each for each in outputs if each == equations.named(key)]
         if column and not found:
             found = of_value if column == value else [e for e in outputs if e == column.name]
         if len(found) > 1:
@@ -76,16 +77,19 @@ def output_formulas(
             names[found[0]] = f"{value.name}_{key}"
 
     # NONMEM's DV is a compartment's amount over a scale that the table does not give.
-    by_compartment = Role.COMPARTMENT in study.roles.special and Role.NAME not in study.roles.special
+    by_compartment = (
+        Role.COMPARTMENT in study.roles.special and Role.NAME not in study.roles.special
+    )
     for each in (each for each in outputs if each not in formulas):
         name = equations.named(names[each])
         is_amount = name in equations.states and not equations.volume_of(name)
         if not name or (by_compartment and each in of_value and is_amount):
             computed = sorted(equations.computed - equations.reactions)
             example = computed[0] if computed else f"{name or [*equations.states, 'A'][0]} / V"
+            is_generic = value is not None and names[each].startswith(value.name)
+            hint = "" if name or is_generic else suggestion(names[each], equations.ids)
             raise InputError(
-                f"It is not clear what {names[each]} measures in the model."
-                f"{'' if name else suggestion(names[each], equations.ids)} Say it with "
+                f"It is not clear what {quoted(names[each])} measures in the model.{hint} Say it with "
                 f"--observable, as in --observable {quoted(f'{names[each]}={example}')}."
             )
         formulas[each] = name
@@ -123,7 +127,9 @@ def observable(
     """With the parameters of its noise. PEtab lets no observable have an id of the model."""
     own = ids.new(f"obs_{name}" if name in equations.ids else name)
     sizes = [abs(value) for value in values if value] or [1.0]
-    guess, lower, upper = (float(f"{x:.1g}") for x in (max(sizes) / 10, min(sizes) / 1e3, max(sizes) * 10))
+    guess, lower, upper = (
+        float(f"{x:.1g}") for x in (max(sizes) / 10, min(sizes) / 1e3, max(sizes) * 10)
+    )
 
     def sigma(stem: str, numbers: tuple[float, float, float]) -> TabledParameter:
         return TabledParameter(ids.new(stem if is_alone else f"{stem}_{name}"), *numbers)
@@ -148,7 +154,9 @@ def check_noise(
     equations: Equations,
 ) -> None:
     """Refuse what no parameters could fit. `dosed` is the state of each compartment."""
-    parsed = {key: libsbml.parseL3FormulaWithModel(f, equations.model) for key, f in formulas.items()}
+    parsed = {
+        key: libsbml.parseL3FormulaWithModel(f, equations.model) for key, f in formulas.items()
+    }
     samples = [sample for _, events in study.subjects for sample in events.samples]
     at_zero = [
         sample

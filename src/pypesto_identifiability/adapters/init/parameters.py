@@ -46,16 +46,16 @@ def chosen_parameters(
         if name not in equations.ids:
             raise unknown_id("parameter or state", name, sorted(equations.ids - equations.computed))
         if name in set_by_columns:
-            raise InputError(f"A column sets {name}, so it is not estimated unless you --ignore it.")
+            raise InputError(
+                f"A column sets {name}, so it is not estimated unless you --ignore it."
+            )
         if name in equations.computed or equations.is_derived(name):
             raise InputError(f"The model computes {name}. Estimate what it is computed from.")
     used = equations.used | set(in_formulas)
     left = [name for name in equations.parameters if name not in set_by_columns]
     if unused := [name for name in left if name not in used and name not in named]:
         said.append(f"Not estimated, since no formula reads them: {listed(unused)}.")
-    values = {
-        name: equations.initial_value(name) for name in (*left, *named) if name not in unused
-    }
+    values = {name: equations.initial_value(name) for name in (*left, *named) if name not in unused}
     for name in (name for name, value in values.items() if math.isinf(value)):
         raise InputError(f"The model gives {name} no finite value.")
     # A 0 gives no scale for bounds, and is mostly a switch or an input.

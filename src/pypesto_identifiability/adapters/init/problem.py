@@ -51,10 +51,11 @@ def problem_files(
     """By their names. The model gets what the tables need, and `said` what is assumed."""
     if choices.per_subject and len(study.subjects) == 1:
         raise InputError("--per-subject needs a table with several subjects, in a column ID.")
+    named = [*(choices.estimate or ()), *choices.per_subject]
+    equations.overridden = {*study.roles.settings, *named}
     outputs = output_formulas(study, choices.observables, equations)
     in_formulas = {name for _, formula in outputs.values() for name in ids_in(formula)}
-    named = [*(choices.estimate or ()), *choices.per_subject]
-    for name in sorted(in_formulas & {*study.roles.settings, *named} - equations.ids):
+    for name in sorted(in_formulas & equations.overridden - equations.ids):
         equations.parameters.append(equations.add_parameter(name, math.nan))
     for name, formula in outputs.values():
         check_meaning(name, formula, equations, said)

@@ -64,6 +64,9 @@ UNHANDLED = {
         ("date", "dat1", "dat2", "dat3"),
         "Dates are not handled. If the time counts from the start, leave this out with --ignore.",
     ),
+    **dict.fromkeys(
+        ("f1", "f2", "alag1", "alag2"), "A dose's bioavailability or lag belongs in the model."
+    ),
     **dict.fromkeys(("l2", "cont"), "Records that belong together are not handled."),
 }
 # Beside a column AMT these are NONMEM's, even if the model has such a name.

@@ -63,10 +63,16 @@ def read_sheet(
         raise FaultError("--sheet is for a workbook, and this is none.")
     if isinstance(data, pd.DataFrame):
         text = data.to_csv(sep="\t", index=any(data.index.names))
+    elif is_workbook:
+        texts_of_sheets = _workbook_texts(data)
+        sheet = _chosen_sheet(texts_of_sheets, sheet, is_time)
+        name, text = f"{name}, sheet {quoted(sheet)}", texts_of_sheets[sheet]
+        if len(texts_of_sheets) > 1:
+            findings.remark(name, "the other sheets are not read")
     elif data.suffix.lower() in (".xls", ".ods", ".numbers"):
         raise FaultError("this kind of workbook cannot be read. Save it as .xlsx or as CSV.")
     else:
-        text = _workbook_text(data, sheet) if is_workbook else read_text(data, MAX_BYTES)
+        text = read_text(data, MAX_BYTES)
     # NONMEM's own files may have only blanks between their cells.
     lines = text.splitlines()
     is_spaced = not any(re.search("[\t;,]", line) for line in lines if not line.startswith("#"))
@@ -84,11 +90,14 @@ def read_sheet(
     return Sheet(name, grid.header, grid.rows, marks)
 
 
+def _headers(text: str, is_time: Callable[[str], bool]) -> list[list[str]]:
+    rows = (list(filter(plain, cells)) for cells in opening_rows(text))
+    return [titles for titles in rows if len(titles) > 1 and any(map(is_time, titles))]
+
+
 def _columns(text: str, is_time: Callable[[str], bool]) -> dict[str, Column]:
     """The header's own titles, by which the reader of all tables finds it again."""
-    rows = (list(filter(plain, cells)) for cells in opening_rows(text))
-    headers = [titles for titles in rows if len(titles) > 1 and any(map(is_time, titles))]
-    if not headers:
+    if not (headers := _headers(text, is_time)):
         raise FaultError(
             "no header was found that has a column for the time beside others. Call that column "
             "time, or name it with --column COLUMN=time."
@@ -104,26 +113,29 @@ def _columns(text: str, is_time: Callable[[str], bool]) -> dict[str, Column]:
     }
 
 
-def _workbook_text(path: Path, sheet: str | None) -> str:
+def _workbook_texts(path: Path) -> dict[str, str]:
     """Unlike pandas, openpyxl itself tells an error value such as #DIV/0! from an empty cell."""
     from openpyxl import load_workbook
 
-    content = io.BytesIO(read_bytes(path, MAX_BYTES))
+    content, texts = io.BytesIO(read_bytes(path, MAX_BYTES)), {}
     try:
-        filled = {}
-        for each in load_workbook(content, read_only=True, data_only=True).worksheets:
-            each.reset_dimensions()
-            rows = list(islice(each.iter_rows(values_only=True), MAX_ROWS + 1))
-            if any(value is not None for row in rows for value in row):
-                filled[each.title] = rows
+        for sheet in load_workbook(content, read_only=True, data_only=True).worksheets:
+            sheet.reset_dimensions()
+            rows, text = islice(sheet.iter_rows(values_only=True), MAX_ROWS + 1), io.StringIO()
+            csv.writer(text, delimiter="\t").writerows(rows)
+            texts[sheet.title] = text.getvalue()
     except Exception as error:  # openpyxl raises all kinds
         raise FaultError(f"this workbook cannot be read: {error}.") from error
-    if sheet is not None and sheet not in filled:
-        raise unknown_id("sheet", sheet, filled)
-    if sheet is None and len(filled) > 1:
-        sheets = listed(list(map(quoted, filled)))
+    return texts
+
+
+def _chosen_sheet(texts: dict[str, str], given: str | None, is_time: Callable[[str], bool]) -> str:
+    if given is not None:
+        if given not in texts:
+            raise unknown_id("sheet", given, texts)
+        return given
+    tables = [name for name, text in texts.items() if _headers(text, is_time)] or list(texts)
+    if len(tables) != 1:
+        sheets = listed(list(map(quoted, tables)))
         raise FaultError(f"the workbook has the sheets {sheets}. Choose one with --sheet.")
-    text = io.StringIO()
-    rows = filled[sheet] if sheet else next(iter(filled.values()), [])
-    csv.writer(text, delimiter="\t").writerows(rows)
-    return text.getvalue()
+    return tables[0]

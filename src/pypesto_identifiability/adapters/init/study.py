@@ -63,7 +63,7 @@ def read_study(
     subjects = Grouping(sheet, roles, times, findings).subjects(equations)
     findings.stop_at_faults()
 
-    reader = EventReader(sheet, roles, options.loq, findings)
+    reader = EventReader(sheet, roles, options.loq, equations, findings)
     events = [reader.read({row: times[row] for row in each.rows}) for each in subjects]
     for output in dict.fromkeys(sample.output for each in events for sample in each.samples):
         values = {s.row: s.value for each in events for s in each.samples if s.output == output}
@@ -78,7 +78,7 @@ def read_study(
             f"No measured value was found in {sheet.name}. {' '.join(_described(roles))} Say which "
             "column is measured with --observable COLUMN=FORMULA."
         )
-    said += [f"{remark}." for remark in findings.remarks]
+    said += [f"{remark}." for remark in findings.remarks if "are separated by" not in remark]
     said += _described(roles)
     said += [f"The number of {what}: {count:,}." for what, count in reader.counts.items()]
     if empty := [subject.name for subject, own in pairs if not own.samples]:

@@ -16,6 +16,7 @@ from .sheet import Sheet, is_missing
 
 # Some write these for a missing value.
 _PLACEHOLDERS = (-99, -999, -9999)
+_SUMMARIES = ("total", "sum", "mean", "average", "median", "sd", "sem")
 
 
 @dataclass
@@ -29,7 +30,9 @@ class Subject:
     settings: dict[str, float] = field(default_factory=dict)
 
 
-def refuse_placeholders(values: dict[int, float], title: str, sheet: Sheet, findings: Findings) -> None:
+def refuse_placeholders(
+    values: dict[int, float], title: str, sheet: Sheet, findings: Findings
+) -> None:
     """A -99 among values that are otherwise not negative is no measurement."""
     negative = {row: value for row, value in values.items() if value < 0}
     if negative and all(value in _PLACEHOLDERS for value in negative.values()):
@@ -84,8 +87,13 @@ class Grouping:
                     )
                 subject.rows.append(row)
         for key, subject in found.items():
-            if key.startswith("c") and key[1:].strip() in found:
-                cause = f"{quoted(subject.label)} may be a comment. Start such a row with '# '."
+            # NONMEM skips a row whose ID has a C before it.
+            is_marked = key.startswith("c") and key[1:].strip() in found
+            if is_marked or (key.rstrip(":") in _SUMMARIES and len(found) > 1):
+                cause = (
+                    f"{quoted(subject.label)} may be a comment or a summary. Start such a row with "
+                    "'# ', or give the subject another name."
+                )
                 self.findings.fault(f"{self.sheet.name}, row {subject.rows[0]}", cause)
         return list(found.values())
 
@@ -100,7 +108,9 @@ class Grouping:
             key = tuple(own.get(row, 0.0) for own in varying.values())
             name = "_".join(f"{n}_{cell(v)}" for n, v in zip(varying, key, strict=True)) or "all"
             found.setdefault(key, Subject(name, "_".join(map(cell, key)), [])).rows.append(row)
-        spans = sorted((min(t), max(t)) for t in map(self._times_of, (s.rows for s in found.values())))
+        spans = sorted(
+            (min(t), max(t)) for t in map(self._times_of, (s.rows for s in found.values()))
+        )
         if varying and all(first[1] < second[0] for first, second in pairwise(spans)):
             self.findings.fault(
                 listed(list(varying)),

@@ -36,7 +36,9 @@ class Manifest:
 def read_manifest(path: Path, readers: Mapping[int, PetabReader]) -> Manifest:
     content = _parse(read_text(require_problem_file(path), MAX_BYTES))
     if not isinstance(content, dict):
-        raise FaultError(f"this is not a PEtab problem's YAML file of 'key: value' lines. {USE_INIT}")
+        raise FaultError(
+            f"this is not a PEtab problem's YAML file of 'key: value' lines. {USE_INIT}"
+        )
     config = as_mapping(content, "the file")
     stated = config.get("format_version")
     if not isinstance(stated, str) or not re.fullmatch(r"[12](\.\d+){0,2}", stated):
