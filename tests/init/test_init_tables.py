@@ -275,7 +275,7 @@ def test_what_is_ambiguous_or_not_handled_is_refused_by_name(init, table, option
     [
         ("dB/dt = -k * B", "line 1: syntax error.*an equation is A' = "),
         ("A -> B; ; A = 1", "has no rate"),
-        ("A = 1\nB' = -β * B", "line 2: a name may hold only ASCII"),
+        ("k = 1  # in µM\nB' = -kβ * B", "line 2 has 'β'"),
         ("k = 1", "no reactions and no equations"),
         ("B' = k * t; k = 1", "If it stands for the time, write time"),
         ("A' = -k * A; A = 1; B = A / 2; k = 1", "write := for what holds at all times"),

@@ -72,12 +72,13 @@ class Dosing:
         self.after_samples = 0
 
     def schedule(self, events: Events, settings: Changes) -> Schedule:
-        start = min(0.0, *(each.time for each in (*events.samples, *events.doses)))
+        start = events.start
         boluses: dict[tuple[float, str], list[float]] = defaultdict(list)
         infusions = [dose for dose in events.doses if _end(dose) > dose.time]
-        instant = [dose for dose in events.doses if _end(dose) == dose.time]
+        instant: list[Sample | GivenDose] = [d for d in events.doses if _end(d) == d.time]
+        instant += events.samples
         samples, time, now, is_sampled = [], math.nan, math.nan, False
-        for event in sorted([*events.samples, *instant], key=listed_order):
+        for event in sorted(instant, key=listed_order):
             if event.time != time:
                 time, now, is_sampled = event.time, event.time, False
             if isinstance(event, Sample):
@@ -93,9 +94,9 @@ class Dosing:
 
         periods: dict[float, Changes] = defaultdict(dict, {start: dict(settings)})
         for (time, state), amounts in boluses.items():
-            dose, volume = cell(math.fsum(amounts)), self.volumes[state]
-            added = f"{state} + {dose}" + (f" / {volume}" if volume else "")
-            periods[time][state] = dose if time == start else added
+            total, volume = cell(math.fsum(amounts)), self.volumes[state]
+            added = f"{state} + {total}" + (f" / {volume}" if volume else "")
+            periods[time][state] = total if time == start else added
         for dose in infusions:
             state = self.states[dose.compartment]
             own = [each for each in infusions if self.states[each.compartment] == state]

@@ -1,6 +1,7 @@
 """The user's model, from SBML or Antimony, and what `init` asks of it or adds to it."""
 
 import math
+import re
 from collections.abc import Collection
 from pathlib import Path
 
@@ -25,6 +26,8 @@ from ..petab.sbml_math import (
 MODEL_ID = "model"
 # What a word processor makes of a minus and a prime.
 _TYPESET = str.maketrans("−–’′\xa0", "--'' ")
+# Antimony's comments, notes and quoted names.
+_NO_CODE = re.compile(r'(?s:/\*.*?\*/|```.*?```)|".*?"|(?://|#).*')
 
 
 def read_equations(path: Path, said: list[str]) -> "Equations":
@@ -43,13 +46,15 @@ def read_equations(path: Path, said: list[str]) -> "Equations":
 def _translated(text: str, said: list[str]) -> str:
     import antimony
 
+    text = text.translate(_TYPESET)
+    # Antimony skips some such characters, and would read kβ as k.
+    code = _NO_CODE.sub(lambda found: "\n" * found[0].count("\n"), text)
+    if strange := re.search(r"[^\x00-\x7f]", code):
+        line = code.count("\n", 0, strange.start()) + 1
+        raise FaultError(f"line {line} has {strange[0]!r}. Antimony takes only ASCII characters.")
     antimony.clearPreviousLoads()
-    if antimony.loadAntimonyString(text.translate(_TYPESET) + "\n") < 0:
-        try:
-            cause = " ".join(antimony.getLastError().removeprefix("Error in model string,").split())
-        except UnicodeDecodeError as error:  # its message quotes one byte of a character
-            place = error.object.decode(errors="replace").partition(",")[2].partition(":")[0]
-            cause = f"{place.strip()}: a name may hold only ASCII letters, digits and _"
+    if antimony.loadAntimonyString(text + "\n") < 0:
+        cause = " ".join(antimony.getLastError().removeprefix("Error in model string,").split())
         raise FaultError(
             f"it is neither SBML nor Antimony ({cause}). In Antimony, an equation is A' = -k * A, "
             "a reaction A -> B; k * A, and a value k = 0.5."
@@ -177,8 +182,9 @@ class Equations:
     def is_zero(self, formula: libsbml.ASTNode, filled: Collection[str]) -> bool:
         """Whether it is 0 at the start for any parameters. The states `filled` are not 0."""
         parts = [formula.getChild(i) for i in range(formula.getNumChildren())]
+        name = formula.getName()
         match formula.getType():
-            case libsbml.AST_NAME if (name := formula.getName()) in self.computed:
+            case libsbml.AST_NAME if name in self.computed:
                 reaction = self.model.getReaction(name)
                 source = reaction.getKineticLaw() if reaction else self.model.getRule(name)
                 return self.is_zero(source.getMath(), filled)
@@ -200,7 +206,8 @@ class Equations:
         return is_still and not self.model.getNumEvents()
 
     def add_parameter(self, wanted: str, value: float) -> str:
-        self.ids.add(name := new_parameter(self.model, wanted, value))
+        name = new_parameter(self.model, wanted, value)
+        self.ids.add(name)
         return name
 
     def give_values(self) -> None:

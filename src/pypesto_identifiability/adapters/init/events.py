@@ -52,6 +52,11 @@ class Events:
     samples: list[Sample] = field(default_factory=list)
     doses: list[GivenDose] = field(default_factory=list)
 
+    @property
+    def start(self) -> float:
+        """When the simulation starts: at 0, unless a row comes earlier."""
+        return min(0.0, *(s.time for s in self.samples), *(dose.time for dose in self.doses))
+
 
 class EventReader:
     def __init__(

@@ -56,9 +56,9 @@ def output_formulas(
     columns = [*study.roles.measured, *filter(None, [value])]
     of_value = [each for each in outputs if each not in [c.name for c in study.roles.measured]]
     names = {each: Heading.of(each).name for each in outputs}
-    for each in (each for each in of_value if value and each.isdigit()):
-        assert value is not None
-        names[each] = value.name if len(of_value) == 1 else f"{value.name}_{each}"
+    for each in of_value:
+        if value and each.isdigit():
+            names[each] = value.name if len(of_value) == 1 else f"{value.name}_{each}"
 
     formulas = {}
     for key, formula in given.items():
@@ -82,15 +82,15 @@ def output_formulas(
     )
     for each in (each for each in outputs if each not in formulas):
         name = equations.named(names[each])
-        is_amount = name in equations.states and not equations.volume_of(name)
+        is_amount = name in equations.states and not equations.volume_of(str(name))
         if not name or (by_compartment and each in of_value and is_amount):
             computed = sorted(equations.computed - equations.reactions)
             example = computed[0] if computed else f"{name or [*equations.states, 'A'][0]} / V"
             is_generic = value is not None and names[each].startswith(value.name)
             hint = "" if name or is_generic else suggestion(names[each], equations.ids)
             raise InputError(
-                f"It is not clear what {quoted(names[each])} measures in the model.{hint} Say it with "
-                f"--observable, as in --observable {quoted(f'{names[each]}={example}')}."
+                f"It is not clear what {quoted(names[each])} measures in the model.{hint} Say it "
+                f"with --observable, as in --observable {quoted(f'{names[each]}={example}')}."
             )
         formulas[each] = name
     return {each: (names[each], formulas[each]) for each in outputs}
@@ -194,8 +194,7 @@ def _at_zero(
     """The samples at which the model is 0, since nothing has reached their observable yet."""
     filled = {*estimated, *(name for name, value in subject.settings.items() if value)}
     first = min((dose.time for dose in events.doses), default=float("inf"))
-    start = min(0.0, first, *(sample.time for sample in events.samples))
-    until = first if equations.is_at_rest(filled) else start
+    until = first if equations.is_at_rest(filled) else events.start
     for sample in (each for each in events.samples if each.time <= until):
         before = (dose for dose in events.doses if listed_order(dose) < listed_order(sample))
         given = {dosed[dose.compartment] for dose in before if not dose.rate}

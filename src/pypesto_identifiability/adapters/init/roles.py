@@ -138,8 +138,8 @@ def assign_roles(
     """`observed` are the names that were given formulas, and `in_formulas` what those read."""
     roles = Roles(ignored=_ignored(headings, ignore))
     written = {name for each in headings for name in (each.title, Heading.of(each.title).name)}
-    for name in (name for name in renamed if name not in written):
-        raise unknown_id("column", name, [each.title for each in headings])
+    for title in (title for title in renamed if title not in written):
+        raise unknown_id("column", title, [each.title for each in headings])
     left = [each for each in headings if each not in roles.ignored]
     _require_distinct(left, renamed)
     measured = {found.name for name in observed if (found := find_heading(name, left))}

@@ -134,7 +134,7 @@ def _check_times(events: Events, times: Mapping[int, float], has_doses: bool) ->
             "at 0. Count the time from the start of the experiment."
         )
     latest: dict[str, float] = {}
-    rows = sorted({each.row for each in (*events.samples, *events.doses)})
+    rows = sorted({s.row for s in events.samples} | {dose.row for dose in events.doses})
     doses = {dose.row: dose for dose in events.doses if not dose.is_implied}
     for row in rows:
         # The latest time since each compartment's first dose.
