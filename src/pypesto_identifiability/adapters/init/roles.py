@@ -167,7 +167,7 @@ def assign_roles(
         is_wide = Role.VALUE not in roles.special
         if each.name in measured or (name in equations.computed and is_wide):
             roles.measured.append(each)
-        elif name in equations.states and is_wide and each.unit != "0":
+        elif name and name in equations.states and is_wide and each.unit != "0":
             if roles.of_states.setdefault(name, each) != each:
                 roles.measured += [roles.of_states.pop(name), each]
         elif (name and name not in equations.computed) or (not name and each.name in in_formulas):
