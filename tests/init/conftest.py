@@ -4,6 +4,7 @@ import pandas as pd
 import pytest
 
 import pypesto_identifiability as pid
+from pypesto_identifiability.api.init import init_petab
 
 ORAL = """
 gut' = -ka * gut
@@ -54,7 +55,7 @@ def init(tmp_path):
             table = folder / "data.csv"
         out = folder / "new" / "problem"
         try:
-            return Written(pid.init_petab(folder / "model.txt", table, out, quiet=True, **options))
+            return Written(init_petab(folder / "model.txt", table, out, quiet=True, **options))
         except pid.InputError:
             assert not out.parent.exists()
             raise

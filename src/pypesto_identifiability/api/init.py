@@ -98,8 +98,9 @@ def init_petab(
     Examples
     --------
     >>> import pypesto_identifiability as pid
+    >>> from pypesto_identifiability.api.init import init_petab
     >>> example = "petab_examples/repeated_doses"
-    >>> yaml = pid.init_petab(
+    >>> yaml = init_petab(
     ...     f"{example}/model.ant", f"{example}/data.csv", "study",
     ...     observables={"DV": "Cp"}, per_subject=["ka"], dose_into="gut", quiet=True,
     ... )

@@ -9,8 +9,6 @@ from typing import Annotated, Any
 
 from typer import Argument, Option
 
-import pypesto_identifiability as pid
-
 from ..core.errors import InputError
 from .parsing import parse_ids
 
@@ -62,11 +60,13 @@ def init(
     sheet: Annotated[str | None, Option(metavar="NAME", help="The workbook's sheet.")] = None,
 ) -> None:
     """Write a PEtab problem from a model and a table of data, and say what was assumed."""
+    from ..api.init import init_petab
+
     targets = [part for word in dose_into or () for part in word.split(",")]
     is_one_state = len(targets) == 1 and "=" not in targets[0]
     by_compartment: dict[str | int, str] = {}
     by_compartment.update({} if is_one_state else _pairs(targets, "--dose-into", "CMT=STATE"))
-    problem = pid.init_petab(
+    problem = init_petab(
         model,
         data,
         out,
