@@ -17,6 +17,7 @@ nav:
   - Home: index.md
   - Tutorial: tutorial.md
   - How to:
+      - how-to/from-equations.md
       - how-to/own-model.md
       - how-to/check.md
       - how-to/predictions.md
@@ -38,6 +39,7 @@ nav:
       - cli.md
       - formats/petab.md
       - formats/tables.md
+      - formats/data.md
       - formats/report.md
   - Background:
       - methods.md

@@ -8,9 +8,11 @@ from functools import partial
 from itertools import islice
 from pathlib import Path
 
+from ..core.adequacy.faults import Fault
 from ..core.notes import Code
 from ..records.base import Note
 from ..records.context import ParameterInfo
+from ..records.diagnosis import leading_misfits
 from ..records.findings import Finding, Outcome, outcome
 from ..records.messages import common_values
 from ..records.profiles import by_name
@@ -101,6 +103,12 @@ def _misfit(report: ReportRecord, to: Commands, *, urgent: bool) -> Iterator[Nex
         command = _without_row(report, to, check.outlier_ids[0]) if check.outlier_ids else ""
         reason += " This shows what the intervals are without it." * bool(command)
         yield NextStep("Check one point", reason, command)
+    elif Fault.OFFSETS in [misfit.fault for misfit in leading_misfits(check)]:
+        reason = (
+            "The intervals assume that they share the parameters. Give each its own value of one, "
+            "as pypesto-ident init --per-subject does, and run again."
+        )
+        yield NextStep("Let the subjects differ", reason)
     elif urgent:
         reason = "The intervals assume that the model fits. Change it as suggested, and run again."
         yield NextStep("Revise the model or its noise", reason)
