@@ -14,7 +14,7 @@ def test_it_says_what_it_assumed_and_ends_with_the_next_command(run):
     for said in (
         "ADDL is the number of further doses",
         "The column WT sets WT",
-        "Added to gut, as they stand: 24 doses",
+        "Added to gut: 24 doses",
         "DV = Cp has 64 measurements, with normal noise of σ = sigma",
         "CL, from 5, between 0.05 and 500",
         "ka for each subject (ka_1 to ka_4)",

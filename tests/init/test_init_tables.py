@@ -186,6 +186,11 @@ def test_a_long_tables_names_may_differ_in_letter_case(init):
     assert written.rows("measurement") == ["obs_B all 1 3", "obs_B all 2 4"]
 
 
+def test_signs_and_letter_case_tell_names_apart(init):
+    written = init("group,t,T|+IL6,1,3|+IL6,2,2|-IL6,1,4", "T' = -k * T; T = 5; k = 1")
+    assert samples(written) == ["group_plus_IL6 1 3", "group_plus_IL6 2 2", "group_minus_IL6 1 4"]
+
+
 def test_replicates_in_columns(init):
     written = init("time,r1,r2|1,3,4|2,5,6", CHAIN, columns={"r1": "B", "r2": "B"})
     assert samples(written) == ["all 1 3", "all 1 4", "all 2 5", "all 2 6"]

@@ -116,8 +116,8 @@ class Dosing:
             doses = [dose for dose in self.doses if dose.compartment == compartment]
             of = f" of compartment {quoted(compartment)}" if compartment not in ("", state) else ""
             volume = self.volumes[state]
-            how = f"a concentration, divided by {volume}" if volume else "as they stand"
-            sentences.append(f"Added to {state}, {how}: {counted(len(doses), 'dose')}{of}.")
+            how = f", a concentration, divided by {volume}" if volume else ""
+            sentences.append(f"Added to {state}{how}: {counted(len(doses), 'dose')}{of}.")
         for state, rate in self.inflows.items():
             sentences.append(f"Infusions set the new parameter {rate}, which flows into {state}.")
         if self.delayed:

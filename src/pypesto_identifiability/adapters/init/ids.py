@@ -11,6 +11,8 @@ _RESERVED = ("time", "inf", "infinity", "nan", "true", "false", "pi")
 def id_part(text: str) -> str:
     """The text in the characters of an id."""
     letters = "".join(each for each in normalize("NFKD", text) if not combining(each))
+    # Such as +drug and -drug.
+    letters = re.sub("^[-−]", "minus ", letters).replace("+", " plus ")
     return re.sub(r"[^A-Za-z0-9_]+", "_", letters).strip("_") or "x"
 
 

@@ -1,5 +1,6 @@
 """What the table's values measure in the model, and their noise."""
 
+import re
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Literal, NamedTuple, TypeAlias
 
@@ -7,7 +8,7 @@ import libsbml
 
 from ...core.errors import InputError, quoted, suggestion, unknown_id
 from ...records.words import listed
-from ..formulas.syntax import parse_formula
+from ..formulas.syntax import FUNCTIONALS, parse_formula
 from ..petab.findings import FaultError, Findings
 from ..petab.formulas import check_formula, ids_in
 from ..petab.sbml_math import names_behind
@@ -40,6 +41,8 @@ def checked_formula(name: str, given: object) -> str:
     try:
         parse_formula(formula)
         check_formula(formula)
+        for function in FUNCTIONALS.keys() & re.findall(r"(\w+) ?\(", formula):
+            raise InputError(f"{function} is for predictions. PEtab has no such function.")
     except InputError as error:
         raise InputError(f"The observable {name}: {error}") from error
     except FaultError as fault:
@@ -112,7 +115,7 @@ def check_meaning(name: str, formula: str, equations: Equations, said: list[str]
         )
     for each in read:
         if volume := equations.volume_of(each):
-            said.append(f"In the formula of {name}, {each} is a concentration in {volume} already.")
+            said.append(f"In the formula of {name}, {each} is a concentration in {volume}.")
 
 
 def observable(

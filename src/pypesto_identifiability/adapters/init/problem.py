@@ -81,7 +81,9 @@ def problem_files(
     for subject, events in study.subjects:
         settings = {name: cell(value) for name, value in subject.settings.items()}
         settings |= {each.id: tables.own_parameter(each, subject.label) for each in individual}
-        tables.add_experiment(subject.name, *dosing.schedule(events, settings))
+        name = tables.add_experiment(subject.name, *dosing.schedule(events, settings))
+        if name != subject.name:
+            said.append(f"The experiment of {subject.label!r} is {name}, since its id was taken.")
 
     said += dosing.described()
     said += tables.described(samples, choices.noise)
@@ -128,7 +130,8 @@ class _Tables:
 
     def add_experiment(
         self, name: str, periods: Mapping[float, Changes], samples: list[Sample]
-    ) -> None:
+    ) -> str:
+        """Returns its id."""
         name = self.ids.new(name)
         self.starts[name] = start = min(periods)
         for time, changes in periods.items():
@@ -151,6 +154,7 @@ class _Tables:
                 row["measurementType"] = f"{sample.side}-censored"
                 row["censoringBounds"] = cell(sample.value)
             self.measurements.append(row)
+        return name
 
     def rows(self, noise: NoiseModel) -> dict[str, _Rows]:
         parameters = [*self.shared, *(each for own in self.individual.values() for each in own)]
@@ -189,7 +193,7 @@ class _Tables:
         sentences = [
             f"{counted(len(self.starts), 'experiment')}: {listed(list(self.starts))}.",
             "The model's initial values hold at time 0"
-            + (f", but at the first row's time in {listed(early, 4)}." if early else "."),
+            + (f", or at an earlier first row ({listed(early, 4)})." if early else "."),
         ]
         kind = "log-normal" if noise == "log" else "normal"
         for output, each in self.observables.items():

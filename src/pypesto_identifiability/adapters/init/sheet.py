@@ -104,12 +104,9 @@ def _columns(text: str, is_time: Callable[[str], bool]) -> dict[str, Column]:
         )
     # NONMEM's header may start with #, as a comment above a header does.
     titles = max(headers, key=lambda titles: (not titles[0].startswith("#"), len(titles)))
-    keys = list(map(plain, titles))
-    # That reader ignores letter case, and a model may have both S and s.
     return {
         title: Column(CellKind.NUMBER, required=True, may_be_empty=title == titles[-1])
-        for title, key in zip(titles, keys, strict=True)
-        if keys.count(key) == 1 or titles.count(title) > 1
+        for title in titles
     }
 
 

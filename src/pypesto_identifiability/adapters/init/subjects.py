@@ -10,7 +10,7 @@ from ...records.words import listed
 from ..petab.findings import FaultError, Findings
 from ..petab.grid import plain
 from .equations import Equations
-from .ids import cell
+from .ids import cell, id_part
 from .roles import UNHANDLED, Heading, Role, Roles
 from .sheet import Sheet, is_missing
 
@@ -79,7 +79,9 @@ class Grouping:
                 whole = re.fullmatch(r"([0-9]+)([.,]0+)?", text)
                 label = whole[1] if whole else text
                 key = label.lstrip("0") if whole else label.casefold()
-                subject = found.setdefault(key, Subject(f"{column.name}_{label}", label, []))
+                subject = found.setdefault(
+                    key, Subject(f"{column.name}_{id_part(label)}", label, [])
+                )
                 if not whole and label != subject.label:
                     raise FaultError(
                         f"{quoted(label)} and {quoted(subject.label)} look like one. Spell them "
@@ -106,7 +108,10 @@ class Grouping:
                 cause = f"{name} has no value. Write it in every row, or add a column ID."
                 self.findings.fault(f"{self.sheet.name}, row {row}", cause)
             key = tuple(own.get(row, 0.0) for own in varying.values())
-            name = "_".join(f"{n}_{cell(v)}" for n, v in zip(varying, key, strict=True)) or "all"
+            name = (
+                "_".join(f"{n}_{id_part(cell(v))}" for n, v in zip(varying, key, strict=True))
+                or "all"
+            )
             found.setdefault(key, Subject(name, "_".join(map(cell, key)), [])).rows.append(row)
         spans = sorted(
             (min(t), max(t)) for t in map(self._times_of, (s.rows for s in found.values()))

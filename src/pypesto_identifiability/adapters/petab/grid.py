@@ -151,7 +151,7 @@ def _standard_header(
     written: list[str], columns: Mapping[str, Column], name: str, findings: Findings
 ) -> list[str]:
     standard = {plain(title): title for title in columns}
-    header = [standard.get(plain(title), title) for title in written]
+    header = [title if title in columns else standard.get(plain(title), title) for title in written]
     absent = [key for key, title in standard.items() if title not in header]
     seen = set()
     for was, title in zip(written, header, strict=True):
