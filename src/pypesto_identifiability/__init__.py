@@ -62,11 +62,13 @@ if TYPE_CHECKING:
     from .records.bands import Band as Band
     from .records.context import Cost as Cost
     from .records.context import Fit as Fit
+    from .records.findings import CombinationFinding as CombinationFinding
     from .records.findings import Finding as Finding
     from .records.profiles import End as End
     from .records.profiles import Interval as Interval
     from .records.profiles import Profile as Profile
     from .records.rank import Group as Group
+    from .records.twins import Twin as Twin
     from .results import BandResult as BandResult
     from .results import CheckResult as CheckResult
     from .results import PlanResult as PlanResult
@@ -82,6 +84,7 @@ _MODULES = {
     "BandResult": "results",
     "Bootstrap": "core.thresholds.bootstrap",
     "CheckResult": "results",
+    "CombinationFinding": "records.findings",
     "Comparison": "comparisons",
     "CorrectorOptimizer": "adapters.pypesto.corrector",
     "Cost": "records.context",
@@ -110,6 +113,7 @@ _MODULES = {
     "Threshold": "core.thresholds.asymptotic",
     "TimeLimitReached": "core.errors",
     "TraceOptions": "core.options",
+    "Twin": "records.twins",
     "Verdict": "core.vocabulary",
     "WildBootstrap": "core.thresholds.bootstrap",
     "analyze": "api.analyze",

@@ -162,6 +162,8 @@ class ProfileResult(Result, ProfileRecord):
         The verdict on each, which compares equal to its text.
     parameters, predictions, profiles : dict of str to Profile
         Each profile in full: of the parameters, of the predictions, and of both.
+    symmetries, twins, combinations
+        As in a `Report`. Only `analyze` looks for combinations, and here each is its `Profile`.
     search
         The effort of the search for better fits and wider intervals.
     provisional : bool
@@ -488,6 +490,8 @@ class RankResult(Result, RankRecord):
         "non_identifiable" if it has no effect, or None if the derivatives cannot decide.
     groups : list of Group
         The parameters that compensate for one another.
+    symmetries : list of dict
+        The exact scalings. `{"k": 1, "s": -1}` says that k · λ with s / λ changes nothing.
     null_shares : dict of str to float
         Each parameter's share of the null space, from 0 to 1.
     singular_values : numpy.ndarray
@@ -837,6 +841,12 @@ class Report(Result, ReportRecord):
         The verdict of each profile, which compares equal to its text.
     parameters, predictions : dict of str to Finding
         By id or label: the structural and the practical verdict, their reasons, and the profile.
+    combinations : dict of str to CombinationFinding
+        By formula: the products and sums that are determined though their members are not.
+    symmetries : list of dict
+        The exact scalings: in each, the power of a common factor λ that multiplies each member.
+    twins : list of Twin
+        The separate optima that fit as well as `fit`.
     fit : Fit or None
         The best fit of any result. None in a report of ranks alone.
     check : CheckResult or None
@@ -937,6 +947,35 @@ class Report(Result, ReportRecord):
         items = [item for found in self.parameters.values() for item in found.profiles]
         first, *_ = self.profiles or self.ranks or self.bands or self.regions or self.plans
         return plot_intervals(items, axes) if items else first.plot(axes=axes)
+
+    def plot_combinations(
+        self, *, axes: "Axes | Sequence[Axes] | Figure | None" = None
+    ) -> "Figure":
+        """Draw, for each combination, the points that the data do not reject.
+
+        Parameters
+        ----------
+        axes : Axes, sequence of Axes or Figure, optional
+            One axes for each panel, or an empty figure. By default a new pyplot figure.
+
+        Returns
+        -------
+        matplotlib.figure.Figure
+            The figure that holds the panels.
+
+        Examples
+        --------
+        >>> from matplotlib.figure import Figure
+        >>> import pypesto_identifiability as pid
+        >>> bounds = {"k": (0.1, 10), "s": (0.1, 10)}
+        >>> problem = pid.model_problem(lambda p: [p[0] / p[1]], [2.0], bounds, 0.1)
+        >>> report = pid.analyze(problem, {"k": 2, "s": 1}, threshold=pid.Threshold.chi_square())
+        >>> len(report.plot_combinations(axes=Figure()).axes)
+        1
+        """
+        from .export.plots.combinations import plot_combinations
+
+        return plot_combinations([found.profiles[0] for found in self.combinations.values()], axes)
 
     def plot_corner(
         self,

@@ -27,6 +27,7 @@ def analyze(
     parameters: Sequence[str] | None = None,
     n_starts: int = 20,
     rank: bool = True,
+    combinations: bool = True,
     **settings: Unpack[Settings],
 ) -> Report:
     """Find out which parameters the data determine, how well, and if not, why.
@@ -46,13 +47,16 @@ def analyze(
         The size of the multistart, if there is no `result`.
     rank : bool, default True
         Whether to take the structural rank.
+    combinations : bool, default True
+        Whether to look for products and sums of open parameters that the data do determine.
     $settings
 
     Returns
     -------
     Report
-        `intervals` and `verdicts` hold the answers by id. Print it for a summary, or `save` it as
-        a page with figures and tables.
+        `intervals` and `verdicts` hold the answers by id, `combinations` what is determined of the
+        other parameters, and `twins` any other fit that is as good. Print it for a summary, or
+        `save` it as a page with figures and tables.
 
     Raises
     ------
@@ -71,9 +75,10 @@ def analyze(
     given = Multistart(n_starts) if result is None else result
     context = make_context(problem, given, settings).with_threshold(threshold)
     chosen = context.positions(parameters)
-    with start_run(context, "analyze", parameters=chosen, rank=rank) as run:
+    asked = {"parameters": chosen, "rank": rank, "combinations": combinations}
+    with start_run(context, "analyze", **asked) as run:
         inference = find_fit(run)
-        profiles = profile_parameters(run, inference, chosen)
+        profiles = profile_parameters(run, inference, chosen, combinations=combinations)
         checked = with_fit_check(run, profiles)
         ranks = take_ranks(run, inference.fit.x) if rank else Ranks()
         return make_report(run, inference, checked, ranks)

@@ -34,7 +34,8 @@ def profile_record(context: Context, inference: Inference, evidence: Evidence) -
     edges = [edge for piece in evidence.pieces for edge in piece]
     inner = [_linear(context, quantity, edge.point.value) for edge in edges[1:-1]]
     limits = [lower.reached, *inner, upper.reached]
-    scale = "lin" if quantity.is_prediction else context.estimation.scales[quantity.position]
+    scale = "log" if quantity.is_log else "lin"
+    scale = scale if quantity.is_prediction else context.estimation.scales[quantity.position]
     return Profile.model_validate(
         {
             "verdict": found,
@@ -100,6 +101,8 @@ def _verdict(inference: Inference, evidence: Evidence) -> Verdict:
         return Verdict.CONSTANT
     if not evidence.is_reliable:
         return Verdict.INCONCLUSIVE
+    if evidence.flatness and evidence.flatness.scaled_with:
+        return Verdict.STRUCTURALLY_NON_IDENTIFIABLE
     lower, upper = (evidence.stop(direction).status for direction in SIDES)
     return verdict(lower, upper, evidence.flatness is not None, evidence.rise, inference.precision)
 
@@ -143,13 +146,12 @@ def _end_notes(
 
 
 def _flatness_notes(context: Context, evidence: Evidence, cause: FlatnessCause) -> Iterator[Note]:
+    resets = evidence.flatness.resets if evidence.flatness else None
+    named = {
+        Code.COMPENSATED: cause.compensated_by,
+        Code.FLAT_BESIDE_BOUND: resets.others_on_bound if resets else (),
+    }
     for code in cause.codes:
-        assert evidence.flatness is not None
-        assert evidence.flatness.resets is not None
-        named = {
-            Code.COMPENSATED: cause.compensated_by,
-            Code.FLAT_BESIDE_BOUND: evidence.flatness.resets.others_on_bound,
-        }
         yield note(code, parameters=context.ids_at(named[code])) if code in named else note(code)
 
 
@@ -172,13 +174,16 @@ def _path(context: Context, inference: Inference, evidence: Evidence) -> Path:
 
 
 def _log_base(context: Context, quantity: Quantity) -> Vector:
-    box = context.estimation.box
-    return np.array(0.0 if quantity.is_prediction else box.log_base[quantity.position])
+    if quantity.is_prediction:
+        return np.array(float(quantity.is_log))
+    return np.array(context.estimation.box.log_base[quantity.position])
 
 
 def _linear(context: Context, quantity: Quantity, value: float) -> float:
     """A value in linear units. One on a bound reads as that bound was typed."""
     box, log_base = context.estimation.box, _log_base(context, quantity)
     linear = float(to_linear(np.array(value), log_base))
-    at_bound = log_base and value in (box.lower[quantity.position], box.upper[quantity.position])
+    if quantity.is_prediction or not log_base:
+        return linear
+    at_bound = value in (box.lower[quantity.position], box.upper[quantity.position])
     return tidy(linear) if at_bound else linear

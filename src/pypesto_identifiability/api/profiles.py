@@ -16,11 +16,14 @@ from ..core.inference import Inference
 from ..core.notes import Code
 from ..core.optimize.fit import refit_error
 from ..core.profile.intervals import Quantity
+from ..core.search.pool import Basin
 from ..core.thresholds.asymptotic import Threshold
+from ..core.twins import polish_rivals, twins_of
 from ..records.base import Note
 from ..records.profiles import Precision, Profile
 from ..results import ProfileResult
 from .advice import with_advice
+from .combinations import Traced, combination_records, find_combinations, twin_record
 from .context import FitLike, make_context
 from .fit import find_fit
 from .profile_record import profile_record
@@ -29,6 +32,7 @@ from .run import Run, start_run
 from .settings import Settings, public_function
 from .shares import with_shares
 from .structure import with_structure
+from .symmetries import adopt_scalings, by_id
 
 
 @public_function
@@ -63,7 +67,8 @@ def parameter_profile(
     ProfileResult
         `intervals[id]` has `lower` and `upper` in linear units, which are None on an open side.
         `verdicts[id]` says whether the data determine the parameter, and `parameters[id]` holds
-        its whole profile, with notes and advice.
+        its whole profile, with notes and advice. `symmetries` has the exact scalings, and `twins`
+        the other fits that are as good.
 
     References
     ----------
@@ -165,15 +170,39 @@ def prediction_profile(
 
 
 def profile_parameters(
-    run: Run, inference: Inference, chosen: Sequence[int] | None, brief: bool = False
+    run: Run,
+    inference: Inference,
+    chosen: Sequence[int] | None,
+    brief: bool = False,
+    combinations: bool = False,
 ) -> ProfileResult:
     """`brief` leaves out the shares, and the advice that costs simulations."""
     names = {Quantity(index): inference.ids[index] for index in testable(inference, chosen)}
-    evidence, profiles = _trace(run, inference, names)
+    context, search = run.context, inference.search
+    run.monitor.provisional = partial(_provisional, run, inference, names)
+    search.settle_fit()
+    scalings, notes = adopt_scalings(run, inference)
+    traced: Traced = {}
+    rivals: list[Basin] = []
+
+    def follow_up() -> None:
+        traced.update(find_combinations(run, inference, scalings) if combinations else {})
+        rivals.extend(polish_rivals(search))
+
+    found = with_flatness(inference, trace_profiles(inference, names, follow_up=follow_up))
+    evidence, profiles = _records(run, inference, names, found)
     profiles = with_advice(run, inference, evidence, profiles, brief)
     if not brief:
-        profiles = with_shares(run.context, inference, evidence, profiles)
-    return _result(run, inference, parameters=profiles)
+        profiles = with_shares(context, inference, evidence, profiles)
+    return _result(
+        run,
+        inference,
+        notes,
+        parameters=profiles,
+        symmetries=by_id(scalings, context.estimation.ids),
+        combinations=combination_records(context, inference, traced, found),
+        twins=[twin_record(context, inference, each) for each in twins_of(search, rivals)],
+    )
 
 
 def profile_predictions(
@@ -182,7 +211,9 @@ def profile_predictions(
     """`predictions` are those of the predictor that `find_fit` was given."""
     names = prediction_names(predictions)
     definitions = {each.name: each.definition for each in predictions}
-    evidence, profiles = _trace(run, inference, names, definitions=definitions)
+    run.monitor.provisional = partial(_provisional, run, inference, names, definitions=definitions)
+    found = with_flatness(inference, trace_profiles(inference, names))
+    evidence, profiles = _records(run, inference, names, found)
     profiles = with_shares(run.context, inference, evidence, profiles)
     return _result(run, inference, predictions=profiles, definitions=definitions)
 
@@ -207,12 +238,13 @@ def testable(inference: Inference, chosen: Sequence[int] | None) -> list[int]:
     return list(chosen or inference.testable)
 
 
-def _trace(
-    run: Run, inference: Inference, names: Mapping[Quantity, str], **fields: Any
+def _records(
+    run: Run,
+    inference: Inference,
+    names: Mapping[Quantity, str],
+    found: Mapping[Quantity, Evidence],
 ) -> tuple[dict[str, Evidence], dict[str, Profile]]:
-    """The evidence and the profiles by name. `fields` go into the provisional results."""
-    run.monitor.provisional = partial(_provisional, run, inference, names, **fields)
-    found = with_flatness(inference, trace_profiles(inference, names))
+    """The evidence and the profiles by name."""
     evidence = {name: found[quantity] for quantity, name in names.items()}
     return evidence, {n: profile_record(run.context, inference, e) for n, e in evidence.items()}
 
@@ -232,13 +264,14 @@ def _provisional(
     }
     kind = "predictions" if next(iter(names)).is_prediction else "parameters"
     unfinished = note(Code.PROVISIONAL, done=len(profiles), total=len(names))
-    return _result(run, inference, unfinished, **{kind: profiles}, **fields)
+    return _result(run, inference, [unfinished], **{kind: profiles}, **fields)
 
 
 def _result(
-    run: Run, inference: Inference, unfinished: Note | None = None, **fields: Any
+    run: Run, inference: Inference, own_notes: Sequence[Note] = (), **fields: Any
 ) -> ProfileResult:
-    precision, notes = inference.precision, [unfinished] if unfinished else []
+    precision, notes = inference.precision, list(own_notes)
+    is_provisional = any(each.code is Code.PROVISIONAL for each in notes)
     error = refit_error(inference.runner.workspace, inference.fit)
     rate = float(inference.statistic.rate(np.array(inference.fit.objective)))
     # It is a difference of two evaluations, each with its own noise.
@@ -255,5 +288,5 @@ def _result(
             refit_error=rate * error,
         ),
         **fields,
-        **common_fields(run, inference, notes, provisional=unfinished is not None),
+        **common_fields(run, inference, notes, provisional=is_provisional),
     )

@@ -9,13 +9,14 @@ import numpy as np
 import pypesto
 
 from ..adapters.pypesto.problem import EstimationProblem
+from ..core.combinations.invariants import with_scalings
 from ..core.errors import InputError
 from ..core.inference import best_first
 from ..core.likelihood.box import Matrix, Vector
 from ..core.likelihood.terms import Data, TermLikelihood
 from ..core.notes import Code
 from ..core.options import require_count
-from ..core.rank import Combination, Rank, Spectrum, checked_rank, sample_points, spectrum
+from ..core.rank import COUPLING, Combination, Rank, Spectrum, checked_rank, sample_points, spectrum
 from ..core.workspace import Workspace
 from ..records.base import Note
 from ..records.forms import Form
@@ -26,6 +27,7 @@ from .fit import given_or_fitted
 from .result_fields import note
 from .run import Run, start_run
 from .settings import Settings, public_function
+from .symmetries import by_id, scalings_of
 
 Design = Literal["observations", "dense"]
 POINTS = 12
@@ -69,7 +71,8 @@ def structural_rank(
     -------
     RankResult
         `rank`, each parameter's entry in `verdicts`, and the `groups` of parameters that make up
-        for each other, with the combinations that the data do determine.
+        for each other, with the combinations that the data do determine. `symmetries` has the exact
+        scalings.
 
     Notes
     -----
@@ -99,6 +102,8 @@ def structural_rank(
     >>> found = pid.structural_rank(problem)
     >>> found.rank, found.groups[0].combinations
     (1, ['k * s'])
+    >>> found.symmetries
+    [{'k': 1, 's': -1}]
     """
     require_count("points", points, 0)
     context = make_context(problem, Multistart(0) if result is None else result, settings)
@@ -117,10 +122,7 @@ class Ranks(NamedTuple):
 def take_ranks(run: Run, centre: Vector) -> Ranks:
     """The rank of the measured design and, where it falls short, the dense one, which tells why."""
     try:
-        # No other point can raise a rank that is full.
-        [at_fit] = _spectra(run, centre, "observations", 0)[-1]
-        is_full = at_fit is not None and at_fit.rank == len(centre)
-        ranks = [rank_around(run, centre, count=0 if is_full else POINTS)]
+        ranks = [rank_around(run, centre, count=_points_needed(run, centre))]
     except InputError as error:
         return Ranks(notes=[note(Code.NO_RANK, reason=str(error))])
     if ranks[0].rank < len(ranks[0].verdicts) and run.context.estimation.amici is not None:
@@ -130,6 +132,12 @@ def take_ranks(run: Run, centre: Vector) -> Ranks:
     return Ranks(ranks)
 
 
+def _points_needed(run: Run, centre: Vector) -> int:
+    """No other point can raise a rank that is full at the fit."""
+    [at_fit] = _spectra(run, centre, "observations", 0)[-1]
+    return 0 if at_fit is not None and at_fit.rank == len(centre) else POINTS
+
+
 def rank_around(
     run: Run, centre: Vector, design: Design = "observations", count: int = POINTS
 ) -> RankResult:
@@ -137,12 +145,13 @@ def rank_around(
     ids, failed = run.context.estimation.ids, sum(each is None for each in spectra)
     if failed == len(points):
         raise InputError(f"The sensitivities cannot be computed at any of the {count + 1} points.")
-    found = checked_rank(terms.simulator, terms.box, points, spectra)
+    found = _checked(run, design, terms, points, spectra)
+    scalings = run.scalings.get(design, np.empty((0, len(ids))))
     return RankResult(
         problem=run.context.info,
         provenance=run.context.provenance,
         design=design,
-        rank=found.best.rank,
+        rank=min(found.best.rank, len(ids) - len(scalings)),
         points=len(points) - failed,
         points_with_rank=found.points_with_rank,
         points_failed=failed,
@@ -151,6 +160,7 @@ def rank_around(
         verdicts=dict(zip(ids, found.verdicts, strict=True)),
         null_shares=dict(zip(ids, np.minimum(found.shares, 1).tolist(), strict=True)),
         groups=_groups(found, ids),
+        symmetries=by_id(scalings, ids),
         blind_spots={ids[index]: spot for index, spot in found.blind_spots.items()},
         cost=run.take_cost(),
     )
@@ -158,13 +168,37 @@ def rank_around(
 
 def redundant_groups(run: Run, centre: Vector) -> list[Group]:
     """Those that `rank_around` would give; none for an objective without single measurements."""
+    found = _measured_rank(run, centre)
+    return _groups(found, run.context.estimation.ids) if found else []
+
+
+def named_combinations(run: Run, centre: Vector) -> list[Combination]:
+    """The combinations of those groups."""
+    found = _measured_rank(run, centre)
+    return [each for group in found.groups for each in group.combinations] if found else []
+
+
+def _measured_rank(run: Run, centre: Vector) -> Rank | None:
     if run.context.estimation.terms is None:
-        return []
-    terms, points, spectra = _spectra(run, centre, "observations", POINTS)
-    if not any(spectra):
-        return []
-    found = checked_rank(terms.simulator, terms.box, points, spectra)
-    return _groups(found, run.context.estimation.ids)
+        return None
+    terms, points, spectra = _spectra(run, centre, "observations", _points_needed(run, centre))
+    return _checked(run, "observations", terms, points, spectra) if any(spectra) else None
+
+
+def _checked(
+    run: Run, design: Design, terms: TermLikelihood, points: Matrix, spectra: list[Spectrum | None]
+) -> Rank:
+    """The rank of some spectra, checked by values, and with what the exact scalings prove."""
+    key, own = (design, points.tobytes()), run.context.estimation.likelihood
+    if key not in run.ranks:
+        found = checked_rank(terms.simulator, terms.box, points, spectra)
+        if design in run.scalings or (found.shares > COUPLING).sum() > 1:
+            data = TermLikelihood(terms.simulator, terms.data, terms.box)
+            if len(scalings := scalings_of(run, data, points[0], design)):
+                own.find_factors(points[0])
+                found = with_scalings(found, scalings, own.linear_parameters)
+        run.ranks[key] = found
+    return run.ranks[key]
 
 
 def _spectra(
@@ -185,8 +219,8 @@ def _groups(found: Rank, ids: list[str]) -> list[Group]:
     return [
         Group(
             parameters=[ids[i] for i in members],
-            combinations=[str(_form(each, ids)) for each in named],
-            forms=[_form(each, ids) for each in named],
+            combinations=[str(form_of(each, ids)) for each in named],
+            forms=[form_of(each, ids) for each in named],
             to_fix=[ids[i] for i in to_fix],
         )
         for members, named, to_fix in found.groups
@@ -223,6 +257,6 @@ def _spectrum(is_dense: bool, workspace: Workspace, x: Vector) -> Spectrum | Non
     return spectrum(terms.simulator, terms.box, x, skip_undefined=is_dense)
 
 
-def _form(combination: Combination, ids: list[str]) -> Form:
+def form_of(combination: Combination, ids: list[str]) -> Form:
     coefficients = {ids[index]: each for index, each in combination.coefficients.items()}
     return Form(is_product=combination.is_product, coefficients=coefficients)

@@ -17,8 +17,9 @@ from ..adapters.engines.scheduler import Scheduler
 from ..adapters.pypesto.identity import is_found_by
 from ..adapters.pypesto.optimizers import fallback_optimizers
 from ..core.errors import TimeLimitReached
+from ..core.likelihood.box import Matrix
 from ..core.likelihood.likelihood import Functions, Likelihood
-from ..core.rank import Spectrum
+from ..core.rank import Rank, Spectrum
 from ..core.tasks import TaskFailure
 from ..core.workspace import Workspace
 from ..records.context import Cost
@@ -41,6 +42,9 @@ class Run:
     reported_cost: Cost = field(default_factory=Cost)
     # The sensitivities' spectra by design and point, since the advice and the rank both read them.
     spectra: dict[tuple[str, bytes], Spectrum | None] = field(default_factory=dict)
+    # Likewise the ranks by design and points, and the exact scalings by design.
+    ranks: dict[tuple[str, bytes], Rank] = field(default_factory=dict)
+    scalings: dict[str, Matrix] = field(default_factory=dict)
 
     def runner(self, likelihood: Likelihood, functions: Functions | None = None) -> "StageRunner":
         """What the core needs to run tasks on a likelihood."""

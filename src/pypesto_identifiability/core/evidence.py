@@ -33,6 +33,7 @@ from .profile.intervals import (
     proven_apart,
 )
 from .profile.predictions import is_constant, probe_points, trace_chain
+from .profile.ridges import is_scaled
 from .profile.side import Side
 from .search.confidence_set import ConfidenceSet
 from .search.resolution import are_noise, fail_unresolved_ends, untraced
@@ -94,10 +95,12 @@ def trace_profiles(
     degrees: int = 1,
     joint: bool = False,
     head_start: Callable[[], None] | None = None,
+    follow_up: Callable[[], None] | None = None,
 ) -> dict[Quantity, Evidence]:
     """Trace the quantities to their thresholds; `joint` gives all the whole region's.
 
-    With a `head_start`, as for a band, only the ends are wanted.
+    With a `head_start`, as for a band, only the ends are wanted. A `follow_up` may add further
+    quantities to the search, which a bootstrap then calibrates with the others.
     """
     search, rise = inference.search, inference.asymptotic(degrees)
     first_fit = search.fit
@@ -115,6 +118,9 @@ def trace_profiles(
     bootstrap, curves = inference.threshold.bootstrap, head_start is None
     # Tracing first, even for a bootstrap: it is cheap, and finds a better fit if there is one.
     search.trace(dict.fromkeys(quantities, rise), head_start, curves and not bootstrap)
+    if follow_up:
+        follow_up()
+    quantities = list(search.sets)
     calibrated_at, calibrated = np.inf, {}
     while bootstrap and search.fit.objective < calibrated_at - RECALIBRATE:
         calibrated_at = search.fit.objective
@@ -245,9 +251,12 @@ def with_flatness(
             for stop in (lower.stop, upper.stop)
         )
         is_curved = by_data if quantity.is_prediction else curved[quantity.position]
+        is_unsure = any(status.gave_up for status in statuses)
+        # An exact scaling is a proof, whatever the refits have found.
+        if (is_curved or is_unsure) and not is_scaled(inference.runner.workspace, quantity):
+            continue
         # Two ends that the data set make no ridge, even if the profile is level between them.
-        is_curved |= set(statuses) == {Status.CROSSED}
-        if is_curved or any(status.gave_up for status in statuses):
+        if set(statuses) == {Status.CROSSED}:
             continue
         points = found.curve
         below = tuple(p for p in reversed(points) if lower.point.value <= p.value < origin)

@@ -20,6 +20,7 @@ class Code(StrEnum):
     INACCURATE_REFIT = "inaccurate_refit"  # error, tolerance
     NO_RANK = "no_rank"  # reason
     BLACK_BOX = "black_box"  # reason
+    SCALING_PINNED = "scaling_pinned"  # parameters (ids) of an exact scaling that changes the prior
 
     # One side of a profile; `side` is "lower" or "upper".
     OPEN_AT_BOUND = "open_at_bound"  # side, bound, known (1 for a known limit)

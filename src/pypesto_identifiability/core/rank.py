@@ -292,14 +292,17 @@ def _to_fix(spectra: Sequence[Spectrum], members: list[int]) -> list[int]:
 def _combinations(
     spectra: Sequence[Spectrum], members: list[int], box: Box, is_product: bool
 ) -> list[Combination]:
-    """The determined directions of a group that have the same form at every point."""
+    """The determined directions of a group that have the same form at every point.
+
+    It names the sums, and the products of a group that exact scalings do not explain.
+    """
     if len(spectra) < 2:
         return []
     forms = []
     for found in spectra:
         part = found.directions[: found.rank, members]
         values, vectors = np.linalg.eigh(part.T @ part)
-        rows = _echelon(vectors[:, values > 1 - PRECISION].T)
+        rows = echelon(vectors[:, values > 1 - PRECISION].T)
         linear = box.linear(found.x)
         by_linear = found.column_scales[members] / linear_per_scaled(linear, box.log_base)[members]
         rows = rows * by_linear * (linear[members] if is_product else 1)
@@ -315,11 +318,11 @@ def _combinations(
     ]
 
 
-def _echelon(rows: Matrix) -> Matrix:
-    """The reduced row echelon form: the one basis that does not depend on the point."""
+def echelon(rows: Matrix, least: float = PRECISION) -> Matrix:
+    """The reduced row echelon form, which is the same for every basis. Under `least` is 0."""
     rows, done = rows.copy(), 0
     for column in range(rows.shape[1]):
-        if done == len(rows) or abs(rows[done:, column]).max() < PRECISION:
+        if done == len(rows) or abs(rows[done:, column]).max() < least:
             continue
         pivot = done + int(abs(rows[done:, column]).argmax())
         rows[[done, pivot]] = rows[[pivot, done]]
@@ -327,7 +330,7 @@ def _echelon(rows: Matrix) -> Matrix:
         others = np.arange(len(rows)) != done
         rows[others] -= np.outer(rows[others, column], rows[done])
         done += 1
-    return np.where(abs(rows) < PRECISION, 0.0, rows)
+    return np.where(abs(rows) < least, 0.0, rows)
 
 
 def _rounded(coefficient: float) -> float:

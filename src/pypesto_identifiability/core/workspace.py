@@ -42,6 +42,8 @@ class Workspace:
     candidates: Simulator | None = None
     # The equations that are integrated for one gradient; 0 where that is not known.
     work: float = 0.0
+    # The powers of the exact scalings that leave the likelihood as it is, one in each row.
+    scalings: Matrix | None = None
 
     @property
     def fast_path(self) -> bool:

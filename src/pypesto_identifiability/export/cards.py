@@ -6,9 +6,9 @@ from typing import TYPE_CHECKING
 
 from ..records.context import rule_name
 from ..records.findings import Outcome, outcome
-from ..records.profiles import NamedProfile, by_name
+from ..records.profiles import NamedProfile
 from ..records.report import ReportRecord
-from .interval_tables import interval_cells
+from .interval_tables import by_noun, interval_cells
 from .markup import says_more
 from .remarks import own_lines
 from .topics import Topic
@@ -55,12 +55,12 @@ def _remark(report: ReportRecord, item: NamedProfile) -> str:
 
 def cards(report: ReportRecord, gallery: "Gallery", topics: Sequence[Topic]) -> Iterator[Card]:
     """Parameters first, in the order of the table."""
-    parameters, predictions = report.parameters, report.predictions
-    keys = iter(by_name(parameters, predictions))
+    keys = {id(finding): key for key, finding in report.findings.items()}
     names = report.problem.names.parameters
-    for noun, findings in (("Parameter", parameters), ("Prediction", predictions)):
+    for noun, findings in by_noun(report).items():
         for i, (name, finding) in enumerate(findings.items()):
-            key, label = next(keys, name), names.get(name, name) if noun == "Parameter" else name
+            key = keys.get(id(finding), name)
+            label = names.get(name, name) if noun == "Parameter" else name
             yield Card(
                 noun,
                 name,

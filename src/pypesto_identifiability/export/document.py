@@ -8,13 +8,14 @@ from ..records.adequacy import FitCheck
 from ..records.bands import BandRecord
 from ..records.base import Record
 from ..records.context import Cost, Fit, ProblemInfo, ThresholdInfo
-from ..records.findings import Cause, Finding
+from ..records.findings import Cause, CombinationFinding, Finding
 from ..records.plan import PlanRecord
 from ..records.profiles import End, ProfileRecord
 from ..records.rank import RankRecord
 from ..records.reasons import Reason
 from ..records.regions import RegionRecord
 from ..records.report import ReportRecord
+from ..records.twins import Twin
 from .remarks import all_advice, all_notes
 from .topics import cautions
 
@@ -43,6 +44,15 @@ class Entry(Record):
     advice: list[str]
 
 
+class CombinationEntry(Entry):
+    """A product, which has exponents, or a sum, which has weights. Its profile has closed."""
+
+    exponents: dict[str, int | float]
+    weights: dict[str, int | float]
+    # Whether its members are structurally not identifiable, and not only with these data.
+    exact: bool
+
+
 class Sections(Record):
     """The results, from which everything else in the file follows."""
 
@@ -64,6 +74,9 @@ class Document(Record):
     check: FitCheck | None = None
     parameters: dict[str, Entry]
     predictions: dict[str, Entry]
+    combinations: dict[str, CombinationEntry] = {}
+    symmetries: list[dict[str, int]] = []
+    twins: list[Twin] = []
     notes: list[str]
     cost: Cost
     sections: Sections
@@ -89,6 +102,13 @@ def _entry(finding: Finding, estimate: float | None) -> Entry:
     )
 
 
+def _combination_entry(found: CombinationFinding) -> CombinationEntry:
+    entry = dict(_entry(found, None))
+    return CombinationEntry(
+        **entry, exponents=found.exponents, weights=found.weights, exact=found.exact
+    )
+
+
 def to_document(report: ReportRecord) -> Document:
     """The report as it is written."""
     fitted = report.fit.parameters if report.fit else {}
@@ -102,6 +122,9 @@ def to_document(report: ReportRecord) -> Document:
             name: _entry(finding, fitted.get(name)) for name, finding in report.parameters.items()
         },
         predictions={name: _entry(finding, None) for name, finding in report.predictions.items()},
+        combinations={name: _combination_entry(each) for name, each in report.combinations.items()},
+        symmetries=report.symmetries,
+        twins=report.twins,
         notes=cautions(report),
         cost=report.cost,
         sections=Sections(

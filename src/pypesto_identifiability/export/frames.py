@@ -10,7 +10,13 @@ from ..records.bands import BandRecord
 from ..records.base import Record
 from ..records.context import ProblemInfo
 from ..records.plan import PlanRecord
-from ..records.profiles import NamedProfile, ProfileRecord, named_profiles
+from ..records.profiles import (
+    CombinationProfile,
+    NamedProfile,
+    ProfileRecord,
+    combination_profiles,
+    named_profiles,
+)
 from ..records.rank import RankRecord
 from ..records.rays import limits
 from ..records.regions import RegionRecord
@@ -34,9 +40,10 @@ def _word(verdict: str | None) -> str | None:
 
 def _interval_row(item: NamedProfile) -> dict[str, Any]:
     profile, rule = item.profile, item.result.threshold_rule
+    kind = "combination" if isinstance(profile, CombinationProfile) else "prediction"
     return {
         "id": item.name,
-        "kind": "parameter" if item.is_parameter else "prediction",
+        "kind": "parameter" if item.is_parameter else kind,
         "estimate": profile.estimate,
         "lower": profile.lower.value,
         "upper": profile.upper.value,
@@ -68,7 +75,8 @@ def _intervals(rows: list[dict[str, Any]], problem: ProblemInfo) -> pd.DataFrame
 def _report(report: ReportRecord) -> pd.DataFrame:
     fitted = report.fit.parameters if report.fit else {}
     rows = []
-    for name, finding in [*report.parameters.items(), *report.predictions.items()]:
+    groups = (report.parameters, report.predictions, report.combinations)
+    for name, finding in (item for findings in groups for item in findings.items()):
         axes = {"structural": _word(finding.structural), "practical": _word(finding.practical)}
         unprofiled = {"id": name, "kind": "parameter", "estimate": fitted.get(name)}
         rows += [row | axes for row in list(map(_interval_row, finding.profiles)) or [unprofiled]]
@@ -149,9 +157,8 @@ def to_dataframe(result: Record) -> pd.DataFrame:
     """One row for each profile, time of a band, point of a boundary or parameter of a rank."""
     match result:
         case ProfileRecord():
-            return _intervals(
-                list(map(_interval_row, named_profiles(result))), result.problem
-            ).drop(columns="practical")
+            rows = map(_interval_row, [*named_profiles(result), *combination_profiles(result)])
+            return _intervals(list(rows), result.problem).drop(columns="practical")
         case BandRecord():
             return _bands(result)
         case RegionRecord():

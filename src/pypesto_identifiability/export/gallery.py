@@ -23,6 +23,7 @@ from ..records.findings import outcome
 from ..records.report import ReportRecord
 from .plots import diagnostics, paths, profiles, regions, residuals, series, shares
 from .plots.canvas import KEYED_PANEL, PanelSize
+from .plots.combinations import plot_combinations
 from .plots.comparison import plot_comparison, rows_of
 from .plots.intervals import plot_intervals
 from .plots.plan import plot_plan
@@ -39,7 +40,7 @@ _PANELS, _ROWS = 12, 40
 FORMATS = ("png", "svg", "pdf")
 STEMS = (
     *("intervals", "profiles", "paths", "shares", "calibration", "fit", "residuals"),
-    *("waterfall", "rank", "bands", "region", "corner", "plan", "reduction"),
+    *("waterfall", "rank", "bands", "region", "corner", "plan", "reduction", "combinations"),
 )
 # Tells our figures from those that a user saved under the same names.
 _SIGNATURE = "pypesto-identifiability report"
@@ -153,9 +154,12 @@ def _side_by_side(comparison: ComparisonRecord) -> _Sheet:
 def _sheets(report: ReportRecord) -> Iterator[tuple[str, _Sheet]]:
     """The figures of a report, each with the stem of its files."""
     findings = [*report.parameters.values(), *report.predictions.values()]
+    findings += report.combinations.values()
     items = [item for finding in findings for item in finding.profiles]
     parameters = [item for item in items if item.is_parameter]
     yield "intervals", _Sheet("intervals", plot_intervals, parameters, _ROWS)
+    combined = [finding.profiles[0] for finding in report.combinations.values()]
+    yield "combinations", _Sheet("combinations", plot_combinations, combined)
     if report.reduction and report.reduction.steps:
         yield "reduction", _side_by_side(report.reduction.comparison)
     titles = {id(item.profile): outcome(each).label for each in findings for item in each.profiles}

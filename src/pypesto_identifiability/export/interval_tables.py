@@ -1,13 +1,13 @@
 """The tables of intervals and verdicts."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 
 from ..core.vocabulary import Status, Verdict
 from ..records.catalogue import ENDS
 from ..records.context import rule_name
-from ..records.findings import Finding
+from ..records.findings import CombinationFinding, Finding
 from ..records.profiles import Profile, ProfileRecord, digits_of
 from ..records.rays import is_unbounded, limits, pieces_in_words
 from ..records.report import ReportRecord
@@ -66,6 +66,11 @@ def _interval_key(profiles: Sequence[tuple[str, Profile]]) -> list[str]:
 
 def profile_tables(result: ProfileRecord) -> list[Table]:
     """The tables of one result's parameters and predictions, with the profiles' own verdicts."""
+    groups: dict[str, Mapping[str, Profile]] = {
+        "Parameter": result.parameters,
+        "Prediction": result.predictions,
+        "Combination": result.combinations,
+    }
     return [
         Table(
             "",
@@ -77,7 +82,7 @@ def profile_tables(result: ProfileRecord) -> list[Table]:
             range(1, 4),
             _interval_key(list(profiles.items())),
         )
-        for noun, profiles in (("Parameter", result.parameters), ("Prediction", result.predictions))
+        for noun, profiles in groups.items()
         if profiles
     ]
 
@@ -88,7 +93,7 @@ def _practical(finding: Finding) -> str:
     return spoken(finding.profile.verdict) if finding.profile else "not profiled"
 
 
-def findings_table(report: ReportRecord, noun: str, findings: dict[str, Finding]) -> Table:
+def findings_table(report: ReportRecord, noun: str, findings: Mapping[str, Finding]) -> Table:
     """One row for each profile, and one for each parameter that only a rank has looked at."""
     items = [item for finding in findings.values() for item in finding.profiles]
     rules = list(dict.fromkeys(rule_name(item.result.threshold_rule) for item in items))
@@ -97,6 +102,8 @@ def findings_table(report: ReportRecord, noun: str, findings: dict[str, Finding]
     for name, finding in findings.items():
         untested = "undecided" if finding.structural_reasons else "not tested"
         practical, structural = _practical(finding), spoken(finding.structural or untested)
+        if isinstance(finding, CombinationFinding):
+            structural = "exact" if finding.exact else "in practice"
         for item in finding.profiles:
             verdict = _in_pieces(practical, item.profile)
             verdict += ", from a worse fit" if report.is_outdated(item.result) else ""
@@ -112,7 +119,7 @@ def findings_table(report: ReportRecord, noun: str, findings: dict[str, Finding]
         "Lower": bool(items),
         "Upper": bool(items),
         "Practical": bool(items),
-        "Structural": noun == "Parameter",
+        "Kind" if noun == "Combination" else "Structural": noun != "Prediction",
         "Threshold": len(rules) > 1,
     }
     shown = [i for i, keep in enumerate(columns.values()) if keep]
@@ -127,6 +134,15 @@ def findings_table(report: ReportRecord, noun: str, findings: dict[str, Finding]
 
 
 def report_tables(report: ReportRecord) -> list[Table]:
-    """The tables of a report's parameters and predictions."""
-    groups = (("Parameter", report.parameters), ("Prediction", report.predictions))
+    """The tables of a report's parameters, combinations and predictions."""
+    groups = by_noun(report).items()
     return [findings_table(report, noun, findings) for noun, findings in groups if findings]
+
+
+def by_noun(report: ReportRecord) -> dict[str, Mapping[str, Finding]]:
+    """A report's findings under the headings of their tables."""
+    return {
+        "Parameter": report.parameters,
+        "Combination": report.combinations,
+        "Prediction": report.predictions,
+    }

@@ -45,7 +45,14 @@ def _checks(section: Section) -> Iterator[tuple[bool, str]]:
         yield section.parameters.keys() <= known, "the list of profiles"
         for each in section.check.series if section.check else ():
             yield _alike(each.times, each.simulations, each.residuals), "the check of the fit"
-        for name, profile in section.profiles.items():
+        for name, combination in section.combinations.items():
+            members = combination.form.coefficients
+            is_whole = len(members) > 1 and all(members.values()) and members.keys() <= known
+            yield is_whole, f"the combination {name!r}"
+        for twin in section.twins:
+            named = {twin.bound_on, *twin.changed}
+            yield twin.parameters.keys() == known and named <= known, "a twin"
+        for name, profile in [*section.profiles.items(), *section.combinations.items()]:
             path = profile.path
             columns = (path.values, path.statistics, path.objectives, *path.parameters.values())
             columns += tuple(profile.shares.values())

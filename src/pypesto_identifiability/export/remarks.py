@@ -7,7 +7,7 @@ from ..records.context import rule_name
 from ..records.findings import Finding, Outcome, outcome
 from ..records.messages import Place, common_values, fill
 from ..records.plan import measurement_name
-from ..records.profiles import Profile, Suggestion, by_name, digits_of
+from ..records.profiles import Profile, Suggestion, digits_of
 from ..records.rays import pieces_in_words
 from ..records.report import ReportRecord
 from ..records.shares import MOST_NAMED, OTHERS, share_sentence, supports
@@ -103,7 +103,7 @@ def own_lines(finding: Finding, *, on_card: bool = True, with_advice: bool = Tru
 
 def remarks_on(report: ReportRecord) -> dict[str, list[str]]:
     """For a terminal or a notebook: the findings, and then what is left to say of each quantity."""
-    findings = by_name(report.parameters, report.predictions)
+    findings = report.findings
     remarks: dict[str, list[str]] = {}
     for topic in topics(report):
         remarks.setdefault(topic.title, []).append(topic.text)

@@ -12,15 +12,19 @@ from ..records import catalogue
 from ..records.base import Note
 from ..records.context import rule_name
 from ..records.findings import Finding, Outcome, outcome
+from ..records.forms import Form
 from ..records.input_remarks import each_once
 from ..records.messages import Message, Place, Values, common_values
-from ..records.profiles import by_name
-from ..records.rank import Group
+from ..records.rank import Group, scaling_sentence
+from ..records.rays import pieces_in_words
 from ..records.report import ReportRecord
+from ..records.words import listed
 
 Findings = Mapping[str, Finding]
 # The advice that a profile levels off, by the side that it speaks of.
 _LEVELS_OFF = {"lower": Code.MAY_BE_ZERO, "upper": Code.MAY_BE_LARGE}
+# The opening of a report describes so many twins and combinations, and counts the rest.
+_MOST_TWINS, _MOST_COMBINATIONS = 2, 4
 # The notes that suggest wider bounds.
 BOUND_CODES = (Code.OPEN_AT_BOUND, Code.BOX_CROSSING, Code.REACH_OF_BOUNDS, Code.WITHIN_BOX)
 
@@ -107,8 +111,44 @@ def _more_times(findings: Findings, members: list[str]) -> Iterator[str]:
 
 def _in_combination(report: ReportRecord) -> Iterator[Topic]:
     for group in redundant_groups(report):
-        texts = [*group.sentences, *_more_times(report.parameters, group.parameters), group.remedy]
+        own = (each for each in report.symmetries if each.keys() <= set(group.parameters))
+        texts = [*group.sentences, *map(scaling_sentence, own)]
+        texts += [*_more_times(report.parameters, group.parameters), group.remedy]
         yield Topic(catalogue.COMPENSATION.title, group.parameters, " ".join(texts))
+
+
+def twin_topics(report: ReportRecord) -> Iterator[Topic]:
+    """The other fits that are as good."""
+    texts = [twin.sentence for twin in report.twins]
+    return _first_of(texts, _MOST_TWINS, catalogue.TWIN, catalogue.MORE_TWINS)
+
+
+def _combinations(report: ReportRecord) -> Iterator[Topic]:
+    texts = [
+        catalogue.ONLY_COMBINED.says(
+            parameters=listed(list(found.form.coefficients), 30),
+            kind=_kind_of(found.form),
+            formula=name,
+            pieces=pieces_in_words(found.profiles[0].profile),
+        )
+        for name, found in report.combinations.items()
+    ]
+    return _first_of(texts, _MOST_COMBINATIONS, catalogue.ONLY_COMBINED, catalogue.MORE_COMBINED)
+
+
+def _kind_of(form: Form) -> str:
+    numbers = list(form.coefficients.values())
+    if set(numbers) == {1}:
+        return "product" if form.is_product else "sum"
+    if numbers == [1, -1]:
+        return "ratio" if form.is_product else "difference"
+    return "combination"
+
+
+def _first_of(texts: list[str], most: int, message: Message, more: Message) -> Iterator[Topic]:
+    yield from (Topic(message.title, [], text, message.place) for text in texts[:most])
+    if len(texts) > most:
+        yield Topic(more.title, [], more.says(count=len(texts) - most), more.place)
 
 
 def _not_determined_by_data(report: ReportRecord) -> Iterator[Topic]:
@@ -122,7 +162,7 @@ def _not_determined_by_data(report: ReportRecord) -> Iterator[Topic]:
 
 def _notes_on_quantities(report: ReportRecord) -> Iterator[Topic]:
     found: dict[Message, dict[str, list[Values]]] = {}
-    for name, finding in by_name(report.parameters, report.predictions).items():
+    for name, finding in report.findings.items():
         notes = [
             note
             for note in notes_of(finding)
@@ -161,6 +201,8 @@ def _notes_on_results(report: ReportRecord) -> Iterator[Topic]:
 
 RULES: list[Callable[[ReportRecord], Iterator[Topic]]] = [
     _outdated_results,
+    twin_topics,
+    _combinations,
     _notes_on_results,
     _in_combination,
     _not_determined_by_data,

@@ -39,6 +39,18 @@ COMPENSATION = Message(
     "changes in {parameters} can compensate for {it}.", title="Identifiable only in combination"
 )
 COMBINATIONS = Message("the data can determine {combinations}.")
+SCALING = Message("for any factor λ, multiplying {moves} changes nothing that was measured.")
+ONLY_COMBINED = Message(
+    "what is determined is not {parameters}, but their {kind}: {formula} ranges from {pieces}.",
+    place=Place.OPENING,
+)
+MORE_COMBINED = Message("the table of combinations has {count} more.", place=Place.OPENING)
+TWIN = Message(
+    "another fit is as good, in which {differences}. These data cannot choose between the two, but "
+    "a bound on {parameter} at {bound} would: the other fit lies {side_of_twin} it.",
+    place=Place.OPENING,
+)
+MORE_TWINS = Message("the report's `twins` list {count} more.", place=Place.OPENING)
 # `it` is never a name here.
 STRUCTURALLY_IDENTIFIABLE = Message(
     "{it} is structurally identifiable: noise-free data[ at {times}] would determine it, at least "
@@ -147,6 +159,12 @@ NOTES = {
     Code.BLACK_BOX: Message(
         "the AMICI objective was used as a black box, since {reason}. This is slower, and rules "
         "out Beale's threshold, the bootstrap, the structural rank and predictions by id."
+    ),
+    Code.SCALING_PINNED: Message(
+        "scaling {parameters} together changes nothing that was measured, so only the prior sets "
+        "their common scale.",
+        "Report their intervals as assumptions, not as results.",
+        place=Place.OPENING,
     ),
     # One side of a profile.
     Code.OPEN_AT_BOUND: Message(

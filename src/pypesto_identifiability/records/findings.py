@@ -8,8 +8,9 @@ from typing import Literal
 from ..core.notes import Code
 from ..core.vocabulary import Practical, Structural, Verdict
 from . import catalogue
+from .forms import Form
 from .messages import Message
-from .profiles import NamedProfile, Profile
+from .profiles import CombinationProfile, NamedProfile, Profile
 from .rank import RankRecord
 from .reasons import NOT_IDENTIFIABLE, Reason, flatness_reason, rank_reason, shape_reason
 from .shares import PRIOR
@@ -63,6 +64,46 @@ class Finding:
     def profile(self) -> Profile | None:
         """The profile that gives the report's interval and verdict."""
         return self.profiles[0].profile if self.profiles else None
+
+
+@dataclass(frozen=True, kw_only=True)
+class CombinationFinding(Finding):
+    """A product or a sum that the data determine, though they do not determine its members.
+
+    It has all that the `Finding` of a prediction has, such as the `profile` with its interval.
+
+    Attributes
+    ----------
+    exponents : dict of str to int
+        The power of each parameter in a product. Empty for a sum.
+    weights : dict of str to float
+        The weight of each parameter in a sum. Empty for a product.
+    exact : bool
+        True if no amount of such data could separate the members, and False if these data cannot.
+
+    Examples
+    --------
+    >>> import pypesto_identifiability as pid
+    >>> bounds = {"k": (0.1, 10), "s": (0.1, 10)}
+    >>> problem = pid.model_problem(lambda p: [p[0] / p[1]], [2.0], bounds, 0.1)
+    >>> report = pid.analyze(problem, {"k": 2, "s": 1}, threshold=pid.Threshold.chi_square())
+    >>> ratio = report.combinations["k / s"]
+    >>> ratio.exponents, ratio.exact, [round(end, 2) for end in ratio.profile.interval]
+    ({'k': 1, 's': -1}, True, [1.8, 2.2])
+    """
+
+    exponents: dict[str, int | float]
+    weights: dict[str, int | float]
+    exact: bool
+    form: Form
+
+    @classmethod
+    def of(cls, profiles: Sequence[NamedProfile]) -> "CombinationFinding":
+        """From the profiles of one combination, the leading one first."""
+        first = profiles[0].profile
+        assert isinstance(first, CombinationProfile)
+        own = {name: getattr(first, name) for name in ("exponents", "weights", "exact", "form")}
+        return cls(**vars(find(profiles[0].name, profiles, [])), **own)
 
 
 def _merged(reasons: Sequence[Reason]) -> str | None:

@@ -1,6 +1,10 @@
 """Products and sums of parameters, as numbers and as a formula."""
 
-from .base import Record
+from collections.abc import Mapping
+
+import numpy as np
+
+from .base import Floats, Record
 
 
 class Form(Record):
@@ -9,6 +13,14 @@ class Form(Record):
     is_product: bool
     # Each parameter's power or weight. The first is positive.
     coefficients: dict[str, float]
+
+    @np.errstate(all="ignore")
+    def values(self, columns: Mapping[str, Floats]) -> Floats:
+        """At some points, which are given by a column for each parameter. NaN where not finite."""
+        own = np.column_stack([columns[name] for name in self.coefficients])
+        numbers = np.array(list(self.coefficients.values()))
+        found = np.prod(own**numbers, axis=1) if self.is_product else own @ numbers
+        return np.where(np.isfinite(found), found, np.nan)
 
     def __str__(self) -> str:
         text = ""

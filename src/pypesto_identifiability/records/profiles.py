@@ -6,8 +6,10 @@ from ..core.vocabulary import Status, Structural, Verdict
 from .adequacy import FitCheck
 from .base import Floats, Note, Record
 from .context import Analysis, Calibration, Scale
+from .forms import Form
 from .reduction import ReductionRecord
 from .structure import Structure
+from .twins import Twin
 from .words import digits_between
 
 T = TypeVar("T")
@@ -183,6 +185,20 @@ class Profile(Record):
         return -self.path.slopes
 
 
+class CombinationProfile(Profile):
+    """The profile of a product of powers, or of a weighted sum, of parameters."""
+
+    # A product has exponents, and a sum has weights.
+    exponents: dict[str, int | float] = {}
+    weights: dict[str, int | float] = {}
+    # Whether its members are structurally not identifiable, and not only with these data.
+    exact: bool
+
+    @property
+    def form(self) -> Form:
+        return Form(is_product=bool(self.exponents), coefficients=self.exponents or self.weights)
+
+
 class Precision(Record):
     """How small a rise can be told from numerical error, in the statistic's units."""
 
@@ -201,6 +217,11 @@ class ProfileRecord(Analysis):
     precision: Precision
     parameters: dict[str, Profile] = {}
     predictions: dict[str, Profile] = {}
+    # With the profiles of parameters: the exact scalings, as in a rank, and the other fits that are
+    # as good. `analyze` adds the combinations whose profiles close, by their formulas.
+    symmetries: list[dict[str, int]] = []
+    twins: list[Twin] = []
+    combinations: dict[str, CombinationProfile] = {}
     # What each prediction is, whatever its label says.
     definitions: dict[str, str] = {}
     # Only with the profiles that a reduction ends on.
@@ -214,6 +235,11 @@ class ProfileRecord(Analysis):
     def profiles(self) -> dict[str, Profile]:
         """Every profile, of parameters and predictions alike."""
         return by_name(self.parameters, self.predictions)
+
+    @property
+    def every_profile(self) -> list[Profile]:
+        """Those and the combinations' too: all whose points are witnesses."""
+        return [*self.profiles.values(), *self.combinations.values()]
 
     @property
     def intervals(self) -> dict[str, Interval]:
@@ -243,6 +269,11 @@ def named_profiles(result: ProfileRecord) -> list[NamedProfile]:
     return [NamedProfile(*item, result, True) for item in result.parameters.items()] + [
         NamedProfile(*item, result, False) for item in result.predictions.items()
     ]
+
+
+def combination_profiles(result: ProfileRecord) -> list[NamedProfile]:
+    """Those of its combinations."""
+    return [NamedProfile(*item, result, False) for item in result.combinations.items()]
 
 
 def digits_of(profile: Profile) -> int:

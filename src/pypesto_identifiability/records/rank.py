@@ -5,10 +5,17 @@ from typing import Literal
 from ..core.notes import Code
 from ..core.vocabulary import BlindSpot, Structural
 from .base import Floats, Record
-from .catalogue import BLIND_SPOTS, COMBINATIONS, COMPENSATION, NO_RANK_VERDICT, NOTES
+from .catalogue import BLIND_SPOTS, COMBINATIONS, COMPENSATION, NO_RANK_VERDICT, NOTES, SCALING
 from .context import Cost, ProblemInfo, Provenance
 from .forms import Form
 from .words import listed
+
+
+def scaling_sentence(powers: dict[str, int]) -> str:
+    """What an exact scaling does."""
+    factors = {name: "λ" if abs(p) == 1 else f"λ^{abs(p)}" for name, p in powers.items()}
+    moves = [f"{name} by {'1/' * (p < 0)}{factors[name]}" for name, p in powers.items()]
+    return SCALING.says(moves=listed(moves, 30))
 
 
 class Group(Record):
@@ -78,6 +85,8 @@ class RankRecord(Record):
     verdicts: dict[str, Structural | None]
     null_shares: dict[str, float]
     groups: list[Group] = []
+    # The exact scalings: in each, the power of λ that multiplies each of its members.
+    symmetries: list[dict[str, int]] = []
     # Why some verdicts are None, though the derivatives seemed to tell.
     blind_spots: dict[str, BlindSpot] = {}
     cost: Cost

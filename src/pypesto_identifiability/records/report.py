@@ -12,19 +12,29 @@ from .adequacy import FitCheck
 from .bands import BandRecord
 from .base import Floats, Record
 from .context import Analysis, Cost, Fit, ProblemInfo
-from .findings import Finding, find
+from .findings import CombinationFinding, Finding, find
 from .identity import is_better, is_result_of, odd_pair
 from .plan import PlanRecord
-from .profiles import Interval, NamedProfile, Profile, ProfileRecord, by_name, named_profiles
+from .profiles import (
+    Interval,
+    NamedProfile,
+    Profile,
+    ProfileRecord,
+    by_name,
+    combination_profiles,
+    named_profiles,
+)
 from .rank import RankRecord
 from .reduction import ReductionRecord
 from .regions import RegionRecord
+from .twins import Twin
 from .witnesses import Points, once_each
 
 Section = ProfileRecord | RankRecord | BandRecord | RegionRecord | PlanRecord
 # The share of the way from an end to the next point of its profile.
 _INSIDE = 0.02
 _Findings = dict[str, Finding]
+_Combined = dict[str, CombinationFinding]
 
 
 class ReportRecord(Record):
@@ -36,8 +46,8 @@ class ReportRecord(Record):
     bands: list[BandRecord] = []
     regions: list[RegionRecord] = []
     plans: list[PlanRecord] = []
-    # The results when last read, and what they say of the parameters and of the predictions.
-    _cache: tuple[list[Section], _Findings, _Findings] = PrivateAttr(([], {}, {}))
+    # The results when last read, and what they say of the parameters, predictions and combinations.
+    _cache: tuple[list[Section], _Findings, _Findings, _Combined] = PrivateAttr(([], {}, {}, {}))
 
     @classmethod
     def of(cls, *results: "Section | ReportRecord") -> Self:
@@ -111,8 +121,7 @@ class ReportRecord(Record):
     @property
     def check(self) -> FitCheck | None:
         """The tests of the best fit's residuals, if a result has made them."""
-        current = (part.check for part in self.profiles if not self.is_outdated(part))
-        return next(filter(None, current), None)
+        return next(filter(None, (part.check for part in self._current)), None)
 
     @property
     def reduction(self) -> ReductionRecord | None:
@@ -124,12 +133,12 @@ class ReportRecord(Record):
         """The cost of all results together."""
         return sum((section.cost for section in self.sections), Cost())
 
-    def _findings(self) -> tuple[_Findings, _Findings]:
-        """Those on the parameters, and those on the predictions."""
+    def _findings(self) -> tuple[_Findings, _Findings, _Combined]:
+        """Those on the parameters, on the predictions and on the combinations."""
         sections = self.sections
         # A copy of a report has its cache, but may have other results.
         if list(map(id, self._cache[0])) != list(map(id, sections)):
-            parameters, predictions = self._profiles_by_quantity()
+            parameters, predictions, combinations = self._profiles_by_quantity()
             ranked = {name for rank in self.ranks for name in rank.verdicts}
             self._cache = (
                 sections,
@@ -139,11 +148,12 @@ class ReportRecord(Record):
                     if name in parameters or name in ranked
                 },
                 {label: find(label, items, []) for label, items in predictions.items()},
+                {name: CombinationFinding.of(items) for name, items in combinations.items()},
             )
         return self._cache[1:]
 
     def _profiles_by_quantity(self) -> list[dict[str, list[NamedProfile]]]:
-        """Of the parameters and of the predictions, widened by the other results' witnesses."""
+        """Of each kind of quantity, widened by the other results' witnesses."""
         analyses = self.analyses
         stored = [Points.of(each) for each in analyses] if len(analyses) > 1 else []
         items = [item for result in self.profiles for item in named_profiles(result)]
@@ -152,9 +162,15 @@ class ReportRecord(Record):
         for item in once_each(items, stored, self.is_outdated):
             group = parameters if item.is_parameter else predictions
             group.setdefault(item.name, []).append(item)
+        combinations: dict[str, list[NamedProfile]] = {}
+        items = [item for result in self._current for item in combination_profiles(result)]
+        for item in once_each(items, stored, self.is_outdated):
+            # One that a witness has opened is no longer known to be determined.
+            if item.profile.verdict == Verdict.IDENTIFIABLE:
+                combinations.setdefault(item.name, []).append(item)
         return [
             {name: sorted(own, key=self._precedence) for name, own in group.items()}
-            for group in (parameters, predictions)
+            for group in (parameters, predictions, combinations)
         ]
 
     def _precedence(self, item: NamedProfile) -> tuple[bool, ...]:
@@ -170,6 +186,35 @@ class ReportRecord(Record):
     def predictions(self) -> dict[str, Finding]:
         """The finding on each prediction."""
         return dict(self._findings()[1])
+
+    @property
+    def combinations(self) -> dict[str, CombinationFinding]:
+        """The finding on each product or sum that is determined in place of its members."""
+        return dict(self._findings()[2])
+
+    @property
+    def findings(self) -> dict[str, Finding]:
+        """Those on the parameters, the predictions and the combinations, each by its name."""
+        found = by_name(self.parameters, self.predictions)
+        return found | {name: each for name, each in self.combinations.items() if name not in found}
+
+    @property
+    def symmetries(self) -> list[dict[str, int]]:
+        """The exact scalings of the measured design: the power of λ for each member."""
+        ranks = [rank for rank in self.ranks if rank.design == "observations"]
+        found = [part.symmetries for part in ranks] + [part.symmetries for part in self.profiles]
+        return max(found, key=len, default=[])
+
+    @property
+    def twins(self) -> list[Twin]:
+        """The other fits that are as good as the best one."""
+        fit = self.fit
+        results = sorted(self._current, key=lambda part: (-len(part.twins), part.fit is not fit))
+        return list(results[0].twins) if results else []
+
+    @property
+    def _current(self) -> list[ProfileRecord]:
+        return [part for part in self.profiles if not self.is_outdated(part)]
 
     def _leading(self) -> dict[str, Profile]:
         findings = by_name(self.parameters, self.predictions)
@@ -197,7 +242,7 @@ def known_points(
     own = list(analysis.problem.parameters)
     named = [analysis.fit.parameters]
     blocks = [analysis.search.pool] if analysis.search else []
-    for profile in analysis.profiles.values() if isinstance(analysis, ProfileRecord) else ():
+    for profile in analysis.every_profile if isinstance(analysis, ProfileRecord) else ():
         named += [profile.lower.witness, profile.upper.witness]
         if paths and len(path := Points.of(analysis, [profile]).parameters) > 1:
             blocks += [path, path[[0, -1]] + _INSIDE * (path[[1, -2]] - path[[0, -1]])]

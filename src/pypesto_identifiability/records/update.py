@@ -12,7 +12,7 @@ from .bands import Band, BandRecord
 from .context import Analysis
 from .identity import is_better
 from .plan import PlanRecord
-from .profiles import Profile, ProfileRecord, named_profiles
+from .profiles import Profile, ProfileRecord, combination_profiles, named_profiles
 from .regions import Contour, RegionRecord
 from .report import ReportRecord, Section
 from .witnesses import SAME_END, Points, supported
@@ -72,7 +72,8 @@ def _profiles_left(old: ProfileRecord, news: Sequence[ProfileRecord]) -> Iterato
     rivals = _rivals(old, news)
 
     def refutes(kind: str, name: str, profile: Profile) -> bool:
-        alone = old.model_copy(update={"parameters": {}, "predictions": {}, kind: {name: profile}})
+        empty: dict[str, object] = {"parameters": {}, "predictions": {}, "combinations": {}}
+        alone = old.model_copy(update=empty | {kind: {name: profile}})
         stored = [Points.of(alone)]
         return any(supported(item, stored) is not item for item in refuted)
 
@@ -80,7 +81,7 @@ def _profiles_left(old: ProfileRecord, news: Sequence[ProfileRecord]) -> Iterato
     refuted = [
         item
         for new in rivals
-        for item in named_profiles(new)
+        for item in (*named_profiles(new), *combination_profiles(new))
         if supported(item, points) is not item
     ]
     parameters = {
@@ -102,9 +103,15 @@ def _profiles_left(old: ProfileRecord, news: Sequence[ProfileRecord]) -> Iterato
         ):
             predictions[name] = profile
             definitions |= {name: meaning} if meaning else {}
-    if parameters or predictions:
+    combinations = {
+        name: profile
+        for name, profile in old.combinations.items()
+        if not any(name in new.combinations or is_better(new, old) for new in rivals)
+        or refutes("combinations", name, profile)
+    }
+    if parameters or predictions or combinations:
         left = {"parameters": parameters, "predictions": predictions, "definitions": definitions}
-        yield old.model_copy(update=left)
+        yield old.model_copy(update={**left, "combinations": combinations})
 
 
 def _covers(new: Band, old: Band) -> bool:

@@ -17,7 +17,15 @@ from .bands import BandRecord
 from .base import Floats, Note
 from .context import Analysis
 from .identity import is_better
-from .profiles import End, NamedProfile, Path, Profile, ProfileRecord, named_profiles
+from .profiles import (
+    CombinationProfile,
+    End,
+    NamedProfile,
+    Path,
+    Profile,
+    ProfileRecord,
+    named_profiles,
+)
 from .rays import cropped
 
 # Two ends are one within this share of their piece's width, and two thresholds within this share.
@@ -54,7 +62,7 @@ class Points:
         if profiles is None:
             blocks.append(np.array([[result.fit.parameters[name] for name in ids]]))
             statistics.append(np.zeros(1))
-            profiles = list(result.profiles.values()) if isinstance(result, ProfileRecord) else []
+            profiles = result.every_profile if isinstance(result, ProfileRecord) else []
         for path in (each.path for each in profiles):
             unknown = np.full(len(path.values), np.nan)
             blocks.append(np.column_stack([path.parameters.get(name, unknown) for name in ids]))
@@ -111,6 +119,10 @@ def _same_quantity(item: NamedProfile, result: Analysis) -> Iterator[NamedProfil
     if item.is_parameter:
         if item.name in result.parameters:
             yield NamedProfile(item.name, result.parameters[item.name], result, True)
+        return
+    if isinstance(item.profile, CombinationProfile):
+        if item.name in result.combinations:
+            yield NamedProfile(item.name, result.combinations[item.name], result, False)
         return
     meaning = item.result.definitions.get(item.name)
     for other in named_profiles(result):
@@ -234,13 +246,21 @@ def _statistics(points: Points, item: NamedProfile) -> Floats | None:
     return points.statistics * ours / theirs
 
 
+def _with_values(item: NamedProfile, stored: Points) -> list[tuple[Points, Floats]]:
+    """The stored points at which a quantity is known, with its values there."""
+    columns = dict(zip(stored.result.problem.parameters, stored.parameters.T, strict=True))
+    if item.is_parameter:
+        return [(stored, columns[item.name])]
+    if isinstance(item.profile, CombinationProfile):
+        return [(stored, item.profile.form.values(columns))]
+    profiles = (other.profile for other in _same_quantity(item, stored.result))
+    return [(Points.of(stored.result, [each]), each.path.values) for each in profiles]
+
+
 def _missed(item: NamedProfile, stored: Points) -> Iterator[_Witness]:
     """Of the points that refute a profile, the furthest in each stretch outside its pieces."""
     profile, ids = item.profile, list(stored.result.problem.parameters)
-    sources = [(stored, stored.parameters[:, ids.index(item.name)])] if item.is_parameter else []
-    for other in () if item.is_parameter else _same_quantity(item, stored.result):
-        sources.append((Points.of(stored.result, [other.profile]), other.profile.path.values))
-    for points, values in sources:
+    for points, values in _with_values(item, stored):
         if (statistics := _statistics(points, item)) is None:
             continue
         distances = _distances(profile, values)

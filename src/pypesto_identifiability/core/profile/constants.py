@@ -167,6 +167,10 @@ class Ridges:
     damping: float = 1e-3
     # A parameter compensates if putting it back costs this share of what putting back all does.
     compensating_share: float = 0.25
+    # Along an exact scaling a side has a point for each decade, up to so many. It has none on a
+    # way so short that only rounding has left it.
+    most_points: int = 8
+    least_decades: float = 1e-9
 
 
 TOLERANCE, PREDICTOR, RAUE, LANDING = Tolerances(), PredictorSteps(), RaueStep(), Landing()

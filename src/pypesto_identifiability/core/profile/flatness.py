@@ -2,7 +2,7 @@
 
 It is flat where P(c) ≤ ε, the error of the objective, or where only bounds make it rise. Resets
 then put the other parameters back to the fit, which shows those that compensate. The method is
-that of commol's design notes.
+that of commol's design notes. A member of an exact scaling needs none of this.
 """
 
 from collections.abc import Iterator, Sequence
@@ -11,6 +11,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from ..combinations.scalings import partners_of
 from ..likelihood.box import Box, Mask, Vector
 from ..likelihood.likelihood import Likelihood, Purpose
 from ..optimize.constants import ALLOWED_ERROR
@@ -22,6 +23,7 @@ from .bounds import bound_costs, by_decades, cost_of_box, leeway, on_bound
 from .constants import RIDGES
 from .continuation import Constraint, State, constraint_of
 from .intervals import Point
+from .ridges import follow_ridge, is_scaled
 from .side import Side
 
 _POLISHER = Corrector(iterations=20)
@@ -67,6 +69,8 @@ class Flatness:
     points: tuple[Point, ...]
     exits: tuple[Exit, ...]
     resets: Resets | None
+    # The other members of its exact scalings.
+    scaled_with: tuple[int, ...] = ()
 
 
 def may_be_flat(fit: Optimum, likelihood: Likelihood) -> Mask:
@@ -80,6 +84,8 @@ def may_be_flat(fit: Optimum, likelihood: Likelihood) -> Mask:
 def examine(workspace: Workspace, suspect: Suspect) -> Flatness | None:
     """Polish both sides until they are decided. None unless the profile is flat."""
     side, tolerance, own = suspect.side, suspect.tolerance, workspace.likelihood
+    if is_scaled(workspace, side.quantity):
+        return _along_scalings(workspace, side)
     floor = side.fit.objective
     # Most suspects are cleared by their highest point, without any close polishing.
     highest = max((*suspect.below, *suspect.above), key=lambda point: point.objective, default=None)
@@ -139,6 +145,15 @@ def examine(workspace: Workspace, suspect: Suspect) -> Flatness | None:
     flat.sort(key=lambda point: point.value)
     resets = None if side.quantity.is_prediction else _reset(own, tight_objective, side, flat)
     return Flatness(tuple(flat), tuple(exits), resets)
+
+
+def _along_scalings(workspace: Workspace, side: Side) -> Flatness:
+    assert workspace.scalings is not None
+    ridges = {d: follow_ridge(workspace, replace(side, direction=d)) for d in (-1, 1)}
+    exits = [Exit(d, r.points[-1].value, r.blockers) for d, r in ridges.items() if r.blockers]
+    points = (*ridges[-1].points[:0:-1], *ridges[1].points)
+    others = partners_of(workspace.scalings, side.quantity.position)
+    return Flatness(points, tuple(exits), None, others)
 
 
 def _along_ridge(box: Box, behind: Local, index: int, goal: Point) -> Vector:

@@ -23,6 +23,8 @@ class Quantity(NamedTuple):
 
     position: int
     is_prediction: bool = False
+    # Whether a prediction's function gives its natural logarithm.
+    is_log: bool = False
 
 
 class Point(NamedTuple):

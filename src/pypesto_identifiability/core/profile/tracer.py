@@ -25,6 +25,7 @@ from .parabola import parabola_points
 from .poles import PoleWatch, crosses_a_pole
 from .predictor_corrector import ModelRule
 from .raue import RaueRule
+from .ridges import follow_ridge, is_scaled, with_blockers
 from .side import Side
 from .steps import PAST_GAP, Course, Refusal
 
@@ -39,7 +40,18 @@ class TracedSide(NamedTuple):
 
 
 def trace_side(workspace: Workspace, side: Side) -> Trace:
-    return trace_from(workspace, side, None, workspace.options.points).trace
+    """A member of an exact scaling first goes along that, as far as the bounds let it."""
+    if not is_scaled(workspace, side.quantity):
+        return trace_from(workspace, side, None, workspace.options.points).trace
+    ridge = follow_ridge(workspace, side)
+    *way, last = ridge.points
+    if ridge.is_at_bound:
+        return Trace(side.direction, ridge.points, Stop(Status.BOUND))
+    if way and side.until is not None and side.direction * (last.value - side.until) >= 0:
+        return Trace(side.direction, ridge.points)
+    onward = replace(side, start=last) if way else side
+    rest = trace_from(workspace, onward, None, workspace.options.points).trace
+    return with_blockers(workspace, side, replace(rest, points=(*way, *rest.points)))
 
 
 def trace_roughly(workspace: Workspace, side: Side) -> Trace:

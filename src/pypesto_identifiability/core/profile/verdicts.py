@@ -47,6 +47,8 @@ def verdict(
 def structure(
     flatness: Flatness, threshold: float, precision: ErrorLevels, noise_parameters: frozenset[int]
 ) -> FlatnessCause:
+    if flatness.scaled_with:
+        return FlatnessCause(Structural.IN_COMBINATION, flatness.scaled_with, (Code.COMPENSATED,))
     resets = flatness.resets
     if resets is None:
         return FlatnessCause(None, (), ())

@@ -113,7 +113,7 @@ class _End:
             self.offset = value - linear[index]
             limits = self.model.box.lower[index], self.model.box.upper[index]
         distance = WIDENING.growth * abs(value - origin)
-        is_signed = self.index is not None and limits[0] < 0 < limits[1]
+        is_signed = side.quantity.is_log or (self.index is not None and limits[0] < 0 < limits[1])
         if not is_signed and 0 < value * origin < origin**2 and side.direction * value < 0:
             # On the way to 0 the distance grows sooner by decades.
             distance = min(

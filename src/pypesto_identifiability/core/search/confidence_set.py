@@ -6,7 +6,8 @@ from itertools import pairwise
 
 import numpy as np
 
-from ..likelihood.box import Vector, to_linear
+from ..combinations.scalings import reaches
+from ..likelihood.box import Box, Matrix, Vector, to_linear
 from ..profile.intervals import (
     CURVE_TOLERANCE,
     END_TOLERANCE,
@@ -206,6 +207,17 @@ class ConfidenceSet:
                 until = following.edge(-direction).point.value if following else None
                 at_fit = np.array_equal(point.x, side.fit.x)
                 yield replace(side, start=None if at_fit else point, until=until)
+
+    def sides_along(self, scalings: Matrix, box: Box, pool: Pool) -> Iterator[Side]:
+        """For a member of scalings: sides from the points that those take furthest past an end."""
+        rows = pool.below(self.ceiling + END_TOLERANCE * self.threshold / 2)
+        for direction in filter(self.can_move, (-1, 1)):
+            values = reaches(scalings, box, pool.x[rows], self.quantity.position, direction)
+            gains = direction * (values - self.beyond(direction))
+            if gains.max() > 0:
+                point = self.point(pool, rows[gains.argmax()])
+                if self._is_new(point, 3 * direction):
+                    yield replace(self.side, direction=direction, start=point)
 
     def lower_branches(self, pool: Pool) -> Iterator[Side]:
         """Sides that bring the curve down: from points of the pool below it, and towards points

@@ -47,6 +47,12 @@ class Ledger:
         tally = self.ends.get((quantity, direction))
         return bool(self.fit.unconfirmed or (tally and tally.unconfirmed))
 
+    def doubt(self, quantity: Quantity) -> None:
+        """Let the ends of a late quantity count as just changed, so that each gets proposals."""
+        confirmations = min(STOPPING.end_confirmations, self.budget.confirmable())
+        for direction in (-1, 1):
+            self.ends[quantity, direction] = Tally(unconfirmed=confirmations)
+
     def meet_start(self, objective: float) -> None:
         """Count a free refit that has ended there."""
         self.fit.meet((objective - self.proposer.fit.objective) / self.proposer.rise)

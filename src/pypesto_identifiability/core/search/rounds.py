@@ -16,11 +16,12 @@ import numpy as np
 
 from ..errors import InputError
 from ..likelihood.box import Matrix
-from ..likelihood.likelihood import Purpose
+from ..likelihood.likelihood import Functions, Purpose
 from ..optimize.fit import Optimum, Polished, Start, adopt, polish, polish_first
 from ..optimize.precision import resolve_predictions
 from ..profile.constants import TOLERANCE
 from ..profile.intervals import Quantity, Stop, Trace
+from ..profile.ridges import is_scaled
 from ..profile.side import Side
 from ..profile.tracer import trace_roughly, trace_side
 from ..tasks import TaskFailure
@@ -160,20 +161,45 @@ class Search:
         `head_start` may add the traces from the fit, if it knows a cheaper way to them.
         `curves` asks for the lowest branch all the way between the ends.
         """
-        self._thresholds = thresholds
-        self.rise = max(self.rise, *thresholds.values())
-        for quantity in thresholds.keys() - self.sets.keys():
-            log_base = 0.0 if quantity.is_prediction else self.box.log_base[quantity.position]
-            self.sets[quantity] = ConfidenceSet(quantity, log_base)
-            self._untraced.add(quantity)
-        self.sets = {quantity: self.sets[quantity] for quantity in thresholds}
-        self._untraced &= self.sets.keys()
+        self._take_on(thresholds)
         self._adopt(self.fit)
         if any(quantity.is_prediction for quantity in self._untraced):
             self._trace_rim()
         if head_start:
             head_start()
             self._untraced = set()
+        self.go_on(curves)
+
+    def add_if_closed(self, functions: Functions, added: Sequence[Quantity]) -> list[Quantity]:
+        """Trace further predictions, without proposals, and keep those that close on both sides.
+
+        `go_on` must follow, since their points may lie beyond any end.
+        """
+        self.runner, before = self.runner.renewed(functions=functions), dict(self._thresholds)
+        self._take_on(before | dict.fromkeys(added, self.rise))
+        self._measure_from_fit(added)
+        for advance in (self._trace_from_fit, self._resume):
+            advance()
+            added = [quantity for quantity in added if self.sets[quantity].is_closed]
+            self._take_on(before | dict.fromkeys(added, self.rise))
+        for quantity in added:
+            self.ledger.doubt(quantity)
+        return list(added)
+
+    def _take_on(self, thresholds: Mapping[Quantity, float]) -> None:
+        """Keep a confidence set for each of these quantities, and for no other."""
+        self._thresholds = thresholds
+        self.rise = max(self.rise, *thresholds.values())
+        for quantity in thresholds.keys() - self.sets.keys():
+            log_base = float(quantity.is_log)
+            log_base = log_base if quantity.is_prediction else self.box.log_base[quantity.position]
+            self.sets[quantity] = ConfidenceSet(quantity, log_base)
+            self._untraced.add(quantity)
+        self.sets = {quantity: self.sets[quantity] for quantity in thresholds}
+        self._untraced &= self.sets.keys()
+
+    def go_on(self, curves: bool = False) -> None:
+        """Run the rounds until nothing is due. It costs nothing where the pool holds no news."""
         sets, curve_rounds = list(self.sets.values()), SEARCH_LIMITS.curve_rounds * curves
         while True:
             self._resume()
@@ -237,8 +263,12 @@ class Search:
         self.fit, self.basin = fit, Basin.around(fit.local, self.box, fit.objective)
         self.pool.add_basin(self.basin)
         self._proposer.centre_on(fit, self.basin, self.rise)
+        self._measure_from_fit(self.sets)
+
+    def _measure_from_fit(self, quantities: Iterable[Quantity]) -> None:
         self._read_pool()
-        for quantity, each in self.sets.items():
+        for quantity in quantities:
+            each, fit = self.sets[quantity], self.fit
             estimate = float(each.values[self.pool.add(fit.x, fit.objective)])
             if np.isnan(estimate):
                 raise InputError("A prediction cannot be computed at the best fit that was found.")
@@ -276,9 +306,19 @@ class Search:
                 for row in each.new_witnesses(self.pool):
                     each.add(Trace(0, (each.point(self.pool, row),)))
             sides = [side for each in self.sets.values() for side in each.open_sides()]
-            if not remaining or not sides:
+            if not remaining or not (sides := sides or self._sides_along_scalings()):
                 return
             self._run("Profiles", sides)
+
+    def _sides_along_scalings(self) -> list[Side]:
+        """A point that is not rejected is a witness for all that the scalings make of it."""
+        workspace = self.runner.workspace
+        if (scalings := workspace.scalings) is None:
+            return []
+        members = (each for quantity, each in self.sets.items() if is_scaled(workspace, quantity))
+        return [
+            side for each in members for side in each.sides_along(scalings, self.box, self.pool)
+        ]
 
     def _trace_from_fit(self) -> None:
         waiting = sorted(self._untraced)

@@ -45,7 +45,7 @@ def axis_label(item: NamedProfile, most: int = X_LETTERS) -> str:
     """A parameter's name in PEtab, else its id; a prediction's label. It has so many letters."""
     if item.is_parameter:
         return parameter_labels(item.result.problem, most)[item.name]
-    return labels_of(item.result.predictions, {}, most)[item.name]
+    return labels_of([*item.result.predictions, *item.result.combinations], {}, most)[item.name]
 
 
 def kinds_of_end(items: Sequence[NamedProfile]) -> int:

@@ -1,0 +1,75 @@
+"""The combinations and the twins of a profile of parameters, by id."""
+
+from collections.abc import Mapping
+
+from ..core.combinations.candidates import trace_combinations
+from ..core.combinations.invariants import invariants
+from ..core.evidence import Evidence
+from ..core.inference import Inference
+from ..core.likelihood.box import Matrix
+from ..core.profile.flatness import may_be_flat
+from ..core.profile.intervals import Quantity
+from ..core.rank import Combination
+from ..core.twins import OtherFit
+from ..core.vocabulary import Verdict
+from ..records.profiles import CombinationProfile
+from ..records.twins import Twin
+from .context import Context
+from .profile_record import profile_record
+from .rank import form_of, named_combinations
+from .run import Run
+from .shares import with_shares
+
+# By its quantity, each combination and whether it is exact.
+Traced = dict[Quantity, tuple[Combination, bool]]
+
+
+def find_combinations(run: Run, inference: Inference, scalings: Matrix) -> Traced:
+    """Trace the invariants, what the rank names, and the products that the pool suggests."""
+    search, factors = inference.search, inference.original.linear_parameters
+    exact = [each for group in invariants(scalings, factors) for each in group.combinations]
+    is_member = scalings.any(axis=0)
+    is_flat = may_be_flat(inference.fit, inference.statistic.likelihood)
+    opened = [q.position for q, each in search.sets.items() if not each.is_closed]
+    if is_flat[opened].any() and is_flat.sum() > 1:
+        named = named_combinations(run, inference.fit.x)
+        exact += [e for e in named if not (e.is_product and is_member[list(e.coefficients)].all())]
+
+    def is_exact(combination: Combination) -> bool:
+        members, weights = map(list, zip(*combination.coefficients.items(), strict=True))
+        is_invariant = is_member[members].all() and not (scalings[:, members] @ weights).any()
+        return bool(combination in exact or (combination.is_product and is_invariant))
+
+    return {q: (each, is_exact(each)) for q, each in trace_combinations(search, exact).items()}
+
+
+def combination_records(
+    context: Context, inference: Inference, traced: Traced, found: Mapping[Quantity, Evidence]
+) -> dict[str, CombinationProfile]:
+    """The profiles of those that are still closed, now that the search has ended."""
+    forms = {
+        q: form_of(combination, context.estimation.ids) for q, (combination, _) in traced.items()
+    }
+    evidence = {str(form): found[quantity] for quantity, form in forms.items()}
+    profiles = {name: profile_record(context, inference, each) for name, each in evidence.items()}
+    closed = {name: each for name, each in profiles.items() if each.verdict is Verdict.IDENTIFIABLE}
+    records = {}
+    for name, profile in with_shares(context, inference, evidence, closed).items():
+        form, is_exact = forms[evidence[name].quantity], traced[evidence[name].quantity][1]
+        numbers = {n: int(c) if c.is_integer() else c for n, c in form.coefficients.items()}
+        fields = {"exponents" if form.is_product else "weights": numbers, "exact": is_exact}
+        records[name] = CombinationProfile.model_validate(dict(profile) | fields)
+    return records
+
+
+def twin_record(context: Context, inference: Inference, twin: OtherFit) -> Twin:
+    index, value = twin.separator
+    return Twin(
+        parameters=context.estimation.by_id(twin.x),
+        statistic=inference.reported(twin.objective - inference.fit.objective),
+        swapped=[context.ids_at(cycle) for cycle in twin.swapped],
+        reflected=context.ids_at(twin.reflected),
+        changed=context.ids_at(twin.changed),
+        bound_on=context.estimation.ids[index],
+        bound=value,
+    )

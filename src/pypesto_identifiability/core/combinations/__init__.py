@@ -1,0 +1,1 @@
+"""What the data do determine: exact scalings, and products and sums with their intervals."""

@@ -1,0 +1,104 @@
+"""The combinations that the data determine: candidates, and the profiles that decide on them.
+
+Beside the exact ones, a candidate is a product of open parameters, with exponents ±1, whose range
+over the points that are not rejected is far narrower than that of each member. The pool shows only
+a part of any range. So a candidate counts once its own profile has closed on both sides.
+
+Eisenberg and Hayashi (2014), Math. Biosci. 256, 116–126, read combinations from profiles too.
+"""
+
+from collections.abc import Iterator, Sequence
+from math import log
+
+import numpy as np
+
+from ..likelihood.box import Matrix
+from ..profile.intervals import Quantity
+from ..rank import Combination
+from ..search.rounds import Search
+from .constants import CANDIDATES
+from .functions import CombinationFunctions
+from .invariants import product_of
+
+
+def trace_combinations(search: Search, exact: Sequence[Combination]) -> dict[Quantity, Combination]:
+    """Add to the parameters' search the candidates whose profiles close, and return those.
+
+    They are an independent set: the `exact` ones first, and then the simplest.
+    """
+    size, tried = len(search.box), list[Combination]()
+    closed: dict[Quantity, Combination] = {}
+    exact = [each for each in exact if _can_be_traced(search, each)]
+    for _ in range(CANDIDATES.rounds):
+        due = [each for each in exact if each not in tried]
+        basis = [_exponents(each, size) for each in (*closed.values(), *due) if each.is_product]
+        known = [_exponents(each, size) for each in tried if each.is_product]
+        for exponents in _narrow_in_pool(search):
+            if len(tried) + len(due) >= len(exact) + CANDIDATES.most_tried:
+                break
+            # One that has stayed open still stands for all that would follow from it.
+            if np.linalg.matrix_rank(np.array([*basis, exponents])) > len(basis):
+                basis.append(exponents)
+                is_new = not any(np.array_equal(s * exponents, e) for e in known for s in (1, -1))
+                due += [product_of(exponents)] * is_new
+        if not due:
+            break
+        first, tried = len(tried), [*tried, *due]
+        functions = CombinationFunctions(search.box, tuple(tried))
+        quantities = [functions.quantity(index) for index in range(first, len(tried))]
+        closed |= {q: tried[q.position] for q in search.add_if_closed(functions, quantities)}
+    if tried:
+        search.go_on(curves=bool(closed))
+    return closed
+
+
+def _can_be_traced(search: Search, combination: Combination) -> bool:
+    members = list(combination.coefficients)
+    is_asked = any(Quantity(index) in search.sets for index in members)
+    is_void = combination.is_product and not search.box.linear(search.fit.x)[members].all()
+    return is_asked and not is_void and not search.box.pinned[members].any()
+
+
+def _exponents(product: Combination, size: int) -> Matrix:
+    return np.array([product.coefficients.get(index, 0.0) for index in range(size)])
+
+
+def _narrow_in_pool(search: Search) -> Iterator[Matrix]:
+    """The narrow products of the open parameters that keep their signs."""
+    rows = search.pool.below(search.fit.objective + search.rise)
+    linear = search.box.linear(search.pool.x[rows])
+    keeps_sign = (np.sign(linear) * np.sign(linear[0]) > 0).all(axis=0)
+    varies = np.isfinite(linear).all(axis=0) & (np.ptp(linear, axis=0) > 0)
+    opened = [q.position for q, s in search.sets.items() if not (q.is_prediction or s.is_closed)]
+    members = sorted(index for index in opened if keeps_sign[index] and varies[index])
+    for own in narrow_products(np.log(abs(linear[:, members]))):
+        exponents = np.zeros(len(search.box))
+        exponents[members] = own
+        yield exponents
+
+
+def narrow_products(logs: Matrix) -> Iterator[Matrix]:
+    """The exponents of the narrow products of some columns: the simplest first, then the narrowest.
+
+    The variance of a product's logarithm follows from the covariances. It chooses the products
+    whose range is measured, and which then get one more member.
+    """
+    count, spans = logs.shape[1], np.ptp(logs, axis=0)
+    if count < 2:
+        return
+    covariance, products = np.cov(logs, rowvar=False), np.eye(count)
+    variances = covariance.diagonal()
+    for _ in range(1, min(CANDIDATES.most_members, count)):
+        pulls = products @ covariance
+        extended = (pulls * products).sum(axis=1, keepdims=True) + variances - 2 * abs(pulls)
+        least = np.minimum(np.where(products, variances, np.inf).min(axis=1)[:, None], variances)
+        scores = np.where(products, np.inf, extended / least).ravel()
+        best = np.argsort(scores, kind="stable")[: CANDIDATES.beam]
+        rows, added = np.divmod(best[np.isfinite(scores[best])], count)
+        products = products[rows] - np.copysign(1, pulls[rows, added, None]) * np.eye(count)[added]
+        leading = products[np.arange(len(products)), (products != 0).argmax(axis=1)]
+        products = np.unique(products * leading[:, None] + 0.0, axis=0)
+        ranges = np.ptp(logs @ products.T, axis=0)
+        shares = ranges / np.where(products, spans, np.inf).min(axis=1)
+        is_narrow = (shares < CANDIDATES.narrower) & (ranges < CANDIDATES.most_decades * log(10))
+        yield from products[is_narrow][np.argsort(ranges[is_narrow], kind="stable")]

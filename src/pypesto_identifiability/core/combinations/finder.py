@@ -1,0 +1,193 @@
+"""Finding the exact scalings of a model.
+
+If θⱼ → λ^vⱼ · θⱼ changes no simulated value f, then at every point
+
+    Σⱼ vⱼ · ∂f / ∂log θⱼ = 0
+
+So v is in the null space of the derivatives of many points, stacked, from which whatever is merely
+sloppy at one point drops out. That null space only proposes whole-numbered v. Each is then tested
+by finite moves at other points, where every member alone must have a clear effect.
+
+The values f are the rows' means and σ, and the prior. Of a black box they are the objective alone.
+"""
+
+from collections.abc import Iterator
+from math import log
+
+import numpy as np
+
+from ..likelihood.box import Mask, Matrix, Vector, linear_per_scaled
+from ..likelihood.likelihood import Likelihood, Purpose, SimulationError
+from ..likelihood.terms import TermLikelihood
+from ..rank import echelon, sample_points
+from .constants import STACKING, VERIFYING
+from .scalings import longest_move, rescale
+
+
+@np.errstate(all="ignore")
+def find_scalings(likelihood: Likelihood, centre: Vector, rng: np.random.Generator) -> Matrix:
+    """The powers of the verified scalings, one in each row, as a basis that no seed changes."""
+    size, count = len(centre), 2 * len(centre) + STACKING.spare_points
+    stack = _Stack(size)
+    far, near = np.split(sample_points(likelihood.box, centre, 2 * count, rng)[1:], 2)
+    for points in (near, far):
+        stack.grow(likelihood, points)
+    trial_points = sample_points(likelihood.box, centre, VERIFYING.points, rng)
+    is_exact: dict[tuple[float, ...], bool] = {}
+    for basis in stack.bases():
+        rounded = [whole_powers(row) for row in basis]
+        proposed = [tuple(row) for row in rounded if row is not None and stack.annuls(row)]
+        for powers in (each for each in proposed if each not in is_exact):
+            is_exact[powers] = _is_exact(likelihood, np.array(powers), trial_points)
+        if sum(is_exact.values()) >= len(basis) and all(map(is_exact.get, proposed)):
+            break
+    exact = np.reshape([powers for powers, holds in is_exact.items() if holds], (-1, size))
+    rows = (whole_powers(row, len(exact) * STACKING.largest_power) for row in echelon(exact))
+    return np.reshape([row for row in rows if row is not None], (-1, size))
+
+
+def whole_powers(row: Vector, largest: int = STACKING.largest_power) -> Vector | None:
+    """The least multiple of a row that is whole, if that is small and has two members or more."""
+    for multiple in np.outer(np.arange(1, largest + 1), row):
+        if abs(multiple - (whole := multiple.round() + 0.0)).max() < STACKING.power_error:
+            return whole if np.count_nonzero(whole) > 1 and abs(whole).max() <= largest else None
+    return None
+
+
+class _Stack:
+    """The derivatives by log θ at many points, as a square factor, and each column's error."""
+
+    def __init__(self, size: int) -> None:
+        self.factor, self.errors = np.zeros((size, size)), np.zeros(size)
+        self.nullity = size
+
+    def grow(self, likelihood: Likelihood, points: Matrix) -> None:
+        """Add points until the null space is gone, or has stopped shrinking."""
+        idle = 0.0
+        for x in points:
+            if not self.nullity or idle >= STACKING.patience:
+                return
+            try:
+                self._add(*_log_slopes(likelihood, x))
+            except SimulationError:
+                idle += 0.5
+                continue
+            nullity = len(x) - int((self._decomposed()[0] > STACKING.null).sum())
+            idle, self.nullity = (idle + 1) * (nullity >= self.nullity), min(nullity, self.nullity)
+
+    def bases(self) -> Iterator[Matrix]:
+        """The null space in echelon form, and then without its least certain direction, and so on.
+
+        A near scaling in it would hide an exact one that shares a member with it.
+        """
+        values, directions = self._decomposed()
+        for count in range(int((values <= STACKING.null).sum()), 0, -1):
+            yield echelon(np.linalg.qr(directions[-count:].T)[0].T, STACKING.power_error / 2)
+
+    def annuls(self, powers: Vector) -> bool:
+        apart = np.linalg.norm(powers * self._scales)
+        return bool(np.linalg.norm(self.factor @ powers) <= STACKING.null * apart)
+
+    def _add(self, slopes: Matrix, errors: Matrix) -> None:
+        sizes = np.maximum(abs(slopes).max(axis=1), errors.max(axis=1) / STACKING.row_error)
+        usable = np.isfinite(sizes) & (sizes > np.sqrt(np.finfo(float).tiny))
+        slopes, errors = (each[usable] / sizes[usable, None] for each in (slopes, errors))
+        self.factor = np.linalg.qr(np.vstack([self.factor, slopes]), mode="r")
+        self.errors = np.hypot(self.errors, np.linalg.norm(errors, axis=0))
+
+    @property
+    def _scales(self) -> Vector:
+        return np.maximum(np.linalg.norm(self.factor, axis=0), self.errors / STACKING.column_error)
+
+    def _decomposed(self) -> tuple[Vector, Matrix]:
+        """The singular values of the columns that show an effect, and their directions in log θ."""
+        lengths = np.linalg.norm(self.factor, axis=0)
+        shown = lengths > STACKING.visible * (self.errors + np.spacing(1.0))
+        _, values, scaled = np.linalg.svd(self.factor[:, shown] / self._scales[shown])
+        directions = np.zeros((len(values), len(shown)))
+        directions[:, shown] = scaled / self._scales[shown]
+        return values, directions
+
+
+def _simulated(
+    likelihood: Likelihood, x: Vector, derivatives: bool, purpose: Purpose
+) -> tuple[Vector, Matrix]:
+    """The values f and, if asked for, their derivatives by x. Raises `SimulationError`."""
+    values: list[Vector] = []
+    slopes: list[Matrix | None] = []
+    whole: Likelihood | None = likelihood
+    if isinstance(likelihood, TermLikelihood):
+        rows, whole = likelihood.simulator.simulate(x, derivatives, purpose), likelihood.prior
+        values, slopes = [rows.mean, np.log(rows.sigma)], [rows.d_mean, rows.d_log_sigma]
+    if whole is not None:
+        if (point := whole.evaluate(x, derivatives)).failure:
+            raise SimulationError(point.failure)
+        values, slopes = [*values, np.array([point.value])], [*slopes, point.gradient]
+    blocks = [
+        np.zeros((len(own), len(x) * derivatives)) if block is None else np.atleast_2d(block)
+        for own, block in zip(values, slopes, strict=True)
+    ]
+    return np.concatenate(values), np.vstack(blocks)
+
+
+def _log_slopes(likelihood: Likelihood, x: Vector) -> tuple[Matrix, Matrix]:
+    """The derivatives by log |θ| and their errors, from two solves as in the rank."""
+    values, slopes = _simulated(likelihood, x, True, Purpose.VERIFY)
+    other = _simulated(likelihood, x, True, Purpose.REPORT)[1] if likelihood.has_rows else slopes
+    linear = likelihood.box.linear(x)
+    chain = linear / linear_per_scaled(linear, likelihood.box.log_base)
+    rounding = VERIFYING.rounding * abs(values)[:, None] * (slopes != 0)
+    return slopes * chain, abs((slopes - other) * chain) + rounding
+
+
+def _is_exact(likelihood: Likelihood, powers: Vector, points: Matrix) -> bool:
+    """Whether no point refutes a scaling, and enough speak for each member.
+
+    `points` are those of `sample_points`: the centre, far ones and near ones.
+    """
+    support = np.zeros(np.count_nonzero(powers))
+    for number, x in enumerate(points):
+        is_near = number > len(points) // 2
+        decades = VERIFYING.near_decades if is_near else VERIFYING.far_decades
+        if (found := _support_at(likelihood, powers / abs(powers).max(), x, decades)) is None:
+            return False
+        support += found
+    return bool(support.min() >= VERIFYING.least_points)
+
+
+def _support_at(likelihood: Likelihood, way: Vector, x: Vector, decades: float) -> Mask | None:
+    """The members that moves from x speak for; None if they refute the scaling."""
+    box, control, members = likelihood.box, likelihood.error_control, np.flatnonzero(way)
+
+    def values(shifts: Vector, purpose: Purpose = Purpose.REPORT) -> Vector:
+        """NaN where there is none, which neither refutes nor supports."""
+        try:
+            found = _simulated(likelihood, rescale(box, x, shifts), False, purpose)[0]
+        except SimulationError:
+            return np.array([np.nan])
+        return np.where(np.isfinite(found), found, np.nan)
+
+    here = values(0 * way)
+    if np.isnan(here).all():
+        return np.zeros(len(members), bool)
+    lengths = [s * min(float(longest_move(box, x, s * way)), decades * log(10)) for s in (-1, 1)]
+    longest, step = max(lengths, key=abs), log(VERIFYING.factor)
+    alone = np.diag(way * np.clip(longest, -step, step))[members]
+    effects = np.nan_to_num([abs(values(shifts) - here) for shifts in alone])
+
+    share = VERIFYING.exact if likelihood.has_rows else VERIFYING.exact_in_black_box
+    relative, absolute = control.tolerances if control else (0.0, 0.0)
+    allowed = share * effects.max(axis=0) + VERIFYING.rounding * abs(here)
+    allowed += VERIFYING.build_up * (relative * abs(here) + absolute) + np.finfo(float).tiny ** 0.5
+    is_compared = np.zeros(len(here), bool)
+    for length in filter(None, lengths):
+        there = values(length * way)
+        change = abs(there - here)
+        if control and (change > allowed).any():
+            start, end = values(0 * way, Purpose.VERIFY), values(length * way, Purpose.VERIFY)
+            errors = np.nan_to_num(abs(start - here) + abs(end - there))
+            change, allowed = abs(end - start), allowed + VERIFYING.error_margin * errors
+        if (change > allowed).any():
+            return None
+        is_compared |= np.isfinite(change) & (length == longest)
+    return (is_compared & (effects > VERIFYING.clear_effect * allowed)).any(axis=1)
