@@ -492,6 +492,8 @@ class RankResult(Result, RankRecord):
         The parameters that compensate for one another.
     symmetries : list of dict
         The exact scalings. `{"k": 1, "s": -1}` says that k · λ with s / λ changes nothing.
+    local_symmetries : list of dict
+        Those of them that hold around the fit, but fail at some point far from it.
     null_shares : dict of str to float
         Each parameter's share of the null space, from 0 to 1.
     singular_values : numpy.ndarray
@@ -845,6 +847,7 @@ class Report(Result, ReportRecord):
         By formula: the products and sums that are determined though their members are not.
     symmetries : list of dict
         The exact scalings: in each, the power of a common factor λ that multiplies each member.
+        `local_symmetries` lists those of them that fail at some point far from the fit.
     twins : list of Twin
         The separate optima that fit as well as `fit`.
     fit : Fit or None

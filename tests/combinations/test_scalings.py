@@ -17,7 +17,7 @@ TIMES = np.linspace(0.2, 4, 10)
 TERMS = [
     lambda z, t: np.exp(-z * t),
     lambda z, t: t / (z + t),
-    lambda z, t: np.log(z) * t,
+    lambda z, t: np.log(z) * np.sin(t),
     lambda z, t: np.sqrt(z + t),
 ]
 
@@ -65,7 +65,7 @@ def generated(seed):
 def scalings(problem, seed=0, centre=None):
     likelihood = read_problem(problem, check=False).likelihood
     centre = likelihood.box.scaled(np.ones(problem.dim) if centre is None else np.array(centre))
-    return find_scalings(likelihood, centre, np.random.default_rng(seed))
+    return find_scalings(likelihood, centre, np.random.default_rng(seed)).powers
 
 
 def test_200_generated_models_give_their_planted_scalings_and_no_other():
@@ -92,7 +92,6 @@ def problem_of(model, bounds, **arguments):
         pytest.param(lambda a, b, c: c * TIMES + np.exp(-1e4 * a * b), id="saturated everywhere"),
         pytest.param(lambda a, b, c: c * TIMES + a / (1e4 * b + TIMES), id="nearly a ratio"),
         pytest.param(lambda a, b, c: c * TIMES + a * b + max(a - 9.5, 0), id="broken at the edge"),
-        pytest.param(lambda a, b, c: c * TIMES + a * b + b * (c > 5), id="broken far from the fit"),
         pytest.param(lambda a, b, c: c * TIMES + a + b, id="a sum"),
         pytest.param(lambda a, b, c: c * TIMES + a * b**np.pi, id="no whole powers"),
     ],
@@ -100,6 +99,20 @@ def problem_of(model, bounds, **arguments):
 @pytest.mark.parametrize("seed", range(3))
 def test_what_only_looks_like_a_scaling(model, seed):
     assert not len(scalings(problem_of(model, dict.fromkeys("abc", (0.1, 10))), seed))
+
+
+@pytest.mark.parametrize("is_broken", [False, True])
+def test_a_scaling_that_breaks_elsewhere_in_the_box_is_marked(is_broken):
+    def model(a, b, c):
+        return c * TIMES + a * b + is_broken * b * (c > 5)
+
+    bounds = dict.fromkeys("abc", (0.1, 10))
+    report = pid.analyze(problem_of(model, bounds), dict.fromkeys("abc", 1), threshold=CHI2)
+    assert report.symmetries == report.ranks[0].symmetries == [{"a": 1, "b": -1}]
+    assert report.local_symmetries == report.symmetries * is_broken
+    assert report.combinations["a * b"].exact != is_broken
+    for result in (report, report.ranks[0]):
+        assert ("not everywhere" in " ".join(str(result).split())) == is_broken
 
 
 def test_a_small_observable_beside_a_large_one_breaks_a_scaling():

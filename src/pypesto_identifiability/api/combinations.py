@@ -3,10 +3,10 @@
 from collections.abc import Mapping
 
 from ..core.combinations.candidates import trace_combinations
+from ..core.combinations.finder import Scalings
 from ..core.combinations.invariants import invariants
 from ..core.evidence import Evidence
 from ..core.inference import Inference
-from ..core.likelihood.box import Matrix
 from ..core.profile.flatness import may_be_flat
 from ..core.profile.intervals import Quantity
 from ..core.rank import Combination
@@ -24,11 +24,12 @@ from .shares import with_shares
 Traced = dict[Quantity, tuple[Combination, bool]]
 
 
-def find_combinations(run: Run, inference: Inference, scalings: Matrix) -> Traced:
+def find_combinations(run: Run, inference: Inference, scalings: Scalings) -> Traced:
     """Trace the invariants, what the rank names, and the products that the pool suggests."""
     search, factors = inference.search, inference.original.linear_parameters
-    exact = [each for group in invariants(scalings, factors) for each in group.combinations]
-    is_member = scalings.any(axis=0)
+    powers = scalings.powers
+    exact = [each for group in invariants(powers, factors) for each in group.combinations]
+    is_member, is_local = powers.any(axis=0), powers[scalings.is_local].any(axis=0)
     is_flat = may_be_flat(inference.fit, inference.statistic.likelihood)
     opened = [q.position for q, each in search.sets.items() if not each.is_closed]
     if is_flat[opened].any() and is_flat.sum() > 1:
@@ -37,8 +38,9 @@ def find_combinations(run: Run, inference: Inference, scalings: Matrix) -> Trace
 
     def is_exact(combination: Combination) -> bool:
         members, weights = map(list, zip(*combination.coefficients.items(), strict=True))
-        is_invariant = is_member[members].all() and not (scalings[:, members] @ weights).any()
-        return bool(combination in exact or (combination.is_product and is_invariant))
+        is_invariant = is_member[members].all() and not (powers[:, members] @ weights).any()
+        is_named = combination in exact or (combination.is_product and is_invariant)
+        return bool(is_named and not is_local[members].any())
 
     return {q: (each, is_exact(each)) for q, each in trace_combinations(search, exact).items()}
 

@@ -32,7 +32,7 @@ from .run import Run, start_run
 from .settings import Settings, public_function
 from .shares import with_shares
 from .structure import with_structure
-from .symmetries import adopt_scalings, by_id
+from .symmetries import adopt_scalings, symmetry_fields
 
 
 @public_function
@@ -199,7 +199,7 @@ def profile_parameters(
         inference,
         notes,
         parameters=profiles,
-        symmetries=by_id(scalings, context.estimation.ids),
+        **symmetry_fields(scalings, context.estimation.ids),
         combinations=combination_records(context, inference, traced, found),
         twins=[twin_record(context, inference, each) for each in twins_of(search, rivals)],
     )

@@ -9,6 +9,7 @@ import numpy as np
 import pypesto
 
 from ..adapters.pypesto.problem import EstimationProblem
+from ..core.combinations.finder import Scalings
 from ..core.combinations.invariants import with_scalings
 from ..core.errors import InputError
 from ..core.inference import best_first
@@ -27,7 +28,7 @@ from .fit import given_or_fitted
 from .result_fields import note
 from .run import Run, start_run
 from .settings import Settings, public_function
-from .symmetries import by_id, scalings_of
+from .symmetries import scalings_of, symmetry_fields
 
 Design = Literal["observations", "dense"]
 POINTS = 12
@@ -146,12 +147,12 @@ def rank_around(
     if failed == len(points):
         raise InputError(f"The sensitivities cannot be computed at any of the {count + 1} points.")
     found = _checked(run, design, terms, points, spectra)
-    scalings = run.scalings.get(design, np.empty((0, len(ids))))
+    scalings = run.scalings.get(design, Scalings.none(len(ids)))
     return RankResult(
         problem=run.context.info,
         provenance=run.context.provenance,
         design=design,
-        rank=min(found.best.rank, len(ids) - len(scalings)),
+        rank=min(found.best.rank, len(ids) - len(scalings.powers)),
         points=len(points) - failed,
         points_with_rank=found.points_with_rank,
         points_failed=failed,
@@ -160,7 +161,7 @@ def rank_around(
         verdicts=dict(zip(ids, found.verdicts, strict=True)),
         null_shares=dict(zip(ids, np.minimum(found.shares, 1).tolist(), strict=True)),
         groups=_groups(found, ids),
-        symmetries=by_id(scalings, ids),
+        **symmetry_fields(scalings, ids),
         blind_spots={ids[index]: spot for index, spot in found.blind_spots.items()},
         cost=run.take_cost(),
     )
@@ -192,9 +193,11 @@ def _checked(
     key, own = (design, points.tobytes()), run.context.estimation.likelihood
     if key not in run.ranks:
         found = checked_rank(terms.simulator, terms.box, points, spectra)
-        if design in run.scalings or (found.shares > COUPLING).sum() > 1:
+        # A scaling is in the null space at the centre.
+        shares = spectra[0].null_shares if spectra[0] else found.shares
+        if design in run.scalings or (shares > COUPLING).sum() > 1:
             data = TermLikelihood(terms.simulator, terms.data, terms.box)
-            if len(scalings := scalings_of(run, data, points[0], design)):
+            if len(scalings := scalings_of(run, data, points[0], design).powers):
                 own.find_factors(points[0])
                 found = with_scalings(found, scalings, own.linear_parameters)
         run.ranks[key] = found

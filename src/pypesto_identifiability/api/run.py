@@ -16,8 +16,8 @@ from ..adapters.engines.checkpoint import open_checkpoint
 from ..adapters.engines.scheduler import Scheduler
 from ..adapters.pypesto.identity import is_found_by
 from ..adapters.pypesto.optimizers import fallback_optimizers
+from ..core.combinations.finder import Scalings
 from ..core.errors import TimeLimitReached
-from ..core.likelihood.box import Matrix
 from ..core.likelihood.likelihood import Functions, Likelihood
 from ..core.rank import Rank, Spectrum
 from ..core.tasks import TaskFailure
@@ -44,7 +44,7 @@ class Run:
     spectra: dict[tuple[str, bytes], Spectrum | None] = field(default_factory=dict)
     # Likewise the ranks by design and points, and the exact scalings by design.
     ranks: dict[tuple[str, bytes], Rank] = field(default_factory=dict)
-    scalings: dict[str, Matrix] = field(default_factory=dict)
+    scalings: dict[str, Scalings] = field(default_factory=dict)
 
     def runner(self, likelihood: Likelihood, functions: Functions | None = None) -> "StageRunner":
         """What the core needs to run tasks on a likelihood."""

@@ -76,6 +76,7 @@ class Document(Record):
     predictions: dict[str, Entry]
     combinations: dict[str, CombinationEntry] = {}
     symmetries: list[dict[str, int]] = []
+    local_symmetries: list[dict[str, int]] = []
     twins: list[Twin] = []
     notes: list[str]
     cost: Cost
@@ -124,6 +125,7 @@ def to_document(report: ReportRecord) -> Document:
         predictions={name: _entry(finding, None) for name, finding in report.predictions.items()},
         combinations={name: _combination_entry(each) for name, each in report.combinations.items()},
         symmetries=report.symmetries,
+        local_symmetries=report.local_symmetries,
         twins=report.twins,
         notes=cautions(report),
         cost=report.cost,

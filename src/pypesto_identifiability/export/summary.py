@@ -172,6 +172,16 @@ def methods(report: ReportRecord) -> str:
             "as open if the profile was under the threshold at the parameter's bound, "
             "or if wider bounds on other parameters would move its end substantially."
         )
+    if report.symmetries:
+        texts.append(
+            "Exact scaling symmetries were read from the null space of the derivatives at many "
+            "points, and verified by finite moves."
+        )
+    if report.combinations:
+        texts.append(
+            "A product or sum of undetermined parameters was reported as determined if its own "
+            "profile closed on both sides."
+        )
     if report.predictions:
         texts.append("Intervals of predictions came from prediction profiles (Kreutz et al. 2012).")
     for band in report.bands:

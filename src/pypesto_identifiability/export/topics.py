@@ -112,7 +112,7 @@ def _more_times(findings: Findings, members: list[str]) -> Iterator[str]:
 def _in_combination(report: ReportRecord) -> Iterator[Topic]:
     for group in redundant_groups(report):
         own = (each for each in report.symmetries if each.keys() <= set(group.parameters))
-        texts = [*group.sentences, *map(scaling_sentence, own)]
+        texts = [*group.sentences, *(scaling_sentence(e, report.local_symmetries) for e in own)]
         texts += [*_more_times(report.parameters, group.parameters), group.remedy]
         yield Topic(catalogue.COMPENSATION.title, group.parameters, " ".join(texts))
 

@@ -13,7 +13,7 @@ from ..records.context import Analysis, method_name, rule_name
 from ..records.diagnosis import check_sentences, subject
 from ..records.plan import PlanRecord
 from ..records.profiles import ProfileRecord
-from ..records.rank import RankRecord
+from ..records.rank import RankRecord, scaling_sentence
 from ..records.regions import RegionRecord
 from ..records.report import ReportRecord
 from ..records.words import counted, digits_between, listed, number, percent, spoken
@@ -22,6 +22,7 @@ from .interval_tables import end_text, marks_key, profile_tables, report_tables
 from .remarks import remarks_on
 from .summary import headline, search_account
 from .tables import Table
+from .topics import twin_topics
 from .trust import asides, search_assurance
 
 BAND_KINDS = {
@@ -50,12 +51,13 @@ class View:
 
 
 def _profiles_view(result: ProfileRecord) -> View:
+    alone = ReportRecord.from_sections([result])
     return View(
         f"Profiles of {result.problem.name} ({rule_name(result.threshold_rule)})",
-        [],
+        [topic.text for topic in twin_topics(alone)],
         profile_tables(result),
         [str(note) for note in result.notes],
-        remarks_on(ReportRecord.from_sections([result])),
+        remarks_on(alone),
     )
 
 
@@ -123,6 +125,7 @@ def _rank_view(result: RankRecord) -> View:
     if result.points_failed:
         lead.append(f"{counted(result.points_failed, 'point')} could not be simulated.")
     lead += [text for group in result.groups for text in group.sentences]
+    lead += [scaling_sentence(each, result.local_symmetries) for each in result.symmetries]
     rows = [
         [name, f"{result.null_shares[name]:.3f}", spoken(verdict or "undecided")]
         for name, verdict in result.verdicts.items()

@@ -40,6 +40,9 @@ COMPENSATION = Message(
 )
 COMBINATIONS = Message("the data can determine {combinations}.")
 SCALING = Message("for any factor λ, multiplying {moves} changes nothing that was measured.")
+LOCAL_SCALING = Message(
+    "that holds around the fit and from there to the bounds, but not everywhere within them."
+)
 ONLY_COMBINED = Message(
     "what is determined is not {parameters}, but their {kind}: {formula} ranges from {pieces}.",
     place=Place.OPENING,

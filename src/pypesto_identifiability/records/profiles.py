@@ -220,6 +220,7 @@ class ProfileRecord(Analysis):
     # With the profiles of parameters: the exact scalings, as in a rank, and the other fits that are
     # as good. `analyze` adds the combinations whose profiles close, by their formulas.
     symmetries: list[dict[str, int]] = []
+    local_symmetries: list[dict[str, int]] = []
     twins: list[Twin] = []
     combinations: dict[str, CombinationProfile] = {}
     # What each prediction is, whatever its label says.

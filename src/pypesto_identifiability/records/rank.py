@@ -5,17 +5,26 @@ from typing import Literal
 from ..core.notes import Code
 from ..core.vocabulary import BlindSpot, Structural
 from .base import Floats, Record
-from .catalogue import BLIND_SPOTS, COMBINATIONS, COMPENSATION, NO_RANK_VERDICT, NOTES, SCALING
+from .catalogue import (
+    BLIND_SPOTS,
+    COMBINATIONS,
+    COMPENSATION,
+    LOCAL_SCALING,
+    NO_RANK_VERDICT,
+    NOTES,
+    SCALING,
+)
 from .context import Cost, ProblemInfo, Provenance
 from .forms import Form
 from .words import listed
 
 
-def scaling_sentence(powers: dict[str, int]) -> str:
-    """What an exact scaling does."""
+def scaling_sentence(powers: dict[str, int], local: list[dict[str, int]]) -> str:
+    """What a scaling does, and where if it is among the `local` ones."""
     factors = {name: "λ" if abs(p) == 1 else f"λ^{abs(p)}" for name, p in powers.items()}
     moves = [f"{name} by {'1/' * (p < 0)}{factors[name]}" for name, p in powers.items()]
-    return SCALING.says(moves=listed(moves, 30))
+    texts = [SCALING.says(moves=listed(moves, 30))] + [LOCAL_SCALING.says()] * (powers in local)
+    return " ".join(texts)
 
 
 class Group(Record):
@@ -87,6 +96,8 @@ class RankRecord(Record):
     groups: list[Group] = []
     # The exact scalings: in each, the power of λ that multiplies each of its members.
     symmetries: list[dict[str, int]] = []
+    # Those of them that hold around the fit, but fail at some point far from it.
+    local_symmetries: list[dict[str, int]] = []
     # Why some verdicts are None, though the derivatives seemed to tell.
     blind_spots: dict[str, BlindSpot] = {}
     cost: Cost

@@ -206,6 +206,13 @@ class ReportRecord(Record):
         return max(found, key=len, default=[])
 
     @property
+    def local_symmetries(self) -> list[dict[str, int]]:
+        """Those of them that hold around the fit, but fail at some point far from it."""
+        parts: list[RankRecord | ProfileRecord] = [*self.profiles]
+        parts += [rank for rank in self.ranks if rank.design == "observations"]
+        return [each for each in self.symmetries if any(each in p.local_symmetries for p in parts)]
+
+    @property
     def twins(self) -> list[Twin]:
         """The other fits that are as good as the best one."""
         fit = self.fit

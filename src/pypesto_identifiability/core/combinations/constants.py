@@ -14,9 +14,10 @@ class Stacking:
     null: float = 1e-3
     # A column that is not so many times its error shows no effect, and joins no scaling.
     visible: float = 1e3
-    # Points are added until so many in a row have not shrunk the null space. A gradient shrinks it
-    # by one at most, so there are two for each parameter and some to spare.
+    # Points are added until so many in a row have not shrunk the null space, and there are so many
+    # rows for each parameter. A black box gives one row a point, and some points fail.
     patience: int = 4
+    rows_per_parameter: int = 2
     spare_points: int = 12
     # Powers are whole numbers up to this one, and are read to this precision.
     largest_power: int = 12
@@ -27,25 +28,29 @@ class Stacking:
 class Verifying:
     """The finite moves that decide whether a scaling is exact."""
 
-    # Half of the points lie near the fit, and are moved by a decade. The others lie all across the
-    # box. They and the fit are moved to its edge, or as far as a solver is likely to follow.
-    points: int = 12
+    # So many points near the fit are moved by a decade. As many all across the box, and the fit,
+    # are moved to its edge, or as far as a solver is likely to follow.
+    points: int = 8
     near_decades: float = 1.0
     far_decades: float = 6.0
     # A member's effect is what this factor does to it alone. A larger one could excuse any change.
     factor: float = 2.0
-    # A move may change a value by this share of the members' effect on it. An objective that is a
-    # black box may hide a solver, whose error cannot be measured.
+    # A move may change a value by this share of the members' effect on it. An ODE is traced at a
+    # relative tolerance of 1e-6, so its profiles show nothing under ten times that. A black box may
+    # hide a solver, but its one value also dilutes a change.
     exact: float = 1e-8
+    exact_when_solved: float = 1e-5
     exact_in_black_box: float = 1e-6
     rounding: float = 1e-13
     # The solver's error builds up to so many tolerances. Where it is measured, the margin is wider,
     # since among many values some measurement comes out far too small.
     build_up: float = 10.0
     error_margin: float = 100.0
-    # A point speaks for a member whose effect is so many times the allowed change. A flat or
+    # A point speaks for a member whose effect is so many times the error that is expected, and ten
+    # times as many the change that is seen. That rules out a scaling that is off by 1e-4. A flat or
     # saturated model has no such point, and each member needs so many.
     clear_effect: float = 1e4
+    over_change: float = 1e5
     least_points: int = 3
 
 

@@ -6,44 +6,68 @@ If θⱼ → λ^vⱼ · θⱼ changes no simulated value f, then at every point
 
 So v is in the null space of the derivatives of many points, stacked, from which whatever is merely
 sloppy at one point drops out. That null space only proposes whole-numbered v. Each is then tested
-by finite moves at other points, where every member alone must have a clear effect.
+by finite moves: from the fit to the edges of the box, and at other points near it, where every
+member alone must have a clear effect. One that then fails far from the fit is marked as local.
 
 The values f are the rows' means and σ, and the prior. Of a black box they are the objective alone.
 """
 
 from collections.abc import Iterator
 from math import log
+from typing import NamedTuple
 
 import numpy as np
 
 from ..likelihood.box import Mask, Matrix, Vector, linear_per_scaled
 from ..likelihood.likelihood import Likelihood, Purpose, SimulationError
 from ..likelihood.terms import TermLikelihood
+from ..profile.constants import LIMITS
 from ..rank import echelon, sample_points
 from .constants import STACKING, VERIFYING
 from .scalings import longest_move, rescale
 
+# Squares of smaller values lose their digits.
+_UNDERFLOW = float(np.finfo(float).tiny) ** 0.5
+
+
+class Scalings(NamedTuple):
+    """The powers of some scalings, one in each row, and which of them break far from the fit."""
+
+    powers: Matrix
+    is_local: Mask
+
+    @classmethod
+    def none(cls, size: int) -> "Scalings":
+        return cls(np.zeros((0, size)), np.zeros(0, bool))
+
 
 @np.errstate(all="ignore")
-def find_scalings(likelihood: Likelihood, centre: Vector, rng: np.random.Generator) -> Matrix:
-    """The powers of the verified scalings, one in each row, as a basis that no seed changes."""
-    size, count = len(centre), 2 * len(centre) + STACKING.spare_points
-    stack = _Stack(size)
-    far, near = np.split(sample_points(likelihood.box, centre, 2 * count, rng)[1:], 2)
-    for points in (near, far):
-        stack.grow(likelihood, points)
-    trial_points = sample_points(likelihood.box, centre, VERIFYING.points, rng)
+def find_scalings(likelihood: Likelihood, centre: Vector, rng: np.random.Generator) -> Scalings:
+    """The verified scalings, as a basis that does not depend on the points."""
+
+    def far_and_near(count: int) -> list[Matrix]:
+        return np.split(sample_points(likelihood.box, centre, 2 * count, rng)[1:], 2)
+
+    size, stack = len(centre), _Stack(len(centre))
+    count = STACKING.rows_per_parameter * size + STACKING.spare_points
+    stack.grow(likelihood, far_and_near(count)[1])
+    far, near = far_and_near(VERIFYING.points)
     is_exact: dict[tuple[float, ...], bool] = {}
     for basis in stack.bases():
         rounded = [whole_powers(row) for row in basis]
         proposed = [tuple(row) for row in rounded if row is not None and stack.annuls(row)]
         for powers in (each for each in proposed if each not in is_exact):
-            is_exact[powers] = _is_exact(likelihood, np.array(powers), trial_points)
-        if sum(is_exact.values()) >= len(basis) and all(map(is_exact.get, proposed)):
+            is_exact[powers] = _is_exact(likelihood, np.array(powers), centre, near)
+        if sum(is_exact[powers] for powers in proposed) == len(basis):
             break
     exact = np.reshape([powers for powers, holds in is_exact.items() if holds], (-1, size))
-    rows = (whole_powers(row, len(exact) * STACKING.largest_power) for row in echelon(exact))
-    return np.reshape([row for row in rows if row is not None], (-1, size))
+    rounded = [whole_powers(row, len(exact) * STACKING.largest_power) for row in echelon(exact)]
+    rows = [row for row in rounded if row is not None]
+    is_local = [
+        any(_support_at(likelihood, row, x, VERIFYING.far_decades) is None for x in far)
+        for row in rows
+    ]
+    return Scalings(np.reshape(rows, (-1, size)), np.array(is_local, bool))
 
 
 def whole_powers(row: Vector, largest: int = STACKING.largest_power) -> Vector | None:
@@ -63,15 +87,17 @@ class _Stack:
 
     def grow(self, likelihood: Likelihood, points: Matrix) -> None:
         """Add points until the null space is gone, or has stopped shrinking."""
-        idle = 0.0
+        idle, rows_due = 0.0, STACKING.rows_per_parameter * len(self.errors)
         for x in points:
-            if not self.nullity or idle >= STACKING.patience:
+            if not self.nullity or (idle >= STACKING.patience and rows_due <= 0):
                 return
             try:
-                self._add(*_log_slopes(likelihood, x))
+                slopes, errors = _log_slopes(likelihood, x)
             except SimulationError:
                 idle += 0.5
                 continue
+            self._add(slopes, errors)
+            rows_due -= len(slopes)
             nullity = len(x) - int((self._decomposed()[0] > STACKING.null).sum())
             idle, self.nullity = (idle + 1) * (nullity >= self.nullity), min(nullity, self.nullity)
 
@@ -90,7 +116,7 @@ class _Stack:
 
     def _add(self, slopes: Matrix, errors: Matrix) -> None:
         sizes = np.maximum(abs(slopes).max(axis=1), errors.max(axis=1) / STACKING.row_error)
-        usable = np.isfinite(sizes) & (sizes > np.sqrt(np.finfo(float).tiny))
+        usable = np.isfinite(sizes) & (sizes > _UNDERFLOW)
         slopes, errors = (each[usable] / sizes[usable, None] for each in (slopes, errors))
         self.factor = np.linalg.qr(np.vstack([self.factor, slopes]), mode="r")
         self.errors = np.hypot(self.errors, np.linalg.norm(errors, axis=0))
@@ -140,24 +166,22 @@ def _log_slopes(likelihood: Likelihood, x: Vector) -> tuple[Matrix, Matrix]:
     return slopes * chain, abs((slopes - other) * chain) + rounding
 
 
-def _is_exact(likelihood: Likelihood, powers: Vector, points: Matrix) -> bool:
-    """Whether no point refutes a scaling, and enough speak for each member.
-
-    `points` are those of `sample_points`: the centre, far ones and near ones.
-    """
+def _is_exact(likelihood: Likelihood, powers: Vector, centre: Vector, near: Matrix) -> bool:
+    """Whether no move refutes a scaling, and enough speak for each member."""
+    moves = [(x, VERIFYING.near_decades) for x in (centre, *near)]
+    moves += [(centre, VERIFYING.far_decades), (centre, LIMITS.horizon_decades)]
     support = np.zeros(np.count_nonzero(powers))
-    for number, x in enumerate(points):
-        is_near = number > len(points) // 2
-        decades = VERIFYING.near_decades if is_near else VERIFYING.far_decades
-        if (found := _support_at(likelihood, powers / abs(powers).max(), x, decades)) is None:
+    for x, decades in moves:
+        if (found := _support_at(likelihood, powers, x, decades)) is None:
             return False
-        support += found
+        support += found * (decades == VERIFYING.near_decades)
     return bool(support.min() >= VERIFYING.least_points)
 
 
-def _support_at(likelihood: Likelihood, way: Vector, x: Vector, decades: float) -> Mask | None:
+def _support_at(likelihood: Likelihood, powers: Vector, x: Vector, decades: float) -> Mask | None:
     """The members that moves from x speak for; None if they refute the scaling."""
-    box, control, members = likelihood.box, likelihood.error_control, np.flatnonzero(way)
+    box, control = likelihood.box, likelihood.error_control
+    way, members = powers / abs(powers).max(), np.flatnonzero(powers)
 
     def values(shifts: Vector, purpose: Purpose = Purpose.REPORT) -> Vector:
         """NaN where there is none, which neither refutes nor supports."""
@@ -176,10 +200,11 @@ def _support_at(likelihood: Likelihood, way: Vector, x: Vector, decades: float) 
     effects = np.nan_to_num([abs(values(shifts) - here) for shifts in alone])
 
     share = VERIFYING.exact if likelihood.has_rows else VERIFYING.exact_in_black_box
+    share = VERIFYING.exact_when_solved if control else share
     relative, absolute = control.tolerances if control else (0.0, 0.0)
-    allowed = share * effects.max(axis=0) + VERIFYING.rounding * abs(here)
-    allowed += VERIFYING.build_up * (relative * abs(here) + absolute) + np.finfo(float).tiny ** 0.5
-    is_compared = np.zeros(len(here), bool)
+    expected = VERIFYING.build_up * (relative * abs(here) + absolute)
+    expected += VERIFYING.rounding * abs(here) + _UNDERFLOW
+    allowed, seen = share * effects.max(axis=0) + expected, np.full(len(here), np.nan)
     for length in filter(None, lengths):
         there = values(length * way)
         change = abs(there - here)
@@ -189,5 +214,6 @@ def _support_at(likelihood: Likelihood, way: Vector, x: Vector, decades: float) 
             change, allowed = abs(end - start), allowed + VERIFYING.error_margin * errors
         if (change > allowed).any():
             return None
-        is_compared |= np.isfinite(change) & (length == longest)
-    return (is_compared & (effects > VERIFYING.clear_effect * allowed)).any(axis=1)
+        seen = change if length == longest else seen
+    least = np.maximum(VERIFYING.clear_effect * expected, VERIFYING.over_change * seen)
+    return (effects > least).any(axis=1)

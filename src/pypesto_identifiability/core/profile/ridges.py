@@ -1,7 +1,7 @@
 """A profile along an exact scaling, which is flat and so needs no refit.
 
 Each point is still simulated, since it is a witness. The tracer takes over where a partner reaches
-a bound, or where the solver no longer gives the same objective.
+a bound, or where the objective changes after all: by the solver's error, or as a scaling is local.
 """
 
 from dataclasses import replace
@@ -45,25 +45,34 @@ def follow_ridge(workspace: Workspace, side: Side) -> Ridge:
     ceiling = side.fit.objective + (1 + END_TOLERANCE / 2) * side.threshold
     for step in range(1, count + 1) if decades > RIDGES.least_decades else ():
         found = own.evaluate(rescale(own.box, first.x, slide.shifts * (step / count)))
-        is_level = abs(found.value - first.objective) <= TOLERANCE.solver * side.threshold
-        if not (is_level and found.value <= ceiling):
+        if not (_is_level(side, first, found.value) and found.value <= ceiling):
             return Ridge(tuple(points))
         points.append(Point(float(found.x[index]), found.value, found.x, 0.0))
     is_at_bound = len(points) > 1 and (slide.is_endless or points[-1].value == bound)
     return Ridge(tuple(points), is_at_bound, slide.blockers)
 
 
+def _is_level(side: Side, start: Point, objective: float) -> bool:
+    return abs(objective - start.objective) <= TOLERANCE.solver * side.threshold
+
+
 def with_blockers(workspace: Workspace, side: Side, trace: Trace) -> Trace:
-    """A member's profile can only cross because of bounds. It is `box` unless those are known."""
+    """Where a scaling holds, only bounds make a member cross. That is `box` unless they are known."""
     assert workspace.scalings is not None
     if not (trace.stop and trace.stop.status is Status.CROSSED):
         return trace
-    box, x = workspace.likelihood.box, trace.points[-1].x
-    slide = furthest(workspace.scalings, box, x, side.quantity.position, side.direction)
-    end = rescale(box, x, slide.shifts)
-    is_known = np.where(end - box.lower < box.upper - end, *box.is_known)
-    if not (limited := tuple(index for index in slide.blockers if not is_known[index])):
+    own, last = workspace.likelihood, trace.points[-1]
+    box, index = own.box, side.quantity.position
+    slide, back = (
+        furthest(workspace.scalings, box, last.x, index, d)
+        for d in (side.direction, -side.direction)
+    )
+    end, behind = (rescale(box, last.x, shifts) for shifts in (slide.shifts, back.shifts / 10))
+    if not all(_is_level(side, last, own.evaluate(x).value) for x in (end, behind)):
         return trace
-    confined = tuple(index for index in trace.stop.confined_by if index not in limited)
+    is_known = np.where(end - box.lower < box.upper - end, *box.is_known)
+    if not (limited := tuple(other for other in slide.blockers if not is_known[other])):
+        return trace
+    confined = tuple(other for other in trace.stop.confined_by if other not in limited)
     stop = replace(trace.stop, status=Status.BOX, limited_by=limited, confined_by=confined)
     return replace(trace, stop=stop)
