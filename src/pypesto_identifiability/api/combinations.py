@@ -29,7 +29,9 @@ def find_combinations(run: Run, inference: Inference, scalings: Scalings) -> Tra
     search, factors = inference.search, inference.original.linear_parameters
     powers = scalings.powers
     exact = [each for group in invariants(powers, factors) for each in group.combinations]
-    is_member, is_local = powers.any(axis=0), powers[scalings.is_local].any(axis=0)
+    is_member, is_local = (
+        abs(each).sum(axis=0) > 0 for each in (powers, powers[scalings.is_local])
+    )
     is_flat = may_be_flat(inference.fit, inference.statistic.likelihood)
     opened = [q.position for q, each in search.sets.items() if not each.is_closed]
     if is_flat[opened].any() and is_flat.sum() > 1:

@@ -329,7 +329,7 @@ def _caveats(
 
 
 def _target(profile: Profile, quantity: Quantity, predictions: Sequence[Prediction]) -> Target:
-    position, is_prediction = quantity
+    position, is_prediction = quantity.position, quantity.is_prediction
     return Target(
         is_parameter=not is_prediction,
         scale=profile.scale,

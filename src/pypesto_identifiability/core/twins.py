@@ -78,8 +78,8 @@ def polish_rivals(search: Search) -> list[Basin]:
     polished = [each for each in found if isinstance(each, Polished)]
     rivals = [Basin.around(each.local, search.box, each.exact.value) for each in polished]
     before = search.basin
-    for each in rivals:
-        search.pool.add(each.x, each.objective, exact=True)
+    for rival in rivals:
+        search.pool.add(rival.x, rival.objective, exact=True)
     if rivals:
         search.go_on()
     return [before, *rivals]

@@ -22,6 +22,8 @@ class Stacking:
     # Powers are whole numbers up to this one, and are read to this precision.
     largest_power: int = 12
     power_error: float = 0.04
+    # So many sums and differences of two scalings that have failed are tested too.
+    most_joints: int = 8
 
 
 @dataclass(frozen=True)
@@ -35,12 +37,13 @@ class Verifying:
     far_decades: float = 6.0
     # A member's effect is what this factor does to it alone. A larger one could excuse any change.
     factor: float = 2.0
-    # A move may change a value by this share of the members' effect on it. An ODE is traced at a
-    # relative tolerance of 1e-6, so its profiles show nothing under ten times that. A black box may
-    # hide a solver, but its one value also dilutes a change.
+    # A move may change a value by this share of the members' effect on it. A black box may hide a
+    # solver, whose error cannot be measured.
     exact: float = 1e-8
-    exact_when_solved: float = 1e-5
     exact_in_black_box: float = 1e-6
+    # It may change a value of an ODE by this share of that value. Profiles are traced at a relative
+    # tolerance of 1e-6, and show nothing under ten times that.
+    solved: float = 1e-5
     rounding: float = 1e-13
     # The solver's error builds up to so many tolerances. Where it is measured, the margin is wider,
     # since among many values some measurement comes out far too small.

@@ -13,6 +13,7 @@ The values f are the rows' means and σ, and the prior. Of a black box they are 
 """
 
 from collections.abc import Iterator
+from itertools import combinations
 from math import log
 from typing import NamedTuple
 
@@ -53,16 +54,25 @@ def find_scalings(likelihood: Likelihood, centre: Vector, rng: np.random.Generat
     stack.grow(likelihood, far_and_near(count)[1])
     far, near = far_and_near(VERIFYING.points)
     is_exact: dict[tuple[float, ...], bool] = {}
+
+    def holds(powers: Vector) -> bool:
+        if (key := tuple(powers)) not in is_exact:
+            is_exact[key] = _is_exact(likelihood, powers, centre, near)
+        return is_exact[key]
+
     for basis in stack.bases():
-        rounded = [whole_powers(row) for row in basis]
-        proposed = [tuple(row) for row in rounded if row is not None and stack.annuls(row)]
-        for powers in (each for each in proposed if each not in is_exact):
-            is_exact[powers] = _is_exact(likelihood, np.array(powers), centre, near)
-        if sum(is_exact[powers] for powers in proposed) == len(basis):
+        rounded = [row for row in map(whole_powers, basis) if row is not None]
+        proposed = [row for row in rounded if stack.residual(row) <= STACKING.null]
+        failed = [row for row in proposed if not holds(row)]
+        if len(proposed) - len(failed) == len(basis):
             break
-    exact = np.reshape([powers for powers, holds in is_exact.items() if holds], (-1, size))
-    rounded = [whole_powers(row, len(exact) * STACKING.largest_power) for row in echelon(exact)]
-    rows = [row for row in rounded if row is not None]
+        # The faults of two near scalings may cancel.
+        joints = [a + sign * b for a, b in combinations(failed, 2) for sign in (1, -1)]
+        for joint in sorted(joints, key=stack.residual)[: STACKING.most_joints]:
+            holds(joint)
+    exact = np.reshape([powers for powers in is_exact if is_exact[powers]], (-1, size))
+    whole = (whole_powers(row, len(exact) * STACKING.largest_power) for row in echelon(exact))
+    rows = [row for row in whole if row is not None]
     is_local = [
         any(_support_at(likelihood, row, x, VERIFYING.far_decades) is None for x in far)
         for row in rows
@@ -110,15 +120,15 @@ class _Stack:
         for count in range(int((values <= STACKING.null).sum()), 0, -1):
             yield echelon(np.linalg.qr(directions[-count:].T)[0].T, STACKING.power_error / 2)
 
-    def annuls(self, powers: Vector) -> bool:
-        apart = np.linalg.norm(powers * self._scales)
-        return bool(np.linalg.norm(self.factor @ powers) <= STACKING.null * apart)
+    def residual(self, powers: Vector) -> float:
+        """What is left of the members' effects when they move together."""
+        return float(np.linalg.norm(self.factor @ powers) / np.linalg.norm(powers * self._scales))
 
     def _add(self, slopes: Matrix, errors: Matrix) -> None:
         sizes = np.maximum(abs(slopes).max(axis=1), errors.max(axis=1) / STACKING.row_error)
         usable = np.isfinite(sizes) & (sizes > _UNDERFLOW)
         slopes, errors = (each[usable] / sizes[usable, None] for each in (slopes, errors))
-        self.factor = np.linalg.qr(np.vstack([self.factor, slopes]), mode="r")
+        self.factor = np.asarray(np.linalg.qr(np.vstack([self.factor, slopes]), mode="r"))
         self.errors = np.hypot(self.errors, np.linalg.norm(errors, axis=0))
 
     @property
@@ -200,11 +210,11 @@ def _support_at(likelihood: Likelihood, powers: Vector, x: Vector, decades: floa
     effects = np.nan_to_num([abs(values(shifts) - here) for shifts in alone])
 
     share = VERIFYING.exact if likelihood.has_rows else VERIFYING.exact_in_black_box
-    share = VERIFYING.exact_when_solved if control else share
     relative, absolute = control.tolerances if control else (0.0, 0.0)
     expected = VERIFYING.build_up * (relative * abs(here) + absolute)
     expected += VERIFYING.rounding * abs(here) + _UNDERFLOW
     allowed, seen = share * effects.max(axis=0) + expected, np.full(len(here), np.nan)
+    allowed += VERIFYING.solved * abs(here) * likelihood.has_tolerances
     for length in filter(None, lengths):
         there = values(length * way)
         change = abs(there - here)

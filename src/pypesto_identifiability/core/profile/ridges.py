@@ -29,7 +29,9 @@ class Ridge(NamedTuple):
 def is_scaled(workspace: Workspace, quantity: Quantity) -> bool:
     """Whether a quantity is a member of a scaling that leaves the traced objective as it is."""
     powers = workspace.scalings
-    return not (powers is None or quantity.is_prediction) and powers[:, quantity.position].any()
+    if powers is None or quantity.is_prediction:
+        return False
+    return bool(powers[:, quantity.position].any())
 
 
 def follow_ridge(workspace: Workspace, side: Side) -> Ridge:
@@ -57,7 +59,7 @@ def _is_level(side: Side, start: Point, objective: float) -> bool:
 
 
 def with_blockers(workspace: Workspace, side: Side, trace: Trace) -> Trace:
-    """Where a scaling holds, only bounds make a member cross. That is `box` unless they are known."""
+    """Where a scaling holds, only bounds make a member cross: `box`, unless they are known."""
     assert workspace.scalings is not None
     if not (trace.stop and trace.stop.status is Status.CROSSED):
         return trace
