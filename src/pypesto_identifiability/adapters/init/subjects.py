@@ -79,9 +79,8 @@ class Grouping:
                 whole = re.fullmatch(r"([0-9]+)([.,]0+)?", text)
                 label = whole[1] if whole else text
                 key = label.lstrip("0") if whole else label.casefold()
-                subject = found.setdefault(
-                    key, Subject(f"{column.name}_{id_part(label)}", label, [])
-                )
+                name = f"{id_part(column.name)}_{id_part(label)}"
+                subject = found.setdefault(key, Subject(name, label, []))
                 if not whole and label != subject.label:
                     raise FaultError(
                         f"{quoted(label)} and {quoted(subject.label)} look like one. Spell them "
