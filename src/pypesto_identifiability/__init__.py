@@ -41,6 +41,7 @@ if TYPE_CHECKING:
     from .api.compare import compare as compare
     from .api.context import Multistart as Multistart
     from .api.fit import fit as fit
+    from .api.init import init_petab as init_petab
     from .api.plan import plan_experiments as plan_experiments
     from .api.profiles import parameter_profile as parameter_profile
     from .api.profiles import prediction_profile as prediction_profile
@@ -123,6 +124,7 @@ _MODULES = {
     "confidence_band": "api.bands",
     "confidence_region": "api.regions",
     "fit": "api.fit",
+    "init_petab": "api.init",
     "load_petab": "adapters.petab.load",
     "model_problem": "adapters.model",
     "parameter_profile": "api.profiles",

@@ -4,7 +4,6 @@ import pandas as pd
 import pytest
 
 import pypesto_identifiability as pid
-from pypesto_identifiability.api.init import init_petab
 
 ORAL = """
 gut' = -ka * gut
@@ -55,7 +54,7 @@ def init(tmp_path):
             table = folder / "data.csv"
         out = folder / "new" / "problem"
         try:
-            return Written(init_petab(folder / "model.txt", table, out, quiet=True, **options))
+            return Written(pid.init_petab(folder / "model.txt", table, out, quiet=True, **options))
         except pid.InputError:
             assert not out.parent.exists()
             raise

@@ -98,9 +98,8 @@ def init_petab(
     Examples
     --------
     >>> import pypesto_identifiability as pid
-    >>> from pypesto_identifiability.api.init import init_petab
     >>> example = "petab_examples/repeated_doses"
-    >>> yaml = init_petab(
+    >>> yaml = pid.init_petab(
     ...     f"{example}/model.ant", f"{example}/data.csv", "study",
     ...     observables={"DV": "Cp"}, per_subject=["ka"], dose_into="gut", quiet=True,
     ... )

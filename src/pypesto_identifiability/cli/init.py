@@ -9,6 +9,8 @@ from typing import Annotated, Any
 
 from typer import Argument, Option
 
+import pypesto_identifiability as pid
+
 from ..core.errors import InputError
 from .parsing import parse_ids
 
@@ -60,13 +62,11 @@ def init(
     sheet: Annotated[str | None, Option(metavar="NAME", help="The workbook's sheet.")] = None,
 ) -> None:
     """Write a PEtab problem from a model and a table of data, and say what was assumed."""
-    from ..api.init import init_petab
-
     targets = [part for word in dose_into or () for part in word.split(",")]
     is_one_state = len(targets) == 1 and "=" not in targets[0]
     by_compartment: dict[str | int, str] = {}
     by_compartment.update({} if is_one_state else _pairs(targets, "--dose-into", "CMT=STATE"))
-    problem = init_petab(
+    problem = pid.init_petab(
         model,
         data,
         out,
