@@ -16,7 +16,9 @@ def read(reduction, point):
     return np.array([(found | reduction.fixed)[name] for name in point])
 
 
-@pytest.mark.parametrize("powers", [[[1, -1]], [[1, 1, 1]], [[1, 0, 1], [0, 1, 2]]])
+@pytest.mark.parametrize(
+    "powers", [[[1, -1]], [[1, 1, 1]], [[1, 0, 1], [0, 1, 2]], [[1, -1, 0, 0], [0, 1, 1, 2]]]
+)
 def test_the_formulas_give_the_same_products_at_any_point(powers):
     powers = np.array(powers)
     names = [f"p{i}" for i in range(powers.shape[1])]
@@ -34,6 +36,21 @@ def test_a_summand_stands_for_the_sum(bounds):
     reduction = pid.reduce(problem, **QUICK, protect="k")
     k, s = read(reduction, {"k": 0.3, "s": 0.7})
     assert k - 2 * s == pytest.approx(0.3 - 2 * 0.7)
+
+
+def test_far_below_saturation_the_rate_stands_for_its_ratio_to_the_constant():
+    substrate = np.linspace(0.1, 1, 10)
+    bounds = {"Vmax": (0.01, 1e7), "Km": (0.01, 1e5)}
+    problem = pid.model_problem(
+        lambda p: p[0] * substrate / (p[1] + substrate),
+        2 * substrate,
+        bounds,
+        0.02,
+        scales=dict.fromkeys(bounds, "log10"),
+    )
+    reduction = pid.reduce(problem, threshold=CHI2, n_starts=3)
+    assert (reduction.fixed, reduction.determined_by_fixing) == ({"Km": 1e5}, ["Vmax"])
+    assert reduction.stands_for == {"Vmax": "Vmax / (Km / 100000)"}
 
 
 def test_a_partner_that_is_still_redundant_stands_for_nothing():

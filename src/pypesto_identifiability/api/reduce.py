@@ -251,7 +251,15 @@ class _Elimination:
 
     def _stands_for(self) -> dict[str, str]:
         arbitrary = {s.parameter: s.value for s in self.steps if s.ground is Ground.REDUNDANT}
+        removed = {name for step in self.steps for name in step.removed}
+        # What these data determine of open parameters stays so, wherever a member is fixed.
+        in_practice = [
+            each.form
+            for each in self.full.report.combinations.values()
+            if not each.exact and removed.isdisjoint(each.form.coefficients)
+        ]
         found = stands_for(self.forms, arbitrary)
+        found |= stands_for(in_practice, {step.parameter: step.value for step in self.steps})
         return {name: found[name] for name in self.now.report.problem.parameters if name in found}
 
     def _compare(self, full: Report, reduced: Report) -> Comparison:

@@ -160,7 +160,7 @@ class SubmodelAnalyses:
                 self.cost += run.take_cost()
 
     def _analysed(self, run: Run, inference: Inference) -> Submodel:
-        profiles = with_fit_check(run, profile_parameters(run, inference, None))
+        profiles = with_fit_check(run, profile_parameters(run, inference, None, combinations=True))
         report = make_report(run, inference, profiles, take_ranks(run, inference.fit.x))
         self.cost += report.cost
         return self._submodel(run, inference, report, is_thorough=True)
