@@ -7,9 +7,11 @@ rewritten where AMICI would misread it, whichever `pypesto.Problem` the objectiv
 import copy
 from abc import abstractmethod
 from collections import Counter
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
+import amici
 import amici.sim.sundials as asd
 import numpy as np
 from amici.sim.sundials.petab.v1 import create_edatas
@@ -19,6 +21,8 @@ from pypesto.petab.objective_creator import AmiciObjectiveCreator, AmiciPetabV2O
 from ..internals.of_pypesto import experiment_manager
 from ..petab.long_tables import set_measurements, with_distinct_rows
 from ..petab.readers import reader_of
+from ..petab.splitting import SplitProblem, can_split, split_problem
+from .scheduled import scheduled_objective, with_core_model
 
 # What an `ExpData` says of its simulation, and the objective does not set anew at each call.
 _TIMES = ("t_start", "t_start_preeq", "t_presim")
@@ -100,12 +104,63 @@ def _measurements(problem: Any) -> list[tuple[Any, ...]]:
     ]
 
 
+class ScheduledBuilder(Builder, AmiciPetabV2ObjectiveCreator):
+    """For a v2 problem whose periods are not compiled in."""
+
+    takes_loaded_model = True
+
+    def __deepcopy__(self, memo: object) -> "ScheduledBuilder":
+        """Nothing changes its tables, which may be long."""
+        return self
+
+    @cached_property
+    def split(self) -> SplitProblem:
+        return split_problem(self.petab_problem)
+
+    @cached_property
+    def simulated(self) -> Any:
+        return with_core_model(self.petab_problem, self.split)
+
+    def objective(self, model: asd.Model | None = None) -> AmiciObjective:
+        if model is None:
+            model = amici.import_model_module(self.model_name, self.output_folder).get_model()
+        return scheduled_objective(self.simulated, self.split, model, self)
+
+    def has_data_of(self, objective: AmiciObjective) -> bool:
+        tabled = self.objective(objective.amici_model).edatas
+        ours, theirs = (
+            [_content(edata, (*_TIMES, "x0")) for edata in each]
+            for each in (tabled, objective.edatas)
+        )
+        return ours == theirs
+
+
 _BUILDERS: dict[int, type[Builder]] = {1: BuilderV1, 2: BuilderV2}
 
 
+def is_scheduled(petab_problem: Any) -> bool:
+    """Whether our build of it leaves out its periods, and so differs from pyPESTO's own."""
+    return reader_of(petab_problem).version == 2 and can_split(petab_problem)
+
+
 def builder_for(petab_problem: Any, folder: Path | str, module: str) -> Builder:
-    """For the module of this name that is compiled in `folder`."""
-    return _BUILDERS[reader_of(petab_problem).version](
+    """For our build of a problem: the module of this name that is compiled in `folder`."""
+    stock = _BUILDERS[reader_of(petab_problem).version]
+    kind = ScheduledBuilder if is_scheduled(petab_problem) else stock
+    return _builder(kind, petab_problem, folder, module)
+
+
+def builder_of(objective: AmiciObjective) -> Builder:
+    """For the build that an objective runs on, which pyPESTO's importer may have made."""
+    theirs = objective.amici_object_builder
+    if isinstance(theirs, Builder):
+        return theirs
+    kind = _BUILDERS[reader_of(theirs.petab_problem).version]
+    return _builder(kind, theirs.petab_problem, theirs.output_folder, theirs.model_name)
+
+
+def _builder(kind: type[Builder], petab_problem: Any, folder: Path | str, module: str) -> Builder:
+    return kind(
         petab_problem=petab_problem,
         output_folder=str(folder),
         model_name=module,

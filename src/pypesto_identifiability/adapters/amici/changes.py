@@ -166,14 +166,22 @@ class ConditionChanger:
             build.tables.fill(edatas := build.tables.edatas(), full)
             filled += [each for each in edatas if each.id == name]
         return new_experiment(
-            build.runner, self.estimation, name, filled or build.tables.unmeasured(name, fulls)
+            build.runner,
+            build.tables,
+            self.estimation,
+            name,
+            filled or build.tables.unmeasured(name, fulls),
         )
 
 
 def new_experiment(
-    runner: AmiciRunner, estimation: EstimationProblem, name: str, filled: Sequence[asd.ExpData]
+    runner: AmiciRunner,
+    tables: ObjectiveTables,
+    estimation: EstimationProblem,
+    name: str,
+    filled: Sequence[asd.ExpData],
 ) -> Experiment:
-    experiment = add_experiment(runner, estimation.layout, filled)
+    experiment = add_experiment(runner, estimation.layout, filled, tables)
     if experiment is None:
         raise InputError(f"In {name!r} an estimated parameter sets a constant of the model.")
     return experiment

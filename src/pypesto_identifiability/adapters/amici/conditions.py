@@ -19,6 +19,7 @@ from .error_control import ORDER
 from .fallback import or_else, recovered
 from .integrator import Integrator
 from .portable import PortableAmici
+from .restarts import Restarts
 from .runner import AmiciRunner, Experiment, Outputs
 from .simulator import AmiciSimulator
 from .switches import Switches, constants_of
@@ -48,22 +49,29 @@ class ChangedConditionRunner(AmiciRunner):
         # The initial values of the next run, by state.
         self.initial: Mapping[int, float] = {}
 
-    def _solve(self, edata: asd.ExpData, purpose: Purpose, sensitivities: bool, full: bool) -> Any:
+    def _solve(
+        self,
+        edata: asd.ExpData,
+        purpose: Purpose,
+        slopes: bool,
+        full: bool,
+        restarts: Restarts | None,
+    ) -> Any:
         if not self.initial:
-            return super()._solve(edata, purpose, sensitivities, full)
+            return super()._solve(edata, purpose, slopes, full, restarts)
         # AMICI takes all initial values or none, so the others come from a run of no length.
         own = asd.ExpData(edata)
         own.set_timepoints([edata.t_start])
-        start = super()._solve(own, purpose, sensitivities, True)
+        start = super()._solve(own, purpose, slopes, True, None)
         states, chosen = as_array(start.x0), list(self.initial)
         states[chosen] = list(self.initial.values())
         own.x0 = states.tolist()
-        if sensitivities:
-            slopes = as_array(start.sx0).reshape(-1, len(states))
-            slopes[:, chosen] = 0.0
-            own.sx0 = slopes.ravel().tolist()
+        if slopes:
+            sensitivities = as_array(start.sx0).reshape(-1, len(states))
+            sensitivities[:, chosen] = 0.0
+            own.sx0 = sensitivities.ravel().tolist()
         own.set_timepoints(edata.get_timepoints())
-        return super()._solve(own, purpose, sensitivities, full)
+        return super()._solve(own, purpose, slopes, full, restarts)
 
 
 @dataclass(frozen=True, eq=False)
@@ -153,14 +161,15 @@ class AmiciCondition:
             known = constants_of(self.runner.amici.model, self.edata, linear)
             return self.runner.switches.times(known)
 
+        periods = np.array([time for time, _ in experiment.schedule if time > self.start])
         if not self.runner.switches.exist:
-            return Timeline(self.start, self.duration)
+            return Timeline(self.start, self.duration, periods)
         # Each parameter moves by another amount, so that no sum or ratio of them stays.
         shifts = 1e-3 * (1 + abs(point.x)) * np.sqrt(np.arange(2, len(point.x) + 2))
         here, there = switch_times(point.x), switch_times(point.x + shifts)
         counts = np.isfinite(here) & (here > self.start)
         fixed, moving = (here[counts & chosen] for chosen in (here == there, here != there))
-        return Timeline(self.start, self.duration, fixed, moving)
+        return Timeline(self.start, self.duration, np.r_[fixed, periods], moving)
 
     def _prepared_with(self, values: Sequence[float]) -> Experiment:
         """Make the runner ready for these values of the targets."""

@@ -1,6 +1,7 @@
 """One call of AMICI's solver, with the settings that a purpose gets."""
 
 import time
+from functools import partial
 from typing import Any
 
 import amici.sim.sundials as asd
@@ -10,6 +11,7 @@ from ...core.likelihood.likelihood import Meter, Purpose, SimulationError
 from ..internals.of_amici import as_array, run_silently
 from .error_control import AmiciErrorControl
 from .failures import failure_reason
+from .restarts import Restarts
 
 # The solver's limit is for a whole simulation, and each output time costs it a step.
 STEPS_PER_OUTPUT = 2
@@ -32,27 +34,40 @@ class Integrator:
         return vars(self) | {"_solvers": {}}
 
     def solve(
-        self, model: asd.Model, edata: asd.ExpData, purpose: Purpose, slopes: bool, full: bool
+        self,
+        model: asd.Model,
+        edata: asd.ExpData,
+        purpose: Purpose,
+        slopes: bool,
+        full: bool,
+        restarts: Restarts | None = None,
     ) -> Any:
         """AMICI's result, with the states if it is `full`. Raises `SimulationError`."""
         try:
-            return self._solve(model, edata, purpose, slopes, full)
+            return self._solve(model, edata, purpose, slopes, full, restarts)
         except SimulationError as error:
             if purpose is Purpose.VERIFY or SECOND_ROOT not in str(error):
                 raise
         # A more exact solver's first step is shorter.
         stricter = Purpose.VERIFY if purpose is Purpose.REPORT else Purpose.REPORT
-        return self.solve(model, edata, stricter, slopes, full)
+        return self.solve(model, edata, stricter, slopes, full, restarts)
 
     def _solve(
-        self, model: asd.Model, edata: asd.ExpData, purpose: Purpose, slopes: bool, full: bool
+        self,
+        model: asd.Model,
+        edata: asd.ExpData,
+        purpose: Purpose,
+        slopes: bool,
+        full: bool,
+        restarts: Restarts | None,
     ) -> Any:
         verifies = purpose is Purpose.VERIFY and not slopes
-        solver, steps, max_step = self._solver(purpose, slopes * len(edata.plist), full or verifies)
+        full = full or verifies or restarts is not None
+        solver, steps, max_step = self._solver(purpose, slopes * len(edata.plist), full)
 
         def run(max_step: float) -> Any:
             solver.set_max_steps(steps + steps_for(edata, max_step))
-            return self._run(model, solver, edata)
+            return self._run(model, solver, edata, restarts)
 
         if not verifies:
             return run(max_step)
@@ -77,14 +92,20 @@ class Integrator:
             return found
         raise failure
 
-    def _run(self, model: asd.Model, solver: asd.Solver, edata: asd.ExpData) -> Any:
+    def _run(
+        self, model: asd.Model, solver: asd.Solver, edata: asd.ExpData, restarts: Restarts | None
+    ) -> Any:
         had = (
             (model.has_custom_initial_state(), model.has_custom_initial_state_sensitivities())
             if edata.x0
             else None
         )
         started = time.thread_time()
-        found = run_silently(model, solver, edata)
+        if restarts:
+            slopes = solver.get_sensitivity_order() > 0
+            found = restarts.run(partial(run_silently, model, solver), model, edata, slopes)
+        else:
+            found = run_silently(model, solver, edata)
         self.meter.solver_seconds += time.thread_time() - started
         # AMICI leaves the initial values of an `ExpData` in a model that had none.
         if had and not had[0]:

@@ -17,7 +17,8 @@ from ..pypesto.objective import VectorLayout
 from .error_control import AmiciErrorControl
 from .integrator import Integrator
 from .portable import PortableAmici
-from .runner import AMICI_LOG_BASES, AmiciRunner, Experiment
+from .runner import AmiciRunner, Experiment
+from .settings import AMICI_LOG_BASES
 from .simulator import AmiciSimulator
 from .solves import Block
 from .survey import resolve_features
@@ -57,7 +58,9 @@ def read_amici(
         Integrator(control, Meter(), seconds),
     )
     runner = AmiciRunner(amici, observables, box, integrator, switches)
-    experiments = [add_experiment(runner, layout, pair) for pair in zip(*probed, strict=True)]
+    experiments = [
+        add_experiment(runner, layout, pair, tables) for pair in zip(*probed, strict=True)
+    ]
 
     blocks, values = [], []
     for experiment, edata in zip(experiments, originals, strict=True):
@@ -104,7 +107,10 @@ def markers(layout: VectorLayout) -> list[Vector]:
 
 
 def add_experiment(
-    runner: AmiciRunner, layout: VectorLayout, filled: Sequence[asd.ExpData]
+    runner: AmiciRunner,
+    layout: VectorLayout,
+    filled: Sequence[asd.ExpData],
+    tables: ObjectiveTables,
 ) -> Experiment | None:
     """Learn the parameter mapping from the `ExpData` that the two markers gave.
 
@@ -128,8 +134,9 @@ def add_experiment(
         blank.x0 = ()
     position = len(runner.amici.edatas)
     runner.amici.edatas.append(blank)
+    name = first.id or f"condition {position + 1}"
     experiment = Experiment(
-        first.id or f"condition {position + 1}", position, values, log_base, slots, sources
+        name, position, values, log_base, slots, sources, schedule=tables.schedule(name)
     )
     runner.experiments.append(experiment)
     return experiment

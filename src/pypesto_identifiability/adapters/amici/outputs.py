@@ -71,7 +71,9 @@ class AmiciOutputs:
         if not all(part in table for part in str(condition).split("+", 1)):
             raise unknown_id("condition", condition, dict.fromkeys([*known, *table]))
         filled = self.estimation.tables.unmeasured(condition, markers(self.estimation.layout))
-        return new_experiment(self.runner, self.estimation, condition, filled)
+        return new_experiment(
+            self.runner, self.estimation.tables, self.estimation, condition, filled
+        )
 
     def placeholders(self, observable: str, of_noise: bool) -> set[str]:
         row = self.runner.observables[observable]

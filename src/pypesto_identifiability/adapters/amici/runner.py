@@ -10,22 +10,20 @@ import amici.sim.sundials as asd
 import numpy as np
 from numpy.typing import NDArray
 
-from ...core.likelihood.box import LOG_BASES, Box, Matrix, Vector, linear_per_scaled, to_linear
+from ...core.likelihood.box import Box, Matrix, Vector, linear_per_scaled, to_linear
 from ...core.likelihood.error_control import PLAIN
 from ...core.likelihood.likelihood import Meter, Purpose, SimulationError
 from ..internals.of_amici import as_array
+from ..petab.schedule import Schedule
 from .error_control import AmiciErrorControl
 from .formulas import Observable, Partial, partials
 from .integrator import Integrator
 from .portable import PortableAmici
+from .restarts import Restarts, symbols_of
+from .settings import AMICI_LOG_BASES
 from .switches import Switches, constants_of, is_early, with_output_at
 
 Indices = NDArray[np.int64]
-AMICI_LOG_BASES = {
-    asd.ParameterScaling.none: LOG_BASES["lin"],
-    asd.ParameterScaling.ln: LOG_BASES["log"],
-    asd.ParameterScaling.log10: LOG_BASES["log10"],
-}
 _SCALINGS = {base: scaling for scaling, base in AMICI_LOG_BASES.items()}
 # How often a steady state may be put off for a later switch, each time to twice its time or more.
 MAX_WAITS = 12
@@ -47,6 +45,8 @@ class Experiment:
     sources: Indices
     # The slots whose derivatives are not wanted.
     idle: frozenset[int] = frozenset()
+    # The changes that are not compiled in, such as doses.
+    schedule: Schedule = ()
 
     def at(self, x: Vector) -> Vector:
         values = self.values.copy()
@@ -114,16 +114,7 @@ class AmiciRunner:
         self.observable_ids = list(model.get_observable_ids())
         self.state_ids = list(model.get_state_ids())
         self.parameter_ids = list(model.get_free_parameter_ids())
-        kinds = {
-            "w": model.get_expression_ids(),
-            "k": model.get_fixed_parameter_ids(),
-            "p": self.parameter_ids,
-            "x": self.state_ids,
-            "t": ["time"],
-        }
-        self.symbols = {
-            name: (kind, i) for kind, ids in kinds.items() for i, name in enumerate(ids)
-        }
+        self.symbols = symbols_of(model)
         own = {
             s for each in observables.values() for s in each.own_symbols | each.own_noise_symbols
         }
@@ -231,7 +222,11 @@ class AmiciRunner:
             edata, still = asd.ExpData(edata), [0.0] * len(guess.states)
             edata.x0 = guess.states
             edata.sx0 = [each for slot in integrated for each in guess.slopes.get(slot, still)]
-        return self._solve(edata, purpose, bool(integrated), full)
+        return self._solve(edata, purpose, bool(integrated), full, self._restarts(experiment))
+
+    def _restarts(self, experiment: Experiment, with_data: bool = False) -> Restarts | None:
+        schedule = experiment.schedule
+        return Restarts(schedule, self.symbols, with_data) if schedule else None
 
     def _run(self, experiment: Experiment, times: Vector, query: _Query) -> Outputs:
         x, derivatives, purpose, with_states, guess = query
@@ -296,7 +291,8 @@ class AmiciRunner:
             edata = asd.ExpData(edata)
             for time in self._within_windows(experiment, x, np.array(edata.get_timepoints())):
                 with_output_at(edata, time)
-        return float(self._solve(edata, Purpose.REPORT, False, False).llh)
+        restarts = self._restarts(experiment, with_data=True)
+        return float(self._solve(edata, Purpose.REPORT, False, False, restarts).llh)
 
     def under(self, control: AmiciErrorControl) -> "AmiciRunner":
         """A runner of the same model with other solver settings."""
@@ -306,8 +302,15 @@ class AmiciRunner:
         other.integrator = Integrator(control, self.meter, self.integrator.seconds)
         return other
 
-    def _solve(self, edata: asd.ExpData, purpose: Purpose, sensitivities: bool, full: bool) -> Any:
-        return self.integrator.solve(self.amici.model, edata, purpose, sensitivities, full)
+    def _solve(
+        self,
+        edata: asd.ExpData,
+        purpose: Purpose,
+        slopes: bool,
+        full: bool,
+        restarts: Restarts | None,
+    ) -> Any:
+        return self.integrator.solve(self.amici.model, edata, purpose, slopes, full, restarts)
 
     def _plan(self, experiment: Experiment, shortcut: bool) -> _Plan:
         key = (experiment.slots.tobytes(), experiment.sources.tobytes(), experiment.idle, shortcut)
@@ -326,7 +329,8 @@ class AmiciRunner:
                     sources.append(source)
             used = (name for *_, a, b in direct for p in (a, b) if p for name in p.arguments)
             needs_states = any(self.symbols[name][0] in "xw" for name in used)
-            self._plans[key] = _Plan(integrated, np.eye(self.size)[sources], direct, needs_states)
+            spread = np.equal.outer(sources, np.arange(self.size)).astype(float)
+            self._plans[key] = _Plan(integrated, spread, direct, needs_states)
         return self._plans[key]
 
     def _direct(self, symbol: str) -> list[tuple[int, Partial | None, Partial | None]] | None:

@@ -5,8 +5,14 @@ from typing import Any, NamedTuple
 import amici.sim.sundials as asd
 import numpy as np
 
+from ...core.likelihood.box import LOG_BASES, Vector, to_linear
 from .shipping import PackedModel, pack, unpack
 
+AMICI_LOG_BASES = {
+    asd.ParameterScaling.none: LOG_BASES["lin"],
+    asd.ParameterScaling.ln: LOG_BASES["log"],
+    asd.ParameterScaling.log10: LOG_BASES["log10"],
+}
 _SOLVER_SETTINGS = [
     name.removeprefix("set_") for name in dir(asd.Solver) if name.startswith("set_")
 ]
@@ -28,6 +34,13 @@ class ModelState(NamedTuple):
 class SolverState(NamedTuple):
     class_name: str
     settings: dict[str, Any]
+
+
+def linear_parameters(model: asd.Model, edata: asd.ExpData) -> tuple[Vector, Vector]:
+    """Those that an experiment is simulated with, and the bases of their scales."""
+    scaled = np.array(edata.free_parameters or model.get_free_parameters())
+    log_base = np.array([AMICI_LOG_BASES[s] for s in edata.pscale or model.get_parameter_scale()])
+    return to_linear(scaled, log_base), log_base
 
 
 def model_state(model: asd.Model) -> ModelState:

@@ -84,11 +84,11 @@ def fewest_solves(
     for number, block in enumerate(blocks):
         key = _dynamics(runner, block.experiment, *_BEFORE, *_AFTER)
         groups[key].append(number)
-    solves = []
+    solves, alone = [], one_each(blocks)
     for numbers in groups.values():
         shares = len(numbers) > 1 and Shortcut.SHARED_SOLVES in shortcuts
         sharing = [n for n in numbers if shares and _has_formulas(runner, blocks[n])]
-        solves += [each for each in one_each(blocks) if each.blocks[0] in {*numbers} - {*sharing}]
+        solves += [alone[number] for number in sorted({*numbers} - {*sharing})]
         if sharing:
             times = np.unique(np.concatenate([blocks[number].times for number in sharing]))
             solves.append(Solve(blocks[sharing[0]].experiment, times, tuple(sharing)))
@@ -118,7 +118,7 @@ def _dynamics(runner: AmiciRunner, experiment: Experiment, *settings: str) -> Ha
     table = np.array([np.where(sources < 0, experiment.values, 0.0), sources, experiment.log_base])
     edata = runner.amici.edatas[experiment.position]
     table[:, list(runner.output_slots)] = 0.0
-    return table.tobytes(), repr([getattr(edata, name) for name in settings])
+    return table.tobytes(), repr([getattr(edata, name) for name in settings]), experiment.schedule
 
 
 def _has_formulas(runner: AmiciRunner, block: Block) -> bool:

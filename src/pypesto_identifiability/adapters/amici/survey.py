@@ -16,10 +16,19 @@ from .simulator import AmiciSimulator
 STEPPED_OVER = {Purpose.REPORT: 1e-3, Purpose.EXPLORE: 0.05}
 # A problem that is being loaded gets this many steps, which its experiments share.
 LOADING_STEPS = 2**16
+# It is simulated in about this many of its periods.
+SURVEYED_PERIODS = 500
 # The default absolute tolerance keeps the relative one down to this share of a state's size.
 RESOLVED_SHARE = 1e-4
 # It stays at AMICI's where it would move a row by this share of its σ, as a log of a tiny value.
 HARMLESS = 1e-4
+
+
+def part_to_survey(simulator: AmiciSimulator) -> AmiciSimulator:
+    """Of a large study, evenly spread subjects. They show the states' sizes well enough."""
+    periods = sum(len(block.experiment.schedule) for block in simulator.blocks)
+    blocks = simulator.blocks[:: 1 + periods // SURVEYED_PERIODS]
+    return AmiciSimulator(simulator.runner, blocks, simulator.centre, simulator.probes)
 
 
 def resolve_features(simulator: AmiciSimulator, points: Sequence[Vector]) -> None:

@@ -2,6 +2,7 @@
 
 import copy
 from collections.abc import Hashable, Iterator, Mapping, Sequence
+from functools import cache, cached_property
 from typing import Any
 
 import amici.sim.sundials as asd
@@ -11,7 +12,7 @@ import pandas as pd
 from amici.sim.sundials.petab import v1 as amici_v1
 from pypesto.objective import AmiciObjective
 
-from ...core.likelihood.box import LOG_BASES, Vector, to_linear
+from ...core.likelihood.box import LOG_BASES, Vector
 from ..internals.of_amici import parameter_mapping
 from ..internals.of_pypesto import experiment_manager, full_parameter_mapping
 from ..internals.versions import misreads_timed_switches
@@ -19,10 +20,11 @@ from ..petab.formulas import ids_in
 from ..petab.initial_values import states_set_anew
 from ..petab.messages import captured
 from ..petab.misreadings import refuse_misread
-from ..petab.periods import first_period
+from ..petab.periods import changes_by_condition, first_period
+from ..petab.schedule import Schedule
 from .builders import is_built_by_us
 from .formulas import Observable
-from .runner import AMICI_LOG_BASES
+from .settings import linear_parameters
 from .switches import Switches, constants_of, is_early, with_output_at
 
 
@@ -37,8 +39,8 @@ class BlackBoxError(Exception):
 class ObjectiveTables:
     """The interface, as an objective without PEtab has it. `tables_of` picks the subclass.
 
-    `given` is the PEtab problem that went to AMICI's importer, and `petab` the one that the
-    objective reads. In v2 the importer has moved the periods from that one into the model.
+    `given` is the PEtab problem that it was built for, and `petab` the one that the
+    objective reads. In v2 the periods have been moved from that one into the model, or schedules.
     """
 
     def __init__(self, objective: AmiciObjective) -> None:
@@ -66,6 +68,10 @@ class ObjectiveTables:
     def condition_columns(self) -> list[str]:
         """What the conditions set at run time, and not by code that is compiled in."""
         return []
+
+    def schedule(self, experiment: str) -> Schedule:
+        """The changes after an experiment's start that are not compiled in."""
+        return ()
 
     def starts_with_period(self, experiment: str) -> bool:
         """Whether a period can change things where an experiment's measured time starts."""
@@ -146,9 +152,7 @@ class ObjectiveTables:
         for full in fulls:
             self.fill(edatas, full)
             for position, edata in enumerate(edatas):
-                scaled = np.array(edata.free_parameters or self.model.get_free_parameters())
-                scales = edata.pscale or self.model.get_parameter_scale()
-                linear = to_linear(scaled, np.array([AMICI_LOG_BASES[each] for each in scales]))
+                linear = linear_parameters(self.model, edata)[0]
                 yield position, edata, constants_of(self.model, edata, linear)
 
     def complete(self, fulls: Sequence[Vector]) -> None:
@@ -248,6 +252,46 @@ class TablesV1(ObjectiveTables):
 
 
 class TablesV2(ObjectiveTables):
+    def starts_with_period(self, experiment: str) -> bool:
+        return any(first_period(each) for each in self._given_experiments(experiment))
+
+    def period_changes(self, experiment: str, without: Sequence[str]) -> Hashable:
+        return tuple(
+            (time, target, value)
+            for time, is_first, target, value in self._changes_in(experiment)
+            if not (is_first and target in without)
+        )
+
+    def _changes_in(self, experiment: str) -> Iterator[tuple[float, bool, str, Any]]:
+        """Each with its time, whether the measured time starts there, its target and its value."""
+        for found in self._given_experiments(experiment):
+            first = first_period(found)
+            for period in found.sorted_periods:
+                for each in (c for name in period.condition_ids for c in self._conditions[name]):
+                    yield period.time, period is first, each.target_id, each.target_value
+
+    @cached_property
+    def _conditions(self) -> dict[str, list[Any]]:
+        return changes_by_condition(self.given)
+
+    def _given_experiments(self, name: str) -> list[Any]:
+        """None for the experiment that AMICI adds for the measurements that name none."""
+        experiments = self.given.experiments if self.given else ()
+        return [each for each in experiments if each.id == name]
+
+    def observables(self) -> dict[str, Observable]:
+        found = {}
+        for each in self.petab.observables:
+            scale, _, family = str(each.noise_distribution.value).rpartition("-")
+            found[each.id] = self._observable(
+                each.id, each.formula, each.noise_formula, scale, family == "laplace"
+            )
+        return found
+
+
+class CompiledTables(TablesV2):
+    """Of an objective from AMICI's importer, which has compiled the periods in."""
+
     def __init__(self, objective: AmiciObjective) -> None:
         super().__init__(objective)
         self.manager = experiment_manager(objective)
@@ -261,23 +305,6 @@ class TablesV2(ObjectiveTables):
         for edata in edatas:
             self.manager.apply_parameters(edata, dict(zip(self.objective.x_ids, full, strict=True)))
 
-    def starts_with_period(self, experiment: str) -> bool:
-        return any(first_period(each) for each in self._given_experiments(experiment))
-
-    def period_changes(self, experiment: str, without: Sequence[str]) -> Hashable:
-        return tuple(
-            (period.time, each.target_id, str(each.target_value))
-            for found in self._given_experiments(experiment)
-            for period in found.sorted_periods
-            for each in self.given.get_changes_for_period(period)
-            if not (period is first_period(found) and each.target_id in without)
-        )
-
-    def _given_experiments(self, name: str) -> list[Any]:
-        """None for the experiment that AMICI adds for the measurements that name none."""
-        experiments = self.given.experiments if self.given else ()
-        return [each for each in experiments if each.id == name]
-
     def _wait(self, position: int, time: float) -> None:
         super()._wait(position, time)
         experiment = self.petab.experiments[position]
@@ -286,14 +313,29 @@ class TablesV2(ObjectiveTables):
         blank = measured.model_copy(update={"time": time, "measurement": np.nan})
         self.petab.measurement_tables[0].elements.append(blank)
 
-    def observables(self) -> dict[str, Observable]:
-        found = {}
-        for each in self.petab.observables:
-            scale, _, family = str(each.noise_distribution.value).rpartition("-")
-            found[each.id] = self._observable(
-                each.id, each.formula, each.noise_formula, scale, family == "laplace"
-            )
-        return found
+
+class ScheduledTables(TablesV2):
+    """Of an objective that integrates period by period."""
+
+    def __init__(self, objective: AmiciObjective) -> None:
+        super().__init__(objective)
+        self.petab = objective.amici_object_builder.simulated
+
+    def schedule(self, experiment: str) -> Schedule:
+        schedule: Schedule = self.objective.calculator.schedules[experiment]
+        return schedule
+
+    def model_text(self) -> str:
+        """With the experiments' times and changes, which the compiled model does not have."""
+        lines, text_of = [super().model_text()], cache(str)
+        for edata in self.objective.edatas:
+            lines.append(f"{edata.id} {edata.t_start!r}")
+            lines += [
+                f"{time!r} {target} {text_of(formula)} {numbers}"
+                for time, changes in self.schedule(edata.id)
+                for target, formula, numbers in changes
+            ]
+        return "\n".join(lines)
 
 
 def tables_of(objective: AmiciObjective) -> ObjectiveTables:
@@ -303,7 +345,8 @@ def tables_of(objective: AmiciObjective) -> ObjectiveTables:
     has_petab = getattr(objective.amici_object_builder, "petab_problem", None) is not None
     kind = {
         "AmiciCalculator": TablesV1 if has_petab else ObjectiveTables,
-        "AmiciCalculatorPetabV2": TablesV2,
+        "AmiciCalculatorPetabV2": CompiledTables,
+        "ScheduleCalculator": ScheduledTables,
     }.get(calculator)
     if kind is None:
         raise BlackBoxError(f"its calculator {calculator} may compute in a way of its own")

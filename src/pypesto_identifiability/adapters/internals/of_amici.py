@@ -11,6 +11,8 @@ from amici._installation import amici as native
 
 from ...core.likelihood.box import Vector
 
+# What the PEtab v2 importer calls the experiment of the measurements that name none.
+DEFAULT_EXPERIMENT = "__default__"
 _ENDS = ctypes.c_size_t * 2
 
 
@@ -46,7 +48,7 @@ def is_added_by_importer(name: str) -> bool:
 
 
 def is_experiment_indicator(name: str) -> bool:
-    """Whether it is one of the constants by which that importer selects an experiment."""
+    """Whether it is one of the constants that select an experiment, or hold its values."""
     return name.startswith("_petab_experiment")
 
 
@@ -56,6 +58,8 @@ def as_array(vector: Any) -> Vector:
     Reading it number by number, the supported way, can take as long as the simulation, and AMICI's
     `stdVec2ndarray` runs without the GIL and crashes.
     """
+    if isinstance(vector, np.ndarray):
+        return vector
     return _copied(vector) if _can_copy() else np.array(vector, float)
 
 

@@ -17,10 +17,12 @@ from . import compile_script
 from .cache import ensure_build
 from .fingerprint import build_name
 from .messages import HARMLESS
+from .readers import reader_of
 
 
 def compiled_model(problem: Any, label: str) -> Path:
     """The folder that holds the problem's compiled module, which has the folder's name."""
+    problem = reader_of(problem).compiled_part(problem)
     name = build_name(problem)
     return ensure_build(name, label, partial(_compile, problem, name))
 

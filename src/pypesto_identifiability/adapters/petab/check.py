@@ -185,6 +185,7 @@ def prepare(
             misreading.mend()
             findings.remark(manifest.model, misreading.meaning)
     reader.after_mending(problem)
+    reader.check_build_size(problem, findings)
     findings.stop_at_faults()
     _remark_on_content(flattened, reader, findings)
     return problem, _summary(name, reader, tables, findings)

@@ -24,6 +24,7 @@ def build_name(problem: Any) -> str:
     """The name of the compiled module of a PEtab problem, and of its folder in the cache."""
     variables = [os.environ.get(name) for name in _BUILD_VARIABLES]
     tools = [*build_tools(), variables, sysconfig.get_config_var("EXT_SUFFIX")]
+    problem = reader_of(problem).compiled_part(problem)
     content = reader_of(problem).compiled_content(problem)
     text = json.dumps([tools, sorted(problem.x_free_ids), content])
     return "model_" + hashlib.sha256(text.encode()).hexdigest()[:24]

@@ -57,7 +57,7 @@ def assigned_once(
         if read & followed:
             yield Misreading(
                 f"{name} keeps its initial value when what it was computed from changes",
-                partial(_make_state, model, name),
+                partial(make_state, model, name),
             )
 
 
@@ -70,7 +70,7 @@ def overridden_in_conditions(problem: petab.v1.Problem) -> Iterator[Misreading]:
             yield Misreading(what, partial(_set_constant, problem, name, "size"))
             continue
         if model.getParameter(name) and name in event_targets(model) and not model.getRule(name):
-            yield Misreading(what, partial(_make_state, model, name))
+            yield Misreading(what, partial(make_state, model, name))
         if problem.model.is_state_variable(name):
             # AMICI's own way needs a preequilibration in all rows or none, and no formula in a gap.
             if (
@@ -108,7 +108,7 @@ def _remove_assignment(model: libsbml.Model, name: str) -> None:
     model.getParameter(name).setValue(1.0 if number is None else number)
 
 
-def _make_state(model: libsbml.Model, name: str) -> None:
+def make_state(model: libsbml.Model, name: str) -> None:
     """Only with a rate rule does AMICI treat a parameter's value as an initial one."""
     element = model.getParameter(name) or model.getCompartment(name)
     if element is None:
@@ -156,7 +156,7 @@ def _needs_more_than_numbers(problem: petab.v1.Problem, name: str) -> bool:
 def _is_plain(problem: petab.v1.Problem, name: str) -> bool:
     """Whether AMICI can fill a gap with the model's value: a number, or a plain parameter."""
     model = problem.model.sbml_model
-    math = _initial_value(model, name)
+    math = initial_value(model, name)
     if not math.isName():
         return not names_in(math)
     source = math.getName()
@@ -167,7 +167,7 @@ def _is_plain(problem: petab.v1.Problem, name: str) -> bool:
     return not (is_computed or source in {*problem.condition_df, *_changing(model)})
 
 
-def _initial_value(model: libsbml.Model, name: str) -> libsbml.ASTNode:
+def initial_value(model: libsbml.Model, name: str) -> libsbml.ASTNode:
     if assignment := model.getInitialAssignment(name):
         return assignment.getMath().deepCopy()
     if compartment := model.getCompartment(name):
@@ -209,7 +209,7 @@ def _set_state(problem: MendableProblem, name: str) -> None:
 def _set_constant(problem: petab.v1.Problem, name: str, role: str) -> None:
     model = problem.model.sbml_model
     gaps = problem.condition_df[name].isna().any()
-    read = names_behind(model, names_in(_initial_value(model, name))) if gaps else set()
+    read = names_behind(model, names_in(initial_value(model, name))) if gaps else set()
     if preequilibrated(problem).any() and _changing(model) & {name, *read}:
         raise FaultError(
             f"AMICI cannot set {name} again after a preequilibration, since it or what its initial "
@@ -224,7 +224,7 @@ def _set_by_parameter(problem: petab.v1.Problem, name: str, role: str, switched:
     If `switched`, a second new parameter says where the column has a value. Its id is returned.
     """
     model, conditions = problem.model.sbml_model, problem.condition_df
-    own, column = _initial_value(model, name), conditions.pop(name)
+    own, column = initial_value(model, name), conditions.pop(name)
     number = number_of(own, model)
     default = 1.0 if number is None else number
     value, switch = new_parameter(model, f"{name}_{role}", default), ""

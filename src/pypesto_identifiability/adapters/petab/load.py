@@ -23,7 +23,7 @@ from ..amici.censored import with_censoring
 from ..amici.integrator import steps_for
 from ..amici.measurements import read_amici
 from ..amici.portable import portable_objective
-from ..amici.survey import choose_absolute_tolerance, choose_max_step
+from ..amici.survey import choose_absolute_tolerance, choose_max_step, part_to_survey
 from ..amici.tables import BlackBoxError, tables_of
 from ..facts import Facts, ProblemWithFacts
 from ..pypesto.problem import guesses, middle, parts_of, read_space
@@ -168,6 +168,7 @@ def _choose_solver_settings(
     with suppress(BlackBoxError):
         seconds = TraceOptions().simulation_seconds
         simulator, _ = read_amici(tables_of(objective), layout, box, [guess], seconds, check=False)
+        simulator = part_to_survey(simulator)
         if given["max_step"] is None:
             choose_max_step(solver, simulator, guess)
         if given["atol"] is None:

@@ -20,12 +20,20 @@ def first_period(experiment: petab.v2.Experiment) -> petab.v2.ExperimentPeriod |
     return next((p for p in experiment.sorted_periods if not p.is_preequilibration), None)
 
 
+def changes_by_condition(problem: petab.v2.Problem) -> dict[str, list[petab.v2.Change]]:
+    """petab's own look-up searches the whole table each time."""
+    return {each.id: each.changes for each in problem.conditions}
+
+
+def later_changes(problem: petab.v2.Problem) -> list[petab.v2.Change]:
+    """Those of any period but an experiment's first."""
+    later = (period for each in problem.experiments for period in each.sorted_periods[1:])
+    names = {name for period in later for name in period.condition_ids}
+    return [change for each in problem.conditions if each.id in names for change in each.changes]
+
+
 def later_targets(problem: petab.v2.Problem) -> set[str]:
-    """What any period but an experiment's first changes."""
-    later = [period for each in problem.experiments for period in each.sorted_periods[1:]]
-    return {
-        change.target_id for period in later for change in problem.get_changes_for_period(period)
-    }
+    return {change.target_id for change in later_changes(problem)}
 
 
 def lone_preequilibrations(problem: petab.v2.Problem) -> Iterator[Misreading]:
@@ -40,7 +48,7 @@ def lone_preequilibrations(problem: petab.v2.Problem) -> Iterator[Misreading]:
 
 
 def events_at_period_starts(problem: petab.v2.Problem) -> Iterator[Misreading]:
-    model = problem.model.sbml_model
+    model, by_condition = problem.model.sbml_model, changes_by_condition(problem)
     for position in range(model.getNumEvents()):
         event = model.getEvent(position)
         changes = [
@@ -49,7 +57,8 @@ def events_at_period_starts(problem: petab.v2.Problem) -> Iterator[Misreading]:
             # The first period sets initial values.
             for period in experiment.sorted_periods[1:]
             if _may_fire_at(model, event, period.time)
-            for change in problem.get_changes_for_period(period)
+            for name in period.condition_ids
+            for change in by_condition[name]
         ]
         targets = {change.target_id for change in changes}
         used = names_behind(model, (s.name for c in changes for s in c.target_value.free_symbols))

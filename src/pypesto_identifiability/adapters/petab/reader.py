@@ -138,6 +138,13 @@ class PetabReader(ABC):
 
     # The compiled model
 
+    def check_build_size(self, problem: Any, findings: Findings) -> None:  # noqa: B027
+        """Warn of a build that will take long, and refuse one that would hardly end."""
+
+    def compiled_part(self, problem: Any) -> Any:
+        """The problem that goes to AMICI's importer: without what is given at run time."""
+        return problem
+
     @abstractmethod
     def compiled_content(self, problem: Any) -> list[Any]:
         """All that AMICI compiles in. A build is named by its hash."""

@@ -1,13 +1,15 @@
 """PEtab v2: an experiment is a series of periods, each of which starts with some changes.
 
-AMICI's importer writes the periods into the SBML model as events, so they are compiled in.
-`_importer` is where a problem goes to it, both for a build's name and for its sources.
+AMICI's importer writes the periods into the SBML model as events, so they are compiled in, unless
+`splitting.py` has taken them out. `_importer` is where a problem goes to it, both for a build's
+name and for its sources.
 """
 
 import contextlib
 import copy
 import math
 from collections.abc import Callable, Iterator
+from functools import cache
 from pathlib import Path
 from types import MappingProxyType
 from typing import Any
@@ -23,9 +25,18 @@ from .columns import V2_COLUMNS, V2_FOREIGN
 from .findings import FaultError, Findings, Misreading
 from .initial_values import assign_initially, assigned_once, overridden_assignments
 from .manifest import as_mapping, file_names, refuse_stray_keys, require_one_model
+from .many_periods import (
+    FEW_COMPILED_PERIODS,
+    MAX_COMPILED_PERIODS,
+    check_study_size,
+    condition_table,
+    experiment_table,
+    linter_issues,
+)
 from .periods import events_at_period_starts, first_period, later_targets, lone_preequilibrations
 from .reader import ListedFiles, PetabReader, Row, Tables
 from .rules import check_formula_cell, check_known, check_unique, rows_of
+from .splitting import can_split, obstacles, split_problem
 from .tables import values_in
 
 
@@ -77,6 +88,8 @@ class ReaderV2(PetabReader):
             findings.remark(used.idxmin(), "rows with no experimentId use the model as it is")
         for place, name in tables["experiment"]["conditionId"].items():
             check_known(name, condition_ids, "conditionId", "the condition table", place, findings)
+        if not findings.faults and len(tables["experiment"]) and len(tables["condition"]):
+            check_study_size(tables, findings)
 
     def check_meaning(self, tables: Tables, findings: Findings) -> None:
         owners: dict[str, str] = {}
@@ -107,14 +120,15 @@ class ReaderV2(PetabReader):
     def simulation_groups(self, tables: Tables) -> dict[str, dict[str, pd.Series]]:
         periods = tables["experiment"]
         simulated = tables["measurement"].reindex(columns=["experimentId"])["experimentId"]
+        users: dict[str, set[str]] = {name: set() for name in tables["condition"]["conditionId"]}
+        for experiment, condition in periods[["experimentId", "conditionId"]].dropna().to_numpy():
+            users[condition].add(experiment)
+        rows_in = cache(simulated.isin)
         return {
             "experiment": {
-                name: simulated.isin([name]) for name in periods["experimentId"].unique()
+                name: rows_in(frozenset([name])) for name in periods["experimentId"].unique()
             },
-            "condition": {
-                name: simulated.isin(periods["experimentId"][periods["conditionId"] == name])
-                for name in tables["condition"]["conditionId"].unique()
-            },
+            "condition": {name: rows_in(frozenset(each)) for name, each in users.items()},
         }
 
     def estimate_cell(self, is_estimated: bool) -> str:
@@ -122,20 +136,20 @@ class ReaderV2(PetabReader):
 
     def problem(self, model: Any, frames: Tables) -> petab.v2.Problem:
         frames["parameter"]["estimate"] = frames["parameter"]["estimate"].astype(bool)
-        classes = {
-            "parameter": petab.v2.ParameterTable,
-            "observable": petab.v2.ObservableTable,
-            "measurement": petab.v2.MeasurementTable,
-            "condition": petab.v2.ConditionTable,
-            "experiment": petab.v2.ExperimentTable,
-            "mapping": petab.v2.MappingTable,
+        makers = {
+            "parameter": petab.v2.ParameterTable.from_df,
+            "observable": petab.v2.ObservableTable.from_df,
+            "measurement": petab.v2.MeasurementTable.from_df,
+            "condition": condition_table,
+            "experiment": experiment_table,
+            "mapping": petab.v2.MappingTable.from_df,
         }
-        tables = {f"{kind}_tables": [each.from_df(frames[kind])] for kind, each in classes.items()}
+        tables = {f"{kind}_tables": [make(frames[kind])] for kind, make in makers.items()}
         return petab.v2.Problem(models=[model], **tables)
 
     def lint(self, problem: petab.v2.Problem) -> tuple[bool, list[str]]:
         error = petab.v2.lint.ValidationIssueSeverity.ERROR
-        reasons = [issue.message for issue in problem.validate() if issue.level >= error]
+        reasons = [issue.message for issue in linter_issues(problem) if issue.level >= error]
         return bool(reasons), reasons
 
     def models(self, problem: petab.v2.Problem) -> list[Any]:
@@ -186,6 +200,21 @@ class ReaderV2(PetabReader):
                 values = {each.target_id: each.target_value for each in changes} | constants
                 period.condition_ids = [f"{experiment.id}_as_set"]
                 problem.add_condition(period.condition_ids[0], **values)
+
+    def check_build_size(self, problem: petab.v2.Problem, findings: Findings) -> None:
+        count = sum(
+            bool(p.condition_ids) for e in problem.experiments for p in e.sorted_periods[1:]
+        )
+        if count <= FEW_COMPILED_PERIODS or not (reason := next(obstacles(problem), None)):
+            return
+        cause = f"{reason}, so each of {count} periods is compiled into the model"
+        if count > MAX_COMPILED_PERIODS:
+            findings.fault("the experiment table", f"{cause}. The limit is {MAX_COMPILED_PERIODS}.")
+        else:
+            findings.remark("the experiment table", f"{cause}, which is slow")
+
+    def compiled_part(self, problem: petab.v2.Problem) -> petab.v2.Problem:
+        return split_problem(problem).core if can_split(problem) else problem
 
     def compiled_content(self, problem: petab.v2.Problem) -> list[Any]:
         converted = _importer(problem, module_name="model").petab_problem
