@@ -14,6 +14,7 @@ from ..core.functionals.sampling import default_times, refined_times
 from ..core.likelihood.box import Vector
 from ..core.likelihood.likelihood import Purpose, SimulationError
 from ..records.context import Series
+from .doses import doses_in_words
 from .formulas.reading import FormulaReader
 from .prediction import Prediction, changes_in_words, check_changes, time_in_words
 from .predictor import Predictor
@@ -71,7 +72,15 @@ class Axis:
     def setting(self) -> str:
         """What stays the same, in words."""
         words = [] if self.time is None else [time_in_words(self.time, "at time")]
-        return " ".join(words + [changes_in_words(each) for each in [self.extras["set"]] if each])
+        words += [changes_in_words(each) for each in [self.extras["set"]] if each]
+        doses = self.extras["doses"]
+        return " ".join(words if doses is None else [*words, doses_in_words(doses)])
+
+    @property
+    def ends_of_doses(self) -> list[float]:
+        """When each series of new doses has had its last interval."""
+        doses = self.extras["doses"] or ()
+        return [each.times[-1] + max(each.every or 0.0, each.duration) for each in doses]
 
     def prediction(self, curve: BandCurve, value: float) -> Prediction:
         fields = {"condition": curve.condition, **self.extras}
@@ -122,7 +131,7 @@ def band_curves(reader: FormulaReader, axis: Axis, output: Any, condition: Any) 
         groups = groups or _alike(reader, axis, each, own)
         for group in groups:
             shown = "" if len(groups) == 1 < len(group) else group[0]
-            values = _measured_times(reader, group) if axis.values is None else axis.values
+            values = _measured_times(reader, axis, group) if axis.values is None else axis.values
             curves.append(BandCurve(each, group[0] or None, shown, values))
     return curves
 
@@ -139,7 +148,7 @@ def _alike(reader: FormulaReader, axis: Axis, output: str, names: Sequence[str])
             errors.append(error)
             continue
         # Each measured series has a band of its own, beside its data.
-        is_series = output.isidentifier() and not probe.set
+        is_series = output.isidentifier() and not probe.set and probe.doses is None
         key = name if is_series else (reading.node, reading.noise)
         groups.setdefault(key, []).extend(reading.conditions)
     if not groups:
@@ -147,11 +156,12 @@ def _alike(reader: FormulaReader, axis: Axis, output: str, names: Sequence[str])
     return list(groups.values())
 
 
-def _measured_times(reader: FormulaReader, names: Sequence[str]) -> Vector:
+def _measured_times(reader: FormulaReader, axis: Axis, names: Sequence[str]) -> Vector:
     assert reader.outputs is not None
     labels, start = reader.outputs.measured.labels, _start(reader, names[0])
     own = labels.times[np.isin(labels.conditions, names)]
-    return default_times(start, own if len(own) else labels.times[labels.times >= start])
+    times = own if len(own) else labels.times[labels.times >= start]
+    return default_times(start, np.append(times, axis.ends_of_doses))
 
 
 def _start(reader: FormulaReader, condition: str) -> float:
@@ -182,7 +192,9 @@ def data_along(
 ) -> list[Series]:
     """The measurements that lie on a band over a dose, with their doses as times."""
     own = {each.condition: each for each in fitted if each.observable == curve.name}
-    is_changed = axis.extras["set"] or axis.extras["placeholders"]
+    is_changed = (
+        axis.extras["set"] or axis.extras["placeholders"] or axis.extras["doses"] is not None
+    )
     if axis.time is None or is_changed or not (own and reader.outputs):
         return []
     groups = _alike(reader, axis, curve.name, [str(curve.condition), *own])

@@ -7,6 +7,7 @@ from numbers import Real
 from typing import Any
 
 from ..core.errors import InputError
+from .doses import Dose, dose_tuple, doses_in_words
 from .formulas.syntax import parse_formula
 
 ParameterFunction = Callable[[Mapping[str, float]], float]
@@ -40,13 +41,17 @@ class Prediction:
     time
         When to read the output, if it changes in time. `math.inf` is the steady state.
     label
-        Its name in the results; by default the formula with its time, condition and changes.
+        Its name in the results; by default the formula with its time, condition, changes and doses.
     condition
         A condition in PEtab v1, or an experiment in v2. "a+b" is `a` after a pre-equilibration
         in `b`. It is needed if the output differs between the measured ones.
     set
         Changes to that condition, as in {"dose": 10}: for the ids of parameters and initial
         values, numbers or the ids of other parameters.
+    doses
+        A list of `Dose`, in place of the condition's own doses; an empty one gives none. Its own
+        are its changes of these states and of any that its periods add to, also at its start,
+        and its infusions. All else stays, such as a subject's weight and own parameters.
     window
         Subtracts the output's value that much earlier, as for the new cases of one day.
     factor
@@ -86,6 +91,7 @@ class Prediction:
     label: str | None = None
     condition: str | None = None
     set: Mapping[str, float | str] = field(default_factory=dict)
+    doses: Sequence[Dose] | None = None
     window: float | None = None
     factor: float | str = 1.0
     placeholders: Mapping[str, float | str] = field(default_factory=dict)
@@ -94,11 +100,12 @@ class Prediction:
 
     def __post_init__(self) -> None:
         check_changes(self.set)
+        object.__setattr__(self, "doses", dose_tuple(self.doses))
         if callable(self.output):
             given = (self.time, self.condition, self.window, self.set or self.placeholders or None)
-            if any(each is not None for each in given):
+            if any(each is not None for each in (*given, self.doses)):
                 raise InputError(
-                    "A function of the parameters takes no time, condition, set, window or "
+                    "A function of the parameters takes no time, condition, set, doses, window or "
                     "placeholders."
                 )
         elif not (isinstance(self.output, Sequence) and self.formula):
@@ -148,6 +155,7 @@ class Prediction:
         text += f" over {self.window:g}" if self.window else ""
         text += f" in {self.condition}" if self.condition else ""
         text += f" {changes_in_words(self.set)}" if self.set else ""
+        text += "" if self.doses is None else f" {doses_in_words(self.doses)}"
         return f"new measurement of {text}" if self.validation else text
 
     @property

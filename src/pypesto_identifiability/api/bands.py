@@ -16,6 +16,7 @@ from ..adapters.band_curves import (
     data_along,
     with_refined_times,
 )
+from ..adapters.doses import Dose, dose_tuple
 from ..adapters.formulas.reading import FormulaReader
 from ..adapters.prediction import Prediction
 from ..adapters.predictor import Predictor
@@ -58,6 +59,7 @@ def confidence_band(
     method: Literal["auto", "profiles", "region"] = "auto",
     condition: str | Sequence[str] | None = None,
     set: Mapping[str, float | str] | None = None,
+    doses: Sequence[Dose] | None = None,
     validation: bool = False,
     sigma: float | None = None,
     placeholders: Mapping[str, float | str] | None = None,
@@ -101,6 +103,8 @@ def confidence_band(
         count as one, as the doses of a series do in a band over the dose.
     set : mapping, optional
         Changes to the condition, as in `Prediction`.
+    doses : list of Dose, optional
+        A regimen in place of the condition's own, as in `Prediction`.
     validation : bool, default False
         Whether to give the range of one new measurement at each time, noise included.
     sigma : float, optional
@@ -146,7 +150,7 @@ def confidence_band(
     if method == "region" and not simultaneous:
         raise InputError('The method "region" gives only simultaneous bands.')
     extras = {"validation": validation, "sigma": sigma, "placeholders": placeholders or {}}
-    axis = Axis.of(over, values, times, time, set=set or {}, **extras)
+    axis = Axis.of(over, values, times, time, set=set or {}, doses=dose_tuple(doses), **extras)
     context = make_context(problem, result, settings).with_threshold(threshold)
     reader = FormulaReader(context.estimation)
     curves = band_curves(reader, axis, output, condition)

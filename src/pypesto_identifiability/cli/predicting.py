@@ -1,4 +1,4 @@
-"""The formulas of `predict`, to which --times applies only where the time matters."""
+"""What `predict` and `band` are asked for: doses, and formulas that may not need --times."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -6,9 +6,19 @@ from typing import TYPE_CHECKING, Any
 
 import pypesto_identifiability as pid
 
+from .parsing import number_or_id
+
 if TYPE_CHECKING:
+    from ..adapters.doses import Dose
     from ..adapters.prediction import Prediction
     from ..adapters.pypesto.loaded import LoadedProblem
+
+
+def regimen(words: Sequence[str] | None) -> "list[Dose] | None":
+    """From each --dose. None keeps the condition's own."""
+    from ..adapters.doses import parse_doses
+
+    return [dose for word in words for dose in parse_doses(word, number_or_id)] if words else None
 
 
 def prediction_profile(

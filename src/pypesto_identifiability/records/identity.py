@@ -88,10 +88,11 @@ def _are_described_alike(one: ProblemInfo, other: ProblemInfo, is_other_reader: 
     if one.hash == other.hash:
         return True
     # The hash has the model into which petab writes the experiments, in a way that changes with
-    # its releases. The family has the files as they are, but for the parameter table.
+    # its releases, and that schedules do without. The family has the files as they are, but for
+    # the parameter table.
     fields = ("family", "parameters", "fixed_values", "measurements", "has_priors")
     return (
-        is_other_reader
+        (is_other_reader or one.has_schedules != other.has_schedules)
         and one.family not in (None, one.hash)
         and all(getattr(one, name) == getattr(other, name) for name in fields)
         and set(one.known_limits) == set(other.known_limits)

@@ -1,4 +1,4 @@
-"""`set`: where in AMICI a change to a condition goes, so that it acts as in a condition table."""
+"""`set` and `doses`: where in AMICI a change goes, so that it acts as in a condition table."""
 
 from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
@@ -18,6 +18,7 @@ from ..petab.settable import with_settable
 from ..pypesto.problem import EstimationProblem
 from .conditions import ChangedConditionRunner, ModelSlot
 from .measurements import add_experiment, markers
+from .regimens import Regimen
 from .runner import AmiciRunner, Experiment
 from .tables import ObjectiveTables, tables_of
 
@@ -71,8 +72,31 @@ class ConditionChanger:
             if not is_added_by_importer(name) and not model.getAssignmentRuleByVariable(name)
         ]
 
-    def changed(self, experiment: Experiment, names: Sequence[str]) -> Changed:
-        """A copy of an experiment in which some things can be set."""
+    def changed(
+        self, experiment: Experiment, names: Sequence[str], regimen: Regimen | None = None
+    ) -> Changed:
+        """A copy of an experiment in which some things can be set, and perhaps with other doses."""
+        if regimen is None:
+            return self._settable(experiment, names, None)
+        runner, experiment, targets = self._settable(
+            experiment, [*names, *regimen.own.at_start], regimen
+        )
+        edata, emptied = runner.amici.edatas[experiment.position], []
+        for name in regimen.own.at_start:
+            kind, place = targets.pop(name)
+            if kind == "state":
+                emptied.append(name)
+            elif kind == "parameter":
+                experiment = with_parameters(experiment, {place: 0.0}, self.estimation)
+            else:
+                known = edata.fixed_parameters
+                edata.fixed_parameters = [*known[:place], 0.0, *known[place + 1 :]]
+        schedule = regimen.schedule(runner, experiment, self.estimation, emptied)
+        return Changed(runner, replace(experiment, schedule=schedule), targets)
+
+    def _settable(
+        self, experiment: Experiment, names: Sequence[str], regimen: Regimen | None
+    ) -> Changed:
         if () not in self._builds:
             runner = ChangedConditionRunner(
                 self.runner, self.runner.amici.model, self.runner.switches
@@ -80,8 +104,9 @@ class ConditionChanger:
             self._builds[()] = _Build(self.tables, runner)
         build, edata = self._builds[()], asd.ExpData(self.runner.amici.edatas[experiment.position])
         targets = {name: self._target(build, edata, name) for name in names}
-        if compiled := sorted(name for name, target in targets.items() if target is None):
-            build = self._rebuilt(experiment, compiled, edata)
+        compiled = sorted(name for name, target in targets.items() if target is None)
+        if compiled or (regimen and regimen.needs_build):
+            build = self._rebuilt(experiment, compiled, edata, regimen)
             experiment = self._experiment_in(build, experiment.name)
             edata = asd.ExpData(build.runner.amici.edatas[experiment.position])
             targets = {
@@ -138,21 +163,24 @@ class ConditionChanger:
             )
         return ModelSlot("parameter", runner.parameter_ids.index(own))
 
-    def _rebuilt(self, experiment: Experiment, names: list[str], edata: asd.ExpData) -> _Build:
+    def _rebuilt(
+        self, experiment: Experiment, names: list[str], edata: asd.ExpData, regimen: Regimen | None
+    ) -> _Build:
         from ..petab.load import amici_objective, importing
 
         by_period = self.tables.starts_with_period(experiment.name)
-        if not self.runner.switches.sbml or (
-            edata.fixed_parameters_pre_equilibration and not by_period
-        ):
+        is_late = edata.fixed_parameters_pre_equilibration and not by_period
+        if names and (is_late or not self.runner.switches.sbml):
             raise InputError(
                 f"{', '.join(names)} cannot be set in {experiment.name!r}, as AMICI has no way to "
                 "change that there. Give the condition table a column for it."
             )
-        if (key := (by_period, *names)) not in self._builds:
+        rewritten = regimen.rewritten if regimen else with_settable
+        if (key := (by_period, regimen.build_key if regimen else "", *names)) not in self._builds:
+            label = f"{self.estimation.name}, for {', '.join(names) or 'new doses'}"
             with importing():
-                problem, constants = with_settable(self.tables.given, names, by_period)
-                folder = compiled_model(problem, f"{self.estimation.name}, for {', '.join(names)}")
+                problem, constants = rewritten(self.tables.given, names, by_period)
+                folder = compiled_model(problem, label)
                 tables = tables_of(amici_objective(problem, folder, folder.name))
             runner = ChangedConditionRunner(self.runner, tables.model, tables.switches())
             self._builds[key] = _Build(tables, runner, constants)

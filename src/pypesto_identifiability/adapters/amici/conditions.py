@@ -82,6 +82,7 @@ class AmiciCondition:
     # To the last measurement.
     duration: float
     targets: Mapping[str, ModelSlot] = field(default_factory=dict)
+    has_new_doses: bool = False
 
     @property
     def changed(self) -> Sequence[str]:

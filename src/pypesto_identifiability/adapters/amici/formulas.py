@@ -92,7 +92,11 @@ def partials(name: str, observable: Observable, symbol: str) -> Pair | None:
 def _expressions(name: str, observable: Observable) -> tuple[Any, Any]:
     from petab.v1.math import sympify_petab
 
-    formula, noise = sympify_petab(observable.formula), sympify_petab(observable.noise_formula)
+    # petab reads its own expressions through text, in which a root becomes x ^ 1/2, or x / 2.
+    formula, noise = (
+        sympify_petab(each) if isinstance(each, str) else each
+        for each in (observable.formula, observable.noise_formula)
+    )
     return formula, noise.subs({each: formula for each in noise.free_symbols if each.name == name})
 
 

@@ -11,6 +11,7 @@ import numpy as np
 
 from ...core.errors import InputError, unknown_id
 from ...core.likelihood.box import to_linear
+from ..doses import Dose
 from ..formulas.functional import Functional
 from ..formulas.nodes import Constant, Estimated, Expression, Output, SetValue
 from ..formulas.scope import Scope, bind
@@ -23,6 +24,7 @@ from ..pypesto.problem import EstimationProblem
 from .changes import Changed, ConditionChanger, new_experiment, with_parameters
 from .conditions import AmiciCondition
 from .measurements import markers
+from .regimens import Regimen
 from .runner import Experiment
 
 
@@ -42,14 +44,18 @@ class AmiciOutputs:
         return [block.experiment.name for block in self.measured.blocks]
 
     def scope(
-        self, name: str, changes: Mapping[str, str | None], placeholders: Mapping[str, float | str]
+        self,
+        name: str,
+        changes: Mapping[str, str | None],
+        placeholders: Mapping[str, float | str],
+        doses: Sequence[Dose] | None = None,
     ) -> "ConditionScope":
         base = self.experiment(name)
-        key = (base.name, *(tuple(sorted(each.items())) for each in (changes, placeholders)))
+        key = (base.name, doses, *(tuple(sorted(each.items())) for each in (changes, placeholders)))
         if key not in self._scopes:
             ids, fixed = self.estimation.ids, self.estimation.fixed
             self._scopes[key] = ConditionScope(
-                ids, fixed, changes, outputs=self, base=base, placeholders=placeholders
+                ids, fixed, changes, outputs=self, base=base, placeholders=placeholders, doses=doses
             )
         return self._scopes[key]
 
@@ -90,12 +96,21 @@ class ConditionScope(Scope):
     outputs: AmiciOutputs
     base: Experiment
     placeholders: Mapping[str, float | str] = field(default_factory=dict)
+    # In place of the experiment's own.
+    doses: Sequence[Dose] | None = None
+
+    @cached_property
+    def _regimen(self) -> Regimen | None:
+        if self.doses is None:
+            return None
+        return Regimen.of(self.doses, self.outputs.estimation, self.base, self.changes)
 
     @cached_property
     def condition(self) -> AmiciCondition:
         outputs = self.outputs
         names = sorted(self.changes.keys() & outputs.changer.settable)
-        found = outputs.changer.changed(self.base, names) if names else None
+        regimen = self._regimen
+        found = outputs.changer.changed(self.base, names, regimen) if names or regimen else None
         runner, experiment, targets = found or Changed(outputs.runner, self.base, {})
         slots = {name: slot for slot, name in enumerate(runner.parameter_ids)}
         given = {slots[name]: value for name, value in self.placeholders.items() if name in slots}
@@ -113,10 +128,14 @@ class ConditionScope(Scope):
         times = outputs.measured.labels.times
         start = runner.amici.edatas[experiment.position].t_start
         duration = times[np.isfinite(times)].max(initial=start) - start
-        return AmiciCondition(outputs.measured, runner, experiment, duration or 1.0, targets)
+        return AmiciCondition(
+            outputs.measured, runner, experiment, duration or 1.0, targets, bool(regimen)
+        )
 
     def varying(self, name: str) -> Scope:
-        return self.outputs.scope(self.base.name, {**self.changes, name: None}, self.placeholders)
+        return self.outputs.scope(
+            self.base.name, {**self.changes, name: None}, self.placeholders, self.doses
+        )
 
     def named(self, condition: str) -> Scope:
         settable = self.outputs.changer.settable
@@ -137,6 +156,14 @@ class ConditionScope(Scope):
                     f"Setting {name} would change nothing: a condition that the formula names "
                     "stays as the tables have it. Name the one to change in `condition`."
                 )
+
+    def check_doses(self, node: Expression) -> None:
+        places = [each.condition for each in node.walk() if isinstance(each, Output)]
+        if places and not any(isinstance(p, AmiciCondition) and p.has_new_doses for p in places):
+            raise InputError(
+                "The doses would change nothing: a condition that the formula names keeps its "
+                "own. Name the one that gets them in `condition`."
+            )
 
     @cached_property
     def names(self) -> list[str]:
@@ -239,6 +266,8 @@ class ConditionScope(Scope):
         of_outputs = {name for row in rows for name in row.own_symbols | row.own_noise_symbols}
         constants = self.condition.runner.amici.model.get_fixed_parameter_ids()
         before = zip(constants, edata.fixed_parameters_pre_equilibration, strict=False)
+        dosed, at_start = self._regimen.own if self._regimen else (frozenset(), ())
+        tables = self.outputs.changer.tables
         return (
             tuple(
                 (name, value)
@@ -246,7 +275,8 @@ class ConditionScope(Scope):
                 # v2 has one switch for each experiment, whose periods say what it does.
                 if name not in of_outputs and not is_experiment_indicator(name)
             ),
-            self.outputs.changer.tables.period_changes(self.base.name, list(self.changes)),
+            tables.period_changes(self.base.name, [*self.changes, *at_start], dosed),
+            self.doses,
             (edata.t_start, *edata.x0),
             tuple(sorted(edata.reinitialization_state_idxs_sim)),
         )

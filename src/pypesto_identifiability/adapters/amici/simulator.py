@@ -66,6 +66,10 @@ class AmiciSimulator:
         return self.runner.error_control
 
     @property
+    def has_schedules(self) -> bool:
+        return any(each.schedule for each in self.runner.experiments)
+
+    @property
     def work(self) -> float:
         """What a gradient costs, in equations integrated, whatever the machine."""
         return self._work(self._fewest)

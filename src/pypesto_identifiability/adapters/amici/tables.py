@@ -1,7 +1,7 @@
 """What the PEtab tables behind an AMICI objective say, in v1 and v2 alike."""
 
 import copy
-from collections.abc import Hashable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Hashable, Iterator, Mapping, Sequence
 from functools import cache, cached_property
 from typing import Any
 
@@ -9,6 +9,7 @@ import amici.sim.sundials as asd
 import libsbml
 import numpy as np
 import pandas as pd
+import sympy
 from amici.sim.sundials.petab import v1 as amici_v1
 from pypesto.objective import AmiciObjective
 
@@ -20,8 +21,9 @@ from ..petab.formulas import ids_in
 from ..petab.initial_values import states_set_anew
 from ..petab.messages import captured
 from ..petab.misreadings import refuse_misread
-from ..petab.periods import changes_by_condition, first_period
-from ..petab.schedule import Schedule
+from ..petab.periods import changes_by_condition, first_period, later_changes
+from ..petab.schedule import PeriodChange, Schedule, symbol
+from ..petab.tables import values_in
 from .builders import is_built_by_us
 from .formulas import Observable
 from .settings import linear_parameters
@@ -77,9 +79,20 @@ class ObjectiveTables:
         """Whether a period can change things where an experiment's measured time starts."""
         return False
 
-    def period_changes(self, experiment: str, without: Sequence[str]) -> Hashable:
-        """What an experiment's periods do, but for the changes to some things at its start."""
+    def period_changes(
+        self, experiment: str, without: Collection[str], without_later: Collection[str]
+    ) -> Hashable:
+        """What an experiment's periods do, but for changes of some things at its start or later."""
         return ()
+
+    def start_values(self, experiment: str) -> dict[str, sympy.Expr]:
+        """The initial values that its condition gives."""
+        return {}
+
+    @cached_property
+    def later_forms(self) -> set[tuple[str, sympy.Expr]]:
+        """The target and the form of each change that any period but a first one makes."""
+        return set()
 
     def observables(self) -> dict[str, Observable]:
         scales = ("lin", "log", "log10")
@@ -185,12 +198,10 @@ class ObjectiveTables:
         ]
         own = [
             frozenset(
-                symbol
-                for symbol in (
-                    ids_in(each) if isinstance(each, str) else map(str, each.free_symbols)
-                )
-                if symbol not in ("time", name)
-                and not (self.petab.model is None or self.petab.model.has_entity_with_id(symbol))
+                read
+                for read in (ids_in(each) if isinstance(each, str) else map(str, each.free_symbols))
+                if read not in ("time", name)
+                and not (self.petab.model is None or self.petab.model.has_entity_with_id(read))
             )
             for each in formulas
         ]
@@ -224,6 +235,14 @@ class TablesV1(ObjectiveTables):
     def condition_columns(self) -> list[str]:
         return list(self.petab.condition_df)
 
+    def start_values(self, experiment: str) -> dict[str, sympy.Expr]:
+        row = self.petab.condition_df.loc[experiment.partition("+")[0]]
+        return {
+            name: symbol(value) if isinstance(value, str) else sympy.Float(value)
+            for name, cell in row.drop("conditionName", errors="ignore").items()
+            for value in values_in(cell)
+        }
+
     def observables(self) -> dict[str, Observable]:
         return {
             name: self._observable(
@@ -255,11 +274,24 @@ class TablesV2(ObjectiveTables):
     def starts_with_period(self, experiment: str) -> bool:
         return any(first_period(each) for each in self._given_experiments(experiment))
 
-    def period_changes(self, experiment: str, without: Sequence[str]) -> Hashable:
+    def start_values(self, experiment: str) -> dict[str, sympy.Expr]:
+        if any(each.has_preequilibration for each in self._given_experiments(experiment)):
+            return {}
+        changes = self._changes_in(experiment)
+        return {target: value for _, is_first, target, value in changes if is_first}
+
+    @cached_property
+    def later_forms(self) -> set[tuple[str, sympy.Expr]]:
+        changes = later_changes(self.given) if self.given else ()
+        return {PeriodChange.of(each.target_id, each.target_value)[:2] for each in changes}
+
+    def period_changes(
+        self, experiment: str, without: Collection[str], without_later: Collection[str]
+    ) -> Hashable:
         return tuple(
             (time, target, value)
             for time, is_first, target, value in self._changes_in(experiment)
-            if not (is_first and target in without)
+            if target not in (without if is_first else without_later) or time == -np.inf
         )
 
     def _changes_in(self, experiment: str) -> Iterator[tuple[float, bool, str, Any]]:

@@ -56,6 +56,10 @@ class Scope:
         if self.meaning(name) not in list(node.walk()):
             raise InputError(f"{quoted(name)} is set, but the formula does not read it.")
 
+    def check_doses(self, node: Expression) -> None:
+        """Refuse doses that reach nothing which the formula simulates."""
+        raise InputError("Doses go into the states of an AMICI model, and this problem has none.")
+
 
 def bind(term: Term, scope: Scope) -> Expression:
     """Look up each name, once, and write out the definitions."""

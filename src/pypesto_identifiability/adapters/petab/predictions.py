@@ -7,6 +7,7 @@ from unicodedata import normalize
 
 from ...core.errors import InputError, quoted, suggestion
 from ...core.paths import user_path
+from ..doses import parse_doses
 from ..prediction import Prediction
 from .columns import TEXT, VALUE, CellKind, Column
 from .files import MEGABYTE, read_text
@@ -21,6 +22,7 @@ _COLUMNS = {
     "label": TEXT,
     "condition": Column(CellKind.ID),
     "set": Column(CellKind.VALUES),
+    "doses": Column(CellKind.VALUES),
     "window": Column(CellKind.NUMBER),
     "factor": VALUE,
     "placeholders": Column(CellKind.VALUES),
@@ -32,6 +34,8 @@ _OUTPUT = Column(CellKind.FORMULA, required=True, may_be_empty=False)
 _HAS_FORMULA = re.compile(r'(^|[\t;,])[ "\xa0\ufeff]*formula[ "\xa0]*([\t;,\r]|$)', re.I | re.M)
 # A dash or a ditto mark, or what R and spreadsheets write for a missing value.
 _NO_NAME = re.compile(r"[-–—\"'〃″”„]*|NA|#?N/A")
+# A comma parts them only before another, since it may be a decimal comma.
+_BETWEEN_ASSIGNMENTS = r";|,(?=\s*[^\W\d]\w*\s*=)"
 _NUMBERS = ("time", "window", "sigma")
 _FLAGS = {"1": True, "true": True, "yes": True, "0": False, "false": False, "no": False}
 
@@ -76,8 +80,8 @@ def _read(
         marks = decimal_marks(
             part.rpartition("=")[2].strip()
             for row in grid.rows.values()
-            for title in (*_NUMBERS, "factor", "set")
-            for part in row.get(title, "").split(";")
+            for title in (*_NUMBERS, "factor", "set", "doses")
+            for part in re.split(_BETWEEN_ASSIGNMENTS, row.get(title, ""))
         )
         predictions: list[tuple[str, Prediction]] = []
         for number, row in grid.rows.items():
@@ -118,14 +122,13 @@ def _prediction(cells: dict[str, str], marks: set[str]) -> Prediction:
         fields["validation"] = _FLAGS[cells["validation"].lower()]
     for title in ("placeholders", "set"):
         fields[title] = {name: value(text) for name, text in _assignments(cells.get(title, ""))}
+    if "doses" in cells:
+        fields["doses"] = parse_doses(cells["doses"], value)
     return Prediction(**fields)
 
 
 def _assignments(cell: str) -> list[tuple[str, str]]:
-    """A comma parts them only before another, since it may be a decimal comma."""
-    pairs = [
-        each.split("=") for each in re.split(r";|,(?=\s*[^\W\d]\w*\s*=)", cell) if each.strip()
-    ]
+    pairs = [each.split("=") for each in re.split(_BETWEEN_ASSIGNMENTS, cell) if each.strip()]
     names = {pair[0].strip() for pair in pairs if len(pair) == 2 and pair[1].strip()}
     if len(names) < len(pairs):
         raise FaultError(f"write name=value;name=value, with each name once, not {quoted(cell)}.")
