@@ -66,6 +66,8 @@ class ProblemInfo(Record):
     family: str | None = None
     # How many measurements are counts or censored, and so have a chance and no density.
     discrete_measurements: int = 0
+    # Whether its later periods, such as doses, were given at run time and not compiled in.
+    has_schedules: bool = False
 
     @property
     def known_limits(self) -> list[str]:

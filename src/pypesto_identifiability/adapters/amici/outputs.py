@@ -3,7 +3,7 @@
 Asking for any of them never changes the likelihood.
 """
 
-from collections.abc import Hashable, Mapping
+from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 

@@ -57,7 +57,7 @@ class Regimen:
                 raise unknown_id("state", dose.state, runner.state_ids)
             if dose.start < edata.t_start:
                 raise InputError(
-                    f"The dose at {dose.start:g} comes before {name!r} starts, at {edata.t_start:g}."
+                    f"A dose at {dose.start:g} comes before {name!r} starts, at {edata.t_start:g}."
                 )
         values = timed_values(doses, [amount_of(dose) for dose in doses])
         states, targets = {d.state for d in doses}, {t for each in values.values() for t in each}

@@ -72,7 +72,7 @@ class FormulaReader:
         settings = {name: float(v) for name, v in given.items() if not isinstance(v, str)}
         changes = {name: None if name in settings else str(v) for name, v in given.items()}
         key = (prediction.formula, condition, prediction.validation, prediction.sigma)
-        key += (repr(changes), repr(prediction.placeholders))  # type: ignore[assignment]
+        key += (repr(changes), repr(prediction.placeholders), prediction.doses)  # type: ignore[assignment]
         if key not in self._known:
             from ..petab.formulas import long_formulas
 
@@ -85,11 +85,13 @@ class FormulaReader:
     ) -> BoundFormula:
         scope = Scope(self.estimation.ids, self.estimation.fixed, changes)
         if self.outputs:
-            scope = self.outputs.scope(name, changes, prediction.placeholders)
+            scope = self.outputs.scope(name, changes, prediction.placeholders, prediction.doses)
             name = scope.base.name
         elif name:
             scope.named(name)
         node = bind(parse_formula(prediction.formula), scope)
+        if prediction.doses is not None:
+            scope.check_doses(node)
         for each in changes:
             scope.check_effect(each, node)
         if prediction.placeholders:
@@ -130,7 +132,9 @@ class FormulaReader:
         if prediction.sigma:
             sigma = Constant(prediction.sigma)
         elif np.isnan(known).all():
-            scope = self.outputs.scope(condition, changes, prediction.placeholders)
+            scope = self.outputs.scope(
+                condition, changes, prediction.placeholders, prediction.doses
+            )
             sigma = scope.observed(name, is_sigma=True)
         elif np.ptp(known) == 0:
             sigma = Constant(float(known[0]))

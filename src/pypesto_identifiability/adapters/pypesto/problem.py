@@ -110,6 +110,7 @@ class EstimationProblem:
             fixed_values={name: tidy(value) for name, value in self.fixed.items()},
             changes=list(self.lineage.changes),
             family=self._family() or own,
+            has_schedules=bool(self.amici and self.amici.has_schedules),
             discrete_measurements=int(self.terms.data.discrete.sum()) if self.terms else 0,
         )
         info._objective = LiveObjective(self.ids, self.statistic)

@@ -22,7 +22,7 @@ from ...core.errors import InputError
 from ...core.likelihood.box import Vector
 from ...records.adequacy import row_id
 from ...records.changes import Change
-from ..amici.builders import builder_for
+from ..amici.builders import builder_for, builder_of, is_scheduled
 from ..amici.portable import portable_objective
 from ..amici.settings import apply_solver_state, solver_state
 from ..amici.tables import tables_of
@@ -73,17 +73,15 @@ def written_of(problem: pypesto.Problem, objective: AmiciObjective) -> Written:
         misread_overrides(frames_of(theirs), reader)
     )
     ours = prepare(written, findings)[0]
-    if is_misread or _observable_ids(ours) != _observable_ids(theirs):
+    if is_misread or is_scheduled(ours) or _observable_ids(ours) != _observable_ids(theirs):
         return written
     with importing():
         return replace(written, build=build_name(ours))
 
 
 def _has_tabled_data(objective: AmiciObjective) -> bool:
-    theirs = objective.amici_object_builder
     with importing():
-        builder = builder_for(theirs.petab_problem, theirs.output_folder, theirs.model_name)
-        return builder.has_data_of(objective)
+        return builder_of(objective).has_data_of(objective)
 
 
 def _has_values(objective: AmiciObjective, written: Written) -> bool:
@@ -238,7 +236,7 @@ def tabled_objective(old: AmiciObjective, fulls: Sequence[Vector]) -> AmiciObjec
     """On the same model, without what was changed in the objective's own copy of the data."""
     theirs = old.amici_object_builder
     build = (theirs.petab_problem, theirs.output_folder, theirs.model_name)
-    if not builder_for(*build).takes_loaded_model:
+    if not builder_of(old).takes_loaded_model:
         # Such an objective ignores its `edatas`, and reads the tables at every call.
         return copy.deepcopy(old)
     with importing():
