@@ -170,7 +170,7 @@ def test_doses_need_a_model():
     [
         "formula\ttime\tdoses\nA\t1\tgut=200,every=12,count=14;central=2.5,duration=1\nA\t1\tnone\nA\t1\t\n",
         'Formula;Time;Doses\r\nA;1;"gut = 200; every = 12; count = 14; central = 2,5 duration=1"'
-        '\r\nA;1;None\r\nA;1;\r\n',
+        "\r\nA;1;None\r\nA;1;\r\n",
     ],
 )
 def test_doses_in_a_table(tmp_path, text):
@@ -195,7 +195,7 @@ def test_bands_and_candidates(problem):
         pid.Prediction("conc", 0.5, condition="ID_2", doses=[pid.Dose("gut", amount)])
         for amount in (1, 1000)
     ]
-    plan = pid.plan_experiments(problem, fit, ["ka_2"], candidates=candidates, **shared)
+    plan = pid.plan_experiments(problem, fit, candidates, targets=["ka_2"], **shared)
     assert "1000 into gut" in plan.best_set[0]
 
 
@@ -229,23 +229,27 @@ def decay_model(events=()):
     )
 
 
-@pytest.fixture(scope="module")
-def in_v1(tmp_path_factory):
+def v1_problem(folder, conditions, before):
     path = write_problem(
-        tmp_path_factory.mktemp("v1"),
+        folder,
         decay_model(),
         parameter=[
             "parameterId|parameterScale|lowerBound|upperBound|nominalValue|estimate",
             "k|log10|0.01|10|0.3|1",
         ],
-        condition=["conditionId|supply|load|A", "rest|3|0|0", "washed|0|0|", "single|0|4|7"],
+        condition=conditions,
         observable=["observableId|observableFormula|noiseFormula", "level|A|1"],
         measurement=[
             "observableId|preequilibrationConditionId|simulationConditionId|time|measurement",
-            *("level|rest|washed|1|7", "level||single|1|6"),
+            f"level|{before}|single|1|6",
         ],
     )
     return read_problem(pid.load_petab(path))
+
+
+@pytest.fixture(scope="module")
+def in_v1(tmp_path_factory):
+    return v1_problem(tmp_path_factory.mktemp("v1"), ["conditionId|load|A", "single|4|7"], "")
 
 
 def decayed(p, *pairs):
@@ -253,15 +257,20 @@ def decayed(p, *pairs):
 
 
 @pytest.mark.parametrize(
-    ("condition", "dose", "truth"),
+    ("dose", "truth"),
     [
-        ("single", pid.Dose("A", 2, every=3, count=2), lambda p: decayed(p, (2, 5), (2, 2))),
-        ("washed", pid.Dose("A", "k", start=1), lambda p: decayed(p, (3 / p["k"], 5), (p["k"], 4))),
-        ("single", pid.Dose("A", 6, duration=2), lambda p: infused(p["k"], 5, [0], 6, 2)),
+        (pid.Dose("A", 2, every=3, count=2), lambda p: decayed(p, (2, 5), (2, 2))),
+        (pid.Dose("A", "k", duration=2), lambda p: infused(p["k"], 5, [0], p["k"], 2)),
     ],
 )
-def test_doses_in_v1(in_v1, condition, dose, truth):
-    assert_is(in_v1, pid.Prediction("A", 5, condition=condition, doses=[dose]), truth)
+def test_doses_in_v1(in_v1, dose, truth):
+    assert_is(in_v1, pid.Prediction("A", 5, doses=[dose]), truth)
+
+
+def test_doses_after_a_pre_equilibration(tmp_path):
+    estimation = v1_problem(tmp_path, ["conditionId|supply", "rest|3", "single|0"], "rest")
+    prediction = pid.Prediction("A", 5, doses=[pid.Dose("A", "k", every=1, count=2)])
+    assert_is(estimation, prediction, lambda p: decayed(p, (3 / p["k"] + p["k"], 5), (p["k"], 4)))
 
 
 def test_an_initial_value_that_may_be_a_dose_is_left_to_the_user(in_v1):
@@ -280,7 +289,7 @@ def with_own_infusion(folder, events):
         parameter=["parameterId|lowerBound|upperBound|nominalValue|estimate", "k|0.01|10|0.3|true"],
         condition=[
             "conditionId|targetId|targetValue",
-            *("start|A|7", "start|supply|1", "stop|supply|0", "stop|A|A + 5"),
+            *("start|A|7", "start|supply|10 * k", "stop|supply|0", "stop|A|A + 5"),
         ],
         experiment=["experimentId|time|conditionId", "treated|0|start", "treated|4|stop"],
         observable=["observableId|observableFormula|noiseFormula", "level|A|1"],
@@ -290,8 +299,14 @@ def with_own_infusion(folder, events):
 
 
 def test_an_experiments_own_infusion_gives_way(tmp_path):
+    estimation = with_own_infusion(tmp_path, ())
+    assert_is(
+        estimation,
+        pid.Prediction("A", 5),
+        lambda p: decayed(p, (7, 5), (5, 1)) + infused(p["k"], 5, [0], 40 * p["k"], 4),
+    )
     prediction = pid.Prediction("A", 5, doses=[pid.Dose("A", 2, start=1)])
-    assert_is(with_own_infusion(tmp_path, ()), prediction, lambda p: decayed(p, (2, 4)))
+    assert_is(estimation, prediction, lambda p: decayed(p, (2, 4)))
 
 
 def test_a_model_with_events_gets_the_doses_compiled_in(tmp_path):

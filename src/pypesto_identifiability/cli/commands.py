@@ -18,7 +18,7 @@ from .init import init
 from .inputs import AnalysisFlags, ProblemFlags
 from .outputs import figure_formats, names_for, print_and_save, writable_folder
 from .parsing import number_or_id, parse_ids, parse_numbers, parse_times, parse_values
-from .predicting import prediction_profile
+from .predicting import prediction_profile, regimen
 from .running import add_to_report, write_reduction
 from .startup import load_stack
 
@@ -85,6 +85,7 @@ def predict(
     times: flags.Times = None,
     condition: flags.Condition = None,
     changes: flags.Set = None,
+    doses: flags.Doses = None,
     window: Annotated[
         float | None, typer.Option(help="Predict the change over this span of time.")
     ] = None,
@@ -107,6 +108,8 @@ def predict(
         raise InputError("Say what to predict: --formula, --observable with --times, or --table.")
     if changes and not is_asked:
         raise InputError("--set does not reach a table's rows. Give the table a column set.")
+    if doses and not is_asked:
+        raise InputError("--dose does not reach a table's rows. Give the table a column doses.")
     predictions, remarks = read_predictions(table) if table else ([], [])
     formulas = [
         pid.Prediction(
@@ -114,6 +117,7 @@ def predict(
             time,
             condition=condition,
             set=parse_values(changes, "--set"),
+            doses=regimen(doses),
             window=window,
             factor=number_or_id(factor),
             placeholders=parse_values(placeholder, "--placeholder"),
@@ -134,6 +138,7 @@ def band(
     times: flags.Times = None,
     condition: flags.Condition = None,
     changes: flags.Set = None,
+    doses: flags.Doses = None,
     over: Annotated[
         str | None,
         typer.Option(metavar="ID", help="Make the band over this, such as a dose, at one --time."),
@@ -165,6 +170,7 @@ def band(
         values=parse_times(values, "--values"),
         time=moments[0] if moments and not is_course else None,
         set=parse_values(changes, "--set"),
+        doses=regimen(doses),
         condition=condition,
         simultaneous=simultaneous,
         validation=validation,

@@ -177,6 +177,15 @@ Set = Annotated[
     list[str] | None,
     Option("--set", metavar="ID=VALUE", help="Change the condition, as in dose=10. Repeatable."),
 ]
+Doses = Annotated[
+    list[str] | None,
+    Option(
+        "--dose",
+        metavar="STATE=AMOUNT",
+        help="A dose in place of the condition's own, with any of start, every, count and "
+        "duration, as in gut=200,every=12,count=14. Repeatable. none gives no doses.",
+    ),
+]
 Times = Annotated[
     str | None,
     Option(

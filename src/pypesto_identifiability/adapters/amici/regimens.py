@@ -9,6 +9,7 @@ import sympy
 
 from ...core.errors import InputError, unknown_id
 from ..doses import Dose
+from ..petab.initial_values import keep_constant_states
 from ..petab.many_periods import MAX_COMPILED_PERIODS
 from ..petab.own_doses import ExperimentChanges, OwnDoses, own_doses
 from ..petab.readers import reader_of
@@ -39,6 +40,8 @@ class Regimen:
     infused: tuple[str, ...]
     # Whether the solver cannot be restarted on this model, so that each dose must be an event.
     is_compiled: bool
+    # Whether the problem's own build has replaced some states by conservation laws.
+    lacks_states: bool
 
     @classmethod
     def of(
@@ -72,6 +75,7 @@ class Regimen:
             own_doses(model, changes, states, estimation.ids, is_set),
             tuple(sorted(state for state in states if infusion_rate(state) in targets)),
             not _can_restart(runner),
+            runner.amici.model.nx_solver < len(runner.state_ids),
         )
         if regimen.needs_build and not document:
             raise InputError("These doses need a new build, and so a problem with an SBML model.")
@@ -97,12 +101,12 @@ class Regimen:
 
     @property
     def needs_build(self) -> bool:
-        return self.is_compiled or bool(self.infused)
+        return self.is_compiled or self.lacks_states or bool(self.infused)
 
     @property
     def build_key(self) -> str:
         """Equal for regimens that share a build."""
-        return repr(self) if self.is_compiled else " ".join(self.infused)
+        return repr(self) if self.is_compiled else repr(self.infused)
 
     def rewritten(
         self, problem: Any, names: Sequence[str], by_period: bool
@@ -111,6 +115,7 @@ class Regimen:
         if self.is_compiled:
             problem = without_doses(problem, self.experiment, self.own.targets)
         problem, constants = with_settable(problem, names, by_period)
+        keep_constant_states(problem.model.sbml_model)
         for state in self.infused:
             add_infusion(problem.model.sbml_model, state)
         if self.is_compiled:

@@ -148,7 +148,7 @@ class _Changer:
             return states[place], slopes[:, place]
         if kind == "p":
             return self.parameters[0][place], self.parameters[1][:, place]
-        return {"t": [np.float64(time)], "k": self.constants}[kind][place], None
+        return np.float64(time) if kind == "t" else self.constants[place], None
 
 
 @cache

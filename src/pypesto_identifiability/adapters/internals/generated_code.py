@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Collection
+from functools import partialmethod
 from pathlib import Path
 from typing import Any
 
@@ -18,6 +19,15 @@ def write_v1_sources(petab_problem: Any, name: str, folder: Path) -> None:
         output_dir=folder,
         validate=False,
         compile=False,
+    )
+
+
+def switch_off_conservation_laws() -> None:
+    """For this process. The PEtab v2 importer passes no options on to the SBML importer."""
+    from amici import SbmlImporter
+
+    SbmlImporter.sbml2amici = partialmethod(
+        SbmlImporter.sbml2amici, compute_conservation_laws=False
     )
 
 

@@ -15,9 +15,15 @@ from pathlib import Path
 from typing import Any
 
 from ..internals.extension import compile_extension
-from ..internals.generated_code import repair_measurements, reserve_argument_names, restore_ids
+from ..internals.generated_code import (
+    repair_measurements,
+    reserve_argument_names,
+    restore_ids,
+    switch_off_conservation_laws,
+)
 from ..internals.of_sympy import cache_repeated_work
 from .formulas import long_formulas
+from .initial_values import KEEPS_STATES
 from .messages import captured
 from .readers import reader_of
 from .sbml import quantity_ids
@@ -71,6 +77,8 @@ def main() -> None:
     try:
         blank_out_names(problem)
         reserve_argument_names(ids)
+        if KEEPS_STATES in ids:
+            switch_off_conservation_laws()
         with captured() as said:
             reader_of(problem).write_sources(problem, name, folder)
     except Exception as error:

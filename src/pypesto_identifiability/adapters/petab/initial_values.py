@@ -15,6 +15,9 @@ import petab.v1
 from .findings import FaultError, Misreading
 from .sbml_math import TIME, event_targets, names_behind, names_in, number_of
 
+# A model with this parameter is built with an equation for every state.
+KEEPS_STATES = "_petab_keeps_states"
+
 
 class MendableProblem(petab.v1.Problem):
     """A v1 problem of our own, which can record a rewriting that its tables cannot express."""
@@ -119,6 +122,12 @@ def make_state(model: libsbml.Model, name: str) -> None:
     rule = model.createRateRule()
     rule.setVariable(name)
     rule.setMath(libsbml.parseL3Formula("0"))
+
+
+def keep_constant_states(model: libsbml.Model) -> None:
+    """AMICI drops a state whose rate is 0, and with it the sensitivities that a period gives it."""
+    if not model.getParameter(KEEPS_STATES):
+        new_parameter(model, KEEPS_STATES, 0.0)
 
 
 def _changing(model: libsbml.Model) -> set[str]:

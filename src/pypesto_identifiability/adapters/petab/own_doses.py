@@ -49,10 +49,14 @@ def own_doses(
         for name, value in changes.start.items()
         if not (value.is_zero or name in is_set or str(value) in baselines)
     }
-    sources = {name: _sources(model, name) for name in _states(model) | targets}
-    given = {name for name in sources if name in start or _follows(name, sources, changes, start)}
-    given -= set(is_set)
-    if targets.isdisjoint([*given, *changes.start, *dict(changes.later)]):
+    # A state may also get its initial value through a parameter, such as `dose`.
+    sources = {
+        name: {name} if name in changes.start else names_behind(model, [name], at_start=True)
+        for name in _states(model) | targets
+    }
+    given = {name for name in sources if name not in is_set and not sources[name].isdisjoint(start)}
+    changed = {*changes.start, *dict(changes.later)}
+    if all(sources[name].isdisjoint(changed) for name in targets):
         # A single dose into another state than the new regimen's looks like any initial value.
         for name in sorted(given):
             if _is_depot(model, name):
@@ -72,21 +76,6 @@ def _unclear(changes: ExperimentChanges, name: str) -> InputError:
         f"The new doses replace those of {changes.name!r}, which gives {name} an initial value "
         f"that may or may not be a dose. Say with set what {name} starts at, such as {name}=0."
     )
-
-
-def _sources(model: libsbml.Model, name: str) -> set[str]:
-    """What a state's initial assignment reads."""
-    return names_behind(model, [name], at_start=True) - {name}
-
-
-def _follows(
-    name: str,
-    sources: Mapping[str, set[str]],
-    changes: ExperimentChanges,
-    start: Collection[str],
-) -> bool:
-    """Whether the experiment sets its initial value through a parameter, such as `dose`."""
-    return name not in changes.start and not sources[name].isdisjoint(start)
 
 
 def _is_dose(model: libsbml.Model, target: str, form: sympy.Expr) -> bool:

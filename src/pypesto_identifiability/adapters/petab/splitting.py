@@ -17,7 +17,7 @@ import petab.v2
 import sympy
 from sbmlmath import set_math
 
-from .initial_values import initial_value, make_state, new_parameter
+from .initial_values import initial_value, keep_constant_states, make_state, new_parameter
 from .periods import changes_by_condition, later_targets
 from .sbml import quantity_ids
 from .sbml_math import number_of
@@ -91,6 +91,7 @@ class _Splitter:
     def __init__(self, problem: petab.v2.Problem) -> None:
         self.problem, self.copied = problem, copy.deepcopy(problem.model)
         self.model = self.copied.sbml_model
+        keep_constant_states(self.model)
         self.periods = _periods(problem)
         self.experiments = {
             name: ExperimentInputs(periods[0].time, {}, ())
