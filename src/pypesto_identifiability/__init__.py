@@ -26,6 +26,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from .adapters.doses import Dose as Dose
     from .adapters.engines.dask import DaskEngine as DaskEngine
     from .adapters.engines.process import ProcessEngine as ProcessEngine
     from .adapters.model import model_problem as model_problem
@@ -90,6 +91,7 @@ _MODULES = {
     "CorrectorOptimizer": "adapters.pypesto.corrector",
     "Cost": "records.context",
     "DaskEngine": "adapters.engines.dask",
+    "Dose": "adapters.doses",
     "End": "records.profiles",
     "Finding": "records.findings",
     "Fit": "records.context",
