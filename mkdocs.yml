@@ -32,6 +32,7 @@ nav:
       - concepts/verdicts.md
       - concepts/thresholds.md
       - concepts/rank.md
+      - concepts/combinations.md
       - concepts/reports.md
       - concepts/glossary.md
   - Reference:

@@ -54,6 +54,18 @@ def test_boehm(analyzed):
     assert "may_be_large" in advice["k_imp_homo"]
 
 
+def test_armistead_determines_a_ratio_of_two_open_rates(load_benchmark):
+    report = pid.analyze(load_benchmark("Armistead"), threshold=CHI2)
+    ratio = report.combinations["k00 / k0"]
+    assert not ratio.exact
+    assert ratio.profile.interval == pytest.approx((2.18e-4, 2.62e-4), rel=0.01)
+
+
+@pytest.mark.parametrize("author", ["Boehm", "Bruno", "Perelson", "Rahman"])
+def test_no_scaling_is_invented(author, analyzed):
+    assert analyzed(author).symmetries == []
+
+
 def test_beale_refuses_boehms_three_sigmas(load_benchmark):
     with pytest.raises(pid.InputError, match=r"vary independently.*chi_square.*bootstrap"):
         pid.analyze(load_benchmark("Boehm"), threshold=pid.Threshold.beale())
