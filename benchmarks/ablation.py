@@ -46,11 +46,11 @@ def changed(module, name, **fields):
     return patch.object(module, name, replace(getattr(module, name), **fields))
 
 
-def without_kind(kind):
-    """The other kinds take its turns."""
+def without_kind(*kinds):
+    """The other kinds take their turns."""
     turns = ((proposals, "FOR_FIT"), (ledger, "FOR_ENDS"))
     return [
-        patch.object(module, name, [each for each in getattr(module, name) if each is not kind])
+        patch.object(module, name, [each for each in getattr(module, name) if each not in kinds])
         for module, name in turns
     ]
 
@@ -72,6 +72,9 @@ SEARCH = {
     "Starts from other branches": [changed(proposals, "PROPOSING", branches=0)],
     "The prior for a rare fit": [changed(ledger, "STOPPING", when_rare=0.0)],
 }
+# The two of each pair can stand in for one another.
+SEARCH["Hops and crosses"] = without_kind(Kind.HOP, Kind.CROSS)
+SEARCH["Swaps and halfway points"] = SEARCH["Swaps"] + SEARCH["Halfway points"]
 REFIT = {
     "Nothing": [],
     "Broyden's steps": [
