@@ -17,6 +17,11 @@ def makes_macros_of_ids() -> bool:
     return _is_before(1, 2)
 
 
+def loses_slopes_of_constant_states() -> bool:
+    """Before 1.2, AMICI takes the derivatives of a state whose rate is 0 to be 0."""
+    return _is_before(1, 2)
+
+
 def build_tools() -> tuple[list[str], list[str]]:
     """The versions of the libraries that write a model's code, and the hash of AMICI's binary.
 

@@ -3,6 +3,7 @@
 Where a table and the model both give one, the table's counts. AMICI lets the model's win.
 """
 
+from collections import Counter
 from collections.abc import Iterator, Mapping, Set
 from functools import partial
 from types import MappingProxyType
@@ -12,8 +13,9 @@ import libsbml
 import pandas as pd
 import petab.v1
 
+from ..internals.versions import loses_slopes_of_constant_states
 from .findings import FaultError, Misreading
-from .sbml_math import TIME, event_targets, names_behind, names_in, number_of
+from .sbml_math import TIME, event_targets, names_behind, names_in, number_of, rule_targets
 
 # A model with this parameter is built with an equation for every state.
 KEEPS_STATES = "_petab_keeps_states"
@@ -86,6 +88,40 @@ def overridden_in_conditions(problem: petab.v1.Problem) -> Iterator[Misreading]:
             yield Misreading(what, partial(_set_constant, problem, name, "initial"))
         elif assignment and (gaps or _assignment_wins(model, name)):
             yield Misreading(what, partial(_remove_assignment, model, name))
+
+
+def estimated_constant_states(problem: Any, set_to_estimates: Set[str]) -> Iterator[Misreading]:
+    """To be asked last, since other mendings make such states.
+
+    Conditions give the quantities `set_to_estimates` values that depend on estimated parameters.
+    """
+    model = problem.model.sbml_model
+    # In a model with events, AMICI keeps all states.
+    is_kept = model.getNumEvents() or model.getParameter(KEEPS_STATES)
+    if is_kept or not loses_slopes_of_constant_states():
+        return
+    for name in sorted(_constant_states(model)):
+        species = model.getSpecies(name)
+        sources = [name, species.getCompartment()] if species else [name]
+        if names_behind(model, sources, at_start=True) & {*problem.x_free_ids, *set_to_estimates}:
+            meaning = f"{name} does not change, and starts at a value that is estimated"
+            yield Misreading(meaning, partial(keep_constant_states, model))
+
+
+def _constant_states(model: libsbml.Model) -> set[str]:
+    reacting: set[str] = set()
+    for reaction in model.getListOfReactions():
+        # A catalyst may stand on both sides. A stoichiometry that is not set is NaN.
+        left, right = (
+            Counter((each.getSpecies(), repr(each.getStoichiometry())) for each in side)
+            for side in (reaction.getListOfReactants(), reaction.getListOfProducts())
+        )
+        reacting |= {name for name, _ in (left - right) + (right - left)}
+    species = model.getListOfSpecies()
+    idle = {s.getId() for s in species if s.getId() not in reacting or s.getBoundaryCondition()}
+    rates = (rule for rule in model.getListOfRules() if rule.isRate())
+    still = {rule.getVariable() for rule in rates if number_of(rule.getMath(), model) == 0}
+    return (idle - rule_targets(model)) | still
 
 
 def states_set_anew(problem: petab.v1.Problem, condition: str) -> list[str]:

@@ -20,6 +20,7 @@ from .initial_values import (
     MendableProblem,
     assign_initially,
     assigned_once,
+    estimated_constant_states,
     overridden_assignments,
     overridden_in_conditions,
     preequilibrated,
@@ -158,6 +159,8 @@ class ReaderV1(PetabReader):
         set_again = set(problem.condition_df) if preequilibrated(problem).any() else set()
         yield from assigned_once(problem, set_again=set_again)
         yield from overridden_in_conditions(problem)
+        is_estimated = problem.condition_df.isin(problem.x_free_ids).any()
+        yield from estimated_constant_states(problem, set(is_estimated.index[is_estimated]))
 
     def after_mending(self, problem: petab.v1.Problem) -> None:
         """Where only some rows have a preequilibration, write empty text into the others.

@@ -23,7 +23,12 @@ from petab.v1.math.printer import PetabStrPrinter
 from ...core.errors import quoted
 from .columns import V2_COLUMNS, V2_FOREIGN
 from .findings import FaultError, Findings, Misreading
-from .initial_values import assign_initially, assigned_once, overridden_assignments
+from .initial_values import (
+    assign_initially,
+    assigned_once,
+    estimated_constant_states,
+    overridden_assignments,
+)
 from .manifest import as_mapping, file_names, refuse_stray_keys, require_one_model
 from .many_periods import (
     FEW_COMPILED_PERIODS,
@@ -180,6 +185,14 @@ class ReaderV2(PetabReader):
         yield from assigned_once(problem, set_by_periods=later_targets(problem))
         yield from lone_preequilibrations(problem)
         yield from events_at_period_starts(problem)
+        estimated = set(problem.x_free_ids)
+        set_to_estimates = {
+            change.target_id
+            for condition in problem.conditions
+            for change in condition.changes
+            if estimated.intersection(map(str, change.target_value.free_symbols))
+        }
+        yield from estimated_constant_states(problem, set_to_estimates)
 
     def after_mending(self, problem: petab.v2.Problem) -> None:
         """AMICI needs none in this version."""
