@@ -179,7 +179,7 @@ def test_a_table_of_predictions_as_people_save_it(tmp_path, content):
     [
         ("observable\ttime\nI\tsoon\n", "row 2.*needs a time"),
         ("observable\ttime\nI\t1\t5\n", "row 2.*more cells"),
-        ("observable\ttime\tdose\nI\t1\t5\n", "'dose' is none of"),
+        ("observable\ttime\tweight\nI\t1\t5\n", "'weight' is none of"),
         ("observable\ttime\n", "no predictions"),
     ],
 )

@@ -215,7 +215,8 @@ def _extremum(curve: TimeCourse, sign: int, first: float, last: float) -> Pendin
     ]
     panel, node = max(corners, key=heights.__getitem__)
     ties = np.r_[ties, panels.times[heights >= best[0] - noise]]
-    if heights[panel, node] >= best[0] - noise / 10:
+    # An extremum that is no larger than that error has no place of its own.
+    if heights[panel, node] >= best[0] - (noise if abs(best[0]) < noise else noise / 10):
         time, value = panels.times[panel, node], panels.values[panel, node]
         return _Extremum(panels, panel, 1.0 if node else -1.0, time, value, True, ties)
     height, panel, place = best
