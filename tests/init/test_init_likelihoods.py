@@ -74,7 +74,12 @@ def test_theophylline_has_the_reference_intervals(init, shared):
     assert len(written["measurement"]) == (pd.read_csv(data).EVID == 0).sum() == 264
     expected = {"CL": (2.7164, 3.0165), "V": (29.4035, 33.4797), "ka_1": (1.7901, 3.5283)}
     problem = pid.load_petab(written.yaml)
-    report = pid.analyze(problem, threshold=CHI2, n_starts=0, parameters=list(expected), rank=False)
+    # The reference has fast absorption. These bounds leave out its flip-flop, which fits better.
+    problem = pid.variant(problem, bounds={"V": (10, 1000)})
+    options = pid.TraceOptions(budget=0)
+    report = pid.analyze(
+        problem, threshold=CHI2, n_starts=0, parameters=list(expected), rank=False, options=options
+    )
     assert report.fit.objective == pytest.approx(455.372, abs=1e-3)
     for name, ends in expected.items():
         assert tuple(report.intervals[name]) == pytest.approx(ends, abs=0.005 * np.ptp(ends))
