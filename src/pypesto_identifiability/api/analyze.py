@@ -7,7 +7,7 @@ import pypesto
 
 from ..core.inference import Inference
 from ..core.thresholds.asymptotic import Threshold
-from ..results import ProfileResult, Report
+from ..results import Report
 from .check import with_fit_check
 from .context import FitLike, Multistart, make_context
 from .fit import find_fit
@@ -77,13 +77,20 @@ def analyze(
     chosen = context.positions(parameters)
     asked = {"parameters": chosen, "rank": rank, "combinations": combinations}
     with start_run(context, "analyze", **asked) as run:
-        inference = find_fit(run)
-        profiles = profile_parameters(run, inference, chosen, combinations=combinations)
-        checked = with_fit_check(run, profiles)
-        ranks = take_ranks(run, inference.fit.x) if rank else Ranks()
-        return make_report(run, inference, checked, ranks)
+        return analyze_fit(run, find_fit(run), chosen, rank=rank, combinations=combinations)
 
 
-def make_report(run: Run, inference: Inference, profiles: ProfileResult, ranks: Ranks) -> Report:
-    profiles = profiles.model_copy(update={"notes": [*profiles.notes, *ranks.notes]})
-    return Report.of(with_structure(run, inference, profiles), *ranks.results)
+def analyze_fit(
+    run: Run,
+    inference: Inference,
+    chosen: Sequence[int] | None = None,
+    *,
+    rank: bool = True,
+    combinations: bool = True,
+) -> Report:
+    """The steps after the fit: profile, check and rank."""
+    profiles = profile_parameters(run, inference, chosen, combinations=combinations)
+    checked = with_fit_check(run, profiles)
+    ranks = take_ranks(run, inference.fit.x) if rank else Ranks()
+    noted = checked.model_copy(update={"notes": [*checked.notes, *ranks.notes]})
+    return Report.of(with_structure(run, inference, noted), *ranks.results)

@@ -27,13 +27,12 @@ from ..core.vocabulary import SAME_FIT, Structural
 from ..records.context import Analysis, Cost
 from ..records.undetermined import limits, not_determined
 from ..results import Report, Result
-from .analyze import make_report
-from .check import with_fit_check
+from .analyze import analyze_fit
 from .context import Context, FitLike, Multistart, make_context
 from .fit import find_fit
 from .monitor import seconds_until
 from .profiles import prediction_profile, profile_parameters
-from .rank import rank_around, take_ranks
+from .rank import rank_around
 from .result_fields import threshold_record
 from .run import Run, start_run
 from .settings import Settings, options_of
@@ -160,8 +159,7 @@ class SubmodelAnalyses:
                 self.cost += run.take_cost()
 
     def _analysed(self, run: Run, inference: Inference) -> Submodel:
-        profiles = with_fit_check(run, profile_parameters(run, inference, None, combinations=True))
-        report = make_report(run, inference, profiles, take_ranks(run, inference.fit.x))
+        report = analyze_fit(run, inference)
         self.cost += report.cost
         return self._submodel(run, inference, report, is_thorough=True)
 
