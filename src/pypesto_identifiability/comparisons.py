@@ -1,7 +1,7 @@
 """The results that are about several models. They too print, plot and save themselves."""
 
 import os
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -15,15 +15,17 @@ from .records.context import Cost
 from .records.reduction import ReductionRecord
 from .records.words import counted, listed
 from .results import Report, Result
+from .results.docstrings import with_shared_text
 
 if TYPE_CHECKING:
-    from matplotlib.axes import Axes
     from matplotlib.figure import Figure
     from pandas import DataFrame
 
+    from .export.plots.canvas import Canvas
     from .export.views import View
 
 
+@with_shared_text
 class Comparison(Result, ComparisonRecord):
     """Several models side by side: their fits, information criteria, tests and intervals.
 
@@ -42,12 +44,8 @@ class Comparison(Result, ComparisonRecord):
 
     Examples
     --------
-    >>> import pypesto_identifiability as pid
-    >>> problem = pid.model_problem(lambda p: p, [1, 2], {"a": (0, 5), "b": (0, 5)}, 0.1)
-    >>> fit, chi2 = {"a": 1, "b": 2}, pid.Threshold.chi_square(0.95)
-    >>> problems = {"full": problem, "nested": pid.variant(problem, fix={"a": 1.2})}
-    >>> reports = {name: pid.analyze(p, threshold=chi2) for name, p in problems.items()}
-    >>> comparison = pid.compare(reports)
+    $small_problem
+    $small_comparison
     >>> round(comparison.models["nested"].p_value, 3)  # 1.2 lies 2 σ from the data
     0.046
     """
@@ -71,12 +69,8 @@ class Comparison(Result, ComparisonRecord):
 
         Examples
         --------
-        >>> import pypesto_identifiability as pid
-        >>> problem = pid.model_problem(lambda p: p, [1, 2], {"a": (0, 5), "b": (0, 5)}, 0.1)
-        >>> fit, chi2 = {"a": 1, "b": 2}, pid.Threshold.chi_square(0.95)
-        >>> problems = {"full": problem, "nested": pid.variant(problem, fix={"a": 1.2})}
-        >>> reports = {name: pid.analyze(p, threshold=chi2) for name, p in problems.items()}
-        >>> comparison = pid.compare(reports)
+        $small_problem
+        $small_comparison
         >>> comparison.to_dataframe().query("id == 'a'").verdict.tolist()
         ['determined', 'fixed']
         """
@@ -84,28 +78,22 @@ class Comparison(Result, ComparisonRecord):
 
         return intervals_frame(self)
 
-    def plot(self, *, axes: "Axes | Sequence[Axes] | Figure | None" = None) -> "Figure":
+    def plot(self, *, axes: "Canvas" = None) -> "Figure":
         """Draw one panel for each quantity, with its interval in each model.
 
         Parameters
         ----------
-        axes : Axes, sequence of Axes or Figure, optional
-            One axes for each panel, or an empty figure. By default a new pyplot figure.
+        $axes
 
         Returns
         -------
-        matplotlib.figure.Figure
-            The figure that holds the panels.
+        $figure
 
         Examples
         --------
         >>> from matplotlib.figure import Figure
-        >>> import pypesto_identifiability as pid
-        >>> problem = pid.model_problem(lambda p: p, [1, 2], {"a": (0, 5), "b": (0, 5)}, 0.1)
-        >>> fit, chi2 = {"a": 1, "b": 2}, pid.Threshold.chi_square(0.95)
-        >>> problems = {"full": problem, "nested": pid.variant(problem, fix={"a": 1.2})}
-        >>> reports = {name: pid.analyze(p, threshold=chi2) for name, p in problems.items()}
-        >>> comparison = pid.compare(reports)
+        $small_problem
+        $small_comparison
         >>> len(comparison.plot(axes=Figure()).axes)
         2
         """
@@ -120,24 +108,17 @@ class Comparison(Result, ComparisonRecord):
 
         Parameters
         ----------
-        folder : str or path
-            It is made if it does not exist.
-        formats : str or iterable of str
-            The formats of the figures: any of "png", "svg" and "pdf".
+        $folder
+        $formats
 
         Returns
         -------
-        list of pathlib.Path
-            The files that were written.
+        $paths
 
         Examples
         --------
-        >>> import pypesto_identifiability as pid
-        >>> problem = pid.model_problem(lambda p: p, [1, 2], {"a": (0, 5), "b": (0, 5)}, 0.1)
-        >>> fit, chi2 = {"a": 1, "b": 2}, pid.Threshold.chi_square(0.95)
-        >>> problems = {"full": problem, "nested": pid.variant(problem, fix={"a": 1.2})}
-        >>> reports = {name: pid.analyze(p, threshold=chi2) for name, p in problems.items()}
-        >>> comparison = pid.compare(reports)
+        $small_problem
+        $small_comparison
         >>> "comparison.html" in [path.name for path in comparison.save("out")]
         True
         """
@@ -150,6 +131,7 @@ class Comparison(Result, ComparisonRecord):
             return save_comparison(self, target, kinds)
 
 
+@with_shared_text
 class Reduction(Result, ReductionRecord):
     """A model in which undetermined parameters were fixed, and the steps that led to it.
 
@@ -183,10 +165,7 @@ class Reduction(Result, ReductionRecord):
     --------
     The data determine only the product a · b:
 
-    >>> import pypesto_identifiability as pid
-    >>> bounds = {"a": (0.1, 10), "b": (0.1, 10)}
-    >>> problem = pid.model_problem(lambda p: [p[0] * p[1]], [2], bounds, 0.1)
-    >>> reduction = pid.reduce(problem, threshold=pid.Threshold.chi_square(), protect=["a"])
+    $small_reduction
     >>> list(reduction.fixed), reduction.report.verdicts["a"] == "identifiable"
     (['b'], True)
     >>> reduction.determined_by_fixing, reduction.stands_for
@@ -220,10 +199,7 @@ class Reduction(Result, ReductionRecord):
 
         Examples
         --------
-        >>> import pypesto_identifiability as pid
-        >>> bounds = {"a": (0.1, 10), "b": (0.1, 10)}
-        >>> problem = pid.model_problem(lambda p: [p[0] * p[1]], [2], bounds, 0.1)
-        >>> reduction = pid.reduce(problem, threshold=pid.Threshold.chi_square(), protect=["a"])
+        $small_reduction
         >>> reduction.to_dict()["steps"][0]["parameter"]
         'b'
         """
@@ -239,10 +215,7 @@ class Reduction(Result, ReductionRecord):
 
         Examples
         --------
-        >>> import pypesto_identifiability as pid
-        >>> bounds = {"a": (0.1, 10), "b": (0.1, 10)}
-        >>> problem = pid.model_problem(lambda p: [p[0] * p[1]], [2], bounds, 0.1)
-        >>> reduction = pid.reduce(problem, threshold=pid.Threshold.chi_square(), protect=["a"])
+        $small_reduction
         >>> reduction.to_dataframe().parameter.tolist()
         ['b']
         """
@@ -250,26 +223,21 @@ class Reduction(Result, ReductionRecord):
 
         return steps_frame(self)
 
-    def plot(self, *, axes: "Axes | Sequence[Axes] | Figure | None" = None) -> "Figure":
+    def plot(self, *, axes: "Canvas" = None) -> "Figure":
         """Draw each interval of the reduced model under the full model's.
 
         Parameters
         ----------
-        axes : Axes, sequence of Axes or Figure, optional
-            One axes for each panel, or an empty figure. By default a new pyplot figure.
+        $axes
 
         Returns
         -------
-        matplotlib.figure.Figure
-            The figure that holds the panels.
+        $figure
 
         Examples
         --------
         >>> from matplotlib.figure import Figure
-        >>> import pypesto_identifiability as pid
-        >>> bounds = {"a": (0.1, 10), "b": (0.1, 10)}
-        >>> problem = pid.model_problem(lambda p: [p[0] * p[1]], [2], bounds, 0.1)
-        >>> reduction = pid.reduce(problem, threshold=pid.Threshold.chi_square(), protect=["a"])
+        $small_reduction
         >>> len(reduction.plot(axes=Figure()).axes)
         2
         """
@@ -284,15 +252,12 @@ class Reduction(Result, ReductionRecord):
 
         Parameters
         ----------
-        folder : str or path
-            It is made if it does not exist.
-        formats : str or iterable of str
-            The formats of the figures: any of "png", "svg" and "pdf".
+        $folder
+        $formats
 
         Returns
         -------
-        list of pathlib.Path
-            The files that were written.
+        $paths
 
         Raises
         ------
@@ -302,10 +267,7 @@ class Reduction(Result, ReductionRecord):
 
         Examples
         --------
-        >>> import pypesto_identifiability as pid
-        >>> bounds = {"a": (0.1, 10), "b": (0.1, 10)}
-        >>> problem = pid.model_problem(lambda p: [p[0] * p[1]], [2], bounds, 0.1)
-        >>> reduction = pid.reduce(problem, threshold=pid.Threshold.chi_square(), protect=["a"])
+        $small_reduction
         >>> "reduction_steps.tsv" in [path.name for path in reduction.save("out")]
         True
         """

@@ -5,7 +5,6 @@ import math
 import os
 from collections.abc import Callable, Sequence
 from numbers import Real
-from string import Template
 from typing import Any, TypedDict, TypeVar, cast
 
 from pypesto.engine import Engine
@@ -14,6 +13,7 @@ from pypesto.optimize import Optimizer
 from ..core.errors import InputError
 from ..core.options import TraceOptions, require_count
 from ..results import ProfileResult, Result
+from ..results.docstrings import fill_docstring
 
 F = TypeVar("F", bound=Callable[..., Any])
 
@@ -94,7 +94,7 @@ def public_function(function: F) -> F:
         for name, kind in Settings.__annotations__.items()
     ]
     cast(Any, function).__signature__ = signature.replace(parameters=own + shared)
-    function.__doc__ = Template(inspect.getdoc(function) or "").substitute(_SHARED_TEXT)
+    fill_docstring(function, _SHARED_TEXT)
     return function
 
 
