@@ -4,7 +4,7 @@ A parameter that enters only these leaves the states alone, so it needs no sensi
 """
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache
 from typing import Any, NamedTuple
 
@@ -12,6 +12,8 @@ import libsbml
 
 from ..petab.branching import deciding_names
 from ..petab.formulas import long_formulas
+from ..petab.sbml_symbols import in_terms_of
+from ..petab.sbml_terms import flat_document
 
 
 @dataclass(frozen=True)
@@ -59,6 +61,17 @@ def terms_of(name: str, observable: Observable) -> Terms | None:
         slopes = {each: found for each in symbols if (found := partials(name, observable, each))}
         is_whole = len(slopes) == len(symbols)
         return Terms((_partial(formula), _partial(noise)), slopes) if is_whole else None
+
+
+@cache
+def written_out_observable(
+    name: str, observable: Observable, sbml: str, known: frozenset[str]
+) -> Observable:
+    """With the model's definitions in the place of all but the `known` ids."""
+    model = flat_document(sbml).getModel()
+    with long_formulas():
+        formula, noise = (in_terms_of(known, model, e) for e in _expressions(name, observable))
+    return replace(observable, formula=formula, noise_formula=noise)
 
 
 @cache

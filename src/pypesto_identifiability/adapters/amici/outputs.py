@@ -125,6 +125,8 @@ class ConditionScope(Scope):
             if source:
                 del targets[name]
         experiment = with_parameters(experiment, given, outputs.estimation)
+        if found or self.base.name not in outputs.conditions:
+            outputs.measured.try_superposition(runner, experiment)
         times = outputs.measured.labels.times
         start = runner.amici.edatas[experiment.position].t_start
         duration = times[np.isfinite(times)].max(initial=start) - start

@@ -8,6 +8,7 @@ As in PEtab, an output at the very time of a period comes after its changes.
 """
 
 from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
 from functools import cache, cached_property
 from math import ulp
 from typing import Any, NamedTuple
@@ -40,7 +41,8 @@ def symbols_of(model: asd.Model) -> Symbols:
     return {name: (kind, i) for kind, ids in kinds.items() for i, name in enumerate(ids)}
 
 
-class Restarts(NamedTuple):
+@dataclass(frozen=True)
+class Restarts:
     """When the solver starts anew in one experiment, and what changes then."""
 
     schedule: Schedule
@@ -63,14 +65,14 @@ class Restarts(NamedTuple):
         periods = [each for each in self.schedule if times and each.time <= times[-1]]
         had_states = model.has_custom_initial_state()
         try:
-            return self._run(solve, _Changer(self.symbols, model, edata, slopes), periods)
+            return self._run(solve, Changer(self.symbols, model, edata, slopes), periods)
         finally:
             # AMICI leaves the initial values of an `ExpData` in a model that had none.
             if not had_states:
                 model.set_initial_state([])
 
     def _run(
-        self, solve: Callable[[asd.ExpData], Any], changer: "_Changer", periods: Sequence[Period]
+        self, solve: Callable[[asd.ExpData], Any], changer: "Changer", periods: Sequence[Period]
     ) -> Any:
         edata = changer.edata
         part, times, start = asd.ExpData(edata), edata.get_timepoints(), edata.t_start
@@ -86,7 +88,8 @@ class Restarts(NamedTuple):
                 return found
             runs.append(_PeriodRun(found, last - first, len(wanted)))
             if following:
-                changer.prepare(part, found, len(wanted), following)
+                changed = changer.apply(following, changer.stacked(found, len(wanted))[-1])
+                part.x0, part.sx0 = changed[0].tolist(), changed[1:].ravel().tolist()
                 # At the very time of one of its own switches, a model would stay on the near side.
                 part.t_start = start = following.time + max(ulp(following.time), 1e-300)
                 if len(runs) == 1:
@@ -101,8 +104,8 @@ def _copy_data(whole: asd.ExpData, part: asd.ExpData, first: int, last: int) -> 
     part.set_noise_scales([*whole.get_noise_scales()[first * width : last * width], *blank])
 
 
-class _Changer:
-    """Gives each period of one simulation its initial values."""
+class Changer:
+    """Makes the changes of each period of one simulation."""
 
     def __init__(
         self, symbols: Symbols, model: asd.Model, edata: asd.ExpData, slopes: bool
@@ -117,38 +120,43 @@ class _Changer:
     def parameters(self) -> tuple[Vector, Matrix]:
         """Their linear values, and their derivatives by each scaled one that is integrated."""
         linear, log_base = linear_parameters(self.model, self.edata)
-        integrated = list(self.edata.plist or self.model.get_parameter_list())
-        return linear, np.diag(linear_per_scaled(linear, log_base))[integrated]
+        return linear, np.diag(linear_per_scaled(linear, log_base))[self.integrated]
 
-    def prepare(self, part: asd.ExpData, before: Any, outputs: int, period: Period) -> None:
-        """From the last of the `outputs` of the run `before`."""
-        states = as_array(before.x).reshape(outputs, -1)[-1]
-        slopes = np.zeros((0, len(states)))
-        if self.has_slopes:
-            slopes = as_array(before.sx).reshape(outputs, -1, len(states))[-1]
-        new_states, new_slopes = states.tolist(), slopes.copy()
+    @cached_property
+    def integrated(self) -> list[int]:
+        """The parameters by which there are sensitivities."""
+        return list(self.edata.plist or self.model.get_parameter_list()) if self.has_slopes else []
+
+    def stacked(self, result: Any, outputs: int) -> Matrix:
+        """For each output time, a row of the states and under it a row for each sensitivity."""
+        states = as_array(result.x).reshape(outputs, 1, -1)
+        if not self.has_slopes:
+            return states
+        return np.hstack([states, as_array(result.sx).reshape(outputs, -1, states.shape[2])])
+
+    @np.errstate(all="ignore")
+    def apply(self, period: Period, before: Matrix) -> Matrix:
+        """The states and their sensitivities, as `stacked` has them, after the changes."""
+        after = before.copy()
         for target, formula, numbers in period.changes:
             names, function = _with_derivatives(formula, len(numbers))
-            inputs = [self._input(name, states, slopes, period.time) for name in names]
-            with np.errstate(all="ignore"):
-                value, *partials = function(*numbers, *(value for value, _ in inputs))
+            inputs = [self.input(name, before, np.float64(period.time)) for name in names]
+            value, *partials = function(*numbers, *(value for value, _ in inputs))
             place = self.symbols[target][1]
-            new_states[place] = float(value)
+            after[0, place] = value
             if self.has_slopes:
                 terms = zip(partials, inputs, strict=True)
-                new_slopes[:, place] = sum(by * s for by, (_, s) in terms if s is not None)
-        part.x0, part.sx0 = new_states, new_slopes.ravel().tolist()
+                after[1:, place] = sum(by * s for by, (_, s) in terms if s is not None)
+        return after
 
-    def _input(
-        self, name: str, states: Vector, slopes: Matrix, time: float
-    ) -> tuple[float, Vector | None]:
-        """A value, and its derivatives if it has any."""
+    def input(self, name: str, stacked: Matrix, time: Any) -> tuple[Any, Matrix | None]:
+        """What a formula reads, at one time or at many: a value, and its derivatives if any."""
         kind, place = self.symbols[name]
         if kind == "x":
-            return states[place], slopes[:, place]
+            return stacked[..., 0, place], stacked[..., 1:, place]
         if kind == "p":
             return self.parameters[0][place], self.parameters[1][:, place]
-        return np.float64(time) if kind == "t" else self.constants[place], None
+        return time if kind == "t" else self.constants[place], None
 
 
 @cache

@@ -21,6 +21,7 @@ from .integrator import Integrator
 from .portable import PortableAmici
 from .restarts import Restarts, symbols_of
 from .settings import AMICI_LOG_BASES
+from .superposition import LinearModel, Superposition
 from .switches import Switches, constants_of, is_early, with_output_at
 
 Indices = NDArray[np.int64]
@@ -109,6 +110,9 @@ class AmiciRunner:
         self.box, self.size, self.integrator = box, len(box), integrator
         # Whether the observables' formulas have been seen to give AMICI's own derivatives.
         self.trusts_formulas = False
+        # The positions of the experiments in which superposition has given the plain solve.
+        self.superposed: frozenset[int] = frozenset()
+        self._superpositions: dict[int, Superposition | None] = {}
         self.experiments: list[Experiment] = []
         model = amici.model
         self.observable_ids = list(model.get_observable_ids())
@@ -124,7 +128,7 @@ class AmiciRunner:
         self._plans: dict[tuple[bytes, bytes, frozenset[int], bool], _Plan] = {}
 
     def __getstate__(self) -> dict[str, Any]:
-        return vars(self) | {"_plans": {}}
+        return vars(self) | {"_plans": {}, "_superpositions": {}}
 
     @cached_property
     def _may_switch(self) -> bool:
@@ -208,6 +212,7 @@ class AmiciRunner:
         purpose: Purpose,
         full: bool,
         guess: SteadyState | None = None,
+        superposition: Superposition | None = None,
     ) -> Any:
         edata = self.amici.edatas[experiment.position]
         edata.free_parameters = experiment.at(x).tolist()
@@ -222,19 +227,42 @@ class AmiciRunner:
             edata, still = asd.ExpData(edata), [0.0] * len(guess.states)
             edata.x0 = guess.states
             edata.sx0 = [each for slot in integrated for each in guess.slopes.get(slot, still)]
-        return self._solve(edata, purpose, bool(integrated), full, self._restarts(experiment))
+        restarts = superposition or self._restarts(experiment)
+        return self._solve(edata, purpose, bool(integrated), full, restarts)
 
     def _restarts(self, experiment: Experiment, with_data: bool = False) -> Restarts | None:
         schedule = experiment.schedule
         return Restarts(schedule, self.symbols, with_data) if schedule else None
 
+    def superposition(self, experiment: Experiment, last: float) -> Superposition | None:
+        """None unless the model is linear, and it takes fewer solves up to the time `last`."""
+        schedule, position = experiment.schedule, experiment.position
+        if not schedule or last == np.inf:
+            return None
+        if position not in self._superpositions:
+            dosed = frozenset(each.target for period in schedule for each in period.changes)
+            observables = {name: self.observables[name] for name in self.observable_ids}
+            linear = LinearModel.of(self.switches.sbml, dosed, self.symbols, observables)
+            self._superpositions[position] = linear and Superposition(
+                schedule, self.symbols, linear=linear
+            )
+        found = self._superpositions[position]
+        return found if found and found.saves_solves(last) else None
+
     def _run(self, experiment: Experiment, times: Vector, query: _Query) -> Outputs:
         x, derivatives, purpose, with_states, guess = query
-        shortcut = self.trusts_formulas and self.takes_shortcuts(purpose)
+        is_short, superposition = self.takes_shortcuts(purpose), None
+        if is_short and experiment.position in self.superposed:
+            verifies = purpose is Purpose.VERIFY and not derivatives
+            superposition = None if verifies else self.superposition(experiment, times[-1])
+        # A superposition takes all the derivatives that it can from formulas itself.
+        shortcut = self.trusts_formulas and is_short and not superposition
         plan = self._plan(experiment, shortcut) if derivatives else None
         integrated = plan.integrated if plan else []
         full = with_states or (plan is not None and plan.needs_states)
-        found = self._integrate(experiment, times, x, integrated, purpose, full, guess)
+        found = self._integrate(
+            experiment, times, x, integrated, purpose, full, guess, superposition
+        )
 
         def read(name: str, *shape: int) -> Matrix:
             return as_array(getattr(found, name)).reshape(len(times), *shape)

@@ -1,6 +1,7 @@
 """An AMICI model as a simulator of measurement rows."""
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import suppress
 from copy import copy
 from functools import partial
 from itertools import accumulate, compress
@@ -28,6 +29,9 @@ VALUE_AGREEMENT, SLOPE_AGREEMENT = (1e-3, 1e-4), (1e-3, 0.05)
 OUTPUTS_PER_SOLVE = 30
 # A refit of experiments with over this share of the work saves too little to be done apart.
 LARGEST_GROUP = 0.51
+# An experiment without rows has its superposition checked in this many more periods than it has
+# states, as if σ were this share of each output's size.
+CHECKED_PERIODS, CHECKED_SHARE = 4, 0.01
 
 
 class AmiciSimulator:
@@ -108,7 +112,35 @@ class AmiciSimulator:
         """Use these shortcuts, unchecked."""
         self.shortcuts = shortcuts
         self.runner.trusts_formulas = Shortcut.FORMULAS in shortcuts
+        own = {block.experiment.position for block in self.blocks}
+        self.runner.superposed -= own
+        self.runner.superposed |= own if Shortcut.SUPERPOSITION in shortcuts else set()
         self._use(fewest_solves(self.runner, self.blocks, self.probes, shortcuts))
+
+    def try_superposition(self, runner: AmiciRunner, experiment: Experiment) -> None:
+        """Let an experiment without rows, such as a new regimen, take that shortcut if it holds."""
+        periods = experiment.schedule[: len(runner.state_ids) + CHECKED_PERIODS]
+        begins = np.array([each.time for each in periods])
+        if not (periods and runner.superposition(experiment, begins[-1])):
+            return
+        times = np.union1d(begins, (begins[1:] + begins[:-1]) / 2)
+
+        def outputs(purpose: Purpose) -> Simulation:
+            self.meter.count(True)
+            found = runner.run(experiment, times, self.centre, True, purpose, True)
+            values = np.hstack([found.values, found.sigma])
+            slopes = np.hstack([np.asarray(found.d_values), np.asarray(found.d_sigma)])
+            sigma = np.tile(CHECKED_SHARE * abs(np.nan_to_num(values)).max(axis=0), len(times))
+            return Simulation(values.ravel(), sigma, slopes.reshape(values.size, -1))
+
+        runner.superposed |= {experiment.position}
+        with suppress(SimulationError):
+            short, plain = outputs(Purpose.REFINE), outputs(Purpose.REPORT)
+            if runner.takes_shortcuts(Purpose.REFINE) and _agree(
+                short, plain, self.centre, runner.box
+            ):
+                return
+        runner.superposed -= {experiment.position}
 
     def _tried(self, x: Vector, purpose: Purpose) -> Simulation | None:
         """With derivatives. Only the plain solve may fall back on differences."""

@@ -40,6 +40,8 @@ class Shortcut(Flag):
     # A solve leaves out the parameters that cannot reach its rows.
     IDLE_PARAMETERS = auto()
     SHARED_PRE_EQUILIBRATIONS = auto()
+    # In a linear model, one solve from each state serves all the doses of an experiment.
+    SUPERPOSITION = auto()
 
 
 class Block(NamedTuple):

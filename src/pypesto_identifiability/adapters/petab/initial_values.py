@@ -100,7 +100,7 @@ def estimated_constant_states(problem: Any, set_to_estimates: Set[str]) -> Itera
     is_kept = model.getNumEvents() or model.getParameter(KEEPS_STATES)
     if is_kept or not loses_slopes_of_constant_states():
         return
-    for name in sorted(_constant_states(model)):
+    for name in sorted(constant_states(model)):
         species = model.getSpecies(name)
         sources = [name, species.getCompartment()] if species else [name]
         if names_behind(model, sources, at_start=True) & {*problem.x_free_ids, *set_to_estimates}:
@@ -108,7 +108,8 @@ def estimated_constant_states(problem: Any, set_to_estimates: Set[str]) -> Itera
             yield Misreading(meaning, partial(keep_constant_states, model))
 
 
-def _constant_states(model: libsbml.Model) -> set[str]:
+def constant_states(model: libsbml.Model) -> set[str]:
+    """Those that no reaction and no rule changes."""
     reacting: set[str] = set()
     for reaction in model.getListOfReactions():
         # A catalyst may stand on both sides. A stoichiometry that is not set is NaN.

@@ -1,9 +1,13 @@
 """The formulas of an SBML model in SymPy, with the symbols that petab's formulas have."""
 
+from collections.abc import Set
+
 import libsbml
 import sympy
 from sbmlmath import TimeSymbol, sbml_math_to_sympy
 
+from .initial_values import initial_value
+from .sbml_math import TIME, names_behind
 from .schedule import ids_read_by, symbol
 
 
@@ -28,5 +32,20 @@ def written_out(model: libsbml.Model, formula: sympy.Expr) -> sympy.Expr:
             symbol(name): written_out(model, from_sbml(rule.getMath()))
             for name, rule in rules.items()
             if rule
+        }
+    )
+
+
+def in_terms_of(known: Set[str], model: libsbml.Model, formula: sympy.Expr) -> sympy.Expr:
+    """With its rules written out, and also the values of the constants that are not `known`."""
+    formula = written_out(model, formula)
+    changing = {TIME, *(each.getId() for each in model.getListOfSpecies())}
+    changing |= {rule.getVariable() for rule in model.getListOfRules() if rule.isRate()}
+    return formula.xreplace(
+        {
+            symbol(name): in_terms_of(known, model, from_sbml(initial_value(model, name)))
+            for name in set(ids_read_by(formula)) - known
+            if (model.getParameter(name) or model.getCompartment(name))
+            and changing.isdisjoint(names_behind(model, [name], at_start=True))
         }
     )
