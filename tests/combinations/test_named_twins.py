@@ -1,9 +1,11 @@
 """A second fit that is as good is named, and a second point of a ridge is not."""
 
+import re
+
 import numpy as np
 import pytest
 from search.test_twins import MODELS
-from small_problems import CHI2, complex_step, least_squares
+from small_problems import CHI2, Z, complex_step, least_squares
 
 import pypesto_identifiability as pid
 
@@ -95,3 +97,23 @@ def test_two_separate_ridges_are_one_twin():
     problem = least_squares(lambda k, s, u: [(k * s - 2) / 0.1, (u**2 - 1) / 0.1], bounds, "terms")
     [twin] = pid.parameter_profile(problem, pid.Multistart(20), threshold=CHI2).twins
     assert (twin.swapped, twin.reflected, twin.changed) == ([], ["u"], [])
+
+
+def test_a_positive_parameter_with_an_error_of_decades_does_not_change_its_sign():
+    def model(p):
+        u = np.log10(p[0])
+        return [(u + 3) * (u - 3) ** 2 / 5, (u + 3) * (u - 3) / 20]
+
+    problem = pid.model_problem(model, [0, 0], {"k": (1e-5, 1e5)}, 1.0)
+    [twin] = pid.parameter_profile(problem, {"k": 1e-3}, threshold=CHI2).twins
+    assert (twin.reflected, twin.changed) == ([], ["k"])
+
+
+def test_narrow_pieces_far_apart_are_told_with_their_widths():
+    bounds = {"a": (0, 10), "b": (0, 10)}
+    problem = pid.model_problem(lambda p: [p[0] + p[1], p[0] * p[1]], [7, 6], bounds, 1e-4)
+    report = pid.analyze(problem, {"a": 1, "b": 6}, threshold=CHI2, rank=False)
+    told = re.search(r"The pieces are (\S+) to (\S+) and (\S+) to (\S+)\.", str(report))
+    widths = np.diff(np.array(told.groups(), float).reshape(2, 2)).ravel()
+    # The rows of the inverse Jacobian are (-1, 1) / 5 at a = 1, and (6, -1) / 5 at a = 6.
+    assert widths == pytest.approx(2 * Z * 1e-4 * np.sqrt([2, 37]) / 5, rel=0.02)

@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .likelihood.box import Vector, linear_per_scaled, to_linear
+from .likelihood.box import Vector, to_linear, to_scaled
 from .optimize.fit import Polished, polish
 from .profile.intervals import Quantity, proven_apart
 from .search.confidence_set import ConfidenceSet
@@ -22,17 +22,17 @@ from .vocabulary import SAME_FIT, Status
 
 @dataclass(frozen=True)
 class TwinRule:
-    """Heights are in thresholds."""
+    """What counts as a twin. Heights are above the fit, as fractions of the threshold."""
 
-    # An optimum of the search may lie so much too high, and the lowest traced point of a piece by
-    # the second. Those that could be twins are polished.
+    # An optimum of the search is polished as a possible twin if it lies at most this high.
     unpolished: float = 0.05
+    # Likewise the lowest traced point of a piece, which may be further from its optimum.
     untraced: float = 0.25
     # The least rise of a profile that separates: five times the tolerance of its points.
     barrier: float = 0.1
     # Two values are one within this share of a standard error. `SAME_FIT` allows 0.14.
     same_value: float = 0.2
-    # A periodic model has any number of twins, and a few make the point.
+    # The most twins that are reported. A periodic model has any number of them.
     most: int = 8
 
 
@@ -107,6 +107,7 @@ def _separate(search: Search, basins: Sequence[Basin], height: float) -> list[Ba
 
 
 def _gaps(search: Search, first: Basin, second: Basin) -> Iterator[Gap]:
+    """The stretches of each parameter that separate two optima. There are none on one ridge."""
     is_local = np.isfinite(first.errors + second.errors)
     are_isolated = (is_local | search.box.pinned).all() and not (first.loose | second.loose).any()
     level = max(first.objective, second.objective) + TWINS.barrier * search.rise
@@ -136,16 +137,19 @@ def _described(search: Search, twin: Basin) -> OtherFit:
     differs = abs(twin.x - fit.x) > np.maximum(twin.errors, fit.errors)
     moved = sorted({*np.flatnonzero(differs).tolist(), *(gap.position for gap in gaps)})
     ours, theirs = box.linear(fit.x), box.linear(twin.x)
-    errors = np.nan_to_num(twin.errors * linear_per_scaled(theirs, box.log_base), posinf=0.0)
+    tolerances = TWINS.same_value * np.nan_to_num(twin.errors, posinf=0.0)
 
     def has(index: int, value: float) -> bool:
-        return bool(abs(theirs[index] - value) <= TWINS.same_value * errors[index])
+        """On the parameter's scale: in linear units, an error of decades would reach below 0."""
+        scaled = to_scaled(np.array(value), box.log_base[index])
+        return bool(abs(twin.x[index] - scaled) <= tolerances[index])
 
     nearest = {i: min(moved, key=lambda other: abs(theirs[i] - ours[other])) for i in moved}
     swapped = _cycles({i: j for i, j in nearest.items() if i != j and has(i, ours[j])})
     in_cycles = {index for cycle in swapped for index in cycle}
-    reflected = [i for i in moved if i not in in_cycles and has(i, -ours[i])]
-    changed = [i for i in moved if i not in in_cycles and i not in reflected]
+    others = [i for i in moved if i not in in_cycles]
+    reflected = [i for i in others if ours[i] * theirs[i] < 0 and has(i, -ours[i])]
+    changed = [i for i in others if i not in reflected]
     gap = min(gaps, key=lambda each: (not each.is_rejected, each.position in changed))
     low, high = to_linear(np.array([gap.low, gap.high]), box.log_base[gap.position])
     separator = gap.position, _round_between(low, high)

@@ -1,5 +1,6 @@
 """The confidence set of a prediction that has no limit on a side, such as a ratio's two rays."""
 
+from itertools import pairwise
 from math import inf, isfinite
 
 import numpy as np
@@ -8,7 +9,7 @@ from ..core.notes import Code
 from .profiles import Path, Profile
 from .words import digits_between, listed, number
 
-# A figure follows a ray for so many times the span of the estimate and the finite ends.
+# A figure shows this much of a ray, in multiples of the span of the estimate and the finite ends.
 SHOWN_SPANS = 3
 
 
@@ -28,10 +29,11 @@ def is_unbounded(profile: Profile) -> bool:
 
 
 def pieces_in_words(profile: Profile) -> str:
-    """As in 'up to -5.007 and from 1.487', or '1 to 2 and 3 to 4'."""
+    """As in 'up to -5.007 and from 1.487 up', or '1 to 2 and 3 to 4'."""
     pieces = limits(profile)
     finite = [edge for piece in pieces for edge in piece if isfinite(edge)]
-    digits = digits_between(min(finite, default=0.0), max(finite, default=0.0))
+    # Enough for the narrowest piece or gap.
+    digits = max((digits_between(*pair) for pair in pairwise(finite)), default=4)
     forms = {(True, True): "{} to {}", (False, True): "up to {1}", (True, False): "from {0} up"}
     return listed(
         [
@@ -44,7 +46,7 @@ def pieces_in_words(profile: Profile) -> str:
 
 
 def cropped(profile: Profile) -> Profile:
-    """For a figure: without the points next to a pole, beside which nothing else would show."""
+    """For a figure: without the huge values next to a pole, which would dwarf all others."""
     if not is_unbounded(profile):
         return profile
     path, edges = profile.path, np.ravel(limits(profile))
