@@ -147,6 +147,19 @@ def test_a_sum():
     assert len(report.plot_combinations(axes=Figure()).axes) == 1
 
 
+@pytest.mark.parametrize(("power", "value"), [(1, 2), (2, 2), (3, -2)])
+def test_the_figure_of_a_product_has_each_branch_and_no_line_across_its_pole(power, value):
+    bounds = dict.fromkeys("ks", (-10, 10))
+    problem = least_squares(lambda k, s: [(k * s**power - value) / 0.1], bounds, "terms")
+    report = pid.analyze(problem, threshold=CHI2, n_starts=10)
+    [axes] = report.plot_combinations(axes=Figure()).axes
+    *ends, points, _ = (line.get_xydata() for line in axes.lines)
+    drawn = np.vstack([line[np.isfinite(line[:, 1])] for line in ends])
+    assert abs(drawn[:, 0] * drawn[:, 1] ** power - value) == pytest.approx(0.1 * Z, rel=0.01)
+    assert {*map(tuple, np.sign(drawn))} == {*map(tuple, np.sign(points))}
+    assert not any((line[:-1, 1] * line[1:, 1] < 0).any() for line in ends)
+
+
 def ridge(sigma=0.1):
     times = np.arange(1.0, 9)
     data = 2 * times + np.random.default_rng(0).normal(0, 0.1, 8)

@@ -7,6 +7,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from ...core.errors import InputError
+from ...records.base import Floats
 from ...records.forms import Form
 from ...records.profiles import CombinationProfile, NamedProfile
 from ...records.witnesses import SAME_END, Points
@@ -16,6 +17,14 @@ from .sketch import Panel
 
 # The points of a line on which the combination has the value of an end.
 _LINE_POINTS = 50
+
+
+@np.errstate(all="ignore")
+def _branches(end: float, x: Floats, a: float, b: float) -> list[Floats]:
+    """The positive and the negative y with x^a · y^b = end. NaN where there is none."""
+    power = end / x**a
+    size = abs(power) ** (1 / b)
+    return [np.where(np.sign(y**b) == np.sign(power), y, np.nan) for y in (size, -size)]
 
 
 def _draw(ax: Axes | Panel, item: NamedProfile) -> None:
@@ -33,11 +42,13 @@ def _draw(ax: Axes | Panel, item: NamedProfile) -> None:
     style_axes(ax, short(item.name), first, str(rest), log_x=is_log, log_y=is_log)
 
     line = (np.geomspace if is_log else np.linspace)(x.min(), x.max(), _LINE_POINTS)
+    # A product's line has a pole at 0, and must break there.
+    line = np.union1d(line, np.clip(0.0, x.min(), x.max()))
     for end in np.ravel(profile.pieces):
-        with np.errstate(all="ignore"):
-            level = (end / line**a) ** (1 / b) if is_product else (end - a * line) / b
-        shown = np.where((level >= np.nanmin(y)) & (level <= np.nanmax(y)), level, np.nan)
-        ax.plot(line, shown, color=ORANGE, lw=0.7, label="an end of its interval")
+        for level in _branches(end, line, a, b) if is_product else [(end - a * line) / b]:
+            if (is_shown := (level >= np.nanmin(y)) & (level <= np.nanmax(y))).any():
+                shown = np.where(is_shown, level, np.nan)
+                ax.plot(line, shown, color=ORANGE, lw=0.7, label="an end of its interval")
     ax.plot(x, y, marker=".", ls="", color=BLUE, ms=2.5, zorder=3, label="not rejected")
     # The fit is the first of the stored points.
     ax.plot(x[0], y[0], marker="*", ls="", color=INK, ms=6, zorder=6, label="best fit")
