@@ -117,6 +117,16 @@ def test_beale_takes_the_f_law_of_the_parts_size():
     assert reduction.threshold == pytest.approx(expected, rel=1e-4)
 
 
+def test_under_beale_the_whole_model_may_go_and_leave_only_the_noise():
+    times, data = np.linspace(0, 4, 14), np.tile([-0.1, 0.1], 7)
+    bounds = {"h": (0, 9), "k": (0.5, 20)}
+    problem = pid.model_problem(lambda p: p[0] * np.exp(-p[1] * times), data, bounds, "estimate")
+    reduction = pid.reduce(problem, threshold=pid.Threshold.beale(), n_starts=3)
+    assert reduction.fixed["h"] == 0
+    assert reduction.report.fit.parameters == pytest.approx({"sigma": 0.1}, rel=1e-3)
+    assert "With h fixed, and k removed, only the noise is estimated." in said(reduction)
+
+
 def two_compartments(shared):
     """Theophylline with a peripheral compartment, as a sum of exponentials for each dose."""
     doses, samples = dosing.records(shared)

@@ -150,7 +150,8 @@ class ReductionRecord(Record):
         changes = f"{listed([step.parameter for step in self.steps], 8)} fixed"
         if removed := [name for step in self.steps for name in step.removed]:
             changes += f", and {listed(removed, 8)} removed"
-        texts = [f"With {changes}, the {tally}"]
+        left = f"the {tally}" if profiled else "only the noise is estimated."
+        texts = [f"With {changes}, {left}"]
         texts += [_BY_FIXING.says(*by_fixing)] if by_fixing else []
         if self.stands_for:
             meanings = [f"{name} now stands for {text}" for name, text in self.stands_for.items()]

@@ -172,7 +172,7 @@ class Proposer:
             return self.box.finite(self.fit.x).starts_at(self._sequence.random(1))[0]
 
     def _hop(self, x: Vector) -> Vector:
-        if self.rng.random() < PROPOSING.jittered:
+        if self.rng.random() < PROPOSING.jittered or not len(self.free):
             return self.box.clip(x + PROPOSING.jitter * self.units * self.rng.normal(size=len(x)))
         weights = np.where(self.basin.loose[self.free], PROPOSING.loose_weight, 1.0)
         chosen = self.rng.choice(self.free, min(2, len(weights)), False, weights / weights.sum())
