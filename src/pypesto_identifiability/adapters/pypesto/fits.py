@@ -18,7 +18,7 @@ from ..facts import facts_of
 from ..model import numbers, scaled_point
 from ..variants.plain import plain_problem
 from .ends import Value, ends_of, inner_ids
-from .problem import guesses, middle, read_space
+from .problem import free_ids, guesses, middle, read_space
 
 
 def read_starts(problem: pypesto.Problem, result: object) -> list[Start]:
@@ -28,7 +28,7 @@ def read_starts(problem: pypesto.Problem, result: object) -> list[Start]:
     """
     problem = plain_problem(problem)
     box, layout, scales = read_space(problem)
-    ids, guess = _free_ids(problem), [*guesses(problem, box), middle(box)][0]
+    ids, guess = free_ids(problem), [*guesses(problem, box), middle(box)][0]
 
     def start(end: Mapping[str, Value] | None, objective: float) -> Start:
         if end is None:
@@ -65,7 +65,7 @@ def read_starts(problem: pypesto.Problem, result: object) -> list[Start]:
 
 def _typed(values: Mapping[str, float], problem: pypesto.Problem, box: Box) -> dict[str, Value]:
     """People type these. A misspelt id or a value out of bounds is more likely a slip."""
-    ids = _free_ids(problem)
+    ids = free_ids(problem)
     _require_common(values.keys(), problem)
     for name in sorted(values.keys() - set(problem.x_names), key=str):
         if set(ids) - values.keys() or str(name).lower() in map(str.lower, ids):
@@ -86,13 +86,9 @@ def _require_common(names: Collection[str], problem: pypesto.Problem) -> None:
         )
 
 
-def _free_ids(problem: pypesto.Problem) -> list[str]:
-    return [problem.x_names[index] for index in problem.x_free_indices]
-
-
 def estimated_in(result: pypesto.Result, problem: pypesto.Problem) -> set[str]:
     """The ids of the parameters that a fit has estimated."""
-    return {*_free_ids(result.problem or problem), *inner_ids(result.problem)}
+    return {*free_ids(result.problem or problem), *inner_ids(result.problem)}
 
 
 def valued_in(result: object, problem: pypesto.Problem) -> set[str]:

@@ -270,6 +270,10 @@ def read_space(problem: pypesto.Problem) -> tuple[Box, VectorLayout, list[str]]:
     return box, VectorLayout(template, free), scales
 
 
+def free_ids(problem: pypesto.Problem) -> list[str]:
+    return [problem.x_names[index] for index in problem.x_free_indices]
+
+
 def guesses(problem: pypesto.Problem, box: Box) -> list[Vector]:
     """The problem's own guesses, within the box."""
     rows = np.array(problem.x_guesses, float)

@@ -11,7 +11,7 @@ from ...core.errors import InputError
 from ...core.likelihood.box import Box, Matrix, Vector
 from ..internals.of_pypesto import petab_problem_of_starts
 from ..petab.findings import FaultError
-from .problem import guesses, read_space
+from .problem import free_ids, guesses, read_space
 
 if TYPE_CHECKING:
     from ..petab.priors import Prior
@@ -25,7 +25,7 @@ class PriorStartpoints(CheckedStartpoints):
         self.priors = priors
 
     def __call__(self, n_starts: int, problem: pypesto.Problem) -> Matrix:
-        self._ids, self._log_base = _free_ids(problem), read_space(problem)[0].log_base
+        self._ids, self._log_base = free_ids(problem), read_space(problem)[0].log_base
         return super().__call__(n_starts, problem)
 
     def sample(self, n_starts: int, lb: Any, ub: Any, priors: Any = None) -> Matrix:
@@ -57,7 +57,7 @@ def following_priors(problem: pypesto.Problem, points: Matrix, rng: np.random.Ge
     else:
         return points
     initial = Box(box.clip(problem.lb_init), box.clip(problem.ub_init), box.log_base)
-    return _redrawn(points, priors, _free_ids(problem), initial, rng)
+    return _redrawn(points, priors, free_ids(problem), initial, rng)
 
 
 def start_priors(petab_problem: Any) -> dict[str, "Prior"]:
@@ -76,10 +76,6 @@ def start_priors(petab_problem: Any) -> dict[str, "Prior"]:
         except FaultError as fault:
             raise InputError(f"In the parameter table, {name} {fault}") from fault
     return found
-
-
-def _free_ids(problem: pypesto.Problem) -> list[str]:
-    return [problem.x_names[index] for index in problem.x_free_indices]
 
 
 def _redrawn(
