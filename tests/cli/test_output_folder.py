@@ -119,6 +119,23 @@ def test_a_full_disk_costs_neither_the_table_nor_the_work(run, tasks, most_bytes
     assert not tasks or name == "report.json"
 
 
+def test_a_time_limit_leaves_a_report_and_keeps_a_finished_one(run):
+    line = f"{ANALYZE} --starts 3 --no-combinations"
+    status, printed = run(f"{line} --time-limit 0")
+    early = pid.Report.load("out")
+    assert (status, early.provisional, bool(early.check.tests)) == (0, True, True)
+    assert "from 1 of 3 starts" in " ".join(printed.split())
+    assert set(early.verdicts.values()) == {"inconclusive"}
+    run(line)
+    finished = pid.Report.load("out")
+    problem, chi2 = pid.load_petab(SCHOOL), pid.Threshold.chi_square()
+    whole = pid.analyze(problem, threshold=chi2, n_starts=3, rank=False, combinations=False)
+    assert (finished.provisional, finished.intervals) == (False, whole.intervals)
+    assert len(read_result("out/report.h5", optimize=True).optimize_result) == 3
+    assert "not saved" in run(f"{line} --time-limit 0")[1]
+    assert pid.Report.load("out") == finished
+
+
 def test_merging_into_a_folder_replaces_nothing(run):
     ranks = [linear.rank(), linear.rank(first=None)]
     for folder, rank in zip(("other", "out"), ranks, strict=True):

@@ -165,7 +165,7 @@ def test_a_stopped_prediction_is_finished_by_the_suggested_command(typed, monkey
     told = monitor.Monitor.check
 
     def stop_at_the_first_result(self):
-        if self.deadline < np.inf and self.provisional():
+        if self.deadline < np.inf and (so_far := self.provisional()) and so_far.predictions:
             self.deadline = 0
         told(self)
 

@@ -8,7 +8,7 @@ import pypesto
 from ..core.inference import Inference
 from ..core.thresholds.asymptotic import Threshold
 from ..results import Report
-from .check import with_fit_check
+from .check_record import fit_check
 from .context import FitLike, Multistart, make_context
 from .fit import find_fit
 from .profiles import profile_parameters
@@ -77,6 +77,7 @@ def analyze(
     chosen = context.positions(parameters)
     asked = {"parameters": chosen, "rank": rank, "combinations": combinations}
     with start_run(context, "analyze", **asked) as run:
+        run.will_profile(chosen)
         return analyze_fit(run, find_fit(run), chosen, rank=rank, combinations=combinations)
 
 
@@ -90,7 +91,8 @@ def analyze_fit(
 ) -> Report:
     """The steps after the fit: profile, check and rank."""
     profiles = profile_parameters(run, inference, chosen, combinations=combinations)
-    checked = with_fit_check(run, profiles)
+    check = fit_check(run.context, profiles.fit)
+    checked = profiles.model_copy(update={"check": check, "cost": profiles.cost + run.take_cost()})
     ranks = take_ranks(run, inference.fit.x) if rank else Ranks()
     noted = checked.model_copy(update={"notes": [*checked.notes, *ranks.notes]})
     return Report.of(with_structure(run, inference, noted), *ranks.results)

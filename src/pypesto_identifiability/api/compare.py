@@ -9,7 +9,7 @@ import pypesto
 
 from ..comparisons import Comparison
 from ..core import model_choice
-from ..core.errors import InputError, unknown_id
+from ..core.errors import InputError, TimeLimitReached, unknown_id
 from ..core.likelihood.box import LOG_BASES, linear_per_scaled, to_scaled
 from ..core.thresholds.bootstrap import (
     Bootstrap,
@@ -120,7 +120,12 @@ def compare(
     models = {first_name: _model(first)}
     for name, report in others:
         model = _model(report)
-        test = _test(first, report, models[first_name], model, name in declared, resampled)
+        try:
+            test = _test(first, report, models[first_name], model, name in declared, resampled)
+        except TimeLimitReached as stop:
+            # The fit of one of the models says nothing about the comparison.
+            stop.result = None
+            raise
         models[name] = model.model_copy(update=test)
     return Comparison(
         models=models,

@@ -2,7 +2,9 @@
 
 import logging
 from collections.abc import Sequence
+from contextlib import nullcontext
 from dataclasses import replace
+from functools import partial
 from typing import NamedTuple, Unpack
 
 import numpy as np
@@ -17,6 +19,7 @@ from ..core.profile.predictions import with_new_measurement
 from ..core.search.warm_start import refit_from
 from ..records.report import known_points
 from .context import Context, Multistart, make_context
+from .provisional import best_start_so_far, fit_so_far
 from .run import Run, start_run
 from .settings import Settings, public_function
 
@@ -106,14 +109,17 @@ def polish_fit(run: Run, points: StartingPoints, predictor: Predictor | None = N
     likelihood, ids = estimation.likelihood, estimation.ids
     if predictor and predictor.noises:
         likelihood = with_new_measurement(likelihood)
-    inference = start_inference(
-        run.runner(likelihood, predictor),
-        ids,
-        replace(estimation.statistic, likelihood=likelihood),
-        points.starts,
-        context.threshold,
-        context.noise,
-    )
+    # A given point may be no optimum, so a stop before its polish would leave no fit to show.
+    with nullcontext() if isinstance(context.given, Multistart) else run.monitor.paused():
+        inference = start_inference(
+            run.runner(likelihood, predictor),
+            ids,
+            replace(estimation.statistic, likelihood=likelihood),
+            points.starts,
+            context.threshold,
+            context.noise,
+        )
+        run.monitor.provisional = partial(fit_so_far, run, inference)
     if predictor:
         # The fingerprint knows a function at the first start, where it may have saturated.
         at_fit = predictor.identity(inference.fit.x[: len(ids)])
@@ -128,7 +134,10 @@ def polish_fit(run: Run, points: StartingPoints, predictor: Predictor | None = N
 def _run_multistart(run: Run, is_alone: bool = False) -> tuple[list[Start], int]:
     """Where each start ends, with the problem's own objective, and how many reach the best."""
     estimation, origins = run.context.estimation, [start.x for start in run.context.starts]
-    ends = multistart(run.runner(estimation.likelihood), origins, is_alone)
+    ended: dict[int, Start] = {}
+    if run.context.threshold:
+        run.monitor.provisional = partial(best_start_so_far, run, ended)
+    ends = multistart(run.runner(estimation.likelihood), origins, is_alone, ended.__setitem__)
     reached = reached_best([end.objective for end in ends])
     logger.info("%d of %d starts reached the best optimum.", reached, len(ends))
     own = estimation.statistic.own_objective

@@ -99,9 +99,11 @@ class BootstrapTest:
         return variant(self.problem, fix=fix, bounds=bounds)
 
     def _settings(self, role: str, other: ReportRecord) -> Settings:
-        if (folder := self.settings.get("checkpoint")) is None:
-            return self.settings
-        return self.settings | {"checkpoint": part_of(folder, f"{role}-{other.problem.hash[:12]}")}
+        settings = self.settings.copy()
+        settings["on_provisional"] = None
+        if (folder := settings.get("checkpoint")) is not None:
+            settings["checkpoint"] = part_of(folder, f"{role}-{other.problem.hash[:12]}")
+        return settings
 
 
 def _multistart_like(report: ReportRecord, context: Context, inference: Inference) -> list[Vector]:

@@ -11,7 +11,7 @@ import pypesto
 from ..adapters.prediction import Prediction, prediction_list
 from ..adapters.predictor import make_predictor
 from ..core.errors import InputError
-from ..core.evidence import Evidence, collect_evidence, trace_profiles, with_flatness
+from ..core.evidence import Evidence, trace_profiles, with_flatness
 from ..core.inference import Inference
 from ..core.notes import Code
 from ..core.optimize.fit import refit_error
@@ -27,6 +27,7 @@ from .combinations import Traced, combination_records, find_combinations, twin_r
 from .context import FitLike, make_context
 from .fit import find_fit
 from .profile_record import profile_record
+from .provisional import final_profiles, profiles_so_far
 from .result_fields import common_fields, note
 from .run import Run, start_run
 from .settings import Settings, public_function
@@ -85,6 +86,7 @@ def parameter_profile(
     context = make_context(problem, result, settings).with_threshold(threshold)
     chosen = context.positions(parameters)
     with start_run(context, "parameter_profile", parameters=chosen) as run:
+        run.will_profile(chosen)
         inference = find_fit(run)
         return with_structure(run, inference, profile_parameters(run, inference, chosen))
 
@@ -179,7 +181,7 @@ def profile_parameters(
     """`brief` leaves out the shares, and the advice that costs simulations."""
     names = {Quantity(index): inference.ids[index] for index in testable(inference, chosen)}
     context, search = run.context, inference.search
-    run.monitor.provisional = partial(_provisional, run, inference, names)
+    run.monitor.provisional = partial(profiles_so_far, run, inference, names)
     search.settle_fit()
     scalings, notes = adopt_scalings(run, inference)
     traced: Traced = {}
@@ -191,18 +193,18 @@ def profile_parameters(
 
     found = with_flatness(inference, trace_profiles(inference, names, follow_up=follow_up))
     evidence, profiles = _records(run, inference, names, found)
+    run.monitor.provisional = partial(final_profiles, run, inference, parameters=profiles)
     profiles = with_advice(run, inference, evidence, profiles, brief)
     if not brief:
         profiles = with_shares(context, inference, evidence, profiles)
-    return _result(
-        run,
-        inference,
-        notes,
-        parameters=profiles,
+    fields = {
+        "parameters": profiles,
         **symmetry_fields(scalings, context.estimation.ids),
-        combinations=combination_records(context, inference, traced, found),
-        twins=[twin_record(context, inference, each) for each in twins_of(search, rivals)],
-    )
+        "combinations": combination_records(context, inference, traced, found),
+        "twins": [twin_record(context, inference, each) for each in twins_of(search, rivals)],
+    }
+    run.monitor.provisional = partial(final_profiles, run, inference, **fields)
+    return _result(run, inference, notes, **fields)
 
 
 def profile_predictions(
@@ -211,7 +213,7 @@ def profile_predictions(
     """`predictions` are those of the predictor that `find_fit` was given."""
     names = prediction_names(predictions)
     definitions = {each.name: each.definition for each in predictions}
-    run.monitor.provisional = partial(_provisional, run, inference, names, definitions=definitions)
+    run.monitor.provisional = partial(profiles_so_far, run, inference, names, definitions)
     found = with_flatness(inference, trace_profiles(inference, names))
     evidence, profiles = _records(run, inference, names, found)
     profiles = with_shares(run.context, inference, evidence, profiles)
@@ -249,29 +251,10 @@ def _records(
     return evidence, {n: profile_record(run.context, inference, e) for n, e in evidence.items()}
 
 
-def _provisional(
-    run: Run, inference: Inference, names: Mapping[Quantity, str], **fields: Any
-) -> ProfileResult | None:
-    """The profiles that have both ends so far. A bootstrap's are not known before it is done."""
-    sets = inference.search.traced_so_far()
-    if inference.threshold.bootstrap or not sets:
-        return None
-    found = collect_evidence(inference, sets, {}, {})
-    profiles = {
-        name: profile_record(run.context, inference, found[quantity])
-        for quantity, name in names.items()
-        if quantity in found
-    }
-    kind = "predictions" if next(iter(names)).is_prediction else "parameters"
-    unfinished = note(Code.PROVISIONAL, done=len(profiles), total=len(names))
-    return _result(run, inference, [unfinished], **{kind: profiles}, **fields)
-
-
 def _result(
     run: Run, inference: Inference, own_notes: Sequence[Note] = (), **fields: Any
 ) -> ProfileResult:
     precision, notes = inference.precision, list(own_notes)
-    is_provisional = any(each.code is Code.PROVISIONAL for each in notes)
     error = refit_error(inference.runner.workspace, inference.fit)
     rate = float(inference.statistic.rate(np.array(inference.fit.objective)))
     # It is a difference of two evaluations, each with its own noise.
@@ -288,5 +271,5 @@ def _result(
             refit_error=rate * error,
         ),
         **fields,
-        **common_fields(run, inference, notes, provisional=is_provisional),
+        **common_fields(run, inference, notes),
     )

@@ -7,9 +7,10 @@ from typing import Any
 import numpy as np
 
 from ..core.inference import Inference, best_first
+from ..core.likelihood.box import Vector
 from ..core.notes import Code
 from ..core.optimize.constrained import Corrector, Holds, refit
-from ..core.optimize.fit import unevaluated
+from ..core.optimize.fit import Start, unevaluated
 from ..core.thresholds.asymptotic import chi_square_coverage
 from ..core.thresholds.bootstrap import WildBootstrap
 from ..core.thresholds.calibration import Calibrated
@@ -38,12 +39,12 @@ def common_fields(
 ) -> dict[str, Any]:
     """The fields of `Analysis`. To be called last: it closes the account of the cost."""
     context = run.context
-    fit = _fit_record(context, inference)
+    fit = _polished_fit_record(context, inference)
     return {
         "problem": context.info,
         "provenance": context.provenance,
         "fit": fit,
-        "threshold_rule": threshold_record(context, inference),
+        "threshold_rule": threshold_record(context),
         "search": _search_record(context, inference),
         "notes": [*_fit_notes(context, inference), *_few_data_notes(context, inference), *notes],
         "cost": run.take_cost(provisional),
@@ -51,9 +52,10 @@ def common_fields(
     }
 
 
-def threshold_record(context: Context, inference: Inference) -> ThresholdInfo:
-    threshold, statistic = inference.threshold, "negative_log_likelihood"
-    if inference.statistic.is_plain or threshold.kind == "beale":
+def threshold_record(context: Context) -> ThresholdInfo:
+    threshold, statistic = context.threshold, "negative_log_likelihood"
+    assert threshold is not None
+    if context.estimation.statistic.is_plain or threshold.kind == "beale":
         statistic = "sum_of_squares"
     elif context.estimation.has_priors:
         statistic = "negative_log_posterior"
@@ -107,23 +109,31 @@ def _search_record(context: Context, inference: Inference) -> SearchInfo:
     )
 
 
-def _fit_record(context: Context, inference: Inference) -> Fit:
-    estimation, x = context.estimation, inference.fit.x
+def fit_record(
+    context: Context, x: Vector, objective: float, starts: Sequence[Start], reached: int
+) -> Fit:
+    """The fit at `x`, which so many of the starts have `reached`."""
+    estimation, several = context.estimation, len(starts) > 1
+    claimed = np.array([start.objective for start in best_first(starts)])
+    return Fit(
+        objective=objective,
+        parameters=estimation.by_id(x),
+        starts=np.where(np.isfinite(claimed), claimed, np.nan) if several else None,
+        reached_best=reached if several else None,
+        series=fitted_series(estimation, x[: len(estimation.ids)]),
+    )
+
+
+def _polished_fit_record(context: Context, inference: Inference) -> Fit:
+    x = inference.fit.x
     objective = float(inference.statistic.own_objective(inference.fit.objective))
     if inference.box.pinned.any():
         # σ was held while the sum of squares was traced, and the fit may have moved since.
         held = Holds(tuple(np.flatnonzero(~inference.noise_parameters)))
         x = refit(inference.original, held, unevaluated(x), Corrector(50), 1e-9).local.point.x
         objective = inference.original.evaluate(x).value
-    claimed = np.array([start.objective for start in best_first(inference.starts)])
-    several = len(claimed) > 1
-    record = Fit(
-        objective=objective,
-        parameters=estimation.by_id(x),
-        starts=np.where(np.isfinite(claimed), claimed, np.nan) if several else None,
-        reached_best=sum(map(inference.search.is_fit, inference.start_rows)) if several else None,
-        series=fitted_series(estimation, x[: len(estimation.ids)]),
-    )
+    reached = sum(map(inference.search.is_fit, inference.start_rows))
+    record = fit_record(context, x, objective, inference.starts, reached)
     if isinstance(context.given, Multistart):
         record._multistart = [start.x for start in context.starts], inference.starts
     return record

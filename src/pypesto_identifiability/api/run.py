@@ -37,6 +37,8 @@ class Run:
     context: Context
     scheduler: Scheduler
     monitor: Monitor
+    # The ids of the parameters that a provisional result is to list, traced or not.
+    to_profile: Sequence[str] = ()
     task_cost: Cost = field(default_factory=Cost)
     # The part of the cost that a result of this call already shows.
     reported_cost: Cost = field(default_factory=Cost)
@@ -45,6 +47,9 @@ class Run:
     # Likewise the ranks by design and points, and the exact scalings by design.
     ranks: dict[tuple[str, bytes], Rank] = field(default_factory=dict)
     scalings: dict[str, Scalings] = field(default_factory=dict)
+
+    def will_profile(self, chosen: Sequence[int] | None) -> None:
+        self.to_profile = self.context.ids_at(chosen) if chosen else self.context.estimation.ids
 
     def runner(self, likelihood: Likelihood, functions: Functions | None = None) -> "StageRunner":
         """What the core needs to run tasks on a likelihood."""
@@ -63,13 +68,15 @@ class Run:
         return StageRunner(self, workspace)
 
     def take_cost(self, provisional: bool = False) -> Cost:
-        """What has been spent since the last result that was not provisional."""
+        """What has been spent since the last result. A provisional one shows all of the run."""
         own = Cost(
             **asdict(self.context.estimation.likelihood.meter),
             cpu_seconds=time.thread_time() - self.context.cpu_seconds_before,
         )
         total, before = own + self.task_cost, self.reported_cost
-        self.reported_cost = before if provisional else total
+        if provisional:
+            return total
+        self.reported_cost = total
         return Cost(**{name: value - getattr(before, name) for name, value in total})
 
 
@@ -88,7 +95,8 @@ def start_run(context: Context, name: str, **arguments: object) -> Iterator[Run]
             settings.get("engine"),
             progress_bar=bool(settings.get("progress_bar")),
             checkpoint=checkpoint,
-            after_task=monitor.check,
+            after_task=monitor.after_task,
+            while_waiting=monitor.check,
         ) as scheduler:
             yield Run(context, scheduler, monitor)
     except TimeLimitReached as stop:

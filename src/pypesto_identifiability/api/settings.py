@@ -67,7 +67,7 @@ pool : Result or list of Result, optional
 time_limit : float, optional
     The seconds after which the call stops and raises `TimeLimitReached`.
 on_provisional : callable, optional
-    Is called with the profiles that are traced so far: now and then, and on an early stop.""",
+    Is called with the fit and the profiles so far: now and then, and on an early stop.""",
     "line_problem": """\
 >>> import numpy as np
 >>> import pypesto_identifiability as pid

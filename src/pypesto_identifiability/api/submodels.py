@@ -242,7 +242,7 @@ def _switches(run: Run, inference: Inference, report: Report) -> Switches:
 
 def _is_complete(report: Report, context: Context, inference: Inference) -> bool:
     """Whether a report is what `analyze` would give."""
-    rule, profiled = threshold_record(context, inference), report.parameters
+    rule, profiled = threshold_record(context), report.parameters
     found = [profiled.get(name) for name in context.ids_at(inference.testable)]
     leading = [each.profiles[0].result for each in found if each and each.profiles]
     return (

@@ -72,9 +72,13 @@ def analyze(
     shared: AnalysisFlags,
     parameters: flags.Parameters = None,
     rank: Annotated[bool, typer.Option(help="Also test for structural identifiability.")] = True,
+    combinations: Annotated[
+        bool, typer.Option(help="Also look for products and sums that the data determine.")
+    ] = True,
 ) -> None:
     """Find which parameters the data determine: fit, profile, check, and write a report."""
-    add_to_report(shared, pid.analyze, parameters=parse_ids(parameters), rank=rank)
+    asked = {"parameters": parse_ids(parameters), "rank": rank, "combinations": combinations}
+    add_to_report(shared, pid.analyze, (), **asked)
 
 
 @_command(AnalysisFlags)

@@ -98,7 +98,10 @@ def _resumable(out: Path, fresh: bool) -> Iterator["SharedCheckpoints"]:
         yield checkpoints
     except TimeLimitReached as stop:
         if stop.result is not None:
-            print(f"{stop.result}\n\nThe provisional report is {out / 'report.html'}")
+            where = "The provisional report is"
+            if not pid.Report.load(out).provisional:
+                where = "That is not saved, since earlier runs have left finished results in"
+            print(f"{pid.Report.of(stop.result)}\n\n{where} {out / 'report.html'}")
         print(f"{stop} The same command goes on from here.", file=sys.stderr)
     except KeyboardInterrupt:
         print("Stopped. The same command goes on from here.", file=sys.stderr)

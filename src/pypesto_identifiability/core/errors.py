@@ -29,7 +29,9 @@ class TimeLimitReached(Exception):
     Attributes
     ----------
     result : ProfileResult or None
-        The profiles that were traced so far, marked as provisional. None if there are none yet.
+        The best fit so far, its check and whatever is traced, marked as provisional. Until the
+        search has ended, each end is "unsettled" and each verdict "inconclusive". None if there is
+        no fit yet, and from `fit`, `check_fit`, `structural_rank`, `compare` and `reduce`.
 
     Examples
     --------

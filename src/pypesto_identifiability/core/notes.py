@@ -11,6 +11,8 @@ class Code(StrEnum):
     BELOW_FIT = "below_fit"  # improvement: better fits were still found after the last restart
     BEST_FOUND_ONCE = "best_found_once"  # starts
     PROVISIONAL = "provisional"  # done, total: the profiles that have both ends, of those asked
+    PROVISIONAL_FIT = "provisional_fit"  # done, starts: those that have ended, in a multistart
+    PROVISIONAL_EXTRAS = "provisional_extras"
     TIGHTENED = "tightened"  # relative, absolute: the solver's tolerances in the end
     STEPS_SHORTENED = "steps_shortened"  # max_step: the longest step of the solver in the end
     NOISE_UNKNOWN = "noise_unknown"  # parameters (ids) of the noise, whose rows are fitted exactly
@@ -35,6 +37,8 @@ class Code(StrEnum):
     REFITS_STALLED = "refits_stalled"  # side, reached, reason
     MAX_STEPS = "max_steps"  # side, reached, steps
     UNSETTLED = "unsettled"  # side, reached
+    NOT_TRACED = "not_traced"  # side, reached: in a provisional result
+    NOT_SEARCHED = "not_searched"  # side, reached: likewise
     SET_BY_PRIOR = "set_by_prior"  # side
 
     # One quantity.

@@ -27,7 +27,7 @@ class Status(StrEnum):
     MAX_STEPS
         The profile ran out of steps, so the end is unknown.
     UNSETTLED
-        The search ended while the fit or this end was still changing.
+        The search ended, or was stopped, before the fit and this end had settled.
 
     Examples
     --------

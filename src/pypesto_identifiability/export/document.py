@@ -84,7 +84,8 @@ class Document(Record):
 
 
 def _entry(finding: Finding, estimate: float | None) -> Entry:
-    fields: dict[str, Any] = {"estimate": estimate}
+    fields: dict[str, Any] = {"estimate": estimate, "verdict": finding.verdict}
+    fields["provisional"] = finding.is_pending
     if finding.profiles:
         leading = finding.profiles[0]
         names = ("verdict", "estimate", "threshold", "pieces", "lower", "upper", "compensated_by")

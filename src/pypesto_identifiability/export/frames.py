@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from ..core.vocabulary import Verdict
 from ..records.adequacy import CheckRecord
 from ..records.bands import BandRecord
 from ..records.base import Record
@@ -63,6 +64,11 @@ def _interval_row(item: NamedProfile) -> dict[str, Any]:
     }
 
 
+def _unprofiled_row(name: str, estimate: float | None, is_pending: bool) -> dict[str, Any]:
+    row = {"id": name, "kind": "parameter", "estimate": estimate}
+    return row | {"verdict": str(Verdict.INCONCLUSIVE), "provisional": True} if is_pending else row
+
+
 def _intervals(rows: list[dict[str, Any]], problem: ProblemInfo) -> pd.DataFrame:
     frame = pd.DataFrame(rows, columns=_INTERVAL_COLUMNS)
     frame["fixed"] = "; ".join(
@@ -78,7 +84,7 @@ def _report(report: ReportRecord) -> pd.DataFrame:
     groups = (report.parameters, report.predictions, report.combinations)
     for name, finding in (item for findings in groups for item in findings.items()):
         axes = {"structural": _word(finding.structural), "practical": _word(finding.practical)}
-        unprofiled = {"id": name, "kind": "parameter", "estimate": fitted.get(name)}
+        unprofiled = _unprofiled_row(name, fitted.get(name), finding.is_pending)
         rows += [row | axes for row in list(map(_interval_row, finding.profiles)) or [unprofiled]]
     return _intervals(rows, report.problem)
 
@@ -158,7 +164,8 @@ def to_dataframe(result: Record) -> pd.DataFrame:
     match result:
         case ProfileRecord():
             rows = map(_interval_row, [*named_profiles(result), *combination_profiles(result)])
-            return _intervals(list(rows), result.problem).drop(columns="practical")
+            pending = [_unprofiled_row(n, result.fit.parameters[n], True) for n in result.pending]
+            return _intervals([*rows, *pending], result.problem).drop(columns="practical")
         case BandRecord():
             return _bands(result)
         case RegionRecord():

@@ -71,30 +71,30 @@ def profile_tables(result: ProfileRecord) -> list[Table]:
         "Prediction": result.predictions,
         "Combination": result.combinations,
     }
-    return [
-        Table(
-            "",
-            [noun, "Estimate", "Lower", "Upper", "Verdict"],
-            [
-                [name, *interval_cells(profile), _in_pieces(spoken(profile.verdict), profile)]
-                for name, profile in profiles.items()
-            ],
-            range(1, 4),
-            _interval_key(list(profiles.items())),
-        )
-        for noun, profiles in groups.items()
-        if profiles
-    ]
+    tables = []
+    for noun, profiles in groups.items():
+        rows = [
+            [name, *interval_cells(profile), _in_pieces(spoken(profile.verdict), profile)]
+            for name, profile in profiles.items()
+        ]
+        rows += [
+            [name, number(result.fit.parameters[name]), "", "", spoken(Verdict.INCONCLUSIVE)]
+            for name in result.pending
+            if noun == "Parameter"
+        ]
+        columns = [noun, "Estimate", "Lower", "Upper", "Verdict"]
+        tables.append(Table("", columns, rows, range(1, 4), _interval_key(list(profiles.items()))))
+    return [table for table in tables if table.rows]
 
 
 def _practical(finding: Finding) -> str:
     if finding.practical is not None:
         return spoken(finding.practical)
-    return spoken(finding.profile.verdict) if finding.profile else "not profiled"
+    return spoken(finding.verdict) if finding.verdict else "not profiled"
 
 
 def findings_table(report: ReportRecord, noun: str, findings: Mapping[str, Finding]) -> Table:
-    """One row for each profile, and one for each parameter that only a rank has looked at."""
+    """One row for each profile, and one for each parameter that has none."""
     items = [item for finding in findings.values() for item in finding.profiles]
     rules = list(dict.fromkeys(rule_name(item.result.threshold_rule) for item in items))
     fitted = report.fit.parameters if report.fit else {}
@@ -112,13 +112,14 @@ def findings_table(report: ReportRecord, noun: str, findings: Mapping[str, Findi
             rows.append([name, *interval_cells(item.profile), verdict, structural, rule])
         if not finding.profiles:
             estimate = number(fitted[name]) if name in fitted else ""
-            rows.append([name, estimate, "", "", practical, structural, ""])
+            verdict = practical + ", provisional" * finding.is_pending
+            rows.append([name, estimate, "", "", verdict, structural, ""])
     columns = {
         noun: True,
         "Estimate": bool(fitted),
         "Lower": bool(items),
         "Upper": bool(items),
-        "Practical": bool(items),
+        "Practical": any(finding.verdict for finding in findings.values()),
         "Kind" if noun == "Combination" else "Structural": noun != "Prediction",
         "Threshold": len(rules) > 1,
     }

@@ -320,4 +320,7 @@ RULES: list[Callable[[ReportRecord, Commands], Iterator[NextStep]]] = [
 def next_steps(report: ReportRecord, folder: Path, most: int | None = 3) -> list[NextStep]:
     """The steps that the report in `folder` calls for."""
     to = Commands(report, folder)
-    return list(islice((step for rule in RULES for step in rule(report, to)), most))
+    # Any other step would rest on a fit and on verdicts that may still change.
+    is_unfinished = report.provisional and all(part.provisional for part in current(report))
+    rules = [_continue_search] if is_unfinished else RULES
+    return list(islice((step for rule in rules for step in rule(report, to)), most))

@@ -205,7 +205,7 @@ def methods(report: ReportRecord) -> str:
             f"{region.degrees_of_freedom} degrees of freedom"
             + (f" and the other parameters {others}." if others else ".")
         )
-    texts += [_threshold(part.threshold_rule) for part in report.analyses]
+    texts += [_threshold(part.threshold_rule) for part in report.analyses if not part.is_fit_alone]
     if report.check and report.check.tests:
         texts.append(
             "The fit's quantile residuals (Dunn and Smyth 1996) were tested for patterns, outliers "

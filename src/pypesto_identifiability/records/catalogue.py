@@ -21,6 +21,7 @@ OPEN = Message("{interval} {is|are} open on at least one side.")
 UNDECIDED = Message("the computation could not decide whether the data determine {it}.")
 NO_THRESHOLD = Message("the threshold is not reliable.")
 NOT_PROFILED = Message("no profile of {it} was computed.")
+PENDING = Message("the run had not yet come to {profile}.")
 CONFLICT = Message("the analyses disagree about {it}.")
 ONLY_PRIOR = Message(
     "only a prior determines {it}.",
@@ -90,6 +91,8 @@ FEW_TRIAL_POINTS = Message(
 
 _BOUNDS = "Limited by the bounds"
 _WIDEN = "Widen these bounds, unless they are known limits."
+_UNFINISHED = "The run has not finished"
+_RESUME = "To continue, run the same command again, or the same call with its checkpoint."
 
 NOTES = {
     # The analysis as a whole.
@@ -113,10 +116,25 @@ NOTES = {
         place=Place.JSON_ONLY,
     ),
     Code.PROVISIONAL: Message(
-        "these results are provisional: the run had computed {done} of {total} profiles, and had "
-        "not finished its search. Intervals may widen and verdicts may change.",
-        "Run the same command again to continue.",
-        "The run has not finished",
+        "these results are provisional: the run had traced {done} of {total} profiles, and had "
+        "not finished its search. A better fit may follow, and intervals may widen.",
+        _RESUME,
+        _UNFINISHED,
+        Place.ALARM,
+    ),
+    Code.PROVISIONAL_FIT: Message(
+        "these results are provisional: the run had no interval yet, and this is only its best fit "
+        "so far[, from {done} of {starts} starts]. A better fit may follow, and change the check "
+        "of the residuals.",
+        _RESUME,
+        _UNFINISHED,
+        Place.ALARM,
+    ),
+    Code.PROVISIONAL_EXTRAS: Message(
+        "these results are provisional: the intervals are final, but the run had not finished what "
+        "follows them, such as the advice and the structural rank.",
+        _RESUME,
+        _UNFINISHED,
         Place.ALARM,
     ),
     Code.TIGHTENED: Message(
@@ -246,10 +264,23 @@ NOTES = {
         Place.FINDINGS,
     ),
     Code.UNSETTLED: Message(
-        "[on {sides}, ]{interval} may extend further[ than {reached}]: the search ended while the "
-        "fit or this end was still changing.",
+        "[on {sides}, ]{interval} may extend further[ than {reached}]: the search ended before the "
+        "fit and this end had settled.",
         "Run again with a larger budget. A command on the same folder continues the search.",
         "Some ends were still changing",
+        Place.FINDINGS,
+    ),
+    Code.NOT_TRACED: Message(
+        "[on {sides}, ]{profile} {was|were} not yet traced to an end[, only as far as {reached}].",
+        _RESUME,
+        _UNFINISHED,
+        Place.FINDINGS,
+    ),
+    Code.NOT_SEARCHED: Message(
+        "[on {sides}, ]{profile} {was|were} traced to an end[, at {reached}], but the search for "
+        "a better fit or a further end had not finished.",
+        _RESUME,
+        _UNFINISHED,
         Place.FINDINGS,
     ),
     Code.SET_BY_PRIOR: Message(
@@ -451,6 +482,6 @@ ENDS = {
     Status.BOX: EndKind("box", "end set by other bounds", NOTES[Code.BOX_CROSSING]),
     Status.UNREACHABLE: EndKind("limit", "limit of the model", NOTES[Code.UNREACHABLE]),
     Status.FAILED: EndKind("failed", "simulation failed", NOTES[Code.SIMULATION_FAILED]),
-    Status.UNSETTLED: EndKind("unsettled", "end still changing", NOTES[Code.UNSETTLED]),
+    Status.UNSETTLED: EndKind("unsettled", "end not settled", NOTES[Code.UNSETTLED]),
     Status.MAX_STEPS: EndKind("stopped", "out of steps", NOTES[Code.MAX_STEPS]),
 }

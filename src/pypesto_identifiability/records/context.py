@@ -5,6 +5,7 @@ from typing import Any, ClassVar, Literal
 
 from pydantic import JsonValue, PrivateAttr
 
+from ..core.notes import Code
 from .base import Floats, Note, Record
 from .changes import Change
 from .words import listed, number, percent
@@ -248,6 +249,11 @@ class Analysis(Record):
     provisional: bool = False
     cost: Cost
     notes: list[Note] = []
+
+    @property
+    def is_fit_alone(self) -> bool:
+        """Whether it is from an unfinished run that had its fit, but no interval yet."""
+        return any(note.code is Code.PROVISIONAL_FIT for note in self.notes)
 
 
 def method_name(rule: ThresholdInfo) -> str:

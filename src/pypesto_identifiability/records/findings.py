@@ -12,7 +12,14 @@ from .forms import Form
 from .messages import Message
 from .profiles import CombinationProfile, NamedProfile, Profile
 from .rank import RankRecord
-from .reasons import NOT_IDENTIFIABLE, Reason, flatness_reason, rank_reason, shape_reason
+from .reasons import (
+    NOT_IDENTIFIABLE,
+    Reason,
+    flatness_reason,
+    pending_reason,
+    rank_reason,
+    shape_reason,
+)
 from .shares import PRIOR
 
 Cause = Literal["sampling", "model"]
@@ -41,6 +48,8 @@ class Finding:
         "model" if not. None without a dense rank.
     assumption : str or None
         What determines it where the data cannot: a "prior", or the "limits" of other parameters.
+    is_pending : bool
+        Whether it has no profile only because a run had not finished.
 
     Examples
     --------
@@ -59,11 +68,19 @@ class Finding:
     profiles: list[NamedProfile]
     cause: Cause | None = None
     assumption: Assumption | None = None
+    is_pending: bool = False
 
     @property
     def profile(self) -> Profile | None:
         """The profile that gives the report's interval and verdict."""
         return self.profiles[0].profile if self.profiles else None
+
+    @property
+    def verdict(self) -> Verdict | None:
+        """That profile's verdict. It is "inconclusive" while the profile is pending."""
+        if self.profile:
+            return self.profile.verdict
+        return Verdict.INCONCLUSIVE if self.is_pending else None
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -140,7 +157,12 @@ def _jumps(item: NamedProfile) -> bool:
     return any(note.code is Code.JUMP for note in item.profile.notes)
 
 
-def find(name: str, profiles: Sequence[NamedProfile], ranks: Sequence[RankRecord]) -> Finding:
+def find(
+    name: str,
+    profiles: Sequence[NamedProfile],
+    ranks: Sequence[RankRecord],
+    is_pending: bool = False,
+) -> Finding:
     """Merge the evidence: a missing verdict is ignored, a unanimous one kept, others conflict."""
     jumps = any(map(_jumps, profiles))
     by_design: dict[str, list[Reason]] = {"observations": [], "dense": []}
@@ -149,7 +171,7 @@ def find(name: str, profiles: Sequence[NamedProfile], ranks: Sequence[RankRecord
             by_design[rank.design].append(rank_reason(name, rank, profile_jumps=jumps))
     measured, dense = by_design.values()
     measured += [flatness_reason(item) for item in profiles if item.profile.structural]
-    practical = [shape_reason(item) for item in profiles]
+    practical = [shape_reason(item) for item in profiles] + [pending_reason()] * is_pending
 
     # The designs answer two questions, so the dense one decides only where the measured does not.
     deciding = measured if _merged(measured) else dense
@@ -172,6 +194,7 @@ def find(name: str, profiles: Sequence[NamedProfile], ranks: Sequence[RankRecord
         profiles=list(profiles),
         cause=_cause(on_structural, _merged(dense)),
         assumption=assumptions[0] if assumptions and not against else None,
+        is_pending=is_pending,
     )
 
 
@@ -208,7 +231,6 @@ def outcome(finding: Finding) -> Outcome:
         return Outcome.NO_EFFECT
     if finding.practical is not None:
         return Outcome[finding.practical.name]
-    if finding.profile is None:
+    if finding.verdict is None:
         return Outcome.NOT_PROFILED
-    constant = finding.profile.verdict == Verdict.CONSTANT
-    return Outcome.CONSTANT if constant else Outcome.INCONCLUSIVE
+    return Outcome.CONSTANT if finding.verdict == Verdict.CONSTANT else Outcome.INCONCLUSIVE

@@ -214,9 +214,12 @@ class ProfileRecord(Analysis):
 
     noun = "profile"
 
-    precision: Precision
+    # None in a provisional result.
+    precision: Precision | None = None
     parameters: dict[str, Profile] = {}
     predictions: dict[str, Profile] = {}
+    # In a provisional result, the parameters that were asked for and have no profile yet.
+    pending: list[str] = []
     # With the profiles of parameters: the exact scalings, as in a rank, and the other fits that are
     # as good. `analyze` adds the combinations whose profiles close, by their formulas.
     symmetries: list[dict[str, int]] = []
@@ -245,12 +248,14 @@ class ProfileRecord(Analysis):
     @property
     def intervals(self) -> dict[str, Interval]:
         """The outer ends of each confidence set."""
-        return {name: profile.interval for name, profile in self.profiles.items()}
+        known = {name: profile.interval for name, profile in self.profiles.items()}
+        return known | dict.fromkeys(self.pending, Interval(None, None))
 
     @property
     def verdicts(self) -> dict[str, Verdict]:
         """What the shape of each profile says."""
-        return {name: profile.verdict for name, profile in self.profiles.items()}
+        known = {name: profile.verdict for name, profile in self.profiles.items()}
+        return known | dict.fromkeys(self.pending, Verdict.INCONCLUSIVE)
 
 
 class NamedProfile(NamedTuple):

@@ -69,6 +69,12 @@ def shape_reason(item: NamedProfile) -> Reason:
     return Reason(source="profile", verdict=_PRACTICAL.get(item.profile.verdict), text=text)
 
 
+def pending_reason() -> Reason:
+    """Why an unfinished run has no verdict on a parameter, and how to get one."""
+    text = f"{catalogue.PENDING.says()} {NOTES[Code.PROVISIONAL].remedy}"
+    return Reason(source="profile", verdict=None, text=text)
+
+
 def _shape(profile: Profile) -> Iterator[str]:
     if profile.verdict == Verdict.CONSTANT:
         yield NOTES[Code.CONSTANT].says()

@@ -18,7 +18,6 @@ from .plan import PlanRecord
 from .profiles import (
     Interval,
     NamedProfile,
-    Profile,
     ProfileRecord,
     by_name,
     combination_profiles,
@@ -140,12 +139,13 @@ class ReportRecord(Record):
         if list(map(id, self._cache[0])) != list(map(id, sections)):
             parameters, predictions, combinations = self._profiles_by_quantity()
             ranked = {name for rank in self.ranks for name in rank.verdicts}
+            pending = {name for part in self.profiles for name in part.pending} - parameters.keys()
             self._cache = (
                 sections,
                 {
-                    name: find(name, parameters.get(name, []), self.ranks)
+                    name: find(name, parameters.get(name, []), self.ranks, name in pending)
                     for name in self.problem.parameters
-                    if name in parameters or name in ranked
+                    if name in parameters or name in ranked | pending
                 },
                 {label: find(label, items, []) for label, items in predictions.items()},
                 {name: CombinationFinding.of(items) for name, items in combinations.items()},
@@ -179,7 +179,7 @@ class ReportRecord(Record):
 
     @property
     def parameters(self) -> dict[str, Finding]:
-        """The finding on each parameter that a profile or a rank has looked at."""
+        """The finding on each parameter that a profile or a rank has looked at, or is to."""
         return dict(self._findings()[0])
 
     @property
@@ -223,19 +223,20 @@ class ReportRecord(Record):
     def _current(self) -> list[ProfileRecord]:
         return [part for part in self.profiles if not self.is_outdated(part)]
 
-    def _leading(self) -> dict[str, Profile]:
-        findings = by_name(self.parameters, self.predictions)
-        return {name: found.profile for name, found in findings.items() if found.profile}
-
     @property
     def intervals(self) -> dict[str, Interval]:
         """The outer ends of each profiled parameter and prediction."""
-        return {name: profile.interval for name, profile in self._leading().items()}
+        return {
+            name: found.profile.interval if found.profile else Interval(None, None)
+            for name, found in by_name(self.parameters, self.predictions).items()
+            if found.verdict
+        }
 
     @property
     def verdicts(self) -> dict[str, Verdict]:
         """The profile's verdict on each. `parameters` has the merged axes."""
-        return {name: profile.verdict for name, profile in self._leading().items()}
+        findings = by_name(self.parameters, self.predictions)
+        return {name: found.verdict for name, found in findings.items() if found.verdict}
 
 
 def known_points(

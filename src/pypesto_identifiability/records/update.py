@@ -24,6 +24,10 @@ _SAME_AREA = 0.02
 
 def updated(earlier: ReportRecord, new: ReportRecord) -> ReportRecord:
     """The new results, and after them all that they leave of the problem's earlier ones."""
+    # The fit of a run that had no interval yet gives way to any other result.
+    if not all(each.is_fit_alone for each in earlier.analyses):
+        profiles = [each for each in new.profiles if not each.is_fit_alone]
+        new = new.model_copy(update={"profiles": profiles})
     finished = [each for each in earlier.profiles if not each.provisional]
     if new.provisional and finished:
         # Nor does a provisional result stand beside a finished one of its quantity.
@@ -41,6 +45,8 @@ def updated(earlier: ReportRecord, new: ReportRecord) -> ReportRecord:
 
 def _left(earlier: ReportRecord, new: ReportRecord) -> Iterator[Section]:
     for profiles in earlier.profiles:
+        if profiles.is_fit_alone and not new.analyses:
+            yield profiles
         yield from _profiles_left(profiles, new.profiles)
     designs = {rank.design for rank in new.ranks}
     yield from (rank for rank in earlier.ranks if rank.design not in designs)

@@ -43,6 +43,8 @@ class ProfileResult(Result, ProfileRecord):
         The effort of the search for better fits and wider intervals.
     provisional : bool
         Whether the run had not finished, so that ends and verdicts may still change.
+    pending : list of str
+        The parameters of which such a run had traced nothing yet.
     $fit_notes_cost
 
     Examples

@@ -17,6 +17,9 @@ Stream = Generator[tuple[int, Any], None, None]
 class Workers(abc.ABC):
     """The workers of one scheduler. They last from stage to stage."""
 
+    # Workers that can be stopped within a task call this while they wait. It may raise an error.
+    while_waiting: Callable[[], None] = staticmethod(lambda: None)
+
     @abc.abstractmethod
     def stream(self, shared: Any, function: Function, arguments: Mapping[int, Any]) -> Stream:
         """Start `function(shared, argument)` in the mapping's order; yield `(key, result)`s."""

@@ -28,6 +28,8 @@ from .payload import Payload, PayloadMissing, Payloads, dumps, pack, work
 _STARTED = "started"
 # More than any one machine has cores.
 _MOST_PROCESSES = 4096
+# The seconds after which a wait for the workers is interrupted, so that a time limit can act.
+_LONGEST_WAIT = 0.5
 
 
 class ProcessEngine(StreamingEngine):
@@ -144,7 +146,9 @@ class _Pool(Workers):
                     if waiting and worker not in running:
                         key = running[worker] = waiting.popleft()
                         worker.send(payload, pack((function, arguments[key])))
-                for worker in _answered_or_dead(running):
+                while not (ready := _answered_or_dead(running)):
+                    self.while_waiting()
+                for worker in ready:
                     message = worker.receive()
                     if message == _STARTED:
                         worker.started = True
@@ -189,8 +193,9 @@ class _Pool(Workers):
 
 
 def _answered_or_dead(workers: Mapping[_Worker, int]) -> list[_Worker]:
-    """Wait until some workers have answered or died."""
-    ready = wait([end for each in workers for end in (each.pipe, each.process.sentinel)])
+    """Wait a while for some workers to answer or to die."""
+    ends = [end for each in workers for end in (each.pipe, each.process.sentinel)]
+    ready = wait(ends, _LONGEST_WAIT)
     return [each for each in workers if each.pipe in ready or each.process.sentinel in ready]
 
 

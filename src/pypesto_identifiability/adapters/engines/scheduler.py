@@ -30,8 +30,12 @@ class Scheduler:
         progress_bar: bool = False,
         checkpoint: Checkpoint | None = None,
         after_task: Callable[[], None] = lambda: None,
+        while_waiting: Callable[[], None] = lambda: None,
     ):
-        """`after_task` is called when a task that was computed, and not replayed, is saved."""
+        """`after_task` is called when a task that was computed, and not replayed, is saved.
+
+        `while_waiting` is called now and then between those, if the workers can be interrupted.
+        """
         if engine is not None and not isinstance(engine, Engine):
             raise InputError(
                 f"engine must be a pyPESTO engine, such as ProcessEngine(), not {engine!r}."
@@ -40,6 +44,7 @@ class Scheduler:
         self._progress_bar = progress_bar
         self._checkpoint = checkpoint
         self._after_task = after_task
+        self._while_waiting = while_waiting
 
     def __enter__(self) -> Self:
         self._journal = self._checkpoint.journal() if self._checkpoint else None
@@ -47,6 +52,7 @@ class Scheduler:
             stack.enter_context(one_blas_thread())
             self.bars = stack.enter_context(closing(ProgressBars(self._progress_bar)))
             self._workers = stack.enter_context(closing(_workers_of(self._engine)))
+            self._workers.while_waiting = self._while_waiting
             self._resources = stack.pop_all()
         return self
 

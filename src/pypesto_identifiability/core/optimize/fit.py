@@ -4,7 +4,7 @@ Starts run in heats, each as large as all before it, and race to get near the be
 runs at loose tolerances first, and at tighter ones only while it may still matter.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from itertools import count, pairwise
 from typing import NamedTuple
@@ -105,16 +105,23 @@ def interruption(local: Local) -> str | None:
     return None if local.converged else "the optimizer had not converged"
 
 
-def multistart(runner: Runner, origins: Sequence[Vector], is_alone: bool = False) -> list[Start]:
+def multistart(
+    runner: Runner,
+    origins: Sequence[Vector],
+    is_alone: bool = False,
+    on_end: Callable[[int, Start], None] = lambda index, end: None,
+) -> list[Start]:
     """Where each start ends. All go on at tighter tolerances if those change the best.
 
-    `is_alone` says that no search will follow.
+    `is_alone` says that no search will follow. `on_end` gets each start's end as it comes.
     """
     runner.workspace.likelihood.find_factors(origins[0])
     starts: list[Start] = []
     done = count(1)
 
-    def arrived(*_: object) -> None:
+    def arrived(index: int, end: Start | TaskFailure) -> None:
+        if isinstance(end, Start):
+            on_end(len(starts) + index, end)
         runner.show("Starts", next(done), len(origins))
 
     runner.show("Starts", 0, len(origins))
@@ -138,7 +145,7 @@ def multistart(runner: Runner, origins: Sequence[Vector], is_alone: bool = False
             f"{best.failure}. Check the model, narrow the bounds, or give a start that works."
         )
     if tighten(own, [best.x], ALLOWED_ERROR.reporting):
-        return multistart(runner.renewed(), [start.x for start in starts], is_alone)
+        return multistart(runner.renewed(), [start.x for start in starts], is_alone, on_end)
     return starts
 
 

@@ -218,11 +218,11 @@ class Search:
             each.conclude(moving, is_noisy)
 
     def traced_so_far(self) -> dict[Quantity, ConfidenceSet]:
-        """Copies of the sets that have both ends, with the traces of the running stage."""
-        sets = {quantity: copy(each) for quantity, each in self.sets.items() if each.traces}
+        """Copies of the sets that have been traced from this fit, with the running stage's."""
+        sets = {q: copy(s) for q, s in self.sets.items() if s.traces and s.side.fit is self.fit}
         for quantity, trace in self._arriving.values():
             sets[quantity].add(trace)
-        return {q: each for q, each in sets.items() if each.end(-1).stop and each.end(1).stop}
+        return {q: each for q, each in sets.items() if any(t.direction for t in each.traces)}
 
     def add_trace(self, quantity: Quantity, trace: Trace) -> None:
         self.sets[quantity].add(trace)
