@@ -121,7 +121,7 @@ def reduce(
                 return elimination.result()
             full = better
     except TimeLimitReached as stop:
-        # Those profiles would be of some model on the way.
+        # Its profiles would be of an intermediate model, and not of the user's.
         stop.result = None
         raise
 
@@ -136,7 +136,7 @@ class _Elimination:
     now: Submodel
     threshold: float
     steps: list[Step] = field(default_factory=list)
-    # What was tried in vain. More fixed values can only make it cost more.
+    # The moves that failed or were rejected. Fixing further parameters cannot lower their cost.
     refused: dict[tuple[str, float], Open] = field(default_factory=dict)
     # The combinations of the redundant parameters that the steps have fixed.
     forms: list[Form] = field(default_factory=list)
@@ -180,7 +180,7 @@ class _Elimination:
         return bool(tried and (tried.statistic is None or tried.statistic > self._threshold(move)))
 
     def _threshold(self, move: Move) -> float:
-        """The highest of any step so far. A bootstrap gives each parameter its own."""
+        """That of the move or of an earlier step, if higher. A bootstrap's varies by parameter."""
         own = self.full.report.parameters[move.name].profile
         assert own is not None
         threshold = own.threshold * self.analyses.threshold_factor(move.degrees)
@@ -189,7 +189,7 @@ class _Elimination:
     def _take(self, move: Move) -> bool:
         before, threshold, nominal = self.now, self._threshold(move), self._nominal()
         assert before.report.fit is not None
-        # Any value would do that can be simulated, and 0 may be a divisor.
+        # A removed parameter may have any value but 0, by which the model might divide.
         removed = {n: nominal[n] or before.report.fit.parameters[n] for n in move.removed}
         ceiling = move.ceiling(before.statistic, threshold)
         after = self.analyses.fixing(before, {move.name: move.value, **removed}, ceiling)
@@ -252,7 +252,7 @@ class _Elimination:
     def _stands_for(self) -> dict[str, str]:
         arbitrary = {s.parameter: s.value for s in self.steps if s.ground is Ground.REDUNDANT}
         removed = {name for step in self.steps for name in step.removed}
-        # What these data determine of open parameters stays so, wherever a member is fixed.
+        # A combination that only these data determine keeps its value too when a member is fixed.
         in_practice = [
             each.form
             for each in self.full.report.combinations.values()

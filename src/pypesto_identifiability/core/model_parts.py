@@ -16,10 +16,10 @@ from .likelihood.likelihood import Likelihood
 from .optimize.fit import Optimum
 from .structure import probed_values
 
-# A change of the objective is a solver's error up to ABSOLUTE + RELATIVE · its rise over the fit.
+# A change of the objective J counts as solver error up to ABSOLUTE + RELATIVE · |J − J(fit)|.
 ABSOLUTE_ERROR, RELATIVE_ERROR = 1e-3, 1e-5
-# A parameter that is switched off keeps less than this share of its effect. One that hardly acts
-# anyway would otherwise belong to every part.
+# A parameter is switched off only if it keeps less than this share of its usual effect. Without
+# this test, one that hardly acts at all would belong to every part.
 REMAINING_EFFECT = 1e-3
 
 

@@ -10,7 +10,7 @@ and the moves are tried by ascending cost, and at equal cost in the order of `Gr
 A move that switches off a part of the model removes that part's other parameters too. It has as
 many degrees of freedom, and so a higher threshold, which it may meet though its own profile is
 closed. It comes before all moves but those that cost nothing by the model's structure: fixing one
-of the part's parameters on a bound would keep the part, in a form that nobody has proposed.
+of the part's parameters on a bound would keep a part that the data do not need.
 """
 
 from collections.abc import Iterator, Mapping, Sequence
@@ -70,7 +70,7 @@ class Move(NamedTuple):
     degrees: int = 1
 
     def ceiling(self, statistic: float, threshold: float) -> float:
-        """How far above the full model's fit it may end, from a fit that lies `statistic` above."""
+        """The highest statistic that is allowed after the move, given the `statistic` before it."""
         return (
             min(statistic + NEGLIGIBLE_COST * threshold, threshold)
             if self.must_be_free

@@ -21,7 +21,7 @@ _DECIMALS = 9
 
 
 def stands_for(forms: Iterable[Form], fixed: Mapping[str, float]) -> dict[str, str]:
-    """By id, the formula in the full model's parameters. Of two forms that tell, the first does."""
+    """By id, the formula in the full model's parameters. Of dependent forms, the first is used."""
     touched = [form for form in forms if not _is_void(form, fixed)]
     sums, products = ([f for f in touched if f.is_product == kind] for kind in (False, True))
     return _solved(sums, fixed) | _solved(products, fixed)
