@@ -152,8 +152,13 @@ class Commands:
         folder = _path(self.folder)
         return shlex.join(["pypesto-ident", "report", folder, *flags, "-o", folder])
 
-    def call(self, function: str, *arguments: str, threshold: str | None = None) -> str:
-        """A Python call, for a script that has the `problem` and this `report`."""
+    def call(
+        self, function: str, *arguments: str, threshold: str | None = None, **settings: JsonValue
+    ) -> str:
+        """A Python call, for a script that has the `problem` and this `report`.
+
+        `threshold` and `settings` replace those of the report, as in `run`.
+        """
         kind, level = threshold or self.rule.kind, self.rule.level
         if kind == "bootstrap_calibrated":
             own = self._bootstrap()
@@ -162,7 +167,12 @@ class Commands:
             rule = f"pid.Threshold.{kind}(pid.{method}Bootstrap({given}), {level})"
         else:
             rule = f"pid.Threshold.{kind}({level})"
-        return f"pid.{function}({', '.join([*arguments, f'threshold={rule}'])})"
+        chosen, words = self.settings | settings, [*arguments, f"threshold={rule}"]
+        if options := [f"{n}={chosen[n]!r}" for n, usual in _TRACING.items() if chosen[n] != usual]:
+            words.append(f"options=pid.TraceOptions({', '.join(options)})")
+        if self.seed:
+            words.append(f"seed={self.seed}")
+        return f"pid.{function}({', '.join(words)})"
 
     def _bootstrap(self) -> dict[str, JsonValue]:
         return {key: value for key, value in (self.rule.bootstrap or {}).items() if value}

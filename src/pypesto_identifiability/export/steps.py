@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from functools import partial
 from itertools import islice
 from pathlib import Path
+from typing import Any
 
 from ..core.adequacy.faults import Fault
 from ..core.notes import Code
@@ -30,6 +31,7 @@ _TIGHTEST = 1e-15
 _MOST_FLAGS = 6
 # The sampling is at fault where one more measurement closes an open side with this probability.
 _LIKELY_TO_CLOSE = 0.5
+# What a Python call starts from.
 _FIT = "report"
 
 
@@ -50,24 +52,25 @@ def _finding(notes: dict[str, list[Note]]) -> str:
     return first.message.says(*notes, **common_values(values))
 
 
-def _subset(report: ReportRecord) -> list[str]:
-    """The flag that keeps a repeated analysis to the parameters that were profiled."""
+def _subset(report: ReportRecord, to: Commands) -> list[str]:
+    """The flag or keyword that keeps a repeated analysis to the parameters that were profiled."""
     names = [name for name, finding in report.parameters.items() if finding.profiles]
-    partly = 0 < len(names) < len(report.problem.parameters)
-    return ["--parameters", ",".join(names)] if partly else []
+    if not 0 < len(names) < len(report.problem.parameters):
+        return []
+    return ["--parameters", ",".join(names)] if to.in_shell else [f"parameters={names!r}"]
 
 
-def _again(report: ReportRecord, to: Commands, setting: str) -> str:
-    """The analysis once more from its pool, with more of one setting."""
+def _again(report: ReportRecord, to: Commands, **settings: Any) -> str:
+    """The analysis once more from its pool, with these settings in place of the report's."""
+    if to.in_shell:
+        return to.run("analyze", *_subset(report, to), **settings)
+    return to.call("analyze", "problem", *_subset(report, to), "pool=report", **settings)
+
+
+def _with_more(report: ReportRecord, to: Commands, setting: str) -> str:
     now = to.settings.get(setting)
     more = _MORE * now if isinstance(now, int | float) and now else 1
-    if to.in_shell:
-        return to.run(
-            "analyze", *_subset(report), into="", threshold=None, bounds=None, **{setting: more}
-        )
-    return to.call(
-        "analyze", "problem", "pool=report", f"options=pid.TraceOptions({setting}={more})"
-    )
+    return _again(report, to, **{setting: more})
 
 
 def _continue_search(report: ReportRecord, to: Commands) -> Iterator[NextStep]:
@@ -83,7 +86,7 @@ def _continue_search(report: ReportRecord, to: Commands) -> Iterator[NextStep]:
     elif any(map(refits_stalled, current(report))):
         reason = "Its error has stopped some refits. Expect this run to take much longer."
         if to.in_shell and isinstance(rtol := to.settings.get("rtol"), float) and rtol > _TIGHTEST:
-            command = to.run("analyze", *_subset(report), rtol=max(rtol / _TIGHTER, _TIGHTEST))
+            command = _again(report, to, rtol=max(rtol / _TIGHTER, _TIGHTEST))
             yield NextStep("Tighten the ODE solver's tolerance", reason, command)
     elif any(map(search_doubt, current(report))):
         reason = (
@@ -91,7 +94,7 @@ def _continue_search(report: ReportRecord, to: Commands) -> Iterator[NextStep]:
         )
         if report.predictions or report.bands or report.regions:
             reason += " Then repeat the other commands with the same budget."
-        yield NextStep("Search longer", reason, _again(report, to, "budget"))
+        yield NextStep("Search longer", reason, _with_more(report, to, "budget"))
 
 
 def _misfit(report: ReportRecord, to: Commands, *, urgent: bool) -> Iterator[NextStep]:
@@ -119,23 +122,23 @@ def _misfit(report: ReportRecord, to: Commands, *, urgent: bool) -> Iterator[Nex
 
 def _without_row(report: ReportRecord, to: Commands, row: str) -> str:
     if to.in_shell:
-        return to.run("analyze", "--drop", row, *_subset(report), *to.from_fit, into="dropped")
-    return to.call("analyze", f"pid.variant(problem, drop={row!r})", _FIT)
+        return to.run("analyze", "--drop", row, *_subset(report, to), *to.from_fit, into="dropped")
+    return to.call("analyze", f"pid.variant(problem, drop={row!r})", _FIT, *_subset(report, to))
 
 
 def _finish(report: ReportRecord, to: Commands) -> Iterator[NextStep]:
     failed = having(report.parameters, Code.SIMULATION_FAILED)
     if failed and to.in_shell:
         reason = _finding(failed)
-        yield NextStep("Give the solver more steps", reason, _again(report, to, "solver_steps"))
+        yield NextStep("Give the solver more steps", reason, _with_more(report, to, "solver_steps"))
     if stopped := having(report.parameters, Code.MAX_STEPS):
         reason = _finding(stopped)
-        yield NextStep("Follow the profiles further", reason, _again(report, to, "max_steps"))
+        yield NextStep("Follow the profiles further", reason, _with_more(report, to, "max_steps"))
 
 
 def _profile(report: ReportRecord, to: Commands) -> Iterator[NextStep]:
     profiled = [found.profiles[0].result for found in report.parameters.values() if found.profiles]
-    command = to.run("analyze") if to.in_shell else to.call("analyze", "problem", "pool=report")
+    command = _again(report, to)
     if not profiled:
         yield NextStep("Profile the parameters", "None has a confidence interval yet.", command)
     elif any(map(report.is_outdated, profiled)):
@@ -182,10 +185,11 @@ def _widen(report: ReportRecord, to: Commands, codes: tuple[Code, ...]) -> Itera
     bounds = dict(islice(((name, wide) for name, wide in possible if wide), _MOST_FLAGS))
     if not bounds:
         return
+    variant = f"pid.variant(problem, bounds={bounds!r})"
     command = (
-        to.run("analyze", *_subset(report), *to.from_fit, into="wider", bounds=bounds)
+        to.run("analyze", *_subset(report, to), *to.from_fit, into="wider", bounds=bounds)
         if to.in_shell
-        else to.call("analyze", f"pid.variant(problem, bounds={bounds!r})", "report")
+        else to.call("analyze", variant, _FIT, *_subset(report, to))
     )
     reason = (
         f"The bounds of {listed(list(bounds), 4)} limit some intervals. Keep any bound that is a "
@@ -207,7 +211,7 @@ def _reduce(report: ReportRecord, to: Commands) -> Iterator[NextStep]:
         command = (
             to.run("reduce", *to.from_fit, into="reduced")
             if to.in_shell
-            else to.call("reduce", "problem", "report")
+            else to.call("reduce", "problem", _FIT)
         )
         reason = f"This fixes undetermined parameters one at a time. The candidates are {names}."
         yield NextStep("Reduce the model", reason, command)
@@ -262,9 +266,9 @@ def _calibrate(report: ReportRecord, to: Commands) -> Iterator[NextStep]:
     if few and all(part.threshold_rule.kind == "chi_square" for part in report.profiles):
         kind = "bootstrap_calibrated"
         command = (
-            to.run("analyze", *_subset(report), *to.from_fit, threshold=kind)
+            to.run("analyze", *_subset(report, to), *to.from_fit, threshold=kind)
             if to.in_shell
-            else to.call("analyze", "problem", _FIT, threshold=kind)
+            else to.call("analyze", "problem", _FIT, *_subset(report, to), threshold=kind)
         )
         reason = "The noise is estimated from few data, so χ² may not give the stated level."
         yield NextStep("Check the threshold by a bootstrap", reason, command)
