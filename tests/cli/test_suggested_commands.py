@@ -13,6 +13,7 @@ from pypesto_identifiability.api import monitor
 from pypesto_identifiability.cli import commands
 from pypesto_identifiability.export.commands import Commands
 from pypesto_identifiability.export.steps import next_steps
+from pypesto_identifiability.records.identity import is_result_of
 
 PROBLEM = "petab_examples/two_doses/problem.yaml"
 ROWS = "observableId\texperimentId\ttime\tmeasurement\tdatasetId\nconcentration\tlow\t5\t3.1\ta,b\n"
@@ -139,6 +140,19 @@ def test_every_call_on_a_function_runs(changes):
         assert called(step.command, problem, report).to_dict()
 
 
+@pytest.mark.parametrize(
+    ("max_steps", "title"), [(2, "Follow the profiles further"), (99, "Try wider bounds")]
+)
+def test_a_call_keeps_the_options_the_seed_and_the_parameters(max_steps, title):
+    problem = pid.model_problem(lambda p: p, [1, 2], {"a": (0.1, 1.1), "b": (0.1, 5)}, 0.1)
+    options = pid.TraceOptions(budget=2, points=5, max_steps=max_steps)
+    report = pid.analyze(problem, threshold=CHI2, parameters=["a"], options=options, seed=3)
+    steps = {step.title: step.command for step in next_steps(report, Path("out"), most=None)}
+    [again] = called(steps[title], problem, report).profiles
+    kept = [again.provenance.settings[name] for name in ("budget", "points")]
+    assert (list(again.parameters), kept, again.provenance.seed) == (["a"], [2, 5], 3)
+
+
 def test_a_value_that_only_the_moved_bounds_allow(typed):
     changes = "--bounds k_abs=1:500 --fix k_abs=500"
     typed(f"pypesto-ident rank {PROBLEM} {changes} --n-procs 1 -o out")
@@ -157,7 +171,8 @@ def test_a_data_set_with_a_comma_is_dropped_whole(typed):
     problem = pid.variant(pid.load_petab(PROBLEM), drop="a,b")
     report = pid.Report.of(pid.structural_rank(problem, points=0))
     typed(Commands(report, Path("out")).run("rank", threshold=""), "--n-procs", "1")
-    assert pid.Report.load("out").is_of(read_problem(problem).describe())
+    [rank] = pid.Report.load("out").ranks
+    assert is_result_of(rank, read_problem(problem).describe())
 
 
 def test_a_stopped_prediction_is_finished_by_the_suggested_command(typed, monkeypatch):

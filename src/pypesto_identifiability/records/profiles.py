@@ -137,6 +137,8 @@ class Profile(Record):
         The parameters that compensate for it along a flat profile.
     path
         The refits: their `values`, `statistics`, `objectives`, `slopes` and `parameters`.
+    multipliers : numpy.ndarray
+        The Lagrange multiplier of the held value at each refit, which is minus the slope.
     shares : dict of str to numpy.ndarray
         Each data set's part of `path.statistics`, the largest first. Empty for an objective that
         does not give its single measurements.

@@ -13,7 +13,7 @@ from .bands import BandRecord
 from .base import Floats, Record
 from .context import Analysis, Cost, Fit, ProblemInfo
 from .findings import CombinationFinding, Finding, find
-from .identity import is_better, is_result_of, odd_pair
+from .identity import is_better, odd_pair
 from .plan import PlanRecord
 from .profiles import (
     Interval,
@@ -87,10 +87,6 @@ class ReportRecord(Record):
             regions=[part for part in sections if isinstance(part, RegionRecord)],
             plans=[part for part in sections if isinstance(part, PlanRecord)],
         )
-
-    def is_of(self, problem: ProblemInfo) -> bool:
-        """Whether its results are of a problem that has just been read."""
-        return all(is_result_of(section, problem) for section in self.sections)
 
     @property
     def sections(self) -> list[Section]:
