@@ -1,7 +1,7 @@
 """The results that are about several models. They too print, plot and save themselves."""
 
 import os
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -18,10 +18,10 @@ from .results import Report, Result
 from .results.docstrings import with_shared_text
 
 if TYPE_CHECKING:
+    from matplotlib.axes import Axes
     from matplotlib.figure import Figure
     from pandas import DataFrame
 
-    from .export.plots.canvas import Canvas
     from .export.views import View
 
 
@@ -78,7 +78,7 @@ class Comparison(Result, ComparisonRecord):
 
         return intervals_frame(self)
 
-    def plot(self, *, axes: "Canvas" = None) -> "Figure":
+    def plot(self, *, axes: "Axes | Sequence[Axes] | Figure | None" = None) -> "Figure":
         """Draw one panel for each quantity, with its interval in each model.
 
         Parameters
@@ -223,7 +223,7 @@ class Reduction(Result, ReductionRecord):
 
         return steps_frame(self)
 
-    def plot(self, *, axes: "Canvas" = None) -> "Figure":
+    def plot(self, *, axes: "Axes | Sequence[Axes] | Figure | None" = None) -> "Figure":
         """Draw each interval of the reduced model under the full model's.
 
         Parameters

@@ -126,9 +126,13 @@ def test_a_results_methods_have_full_docstrings_and_name_only_exported_types(mod
         for path in Path(pid.__file__).parent.rglob("*.py")
         for name in re.findall(r"^(?:class )?([A-Z][a-z]\w+)\b", path.read_text("utf-8"), re.M)
     }
-    classes = [c for c in vars(module).values() if getattr(c, "__module__", "") == module.__name__]
+
+    def is_own(each):
+        return getattr(each, "__module__", "").startswith(module.__name__)
+
+    classes = [c for c in vars(module).values() if inspect.isclass(c) and is_own(c)]
     methods = [getattr(c, name) for c in classes for name in vars(c) if not name.startswith("_")]
-    methods = [m for m in methods if inspect.isroutine(m) and m.__module__ == module.__name__]
+    methods = [m for m in methods if inspect.isroutine(m) and is_own(m)]
     assert len(methods) > 5
     for method in methods:
         signature, text = inspect.signature(method), inspect.getdoc(method)

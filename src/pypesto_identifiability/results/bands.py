@@ -1,5 +1,6 @@
 """The result of `confidence_band`."""
 
+from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 from ..records.bands import BandRecord
@@ -9,9 +10,8 @@ from .base import Result
 from .docstrings import with_shared_text
 
 if TYPE_CHECKING:
+    from matplotlib.axes import Axes
     from matplotlib.figure import Figure
-
-    from ..export.plots.canvas import Canvas
 
 
 @with_shared_text
@@ -40,7 +40,7 @@ class BandResult(Result, BandRecord):
     ([0.8, 2.72], [1.2, 3.28])
     """
 
-    def plot(self, *, axes: "Canvas" = None) -> "Figure":
+    def plot(self, *, axes: "Axes | Sequence[Axes] | Figure | None" = None) -> "Figure":
         """Draw the data, the fit and the band, in one panel for each output and condition.
 
         Parameters

@@ -9,9 +9,8 @@ from .base import Result
 from .docstrings import with_shared_text
 
 if TYPE_CHECKING:
+    from matplotlib.axes import Axes
     from matplotlib.figure import Figure
-
-    from ..export.plots.canvas import Canvas
 
 
 @with_shared_text
@@ -50,7 +49,12 @@ class CheckResult(Result, CheckRecord):
     False
     """
 
-    def plot(self, observables: Sequence[str] | None = None, *, axes: "Canvas" = None) -> "Figure":
+    def plot(
+        self,
+        observables: Sequence[str] | None = None,
+        *,
+        axes: "Axes | Sequence[Axes] | Figure | None" = None,
+    ) -> "Figure":
         """Draw each observable's residuals over time, against the fit, and as a QQ plot.
 
         Parameters

@@ -1,5 +1,6 @@
 """The result of `plan_experiments`."""
 
+from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 from ..records.plan import PlanRecord
@@ -8,9 +9,8 @@ from .base import Result
 from .docstrings import with_shared_text
 
 if TYPE_CHECKING:
+    from matplotlib.axes import Axes
     from matplotlib.figure import Figure
-
-    from ..export.plots.canvas import Canvas
 
 
 @with_shared_text
@@ -47,7 +47,7 @@ class PlanResult(Result, PlanRecord):
     0.7
     """
 
-    def plot(self, *, axes: "Canvas" = None) -> "Figure":
+    def plot(self, *, axes: "Axes | Sequence[Axes] | Figure | None" = None) -> "Figure":
         """Draw the width ratio of each target for the best candidates and the best set.
 
         Parameters

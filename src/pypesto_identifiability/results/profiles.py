@@ -11,9 +11,8 @@ from .docstrings import with_shared_text
 
 if TYPE_CHECKING:
     import pypesto
+    from matplotlib.axes import Axes
     from matplotlib.figure import Figure
-
-    from ..export.plots.canvas import Canvas
 
 
 @with_shared_text
@@ -65,7 +64,12 @@ class ProfileResult(Result, ProfileRecord):
     practically_non_identifiable bound
     """
 
-    def plot(self, names: Sequence[str] | None = None, *, axes: "Canvas" = None) -> "Figure":
+    def plot(
+        self,
+        names: Sequence[str] | None = None,
+        *,
+        axes: "Axes | Sequence[Axes] | Figure | None" = None,
+    ) -> "Figure":
         """Draw each profile with its threshold and the ends of its interval.
 
         Parameters
@@ -89,7 +93,12 @@ class ProfileResult(Result, ProfileRecord):
 
         return plot_profiles(choose(self, names), axes)
 
-    def plot_paths(self, names: Sequence[str] | None = None, *, axes: "Canvas" = None) -> "Figure":
+    def plot_paths(
+        self,
+        names: Sequence[str] | None = None,
+        *,
+        axes: "Axes | Sequence[Axes] | Figure | None" = None,
+    ) -> "Figure":
         """Draw how the other parameters move along each profile.
 
         A panel names the four that move most, and a parameter has one colour in all panels. One
@@ -117,7 +126,12 @@ class ProfileResult(Result, ProfileRecord):
 
         return plot_paths(self.parameters, choose(self, names), axes)
 
-    def plot_shares(self, names: Sequence[str] | None = None, *, axes: "Canvas" = None) -> "Figure":
+    def plot_shares(
+        self,
+        names: Sequence[str] | None = None,
+        *,
+        axes: "Axes | Sequence[Axes] | Figure | None" = None,
+    ) -> "Figure":
         """Draw each data set's contribution to each profile.
 
         Parameters
@@ -148,7 +162,10 @@ class ProfileResult(Result, ProfileRecord):
         return plot_shares(choose(self, names), axes)
 
     def plot_calibration(
-        self, names: Sequence[str] | None = None, *, axes: "Canvas" = None
+        self,
+        names: Sequence[str] | None = None,
+        *,
+        axes: "Axes | Sequence[Axes] | Figure | None" = None,
     ) -> "Figure":
         """Draw the quantiles of the bootstrap's statistic against those of χ².
 

@@ -1,5 +1,6 @@
 """The result of `structural_rank`."""
 
+from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 from ..records.rank import RankRecord
@@ -7,9 +8,8 @@ from .base import Result
 from .docstrings import with_shared_text
 
 if TYPE_CHECKING:
+    from matplotlib.axes import Axes
     from matplotlib.figure import Figure
-
-    from ..export.plots.canvas import Canvas
 
 
 @with_shared_text
@@ -51,7 +51,7 @@ class RankResult(Result, RankRecord):
     in_combination identifiable
     """
 
-    def plot(self, *, axes: "Canvas" = None) -> "Figure":
+    def plot(self, *, axes: "Axes | Sequence[Axes] | Figure | None" = None) -> "Figure":
         """Draw the singular values, and each parameter's share of the null space.
 
         Parameters

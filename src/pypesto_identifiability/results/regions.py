@@ -1,5 +1,6 @@
 """The result of `confidence_region`."""
 
+from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -11,9 +12,8 @@ from .base import Result
 from .docstrings import with_shared_text
 
 if TYPE_CHECKING:
+    from matplotlib.axes import Axes
     from matplotlib.figure import Figure
-
-    from ..export.plots.canvas import Canvas
 
 
 @with_shared_text
@@ -73,7 +73,7 @@ class RegionResult(Result, RegionRecord):
 
         return contains(self, points, level)
 
-    def plot(self, *, axes: "Canvas" = None) -> "Figure":
+    def plot(self, *, axes: "Axes | Sequence[Axes] | Figure | None" = None) -> "Figure":
         """Draw the region: curves for two parameters, a surface for three, and pairs for more.
 
         Parameters
@@ -96,7 +96,7 @@ class RegionResult(Result, RegionRecord):
 
         return plot_region(self, axes)
 
-    def plot_calibration(self, *, axes: "Canvas" = None) -> "Figure":
+    def plot_calibration(self, *, axes: "Axes | Sequence[Axes] | Figure | None" = None) -> "Figure":
         """Draw the quantiles of the bootstrap's joint statistic against those of χ².
 
         The region must have a threshold from `Threshold.bootstrap_calibrated`.

@@ -21,12 +21,8 @@ from .regions import RegionResult
 
 if TYPE_CHECKING:
     import pypesto
+    from matplotlib.axes import Axes
     from matplotlib.figure import Figure
-
-    from ..export.plots.canvas import Canvas
-
-
-_Section = ProfileResult | RankResult | BandResult | RegionResult | PlanResult
 
 
 @with_shared_text
@@ -94,7 +90,9 @@ class Report(Result, ReportRecord):
     plans: list[PlanResult] = []  # type: ignore[assignment]
 
     @property
-    def sections(self) -> list[_Section]:  # type: ignore[override]
+    def sections(  # type: ignore[override]
+        self,
+    ) -> list[ProfileResult | RankResult | BandResult | RegionResult | PlanResult]:
         """Every result in the report."""
         return [*self.profiles, *self.ranks, *self.bands, *self.regions, *self.plans]
 
@@ -126,7 +124,7 @@ class Report(Result, ReportRecord):
 
         return to_document(self).model_dump(mode="json")
 
-    def plot(self, *, axes: "Canvas" = None) -> "Figure":
+    def plot(self, *, axes: "Axes | Sequence[Axes] | Figure | None" = None) -> "Figure":
         """Draw every parameter's interval between its bounds, or else the first result.
 
         Parameters
@@ -151,7 +149,9 @@ class Report(Result, ReportRecord):
         first, *_ = self.profiles or self.ranks or self.bands or self.regions or self.plans
         return plot_intervals(items, axes) if items else first.plot(axes=axes)
 
-    def plot_combinations(self, *, axes: "Canvas" = None) -> "Figure":
+    def plot_combinations(
+        self, *, axes: "Axes | Sequence[Axes] | Figure | None" = None
+    ) -> "Figure":
         """Draw, for each combination, the points that the data do not reject.
 
         Parameters
@@ -177,7 +177,10 @@ class Report(Result, ReportRecord):
         return plot_combinations([found.profiles[0] for found in self.combinations.values()], axes)
 
     def plot_corner(
-        self, parameters: Sequence[str] | None = None, *, axes: "Canvas" = None
+        self,
+        parameters: Sequence[str] | None = None,
+        *,
+        axes: "Axes | Sequence[Axes] | Figure | None" = None,
     ) -> "Figure":
         """Draw the regions of pairs of parameters, with the profiles on the diagonal.
 
@@ -226,7 +229,10 @@ class Report(Result, ReportRecord):
         return to_ensemble([each for each in self.profiles if not self.is_outdated(each)])
 
     @classmethod
-    def of(cls, *results: "_Section | Report") -> "Report":  # type: ignore[override]
+    def of(  # type: ignore[override]
+        cls,
+        *results: "ProfileResult | RankResult | BandResult | RegionResult | PlanResult | Report",
+    ) -> "Report":
         """Build a report from results of one problem.
 
         Parameters
@@ -253,7 +259,9 @@ class Report(Result, ReportRecord):
         """
         return super().of(*results)
 
-    def merge(self, other: "_Section | Report") -> "Report":  # type: ignore[override]
+    def merge(  # type: ignore[override]
+        self, other: "ProfileResult | RankResult | BandResult | RegionResult | PlanResult | Report"
+    ) -> "Report":
         """Join this report with another result of the same problem.
 
         Where two results disagree about a parameter, its verdict becomes "conflicting".
