@@ -172,18 +172,3 @@ def test_a_table_of_predictions_as_people_save_it(tmp_path, content):
     assert read_predictions(tmp_path / "p.tsv")[0] == [
         pid.Prediction("S + I", 2.5, label="Tag é", validation=True)
     ]
-
-
-@pytest.mark.parametrize(
-    ("text", "cause"),
-    [
-        ("observable\ttime\nI\tsoon\n", "row 2.*needs a time"),
-        ("observable\ttime\nI\t1\t5\n", "row 2.*more cells"),
-        ("observable\ttime\tweight\nI\t1\t5\n", "'weight' is none of"),
-        ("observable\ttime\n", "no predictions"),
-    ],
-)
-def test_a_faulty_table_of_predictions(tmp_path, text, cause):
-    (tmp_path / "p.tsv").write_text(text)
-    with pytest.raises(pid.InputError, match=cause):
-        read_predictions(tmp_path / "p.tsv")

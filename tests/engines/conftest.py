@@ -1,6 +1,8 @@
 import os
 from pathlib import Path
 
+import numpy as np
+import pypesto.optimize
 import pytest
 
 from pypesto_identifiability.adapters.petab.load import load_petab
@@ -20,3 +22,18 @@ def school(examples):
 @pytest.fixture(scope="session")
 def two_doses(examples):
     return load_petab(examples / "two_doses" / "problem.yaml")
+
+
+@pytest.fixture(scope="session")
+def pypesto_fit(school):
+    """The objectives that a short multistart of pyPESTO reaches on an engine."""
+
+    def fit(engine):
+        np.random.seed(0)
+        optimizer = pypesto.optimize.ScipyOptimizer(options={"maxiter": 5})
+        result = pypesto.optimize.minimize(
+            school, optimizer, n_starts=3, engine=engine, progress_bar=False
+        )
+        return result.optimize_result.fval
+
+    return fit

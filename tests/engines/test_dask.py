@@ -5,8 +5,6 @@ from pathlib import Path
 
 import dask
 import distributed
-import numpy as np
-import pypesto.optimize
 import pytest
 from engines import jobs
 
@@ -73,17 +71,9 @@ def test_an_error_is_raised_and_frees_the_cluster(engine, cluster, tmp_path):
     assert len(jobs.lines(tmp_path / "log")) < 399
 
 
-def test_pypesto_can_optimize_through_a_client_that_stays_open(cluster, school):
-    def fit(engine):
-        np.random.seed(0)
-        optimizer = pypesto.optimize.ScipyOptimizer(options={"maxiter": 5})
-        result = pypesto.optimize.minimize(
-            school, optimizer, n_starts=3, engine=engine, progress_bar=False
-        )
-        return result.optimize_result.fval
-
+def test_pypesto_can_optimize_through_a_client_that_stays_open(cluster, pypesto_fit):
     with distributed.Client(cluster) as client:
-        assert fit(DaskEngine(client)) == fit(None)
+        assert pypesto_fit(DaskEngine(client)) == pypesto_fit(None)
         assert client.submit(abs, -1).result() == 1
 
 

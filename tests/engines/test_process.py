@@ -6,9 +6,7 @@ import subprocess
 import sys
 from contextlib import suppress
 
-import numpy as np
 import psutil
-import pypesto.optimize
 import pytest
 from engines import jobs
 from pypesto.engine import MultiProcessEngine, Task
@@ -140,16 +138,8 @@ def test_an_error_that_cannot_be_unpickled_is_still_told():
         scheduler.run("stage", fail, jobs.apply, [0])
 
 
-def test_pypesto_can_optimize_on_it(school):
-    def fit(engine):
-        np.random.seed(0)
-        optimizer = pypesto.optimize.ScipyOptimizer(options={"maxiter": 5})
-        result = pypesto.optimize.minimize(
-            school, optimizer, n_starts=3, engine=engine, progress_bar=False
-        )
-        return result.optimize_result.fval
-
-    assert fit(ProcessEngine(2)) == fit(None)
+def test_pypesto_can_optimize_on_it(pypesto_fit):
+    assert pypesto_fit(ProcessEngine(2)) == pypesto_fit(None)
 
 
 def test_pypesto_is_told_of_a_lost_task():

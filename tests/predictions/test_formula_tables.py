@@ -38,6 +38,10 @@ def test_a_table_of_one_column(tmp_path):
         ("formula\tset\nA\tdose=1;dose=2\n", "each name once"),
         ("formula\tobservable\nA\tB\n", "one formula or observable"),
         ("formula\nA\nauc(A, 0\n", "row 3.*cannot be read at its end"),
+        ("observable\ttime\nI\tsoon\n", "row 2.*needs a time"),
+        ("observable\ttime\nI\t1\t5\n", "row 2.*more cells"),
+        ("observable\ttime\tweight\nI\t1\t5\n", "'weight' is none of"),
+        ("observable\ttime\n", "no predictions"),
     ],
 )
 def test_a_faulty_table_of_formulas(tmp_path, text, cause):
