@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from scipy import stats
+from scipy import optimize, stats
 from small_problems import Line, T, codes
 
 import pypesto_identifiability as pid
@@ -54,6 +54,55 @@ def test_each_rise_is_that_of_its_own_replicate():
     found = pid.parameter_profile(line.problem(0.5), line.fit, threshold=threshold).parameters["b"]
     distances = (found.calibration.estimates - line.fit["b"]) / (0.5 * line.unit_error((0, 1)))
     np.testing.assert_allclose(np.sqrt(2 * found.calibration.rises), abs(distances), atol=0.12)
+
+
+@pytest.mark.parametrize("offset", [0.5, -0.05], ids=["inside", "on its bound"])
+def test_the_threshold_is_exact_though_small_rises_are_only_bounded(offset):
+    times, drawn = np.linspace(0, 4, 12), []
+
+    class Recorded(pid.ParametricBootstrap):
+        def draw(self, fitted, rng):
+            drawn.append(super().draw(fitted, rng))
+            return drawn[-1]
+
+    def decay(p):
+        return p[0] * np.exp(-p[1] * times) + p[2]
+
+    def lowest(data, start, free):
+        def residuals(values):
+            p = start.copy()
+            p[free] = values
+            return (decay(p) - data) / 0.1
+
+        return optimize.least_squares(residuals, start[free] + 1e-3, bounds=(0, 9)).cost
+
+    problem = pid.model_problem(decay, decay([2, 1, offset]), dict.fromkeys("akc", (0, 9)), 0.1)
+    start, rule = {"a": 2, "k": 1, "c": 0.1}, calibrated(Recorded(59))
+    found = pid.parameter_profile(problem, start, threshold=rule)
+    fit = np.array(list(found.fit.parameters.values()))
+    free = np.array([lowest(data, fit, [0, 1, 2]) for data in drawn[:59]])
+    for index, profile in enumerate(found.parameters.values()):
+        others = [each for each in range(3) if each != index]
+        rises = np.array([lowest(data, fit, others) for data in drawn[:59]]) - free
+        assert profile.threshold == pytest.approx(np.sort(rises)[56], abs=0.01)
+        excess = profile.calibration.rises - rises
+        assert excess.min() > -0.01
+        assert excess.max() < 0.1
+
+
+def test_a_held_fit_goes_on_from_the_optimum_that_the_free_one_has_found():
+    """The process k is idle at the fit, and half of the replicates leave that plateau."""
+
+    def model(p):
+        return np.repeat([p[0], p[1] / (1 + p[1])], 2)
+
+    bounds, scales = {"a": (1e-6, 1e3), "k": (1e-6, 1e3)}, dict.fromkeys("ak", "log10")
+    problem = pid.model_problem(model, [-0.01] * 4, bounds, 0.1, scales=scales)
+    rule = calibrated(pid.ParametricBootstrap(99))
+    found = pid.parameter_profile(problem, {"a": 1e-6, "k": 1e-6}, threshold=rule)
+    own = found.parameters["a"].calibration
+    # The rows of a and of k are apart, so the rise of a follows from its estimate alone.
+    np.testing.assert_allclose(own.rises, (own.estimates / 0.1) ** 2, atol=0.05)
 
 
 def test_replicate_rows_at_one_time_stay_separate():

@@ -39,7 +39,8 @@ from .search.confidence_set import ConfidenceSet
 from .search.resolution import are_noise, fail_unresolved_ends, untraced
 from .search.rounds import Search
 from .search.trials import predictions
-from .thresholds.calibration import Calibrated, HeldQuantity, calibrate
+from .thresholds.calibration import Calibrated, calibrate
+from .thresholds.replicates import HeldQuantity
 from .vocabulary import Status
 
 # A threshold belongs to the fit that it was calibrated at. One that is better by so much needs
@@ -125,7 +126,8 @@ def trace_profiles(
     while bootstrap and search.fit.objective < calibrated_at - RECALIBRATE:
         calibrated_at = search.fit.objective
         targets = [HeldQuantity.of(q, search.sets[q].estimate) for q in quantities]
-        found = calibrations(inference, [joint_target(inference)] if joint else targets)
+        targets = [joint_target(inference)] if joint else targets
+        found = calibrations(inference, targets, inference.threshold.level)
         calibrated = {q: found[0 if joint else i] for i, q in enumerate(quantities)}
         rises = {q: inference.calibrated_rise(each, degrees) for q, each in calibrated.items()}
         search.trace(rises, curves=curves)
@@ -191,10 +193,13 @@ def joint_target(inference: Inference) -> HeldQuantity:
     return HeldQuantity(tuple(np.flatnonzero(~inference.box.pinned).tolist()))
 
 
-def calibrations(inference: Inference, targets: Sequence[HeldQuantity]) -> list[Calibrated]:
-    """The bootstrap's rises. The fits of its replicates join the pool."""
-    assert inference.threshold.bootstrap is not None
-    found = calibrate(inference.runner, inference.fit, inference.threshold.bootstrap, targets)
+def calibrations(
+    inference: Inference, targets: Sequence[HeldQuantity], level: float
+) -> list[Calibrated]:
+    """The bootstrap's rises, for `level` and above. The fits of its replicates join the pool."""
+    bootstrap = inference.threshold.bootstrap
+    assert bootstrap is not None
+    found = calibrate(inference.runner, inference.fit, bootstrap, targets, level)
     for x, objective in zip(found[0].fits, found[0].originals, strict=True):
         if objective < inference.fit.objective + inference.search.rise:
             inference.search.pool.add(x, objective)

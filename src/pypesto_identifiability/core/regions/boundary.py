@@ -17,7 +17,8 @@ from ..optimize.fit import unevaluated
 from ..optimize.quadratic_model import with_derivatives
 from ..profile.intervals import END_TOLERANCE, Quantity
 from ..search.rounds import Search
-from ..thresholds.calibration import Calibrated, HeldQuantity
+from ..thresholds.calibration import Calibrated
+from ..thresholds.replicates import HeldQuantity
 from ..workspace import Runner
 from .fisher import marginal_covariance, whitening
 from .level import BelowFit, Goal, measure_noise, pinned
@@ -110,7 +111,7 @@ class RegionTracer:
                 else joint_target(inference)
             )
             [self.calibrated], self._calibrated_at = (
-                calibrations(inference, [target]),
+                calibrations(inference, [target], min(levels)),
                 inference.fit.objective,
             )
         search = self._search()
