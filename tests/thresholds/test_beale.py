@@ -18,6 +18,14 @@ import pypesto_identifiability as pid
 BEALE = pid.Threshold.beale(0.95)
 
 
+def test_predictions_have_no_note_on_the_noise_parameters():
+    line = Line()
+    given = line.problem("estimate"), {**line.fit, "sigma": 0.5}
+    profile = pid.prediction_profile(*given, pid.Prediction("a + b"), threshold=BEALE)
+    band = pid.confidence_band(*given, "a + b * time", times=[1, 2], threshold=BEALE)
+    assert "noise_parameters_left_out" not in [*codes(profile), *codes(band)]
+
+
 @pytest.mark.parametrize("sigma", [None, 10.0, "estimate"])
 def test_the_guide_example(shared, sigma):
     guide, problem = worked_example(shared, "guide"), guide_problem(shared, sigma)

@@ -181,8 +181,8 @@ def confidence_band(
             in_order = [list(chain.values()) for chain in chains]
             head_start = partial(continue_in_time, inference.search, in_order)
             evidence = trace_profiles(inference, names, degrees, simultaneous, head_start)
-        common, x = common_fields(run, inference), inference.fit.x[: len(inference.ids)]
-        bands = []
+        common = common_fields(run, inference, of_predictions=True)
+        x, bands = inference.fit.x[: len(inference.ids)], []
         for curve, chain in zip(curves, chains, strict=True):
             along = [evidence[chain[value]] for value in curve.values.tolist()]
             band = _band(context, inference, along, axis, curve, degrees)

@@ -271,5 +271,5 @@ def _result(
             refit_error=rate * error,
         ),
         **fields,
-        **common_fields(run, inference, notes),
+        **common_fields(run, inference, notes, of_predictions="predictions" in fields),
     )

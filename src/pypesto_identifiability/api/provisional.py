@@ -77,7 +77,7 @@ def final_profiles(run: Run, inference: Inference, **fields: Any) -> ProfileResu
 
 
 def _result(run: Run, inference: Inference, unfinished: Note, **fields: Any) -> ProfileResult:
-    common = common_fields(run, inference, [unfinished], provisional=True)
+    common = common_fields(run, inference, [unfinished], True, "predictions" in fields)
     known = {*fields.get("parameters", ()), *run.context.ids_at(inference.left_out)}
     pending = [name for name in run.to_profile if name not in known]
     check = fit_check(run.context, common["fit"])

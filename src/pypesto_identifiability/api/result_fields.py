@@ -35,18 +35,25 @@ def note(code: Code, **values: Any) -> Note:
 
 
 def common_fields(
-    run: Run, inference: Inference, notes: Sequence[Note] = (), provisional: bool = False
+    run: Run,
+    inference: Inference,
+    notes: Sequence[Note] = (),
+    provisional: bool = False,
+    of_predictions: bool = False,
 ) -> dict[str, Any]:
     """The fields of `Analysis`. To be called last: it closes the account of the cost."""
     context = run.context
-    fit = _polished_fit_record(context, inference)
+    fit, own_notes = _polished_fit_record(context, inference), [*_fit_notes(context, inference)]
+    if inference.left_out and not of_predictions:
+        left_out = context.ids_at(inference.left_out)
+        own_notes.append(note(Code.NOISE_PARAMETERS_LEFT_OUT, parameters=left_out))
     return {
         "problem": context.info,
         "provenance": context.provenance,
         "fit": fit,
         "threshold_rule": threshold_record(context),
         "search": _search_record(context, inference),
-        "notes": [*_fit_notes(context, inference), *_few_data_notes(context, inference), *notes],
+        "notes": [*own_notes, *_few_data_notes(context, inference), *notes],
         "cost": run.take_cost(provisional),
         "provisional": provisional,
     }
@@ -157,8 +164,6 @@ def _fit_notes(context: Context, inference: Inference) -> Iterator[Note]:
         yield note(Code.POSTERIOR)
     if estimation.black_box:
         yield note(Code.BLACK_BOX, reason=estimation.black_box)
-    if inference.left_out:
-        yield note(Code.NOISE_PARAMETERS_LEFT_OUT, parameters=context.ids_at(inference.left_out))
 
 
 def _few_data_notes(context: Context, inference: Inference) -> Iterator[Note]:
