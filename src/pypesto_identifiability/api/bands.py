@@ -21,7 +21,7 @@ from ..adapters.formulas.reading import FormulaReader
 from ..adapters.prediction import Prediction
 from ..adapters.predictor import Predictor
 from ..core.errors import InputError
-from ..core.evidence import Evidence, continue_in_time, trace_profiles
+from ..core.evidence import Evidence, trace_in_chains, trace_profiles
 from ..core.inference import Inference, best_first
 from ..core.likelihood.box import Vector
 from ..core.notes import Code
@@ -154,7 +154,7 @@ def confidence_band(
     context = make_context(problem, result, settings).with_threshold(threshold)
     reader = FormulaReader(context.estimation)
     curves = band_curves(reader, axis, output, condition)
-    predictions, chains = _predictions(axis, curves)
+    predictions, quantities = _predictions(axis, curves)
     predictor = Predictor(reader, predictions)
     with start_run(
         context,
@@ -168,7 +168,7 @@ def confidence_band(
         if axis.values is None:
             near = _rough_fit(context, points)
             curves = [with_refined_times(reader, axis, curve, near) for curve in curves]
-            predictions, chains = _predictions(axis, curves)
+            predictions, quantities = _predictions(axis, curves)
             predictor = Predictor(reader, predictions)
         inference = polish_fit(run, points, predictor)
         names, evidence = prediction_names(predictions), None
@@ -178,13 +178,12 @@ def confidence_band(
             evidence = trace_on_region(inference, names, shared, insist=method == "region")
         is_from_region = evidence is not None
         if evidence is None:
-            in_order = [list(chain.values()) for chain in chains]
-            head_start = partial(continue_in_time, inference.search, in_order)
+            head_start = partial(trace_in_chains, inference.search)
             evidence = trace_profiles(inference, names, degrees, simultaneous, head_start)
         common = common_fields(run, inference, of_predictions=True)
         x, bands = inference.fit.x[: len(inference.ids)], []
-        for curve, chain in zip(curves, chains, strict=True):
-            along = [evidence[chain[value]] for value in curve.values.tolist()]
+        for curve, at in zip(curves, quantities, strict=True):
+            along = [evidence[at[value]] for value in curve.values.tolist()]
             band = _band(context, inference, along, axis, curve, degrees)
             data = data_along(reader, axis, curve, common["fit"].series, x)
             bands.append(band.model_copy(update={"data": data}))
@@ -208,12 +207,13 @@ def _predictions(
 ) -> tuple[list[Prediction], list[dict[float, Quantity]]]:
     """Those of all curves, and for each curve the quantity at each of its values, ascending."""
     predictions: list[Prediction] = []
-    chains = []
+    quantities = []
     for curve in curves:
         distinct = np.unique(curve.values).tolist()
-        chains.append({v: Quantity(len(predictions) + i, True) for i, v in enumerate(distinct)})
+        first = len(predictions)
+        quantities.append({v: Quantity(first + i, True) for i, v in enumerate(distinct)})
         predictions += [axis.prediction(curve, value) for value in distinct]
-    return predictions, chains
+    return predictions, quantities
 
 
 def _band(

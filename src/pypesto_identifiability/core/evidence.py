@@ -32,11 +32,11 @@ from .profile.intervals import (
     envelope,
     proven_apart,
 )
-from .profile.predictions import is_constant, probe_points, trace_chain
+from .profile.predictions import chains_of, is_constant, probe_points, trace_chain
 from .profile.ridges import is_scaled
 from .profile.side import Side
 from .search.confidence_set import ConfidenceSet
-from .search.resolution import are_noise, fail_unresolved_ends, untraced
+from .search.resolution import are_lost, is_noise, untraced
 from .search.rounds import Search
 from .search.trials import predictions
 from .thresholds.calibration import Calibrated, calibrate
@@ -46,8 +46,6 @@ from .vocabulary import Status
 # A threshold belongs to the fit that it was calibrated at. One that is better by so much needs
 # a new one.
 RECALIBRATE = 0.05
-# Longer chains of times save little more, and leave workers idle.
-LONGEST_CHAIN = 16
 
 
 @dataclass(frozen=True)
@@ -131,7 +129,7 @@ def trace_profiles(
         calibrated = {q: found[0 if joint else i] for i, q in enumerate(quantities)}
         rises = {q: inference.calibrated_rise(each, degrees) for q, each in calibrated.items()}
         search.trace(rises, curves=curves)
-    fail_unresolved_ends(search.runner, search.sets)
+    search.fail_unresolved_ends()
     return collect_evidence(inference, unresolved | search.sets, constants, calibrated)
 
 
@@ -175,17 +173,17 @@ def confidence_sets(evidence: Mapping[Quantity, Evidence]) -> dict[Quantity, Con
     return {q: e.confidence_set for q, e in evidence.items() if e.confidence_set is not None}
 
 
-def continue_in_time(search: Search, chains: Sequence[Sequence[Quantity]]) -> None:
-    """A band's head start: each time of a chain is traced from the end at the time before."""
-    tasks = []
-    for chain in chains:
-        sides = [search.sets[quantity].side for quantity in chain if quantity in search.sets]
-        for first in range(0, len(sides), LONGEST_CHAIN):
-            part = sides[first : first + LONGEST_CHAIN]
-            tasks += [[replace(side, direction=d) for side in part] for d in (-1, 1)]
-    for sides, traces in zip(tasks, search.runner.run("Band", trace_chain, tasks), strict=True):
-        # What a lost chain leaves open is traced time by time.
-        for side, trace in zip(sides, traces if isinstance(traces, list) else [], strict=False):
+def trace_in_chains(search: Search) -> None:
+    """A band's head start: each prediction is traced from the end of a similar one."""
+    sides = {quantity.position: each.side for quantity, each in search.sets.items()}
+    tasks = [
+        [replace(sides[position], direction=direction) for position in chain]
+        for chain in chains_of(search.runner.workspace, search.fit, list(sides))
+        for direction in (-1, 1)
+    ]
+    for chain, traces in zip(tasks, search.runner.run("Band", trace_chain, tasks), strict=True):
+        # What a lost chain leaves open is traced side by side.
+        for side, trace in zip(chain, traces if isinstance(traces, list) else [], strict=False):
             search.add_trace(side.quantity, trace)
 
 
@@ -211,32 +209,40 @@ def _untraceable(
 ) -> tuple[dict[Quantity, ConfidenceSet], dict[Quantity, float]]:
     """The predictions that are lost in the solver's error, and those that are constant.
 
-    Both show at points near the fit, which join the pool if any prediction is left to trace.
+    Both show at points near the fit.
     """
-    predicted = [quantity for quantity in names if quantity.is_prediction]
-    inference.search.resolve([quantity.position for quantity in predicted])
+    predicted = {quantity.position: quantity for quantity in names if quantity.is_prediction}
+    inference.search.resolve(which := list(predicted))
     workspace, fit = inference.runner.workspace, inference.fit
-    if not predicted or workspace.functions is None:
+    if not predicted or (functions := workspace.functions) is None:
         return {}, {}
-    (near, far), which = probe_points(workspace, fit, rise), [each.position for each in predicted]
-    at_fit, at_near, at_far = (predictions(workspace, (x, which)) for x in (fit.x[None], near, far))
-    nearby, unresolved, constants = np.vstack([at_fit, at_near]), {}, {}
-    is_noise = are_noise(workspace, np.vstack([fit.x, near]), nearby, which)
-    for column, quantity in enumerate(predicted):
+    near, far = probe_points(workspace, fit, rise)
+    points = np.vstack([fit.x, near])
+    first = predictions(workspace, (points[:2], which))
+    for position in np.compress(np.isnan(first[0]), which).tolist():
         try:
-            if np.isnan(at_fit[0, column]):
-                workspace.functions.evaluate(fit.x, [quantity.position], False, Purpose.REPORT)
+            functions.evaluate(fit.x, [position], False, Purpose.REPORT)
         except SimulationError as error:
-            raise InputError(
-                f"{names[quantity]} cannot be computed at the fit: {error}."
-            ) from error
-        estimate, errors = float(at_fit[0, column]), workspace.functions.errors(quantity.position)
-        if is_noise[column]:
+            name = names[predicted[position]]
+            raise InputError(f"{name} cannot be computed at the fit: {error}.") from error
+    # Most predictions are clear of their error at the fit, and change on the way to one probe.
+    is_lost = are_lost(workspace, fit.x, first[0], which)
+    has_changed = [
+        np.isfinite(values).all()
+        and not is_constant(values, values[:0], functions.errors(position))
+        for position, values in zip(which, first.T, strict=True)
+    ]
+    columns = np.flatnonzero(is_lost | ~np.array(has_changed)).tolist()
+    if not (doubtful := [which[column] for column in columns]):
+        return {}, {}
+    nearby, across = (predictions(workspace, (x, doubtful)).T for x in (points, far))
+    unresolved, constants = {}, {}
+    for column, position, values, others in zip(columns, doubtful, nearby, across, strict=True):
+        quantity, estimate = predicted[position], float(values[0])
+        if is_lost[column] and is_noise(workspace, points, values, position):
             unresolved[quantity] = untraced(Side(quantity, 1, fit, estimate, rise))
-        elif is_constant(nearby[:, column], at_far[:, column], errors):
+        elif is_constant(values, others, functions.errors(position)):
             constants[quantity] = estimate
-    if len(constants) + len(unresolved) < len(predicted):
-        inference.search.add_points(near)
     return unresolved, constants
 
 

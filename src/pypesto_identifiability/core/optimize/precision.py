@@ -9,7 +9,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from ..likelihood.box import Matrix, Vector
+from ..likelihood.box import Vector
 from ..likelihood.error_control import PLAIN, Purpose
 from ..likelihood.likelihood import Evaluation, Functions, Likelihood, SimulationError
 from .constants import ALLOWED_ERROR
@@ -72,15 +72,18 @@ def resolve_predictions(
     def values(purpose: Purpose) -> Vector:
         return np.concatenate([_predicted(functions, x, which, purpose) for x, which in tasks])
 
-    errors: Matrix = np.array([functions.errors(index) for _, which in tasks for index in which])
+    errors = [functions.errors(index) for _, which in tasks for index in which]
     verified = values(Purpose.VERIFY)
-    allowed = (
-        ALLOWED_ERROR.stepped_over * (errors[:, 0] * abs(verified) + errors[:, 1])
-        + np.finfo(float).tiny
-    )
+    allowed = np.array(list(map(step_error, errors, verified)))
     return own.error_control.shorten_steps(
         lambda purpose: (verified if purpose is Purpose.VERIFY else values(purpose)) / allowed
     )
+
+
+def step_error(errors: tuple[float, float], value: float) -> float:
+    """The error beyond which a prediction with that relative and absolute one was stepped over."""
+    expected = errors[0] * abs(value) + errors[1]
+    return ALLOWED_ERROR.stepped_over * expected + float(np.finfo(float).tiny)
 
 
 def _predicted(functions: Functions, x: Vector, which: Sequence[int], purpose: Purpose) -> Vector:

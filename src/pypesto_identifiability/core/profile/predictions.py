@@ -1,4 +1,4 @@
-"""What predictions need beside the tracer: probes, continuation in time, a new measurement."""
+"""What predictions need beside the tracer: probes, the rim, a band's chains, a new measurement."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -7,12 +7,13 @@ import numpy as np
 from scipy import special
 
 from ..likelihood.box import Box, Matrix, Vector
-from ..likelihood.likelihood import Evaluation, Likelihood, Purpose
+from ..likelihood.likelihood import Evaluation, Likelihood, Purpose, SimulationError
 from ..likelihood.terms import Simulation, Simulator, TermLikelihood
+from ..optimize.constants import TRUST
 from ..optimize.fit import Optimum
 from ..optimize.quadratic_model import Local, QuadraticModel
 from ..workspace import Workspace
-from .intervals import Trace
+from .intervals import Point, Trace
 from .side import Side
 from .tracer import trace_from
 
@@ -20,12 +21,17 @@ from .tracer import trace_from
 PROBE_SHARES, FAR_PROBES = (-1.3, -0.6, 0.6, 1.3), 4
 # The solver's error builds up over its steps, to so many of its relative tolerances.
 BUILD_UP = 10
+# One step gets to the rim if it meets √(statistic / T) to this share.
+NEAR_RIM = 0.15
+# Longer chains save little more, and leave workers idle.
+LONGEST_CHAIN = 25
 
 
 def probe_points(workspace: Workspace, fit: Optimum, threshold: float) -> tuple[Matrix, Matrix]:
     """Points around the fit, within the threshold and beyond it, and a few across the box.
 
-    They show whether a prediction is constant, and lead on where its gradient vanishes.
+    They show whether a prediction is constant, and lead on where its gradient vanishes. The first
+    moves all parameters at once.
     """
     box, rng = workspace.likelihood.box, workspace.rng(3)
     free = ~box.pinned
@@ -35,9 +41,30 @@ def probe_points(workspace: Workspace, fit: Optimum, threshold: float) -> tuple[
     count = int(free.sum())
     signs = rng.choice([-1.0, 1.0], (2 ** min(count - 1, 2), count))
     signs[:, :3] = np.array([[1, 1, 1], [1, -1, 1], [1, 1, -1], [1, -1, -1]])[: len(signs), :count]
-    moves = np.sqrt(2 * threshold) * np.vstack([axes, signs @ axes / count])
+    moves = np.sqrt(2 * threshold) * np.vstack([signs @ axes / count, axes])
     near = [box.clip(fit.x + share * moves) for share in PROBE_SHARES]
     return np.vstack(near), box.finite(fit.x).latin_hypercube(FAR_PROBES, rng)
+
+
+def rim_points(workspace: Workspace, task: tuple[Side, bool]) -> Sequence[Point]:
+    """Points towards the end of a parameter's side, from the fit's model and with no gradient.
+
+    If the flag is set, a side that proves to be no parabola is traced.
+    """
+    side, may_trace = task
+    fit, index = side.fit, side.quantity.position
+    likelihood = workspace.likelihood.at(Purpose.TRACE)
+    model = QuadraticModel(fit.local, likelihood.box, fisher_only=True)
+    shift = np.sqrt(2 * side.threshold * model.covariance(TRUST.initial_damping)[index, index])
+    shift = np.clip(side.direction * shift, model.low[index], model.high[index])
+    move = model.shifted({index: shift}, TRUST.initial_damping).move
+    point = likelihood.evaluate(model.destination(move))
+    height = np.sqrt(max(point.value - fit.objective, 0.0) / side.threshold)
+    if may_trace and not abs(height - 1) < NEAR_RIM:
+        return trace_from(workspace, side, None, points=1).trace.points
+    if 1 < height < np.inf:
+        point = likelihood.evaluate(model.destination(move / height))
+    return [] if point.failure else [Point(point.x[index], point.value, point.x)]
 
 
 def is_constant(near: Vector, far: Vector, errors: tuple[float, float]) -> bool:
@@ -50,15 +77,35 @@ def is_constant(near: Vector, far: Vector, errors: tuple[float, float]) -> bool:
     return len(known) > len(values) / 2 and np.ptp(known) <= BUILD_UP * errors[0] * abs(known).max()
 
 
+def chains_of(workspace: Workspace, fit: Optimum, which: Sequence[int]) -> list[list[int]]:
+    """Some predictions in chains, in which each has its ends near those of the one before.
+
+    With the fit's covariance C, a prediction g has its ends in the directions ±C ∇g. The next of a
+    chain is the one that is most correlated with it: often the next time, or that a dose later.
+    """
+    assert workspace.functions is not None
+    try:
+        slopes = np.asarray(workspace.functions.evaluate(fit.x, which, True, Purpose.TRACE)[1])
+    except SimulationError:
+        slopes = np.zeros((len(which), len(fit.x)))
+    moves = slopes @ QuadraticModel(fit.local, workspace.likelihood.box).covariance(1.0)
+    errors = np.sqrt(abs((moves * slopes).sum(axis=1))) + np.finfo(float).tiny
+    order, left = [0], list(range(1, len(which)))
+    while left:
+        order.append(left.pop(int(np.argmax(slopes[left] @ moves[order[-1]] / errors[left]))))
+    parts = np.array_split(np.take(which, order), -(-len(which) // LONGEST_CHAIN))
+    return [part.tolist() for part in parts]
+
+
 def trace_chain(workspace: Workspace, sides: Sequence[Side]) -> list[Trace]:
-    """One side of a band, each time continued from where the time before it ended."""
+    """Sides of one direction, each continued from where the one before it has ended."""
     traces: list[Trace] = []
     neighbour: Local | None = None
     for side in sides:
         trace, crossing = trace_from(workspace, side, neighbour, points=1)
         if neighbour is not None and crossing is None:
             trace, crossing = trace_from(workspace, side, None, points=1)
-        # The way from the neighbour is no part of this time's profile.
+        # The way from the neighbour is no part of this profile.
         traces.append(replace(trace, points=(trace.points[0], trace.points[-1])))
         neighbour = crossing
     return traces

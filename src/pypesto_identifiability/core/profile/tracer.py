@@ -54,11 +54,6 @@ def trace_side(workspace: Workspace, side: Side) -> Trace:
     return with_blockers(workspace, side, replace(rest, points=(*way, *rest.points)))
 
 
-def trace_roughly(workspace: Workspace, side: Side) -> Trace:
-    """With no points on the way."""
-    return trace_from(workspace, side, None, 1).trace
-
-
 def trace_from(
     workspace: Workspace, side: Side, neighbour: Local | None, points: int
 ) -> TracedSide:

@@ -17,7 +17,6 @@ from ..inference import Inference
 from ..likelihood.box import Matrix
 from ..profile.intervals import END_TOLERANCE, Point, Quantity, Stop, Trace
 from ..profile.predictions import is_constant
-from ..search.resolution import fail_unresolved_ends
 from ..search.rounds import Search
 from ..search.trials import predictions
 from ..vocabulary import Status
@@ -84,7 +83,7 @@ def _trace(inference: Inference, count: int) -> dict[Quantity, Evidence]:
         search.precision = inference.statistic.precision(goal.rise, END_TOLERANCE / 2)
         head_start = partial(_add_ends, search, goal, points, values)
         search.trace(dict.fromkeys(quantities, goal.rise), head_start)
-        fail_unresolved_ends(search.runner, search.sets)
+        search.fail_unresolved_ends()
     return collect_evidence(inference, search.sets, constants, calibrations)
 
 

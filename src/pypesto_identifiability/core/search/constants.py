@@ -25,7 +25,8 @@ class Proposing:
     # The most fresh starts of groups for each proposal that could move what all experiments share.
     most_sweeps: int = 4
     # A prediction need not be monotone, so its extremes may lie where its gradient does not lead.
-    # So many of the loosest parameters are first traced, to this share of the threshold.
+    # Each parameter first moves to this share of the threshold. So many of the loosest are traced
+    # there, unless their profile is a parabola.
     rim_parameters: int = 12
     rim_height: float = 0.9
 

@@ -6,11 +6,10 @@ import numpy as np
 
 from ..likelihood.box import Mask, Matrix, Vector
 from ..likelihood.likelihood import Purpose, SimulationError
-from ..profile.intervals import Quantity, Stop, Trace
+from ..profile.intervals import Edge, Stop, Trace
 from ..profile.side import Side
-from ..tasks import TaskFailure
 from ..vocabulary import Status
-from ..workspace import Runner, Workspace
+from ..workspace import Workspace
 from .confidence_set import ConfidenceSet
 
 UNRESOLVED = "the prediction is lost in the ODE solver's error"
@@ -18,36 +17,31 @@ UNRESOLVED = "the prediction is lost in the ODE solver's error"
 ALLOWED = 0.05
 
 
-def prediction_errors(workspace: Workspace, task: tuple[Vector, Sequence[int]]) -> Vector:
-    """How far the verifying solve moves some predictions at a point; NaN where it fails."""
+def verified_predictions(workspace: Workspace, task: tuple[Vector, Sequence[int]]) -> Vector:
+    """Some predictions at a point, by the verifying solve; NaN where it fails."""
     (x, which), functions = task, workspace.functions
     assert functions is not None
-    if not workspace.likelihood.has_tolerances:
-        return np.zeros(len(which))
     try:
-        reported, verified = (
-            functions.evaluate(x, which, False, each)[0]
-            for each in (Purpose.REPORT, Purpose.VERIFY)
-        )
+        return functions.evaluate(x, which, False, Purpose.VERIFY)[0]
     except SimulationError:
         return np.full(len(which), np.nan)
-    return abs(reported - verified)
 
 
-def are_noise(workspace: Workspace, points: Matrix, values: Matrix, which: Sequence[int]) -> Mask:
-    """Which predictions are lost in their error at the first point, and hardly more at the others.
+def are_lost(workspace: Workspace, x: Vector, values: Vector, which: Sequence[int]) -> Mask:
+    """Which of the `values` of some predictions at x are lost in their error."""
+    if not workspace.likelihood.has_tolerances:
+        return np.zeros(len(which), bool)
+    return abs(verified_predictions(workspace, (x, which)) - values) > ALLOWED * abs(values)
 
-    `values` has a row for each point, and a column for each of `which`.
+
+def is_noise(workspace: Workspace, points: Matrix, values: Vector, position: int) -> bool:
+    """Whether a prediction is lost even at that of some points where it is largest.
+
+    One that passes through 0 at the fit is lost there, and nowhere else.
     """
-    is_lost = prediction_errors(workspace, (points[0], which)) > ALLOWED * abs(values[0])
-    control = workspace.likelihood.error_control
-    for column in np.flatnonzero(is_lost).tolist():
-        # One that passes through 0 at the fit is lost there, and nowhere else.
-        row = np.nanargmax(abs(values[:, column]))
-        [error] = prediction_errors(workspace, (points[row], [which[column]]))
-        least = max(error / ALLOWED, control.tolerances[1] if control else 0.0)
-        is_lost[column] = abs(values[row, column]) < least
-    return is_lost
+    row, control = np.nanargmax(abs(values)), workspace.likelihood.error_control
+    is_tiny = control is not None and abs(values[row]) < control.tolerances[1]
+    return bool(is_tiny or are_lost(workspace, points[row], values[[row]], [position])[0])
 
 
 def untraced(side: Side) -> ConfidenceSet:
@@ -59,20 +53,12 @@ def untraced(side: Side) -> ConfidenceSet:
     return found
 
 
-def fail_unresolved_ends(runner: Runner, sets: dict[Quantity, ConfidenceSet]) -> None:
-    """Let each end of a prediction fail whose value the verifying solve does not confirm."""
-    ends = [
-        (each, edge)
-        for quantity, each in sets.items()
-        if quantity.is_prediction and runner.workspace.likelihood.has_tolerances
-        for edge in map(each.frontier, (-1, 1))
-        if edge.stop and not (edge.stop.jumped or edge.stop.status.gave_up or edge.is_unbounded)
-    ]
-    tasks = [(edge.point.x, [each.quantity.position]) for each, edge in ends]
-    errors = runner.run("Tolerances", prediction_errors, tasks) if tasks else []
-    for (each, edge), error in zip(ends, errors, strict=True):
-        size = each.width
-        if edge.stop and edge.stop.status.has_value:
-            size = min(size, abs(edge.point.value))
-        if not isinstance(error, TaskFailure) and error[0] > ALLOWED * size:
-            each.restate(edge, Stop(Status.FAILED, reason=UNRESOLVED))
+def is_unresolved(confidence_set: ConfidenceSet, edge: Edge, error: float) -> bool:
+    """Whether an end of a prediction claims a value that is lost in this error."""
+    assert edge.stop is not None
+    if edge.stop.jumped or edge.stop.status.gave_up or edge.is_unbounded:
+        return False
+    size = confidence_set.width
+    if edge.stop.status.has_value:
+        size = min(size, abs(edge.point.value))
+    return error > ALLOWED * size

@@ -21,9 +21,10 @@ from ..optimize.fit import Optimum, Polished, Start, adopt, polish, polish_first
 from ..optimize.precision import resolve_predictions
 from ..profile.constants import TOLERANCE
 from ..profile.intervals import Quantity, Stop, Trace
+from ..profile.predictions import probe_points, rim_points
 from ..profile.ridges import is_scaled
 from ..profile.side import Side
-from ..profile.tracer import trace_roughly, trace_side
+from ..profile.tracer import trace_side
 from ..tasks import TaskFailure
 from ..vocabulary import SAME_FIT, Status
 from ..workspace import Runner, in_batches
@@ -64,6 +65,8 @@ class Search:
         self._untraced: set[Quantity] = set()
         # The traces of the running stage.
         self._arriving: dict[int, tuple[Quantity, Trace]] = {}
+        # Whether there are predictions for which the probes are not in the pool yet.
+        self._may_probe = False
         self.earlier_proposals = 0
         self._adopt(fit)
 
@@ -203,7 +206,7 @@ class Search:
         sets, curve_rounds = list(self.sets.values()), SEARCH_LIMITS.curve_rounds * curves
         while True:
             self._resume()
-            if self._tighten_if_needed(sets) or self._propose(sets):
+            if self._probe_if_needed(sets) or self._tighten_if_needed(sets) or self._propose(sets):
                 continue
             drawn = sets if curve_rounds else []
             if not (
@@ -216,6 +219,10 @@ class Search:
         for each in sets:
             moving = [d for d in (-1, 1) if self.ledger.is_unsettled(each.quantity, d)]
             each.conclude(moving, is_noisy)
+
+    def fail_unresolved_ends(self) -> None:
+        """Let those ends of predictions fail that are lost in the solver's error."""
+        self._tolerances.fail_unresolved_ends(self.runner, list(self.sets.values()))
 
     def traced_so_far(self) -> dict[Quantity, ConfidenceSet]:
         """Copies of the sets that have been traced from this fit, with the running stage's."""
@@ -370,16 +377,31 @@ class Search:
         """Put points of the confidence region's rim into the pool."""
         loosest = np.argsort(-self.basin.errors / self._proposer.units, kind="stable")
         level = PROPOSING.rim_height * self.rise
-        sides = [
-            Side(Quantity(index), direction, self.fit, self.fit.x[index], level, TOLERANCE.way)
-            for index in loosest[~self.box.pinned[loosest]][: PROPOSING.rim_parameters].tolist()
+        tasks = [
+            (
+                Side(Quantity(index), direction, self.fit, self.fit.x[index], level, TOLERANCE.way),
+                rank < PROPOSING.rim_parameters,
+            )
+            for rank, index in enumerate(loosest[~self.box.pinned[loosest]].tolist())
             for direction in (-1, 1)
         ]
-        traces = [t for t in self.runner.run("Rim", trace_roughly, sides) if isinstance(t, Trace)]
-        for point in (point for trace in traces for point in trace.points):
-            self.pool.add(point.x, point.objective)
+        for points in self.runner.run("Rim", rim_points, tasks):
+            for point in () if isinstance(points, TaskFailure) else points:
+                self.pool.add(point.x, point.objective)
+        self._may_probe = True
+
+    def _probe_if_needed(self, sets: Sequence[ConfidenceSet]) -> bool:
+        """Look around the fit, once, if a prediction's slope has not led it to the threshold."""
+        stops = (each.end(d).stop for each in sets if each.quantity.is_prediction for d in (-1, 1))
+        if not self._may_probe or all(s and s.status.has_value and not s.jumped for s in stops):
+            return False
+        self._may_probe = False
+        near, _ = probe_points(self.runner.workspace, self.fit, self.rise)
+        inside = self.pool.x[self.pool.below(self.fit.objective + self.rise)]
+        rim = inside[np.union1d(inside.argmin(axis=0), inside.argmax(axis=0))]
         # Points twice as far out show where a prediction that moves in steps has its next one.
-        self.add_points(np.array([self.box.clip(2 * t.points[-1].x - self.fit.x) for t in traces]))
+        self.add_points(np.vstack([near, self.box.clip(2 * rim - self.fit.x)]))
+        return True
 
     def _propose(self, sets: Sequence[ConfidenceSet]) -> bool:
         """One round of proposals. False if the search has seen enough, or has no budget left."""
