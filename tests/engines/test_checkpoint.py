@@ -1,5 +1,3 @@
-import base64
-import io
 import json
 import os
 import shutil
@@ -17,7 +15,7 @@ from pypesto.engine import MultiThreadEngine
 
 from pypesto_identifiability.adapters.amici.settings import SolverState
 from pypesto_identifiability.adapters.engines.checkpoint import Checkpoint, clear_checkpoint
-from pypesto_identifiability.adapters.engines.codec import decode, encode
+from pypesto_identifiability.adapters.engines.codec import decode, digests, encode
 from pypesto_identifiability.adapters.engines.process import ProcessEngine
 from pypesto_identifiability.adapters.engines.scheduler import Scheduler
 from pypesto_identifiability.core.errors import InputError
@@ -240,8 +238,22 @@ def test_only_our_own_records_are_loaded(data):
     assert set(sys.modules) == modules
 
 
-def test_an_array_of_pickles_is_not_loaded():
-    stream = io.BytesIO()
-    np.save(stream, np.array([None]))
-    with pytest.raises(ValueError, match="allow_pickle"):
-        decode(["array", ["bytes", base64.b64encode(stream.getvalue()).decode()]])
+def test_an_array_of_python_objects_is_not_loaded():
+    with pytest.raises(ValueError, match="OBJECT"):
+        decode(["array", ["|O", [1], "C"], encode(bytes(8))])
+
+
+@pytest.mark.parametrize("order", "CF")
+def test_a_matrix_keeps_its_order_in_memory_and_can_be_changed(order):
+    matrix = np.arange(6.0).reshape(2, 3).copy(order)
+    found = decode(encode(matrix))
+    assert (found.tolist(), found.strides) == (matrix.tolist(), matrix.strides)
+    assert found.flags.writeable
+
+
+def test_arguments_are_told_apart_by_their_content_alone():
+    shared, other = np.zeros((3, 2)), np.zeros((3, 2))
+    other[2, 1] = 1e-300
+    distinct = [(shared, 1), (shared, 1.0), (other, 1), (shared.reshape(2, 3), 1), [shared, 1], 1]
+    assert len(set(digests(distinct))) == len(distinct)
+    assert digests([(shared.copy(), 1), (shared, print)]) == [digests(distinct)[0], ""]

@@ -18,7 +18,7 @@ from typing import Any, TypeAlias
 
 from ...core.errors import InputError
 from ...core.paths import user_path
-from .codec import decode, encode
+from .codec import decode, digests, encode
 
 logger = logging.getLogger(__name__)
 
@@ -145,9 +145,10 @@ class Journal:
         """Enter the next stage, and return its saved results by index."""
         name = getattr(function, "__qualname__", "")
         self._history = _digest(json.dumps([self._history, self._outcomes, stage, name]))
+        # The argument is a safeguard beside the index, where it has a stable spelling.
         self._keys = [
-            _digest(f"{self._history} {index} {_describe(argument)}")
-            for index, argument in enumerate(arguments)
+            _digest(f"{self._history} {index} {argument}")
+            for index, argument in enumerate(digests(arguments))
         ]
         self._outcomes = ["failed"] * len(arguments)
         results = {}
@@ -176,14 +177,6 @@ class Journal:
         with self._log.open("ab") as file:
             header = b"" if file.tell() else _line(_FINGERPRINT, self._fingerprint)
             file.write(header + line)
-
-
-def _describe(argument: Any) -> str:
-    """A safeguard beside the index, for the arguments that have a stable spelling."""
-    try:
-        return json.dumps(encode(argument))
-    except TypeError:
-        return ""
 
 
 def _as_text(fingerprint: Mapping[str, Any]) -> str:

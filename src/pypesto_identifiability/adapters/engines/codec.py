@@ -2,42 +2,76 @@
 
 import base64
 import dataclasses
-import io
+import hashlib
 import sys
+from collections.abc import Callable, Iterable
 from enum import Enum
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 
 _PACKAGE = __name__.partition(".")[0]
+_JSON_SCALARS = {type(None), bool, int, float, str}
 _COLLECTIONS = {cls.__name__: cls for cls in (list, tuple, set, frozenset)}
 
 
 def encode(value: Any) -> Any:
     """A JSON scalar as it is, and anything else as `[kind, ...]`."""
+    return _encoded(value, encode)
+
+
+def digests(values: Iterable[Any]) -> list[str]:
+    """A hash of what `encode` makes of each value, or "" if it makes nothing of it.
+
+    A part that several values share, such as a fit with its Jacobian, is read only once.
+    """
+    # Holding a part keeps its id from being reused.
+    known: dict[int, tuple[Any, str]] = {}
+
+    def shortened(part: Any) -> Any:
+        if type(part) in _JSON_SCALARS:
+            return part
+        if id(part) not in known:
+            content = part if type(part) is bytes else repr(_encoded(part, shortened)).encode()
+            known[id(part)] = part, hashlib.blake2b(content, digest_size=16).hexdigest()
+        return known[id(part)][1]
+
+    def whole(value: Any) -> str:
+        try:
+            return shortened([value])
+        except TypeError:
+            return ""
+
+    return list(map(whole, values))
+
+
+def _encoded(value: Any, inner: Callable[[Any], Any]) -> Any:
+    """With `inner` of each of its parts."""
     cls = type(value)
-    if value is None or cls in (bool, int, float, str):
+    if cls in _JSON_SCALARS:
         return value
     if cls in (list, tuple):
-        return [cls.__name__, [encode(item) for item in value]]
+        return [cls.__name__, [inner(item) for item in value]]
     if cls in (set, frozenset):
-        return [cls.__name__, sorted(map(encode, value), key=repr)]
+        return [cls.__name__, sorted(map(inner, value), key=repr)]
     if cls is dict:
-        return ["dict", [[encode(key), encode(item)] for key, item in value.items()]]
+        return ["dict", [[inner(key), inner(item)] for key, item in value.items()]]
     if cls is bytes:
         return ["bytes", base64.b64encode(value).decode()]
     if cls is complex:
         return ["complex", value.real, value.imag]
-    if (cls is np.ndarray or isinstance(value, np.generic)) and not value.dtype.hasobject:
-        stream = io.BytesIO()
-        np.save(stream, value, allow_pickle=False)
-        return ["array" if cls is np.ndarray else "scalar", encode(stream.getvalue())]
+    if (cls is np.ndarray or isinstance(value, np.generic)) and value.dtype.kind not in "OV":
+        # The order in memory decides how a product of matrices is rounded.
+        array = np.asarray(value)
+        order: Literal["C", "F"] = "F" if np.isfortran(array) else "C"
+        layout = [array.dtype.str, list(array.shape), order]
+        return ["array" if cls is np.ndarray else "scalar", layout, inner(array.tobytes(order))]
     if _is_ours(cls):
         place = [cls.__module__, cls.__qualname__]
         if isinstance(value, Enum):
-            return ["enum", place, encode(value.value)]
+            return ["enum", place, inner(value.value)]
         if (names := _field_names(cls)) is not None:
-            return ["record", place, {name: encode(getattr(value, name)) for name in names}]
+            return ["record", place, {name: inner(getattr(value, name)) for name in names}]
     raise TypeError(f"A checkpoint cannot hold a {cls.__module__}.{cls.__qualname__}.")
 
 
@@ -54,8 +88,9 @@ def decode(data: Any) -> Any:
             return base64.b64decode(text)
         case ["complex", float(real), float(imaginary)]:
             return complex(real, imaginary)
-        case ["array" | "scalar" as kind, content]:
-            array = np.lib.format.read_array(io.BytesIO(decode(content)), allow_pickle=False)
+        case ["array" | "scalar" as kind, [str(dtype), list(shape), order], content]:
+            # NumPy makes no array of Python objects from bytes.
+            array = np.frombuffer(decode(content), dtype).reshape(shape, order=order).copy(order)
             return array if kind == "array" else array[()]
         case ["enum", place, value] if issubclass(cls := _find(*place), Enum):
             return cls(decode(value))
