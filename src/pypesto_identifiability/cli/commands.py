@@ -20,7 +20,7 @@ from .outputs import figure_formats, names_for, print_and_save, writable_folder
 from .parsing import number_or_id, parse_ids, parse_numbers, parse_times, parse_values
 from .predicting import prediction_profile, regimen
 from .running import add_to_report, write_reduction
-from .startup import load_stack
+from .startup import load_petab_reader, load_stack
 
 app = typer.Typer(
     add_completion=False,
@@ -300,10 +300,10 @@ def compare(
     mpi: flags.Mpi = False,
 ) -> None:
     """Compare the reports of several models, by information criteria and tests."""
+    load_stack()
     reports = dict(zip(names_for(sources), map(pid.Report.load, sources), strict=True))
     out, arguments = writable_folder(out), {}
     if bootstrap or problem or replicates is not None or block_length is not None:
-        load_stack()
         drawing = {"bootstrap": bootstrap, "replicates": replicates, "block_length": block_length}
         running = {"out": out, "seed": seed, "n_procs": n_procs, "scheduler": scheduler, "mpi": mpi}
         first = next(iter(reports.values()))
@@ -335,6 +335,7 @@ def report(
     formats: flags.Formats = None,
 ) -> None:
     """Merge reports of one problem, and write their page and figures again."""
+    load_stack()
     merged = pid.Report.of(*(pid.Report.load(source) for source in sources))
     out = writable_folder(out)
     # Nothing is computed here, so nothing there is replaced. Saving moves any other report aside.
@@ -347,6 +348,7 @@ def report(
 @app.command()
 def check(problem: flags.Problem) -> None:
     """Check a PEtab problem without compiling its model."""
+    load_petab_reader()
     from ..records.input_remarks import each_once
 
     summary = pid.check_petab(problem)

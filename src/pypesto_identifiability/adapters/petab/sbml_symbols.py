@@ -4,7 +4,6 @@ from collections.abc import Set
 
 import libsbml
 import sympy
-from sbmlmath import TimeSymbol, sbml_math_to_sympy
 
 from .initial_values import initial_value
 from .sbml_math import TIME, names_behind
@@ -13,6 +12,9 @@ from .schedule import ids_read_by, symbol
 
 def from_sbml(math: libsbml.ASTNode, keeps_time: bool = False) -> sympy.Expr:
     """With `keeps_time` the time stays SBML's own symbol, so that it can be written back."""
+    # It takes half a second to import, and most checks of a problem never come here.
+    from sbmlmath import TimeSymbol, sbml_math_to_sympy
+
     formula = sbml_math_to_sympy(math, ignore_units=True)
     if keeps_time:
         return formula

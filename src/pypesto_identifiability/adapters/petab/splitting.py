@@ -15,7 +15,6 @@ from typing import NamedTuple
 
 import petab.v2
 import sympy
-from sbmlmath import set_math
 
 from .initial_values import initial_value, keep_constant_states, make_state, new_parameter
 from .periods import changes_by_condition, later_targets
@@ -148,6 +147,8 @@ class _Splitter:
 
     def _assign_initially(self, target: str, changes: dict[str, PeriodChange]) -> None:
         """With a switch for each form. Where none is on, the model's own value holds."""
+        from sbmlmath import set_math  # slow to import, and seldom needed
+
         users: dict[sympy.Expr, list[str]] = defaultdict(list)
         for name, (_, formula, numbers) in changes.items():
             places = {number_symbol(k): f"{ADDED}{target}_{k}" for k in range(len(numbers))}
