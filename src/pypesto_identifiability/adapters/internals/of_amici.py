@@ -14,6 +14,7 @@ from ...core.likelihood.box import Vector
 # What the PEtab v2 importer calls the experiment of the measurements that name none.
 DEFAULT_EXPERIMENT = "__default__"
 _ENDS = ctypes.c_size_t * 2
+_POINTERS = (asd.ModelPtr, asd.SolverPtr)
 
 
 def run_silently(model: asd.Model, solver: asd.Solver, edata: asd.ExpData) -> Any:
@@ -22,7 +23,7 @@ def run_silently(model: asd.Model, solver: asd.Solver, edata: asd.ExpData) -> An
 
 
 def _raw(handle: Any) -> Any:
-    return handle.get() if isinstance(handle, asd.ModelPtr | asd.SolverPtr) else handle
+    return handle.get() if isinstance(handle, _POINTERS) else handle
 
 
 def parameter_mapping(petab_problem: Any, conditions: Any, model: asd.Model) -> Any:

@@ -8,9 +8,10 @@ where Φ is the distribution function of the row's noise. Below a detection limi
 from typing import NamedTuple
 
 import numpy as np
+from numba import njit
 from numpy.typing import NDArray
 
-from .box import Mask, Vector, to_scaled
+from .box import Mask, Vector
 from .continuous import log_cdf, reversed_hazard, term_slope
 
 Indices = NDArray[np.int64]
@@ -65,10 +66,17 @@ class Censoring(NamedTuple):
         return np.where(np.isinf(self.upper), self.lower, self.upper)
 
 
+@njit(cache=True, nogil=True)
 def scaled_model(linear: Vector, log_base: Vector) -> Vector:
     """A model's values on the rows' scales. On a log scale 0, give or take rounding, is −inf."""
-    is_zero = (log_base > 0) & (linear < 0) & (linear >= -NEGATIVE_ERROR * linear.max())
-    return to_scaled(np.where(is_zero, 0.0, linear), log_base)
+    scaled, largest = linear.copy(), 0.0
+    for value in linear:
+        largest = max(largest, value)
+    for i, base in enumerate(log_base):
+        if base > 0:
+            value = 0.0 if -NEGATIVE_ERROR * largest <= linear[i] < 0 else linear[i]
+            scaled[i] = np.log10(value) if base > 1 else np.log(value)
+    return scaled
 
 
 @np.errstate(divide="ignore")

@@ -15,7 +15,7 @@ from .box import Mask, Matrix, Vector
 HALF_LOG_TWO_PI = 0.5 * np.log(2 * np.pi)
 
 
-@njit(cache=True, nogil=True)
+@njit(cache=True, nogil=True, error_model="numpy")
 def row_terms(
     mean: Vector, sigma: Vector, data: Vector, laplace: Mask
 ) -> tuple[Vector, Vector, Vector, Vector]:
@@ -48,7 +48,7 @@ def noise_curvature(
     """
     size = d_log_sigma.shape[1]
     positive = np.zeros((size, size))
-    rest = np.zeros((size, size))
+    half = np.zeros((size, size))
     for row in range(len(residuals)):
         residual = residuals[row]
         if laplace[row]:
@@ -59,13 +59,16 @@ def noise_curvature(
             slope = d_log_sigma[row, i]
             if slope == 0:
                 continue
+            cross = mixed * slope
             for j in range(size):
                 square = slope * d_log_sigma[row, j]
-                cross = mixed * slope * scaled_jacobian[row, j]
                 positive[i, j] += weight * square
-                rest[i, j] += (exact - weight) * square + cross
-                rest[j, i] += cross
-    return positive, rest
+                half[i, j] += 0.5 * (exact - weight) * square + cross * scaled_jacobian[row, j]
+    # The rest is this half plus its transpose.
+    for i in range(size):
+        for j in range(i + 1):
+            half[i, j] = half[j, i] = half[i, j] + half[j, i]
+    return positive, half
 
 
 def draw(laplace: Mask, rng: np.random.Generator) -> Vector:

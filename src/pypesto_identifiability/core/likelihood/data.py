@@ -70,6 +70,10 @@ class Data:
         """The rows whose term is an absolute value."""
         return self.laplace & ~self.discrete
 
+    @cached_property
+    def has_kinks(self) -> bool:
+        return bool(self.kinked.any())
+
     @property
     def has_normal_noise(self) -> bool:
         """Whether the noise of every row is normal, before any censoring."""

@@ -58,18 +58,24 @@ class Factors(NamedTuple):
 
 @njit(cache=True, nogil=True, error_model="numpy")
 def best_factors(
+    indices: NDArray[np.int64],
     of_mean: Mask,
     of_sigma: Mask,
-    least: Vector,
-    most: Vector,
+    x: Vector,
+    lower: Vector,
+    upper: Vector,
+    log_base: Vector,
+    movable: Mask,
     mean: Vector,
     sigma: Vector,
     data: Vector,
     row_bases: Vector,
 ) -> tuple[Vector, Vector, Vector]:
-    """By how much to multiply each factor, within limits, and the means and σ that result."""
-    mean, sigma, factors = mean.copy(), sigma.copy(), np.ones(len(least))
-    for k in range(len(least)):
+    """x with each movable factor at its best within the bounds, and the means and σ that result."""
+    x, mean, sigma = x.copy(), mean.copy(), sigma.copy()
+    for k, j in enumerate(indices):
+        if not movable[j]:
+            continue
         # Sums over the factor's rows, in units of σ.
         count = model = mixed = measured = logged = log_miss = 0.0
         for i in range(len(data)):
@@ -93,7 +99,10 @@ def best_factors(
             factor = mixed / model
         else:
             continue
-        factors[k] = factor = min(max(factor, least[k]), most[k])
+        old, base = x[j], log_base[j]
+        best = old + np.log(factor) / base if base > 0 else old * factor
+        x[j] = min(max(best, lower[j]), upper[j])
+        factor = np.exp(base * (x[j] - old)) if base > 0 else x[j] / old
         for i in range(len(data)):
             if of_sigma[k, i]:
                 sigma[i] *= factor
@@ -101,4 +110,4 @@ def best_factors(
                 mean[i] += np.log(factor) / row_bases[i]
             elif of_mean[k, i]:
                 mean[i] *= factor
-    return factors, mean, sigma
+    return x, mean, sigma

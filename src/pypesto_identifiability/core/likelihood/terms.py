@@ -7,12 +7,13 @@ Newton, JᵀJ with Jᵢⱼ = (∂meanᵢ/∂θⱼ) / σᵢ, to which a σ that v
 """
 
 import copy
+import math
 from dataclasses import replace
 from typing import NamedTuple, Protocol
 
 import numpy as np
 
-from .box import Box, Mask, Matrix, Vector, to_scaled
+from .box import Box, Mask, Matrix, Vector
 from .continuous import noise_curvature
 from .data import Data as Data
 from .data import RowTerms
@@ -115,17 +116,13 @@ class TermLikelihood(Likelihood):
             sigma = self.weights * self._best_factor(simulation.mean, self.weights)
         if data.censoring is not None:
             sigma = data.censoring.usable_sigma(simulation.mean, sigma)
-        if not sigma.min() > 0:
-            what = (
-                "an expected count or its size"
-                if data.counts
-                else "a standard deviation of the noise"
-            )
-            return Evaluation.failed(x, f"{what} is not positive")
+        # A density shows such a σ by a value that is not finite, but a probability may not.
+        if data.has_discrete and not sigma.min() > 0:
+            return self._failed(x, sigma)
         terms = data.terms(simulation.mean, sigma, simulation.size)
         value = float(terms.values.sum()) + data.constant + (prior.value if prior else 0.0)
-        if not np.isfinite(value):
-            return Evaluation.failed(x, "the model gave a value that is not finite")
+        if not math.isfinite(value):
+            return self._failed(x, sigma)
         if data.censoring is not None and simulation.d_mean is not None:
             simulation = _with_finite_slopes(simulation, self._certain(terms))
         rows = Rows(simulation, sigma, terms, prior)
@@ -135,7 +132,7 @@ class TermLikelihood(Likelihood):
         gradient = self._gradient(rows, rows)
         scaled = _weighted(simulation.d_mean / sigma[:, None], terms.mean_weights)
         smooth, kinks, beyond = scaled, None, None
-        if data.kinked.any():
+        if data.has_kinks:
             smooth = scaled[~data.kinked]
             kinks = Kinks(terms.residuals[data.kinked], scaled[data.kinked])
         fisher = smooth.T @ smooth
@@ -147,9 +144,16 @@ class TermLikelihood(Likelihood):
             fisher += noise
         if prior is not None and prior.fisher is not None:
             fisher += prior.fisher
-        if not np.isfinite(fisher.sum() + gradient.sum()):
+        if not math.isfinite(fisher.sum() + gradient.sum()):
             return Evaluation.failed(x, "the model gave a derivative that is not finite")
         return Evaluation(x, value, gradient, fisher, beyond, kinks, source=rows)
+
+    def _failed(self, x: Vector, sigma: Vector) -> Evaluation:
+        if sigma.min() > 0:
+            return Evaluation.failed(x, "the model gave a value that is not finite")
+        if self.data.counts:
+            return Evaluation.failed(x, "an expected count or its size is not positive")
+        return Evaluation.failed(x, "a standard deviation of the noise is not positive")
 
     def frozen_gradient(self, reference: Evaluation, trial: Evaluation) -> Vector:
         gradient = self._gradient(reference.source, trial.source)
@@ -177,24 +181,18 @@ class TermLikelihood(Likelihood):
         self.factors = Factors._make(part[normal] for part in found)
         self.linear_parameters = self.factors.indices.tolist()
 
-    @np.errstate(all="ignore")
     def projected(self, point: Evaluation, movable: Mask) -> Evaluation:
         if self.factors is None or point.failure or not movable[self.factors.indices].any():
             return point
-        (indices, of_mean, of_sigma), rows, box = self.factors, point.source, self.box
-        old, linear, free = rows.simulation, box.linear(point.x)[indices], movable[indices]
-        least, most = np.where(
-            free, box.linear(np.array([box.lower, box.upper]))[:, indices] / linear, 1.0
+        rows, box, data = point.source, self.box, self.data
+        x, mean, sigma = best_factors(
+            *self.factors,
+            *(point.x, box.lower, box.upper, box.log_base, movable),
+            *(rows.simulation.mean, rows.sigma, data.values, data.log_base),
         )
-        bases = self.data.log_base
-        factors, mean, sigma = best_factors(
-            of_mean, of_sigma, least, most, old.mean, rows.sigma, self.data.values, bases
-        )
-        x = point.x.copy()
-        x[indices[free]] = to_scaled(linear * factors, box.log_base[indices])[free]
         # The closed forms ignore the prior, so the new point is kept only if it is better.
-        prior = self.prior.evaluate(box.clip(x)) if self.prior else None
-        found = self.assemble(box.clip(x), Simulation(mean, sigma), prior)
+        prior = self.prior.evaluate(x) if self.prior else None
+        found = self.assemble(x, Simulation(mean, sigma), prior)
         return found if found.value < point.value else point
 
     @np.errstate(invalid="ignore")
