@@ -89,6 +89,20 @@ def test_the_rows_are_those_of_separate_solves(estimation, seed, purpose):
             np.testing.assert_allclose(ours, theirs, rtol=2e-3, atol=2e-4)
 
 
+@pytest.mark.parametrize("derivatives", [False, True])
+def test_a_solve_for_a_prediction_serves_the_rows_and_changes_none(estimation, derivatives):
+    simulator, times = estimation.amici, np.array([0.7, 20.0])
+    [x] = estimation.box.latin_hypercube(1, np.random.default_rng(1))
+    alone = simulator.simulate(x, derivatives, Purpose.REFINE)
+    for block in simulator.blocks:
+        simulator.run_ahead(block.experiment, times, x, derivatives, Purpose.REFINE, True)
+        # The second call must not find the prediction's times still set.
+        for _ in range(2):
+            found = simulator.simulate(x, derivatives, Purpose.REFINE)
+            for ours, theirs in zip(found[: 2 + 2 * derivatives], alone, strict=False):
+                np.testing.assert_allclose(ours, theirs, rtol=2e-3, atol=2e-4)
+
+
 @pytest.mark.parametrize(
     ("uptake", "deciding"),
     [

@@ -35,6 +35,8 @@ class Partial(NamedTuple):
 
     function: Callable[..., Any]
     arguments: tuple[str, ...]
+    # Whether it is just its one argument.
+    is_symbol: bool = False
 
     def at(self, values: Mapping[str, Any]) -> Any:
         return self.function(*(values[name] for name in self.arguments))
@@ -122,10 +124,13 @@ def _is_plain(slope: Any) -> bool:
     return not slope.has(*rough) and sympy.count_ops(slope) < 500
 
 
+@cache
 def _partial(slope: Any) -> Partial | None:
+    """Equal expressions, as the derivatives of a sum often are, give the same object."""
     import sympy
 
     if slope == 0:
         return None
     symbols = sorted(slope.free_symbols, key=str)
-    return Partial(sympy.lambdify(symbols, slope, "numpy"), tuple(map(str, symbols)))
+    function = sympy.lambdify(symbols, slope, "numpy")
+    return Partial(function, tuple(map(str, symbols)), bool(slope.is_Symbol))

@@ -63,19 +63,16 @@ class Integrator:
     ) -> Any:
         verifies = purpose is Purpose.VERIFY and not slopes
         full = full or verifies or restarts is not None
-        solver, steps, max_step = self._solver(purpose, slopes * len(edata.plist), full)
-
-        def run(max_step: float) -> Any:
+        solver, steps, max_step = self._solver(purpose, len(edata.plist) if slopes else 0, full)
+        if not verifies:
             solver.set_max_steps(steps + steps_for(edata, max_step))
             return self._run(model, solver, edata, restarts)
-
-        if not verifies:
-            return run(max_step)
 
         def verify(absolute: float, max_step: float) -> Any:
             solver.set_absolute_tolerance(absolute)
             solver.set_max_step_size(max_step if max_step < np.inf else 0.0)
-            return run(max_step)
+            solver.set_max_steps(steps + steps_for(edata, max_step))
+            return self._run(model, solver, edata, restarts)
 
         for absolute, max_step in self.control.verifying_trials(*_extent(edata)):
             try:

@@ -1,6 +1,6 @@
 """Running one experiment in AMICI, without pyPESTO's mapping of names at every call."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from copy import copy
 from dataclasses import dataclass
 from functools import cached_property
@@ -28,6 +28,8 @@ Indices = NDArray[np.int64]
 _SCALINGS = {base: scaling for scaling, base in AMICI_LOG_BASES.items()}
 # How often a steady state may be put off for a later switch, each time to twice its time or more.
 MAX_WAITS = 12
+# The results that AMICI gives without its full report.
+_OBSERVED = frozenset({"y", "sigmay", "sy", "ssigmay"})
 # AMICI still differentiates the rates by an idle parameter, for about this share of its cost.
 IDLE_COST = 0.25
 
@@ -76,25 +78,32 @@ class SteadyState(NamedTuple):
     slopes: dict[int, list[float]]
 
 
-class _Query(NamedTuple):
-    """The arguments of `AmiciRunner.run` that stay the same when output times are added."""
-
-    x: Vector
-    derivatives: bool
-    purpose: Purpose
-    with_states: bool
-    guess: SteadyState | None
-
-
-class _Plan(NamedTuple):
+class Plan(NamedTuple):
     """Which derivatives the solver integrates, and which come from formulas."""
 
+    # Slots, and the estimated parameters that they take.
     integrated: list[int]
-    # From the integrated derivatives to those by the estimated parameters.
-    spread: Matrix
+    sources: Indices
     # Slot, source, observable, and the derivatives of its value and its σ.
     direct: list[tuple[int, int, int, Partial | None, Partial | None]]
-    needs_states: bool
+    # Which of AMICI's results, "x" and "w", those formulas read.
+    reads: tuple[str, ...]
+
+
+_NO_DERIVATIVES = Plan([], np.empty(0, np.int64), [], ())
+
+
+class Job(NamedTuple):
+    """All about a solve that is the same at every point and for every tolerance."""
+
+    experiment: Experiment
+    times: Vector
+    plan: Plan
+    # The results to read, by AMICI's names, and how many numbers each has at one time.
+    widths: dict[str, int]
+    restarts: Restarts | None
+    # Whether more output times may be needed, between switches or before a steady state.
+    meets_switches: bool
 
 
 class AmiciRunner:
@@ -124,11 +133,14 @@ class AmiciRunner:
         }
         # The parameters that only observables and their noise read.
         self.output_slots = frozenset(i for i, name in enumerate(self.parameter_ids) if name in own)
-        self._scaled_for: dict[int, Vector] = {}
-        self._plans: dict[tuple[bytes, bytes, frozenset[int], bool], _Plan] = {}
+        count = len(self.observable_ids)
+        self.widths = {"y": count, "sigmay": count, "x": len(self.state_ids), "w": model.nw}
+        # By position, the job that each `ExpData` was last set up for.
+        self._set_up: dict[int, Job] = {}
+        self._plans: dict[tuple[bytes, bytes, frozenset[int], bool], Plan] = {}
 
     def __getstate__(self) -> dict[str, Any]:
-        return vars(self) | {"_plans": {}, "_superpositions": {}}
+        return vars(self) | {"_plans": {}, "_superpositions": {}, "_set_up": {}}
 
     @cached_property
     def _may_switch(self) -> bool:
@@ -154,14 +166,90 @@ class AmiciRunner:
         derivatives: bool,
         purpose: Purpose,
         with_states: bool = False,
-        guess: SteadyState | None = None,
     ) -> Outputs:
-        """At ascending `times`, with a pre-equilibration from `guess`. Raises `SimulationError`."""
-        query = _Query(x, derivatives, purpose, with_states, guess)
-        if not self.switches.has_windows:
-            return self._past_switches(experiment, times, query)
-        asked = np.union1d(times, self._within_windows(experiment, x, times))
-        return self._past_switches(experiment, asked, query).at(asked.searchsorted(times))
+        """At ascending `times`. Raises `SimulationError`."""
+        wanted = ("y", "sigmay", "x") if with_states else ("y", "sigmay")
+        is_short = self.takes_shortcuts(purpose, derivatives)
+        job = self.job(experiment, times, derivatives, is_short, wanted)
+        if with_states and not derivatives:
+            job.widths["numsteps"] = 1
+        found = {
+            name: each.reshape(len(times), width)
+            for (name, width), each in zip(
+                job.widths.items(), self.results(job, x, purpose), strict=True
+            )
+        }
+        values = np.hstack([found["y"], found["x"]]) if with_states else found["y"]
+        if not derivatives:
+            steps = found["numsteps"].ravel() if with_states else None
+            return Outputs(values, found["sigmay"], steps=steps)
+        spread = np.equal.outer(job.plan.sources, np.arange(self.size)).astype(float)
+
+        def slopes(name: str) -> Matrix:
+            shape = len(times), len(spread), self.widths[name]
+            by_slot = found[f"s{name}"].reshape(shape) if len(spread) else np.empty(shape)
+            return by_slot.transpose(0, 2, 1) @ spread
+
+        d_values = np.hstack([slopes("y"), slopes("x")]) if with_states else slopes("y")
+        outputs = Outputs(values, found["sigmay"], d_values, slopes("sigmay"))
+        if job.plan.direct:
+            self._add_direct_slopes(job, x, found, outputs)
+        return outputs
+
+    @np.errstate(all="ignore")
+    def _add_direct_slopes(
+        self, job: Job, x: Vector, found: Mapping[str, Matrix], outputs: Outputs
+    ) -> None:
+        experiment = job.experiment
+        linear = to_linear(experiment.at(x), experiment.log_base)
+        chain = linear_per_scaled(linear, experiment.log_base)
+        constants = self.amici.edatas[experiment.position].fixed_parameters
+        known = {"p": linear, "k": constants, "t": [job.times]}
+        known |= {name: found[name].T for name in job.plan.reads}
+        for slot, source, observable, *both in job.plan.direct:
+            for target, partial in zip(outputs[2:4], both, strict=True):
+                if partial and target is not None:
+                    places = (self.symbols[name] for name in partial.arguments)
+                    slope = partial.function(*(known[kind][i] for kind, i in places))
+                    target[:, observable, source] += slope * chain[slot]
+
+    def job(
+        self,
+        experiment: Experiment,
+        times: Vector,
+        derivatives: bool,
+        is_short: bool,
+        wanted: Sequence[str],
+    ) -> Job:
+        """For some of "y", "sigmay" and "x". If it `is_short`, with the shortcuts that hold."""
+        superposition = None
+        if is_short and experiment.position in self.superposed:
+            superposition = self.superposition(experiment, times[-1])
+        # A superposition takes all the derivatives that it can from formulas itself.
+        uses_formulas = self.trusts_formulas and is_short and not superposition
+        plan = self._plan(experiment, uses_formulas) if derivatives else _NO_DERIVATIVES
+        widths = {name: self.widths[name] for name in (*wanted, *plan.reads)}
+        if plan.integrated:
+            widths |= {f"s{name}": self.widths[name] * len(plan.integrated) for name in wanted}
+        meets_switches = self.switches.has_windows or (times[-1] == np.inf and self._may_switch)
+        restarts = superposition or self._restarts(experiment)
+        return Job(experiment, times, plan, widths, restarts, meets_switches)
+
+    def results(
+        self, job: Job, x: Vector, purpose: Purpose, guess: SteadyState | None = None
+    ) -> list[Matrix]:
+        """Those of the job's `widths`, each by time first. Raises `SimulationError`.
+
+        A pre-equilibration starts from `guess`.
+        """
+        if not job.meets_switches:
+            return self._read(job, x, purpose, guess)
+        times = job.times
+        if self.switches.has_windows:
+            times = np.union1d(times, self._within_windows(job.experiment, x, times))
+        asked, found = self._past_switches(job._replace(times=times), x, purpose, guess)
+        kept = asked.searchsorted(job.times)
+        return [each.reshape(len(asked), -1)[kept] for each in found[: len(job.widths)]]
 
     def _constants(self, experiment: Experiment, x: Vector) -> dict[str, float]:
         linear = to_linear(experiment.at(x), experiment.log_base)
@@ -171,64 +259,79 @@ class AmiciRunner:
         start = self.amici.edatas[experiment.position].t_start
         return self.switches.within_windows(start, times[-1], self._constants(experiment, x))
 
-    def _past_switches(self, experiment: Experiment, times: Vector, query: _Query) -> Outputs:
-        """A steady state is taken only after the last switch."""
+    def _past_switches(
+        self, job: Job, x: Vector, purpose: Purpose, guess: SteadyState | None
+    ) -> tuple[Vector, list[Matrix]]:
+        """The times that it asks for, and the results. A steady state follows the last switch."""
+        experiment, times = job.experiment, job.times
         if times[-1] < np.inf or not self._may_switch:
-            return self._run(experiment, times, query)
-        edata, values = self.amici.edatas[experiment.position], self._constants(experiment, query.x)
+            return times, self._read(job, x, purpose, guess)
+        edata, values = self.amici.edatas[experiment.position], self._constants(experiment, x)
         wait = self.switches.wait(edata.t_start, values)
         # A switch's time may itself be a state, which an event or a period sets.
-        if self.switches.reads_any(self.state_ids):
-            query = query._replace(with_states=True)
+        if reads_states := self.switches.reads_any(self.state_ids):
+            job = job._replace(widths=job.widths | {"x": self.widths["x"]})
         for _ in range(MAX_WAITS):
             asked = np.union1d(times, [wait]) if is_early(times, edata.t_start, wait) else times
-            found = self._run(experiment, asked, query)
-            states = found.values[-1, len(self.observable_ids) :]
-            values |= dict(zip(self.state_ids, states, strict=False))
+            found = self._read(job._replace(times=asked), x, purpose, guess)
+            if reads_states:
+                states = found[list(job.widths).index("x")].reshape(len(asked), -1)[-1]
+                values |= dict(zip(self.state_ids, states, strict=True))
             wait = self.switches.wait(
                 edata.t_start, values, self.amici.model.get_trigger_timepoints()
             )
             if not is_early(asked, edata.t_start, wait):
-                return found.at(np.searchsorted(asked, times))
+                return asked, found
         raise SimulationError(f"events keep coming in {experiment.name}, so it has no steady state")
 
     def pre_equilibrate(
         self, experiment: Experiment, x: Vector, derivatives: bool, purpose: Purpose
     ) -> SteadyState:
         start = np.array([self.amici.edatas[experiment.position].t_start])
-        integrated = self._plan(experiment, self.trusts_formulas).integrated if derivatives else []
-        found = self._integrate(experiment, start, x, integrated, purpose, True)
+        plan = self._plan(experiment, self.trusts_formulas) if derivatives else _NO_DERIVATIVES
+        job = Job(
+            experiment, start, plan, {"x": self.widths["x"]}, self._restarts(experiment), False
+        )
+        found = self._integrate(job, x, purpose, None)
         slopes = as_array(found.sx_ss).reshape(-1, len(self.state_ids)).tolist()
         return SteadyState(
-            as_array(found.x_ss).tolist(), dict(zip(integrated, slopes, strict=False))
+            as_array(found.x_ss).tolist(), dict(zip(plan.integrated, slopes, strict=False))
         )
 
-    def _integrate(
-        self,
-        experiment: Experiment,
-        times: Vector,
-        x: Vector,
-        integrated: list[int],
-        purpose: Purpose,
-        full: bool,
-        guess: SteadyState | None = None,
-        superposition: Superposition | None = None,
-    ) -> Any:
+    def _read(
+        self, job: Job, x: Vector, purpose: Purpose, guess: SteadyState | None
+    ) -> list[Matrix]:
+        found = self._integrate(job, x, purpose, guess)
+        return [
+            self._own_steps(found, job.times)
+            if name == "numsteps"
+            else as_array(getattr(found, name))
+            for name in job.widths
+        ]
+
+    def _own_steps(self, found: Any, times: Vector) -> Vector:
+        """Neither a stop nor a step that only the limit on their length forces shows a feature."""
+        forced = np.where(times < np.inf, times, 0.0) / self.error_control.max_step
+        return np.array(found.numsteps) - np.arange(len(times)) - forced
+
+    def _integrate(self, job: Job, x: Vector, purpose: Purpose, guess: SteadyState | None) -> Any:
+        experiment, integrated = job.experiment, job.plan.integrated
         edata = self.amici.edatas[experiment.position]
         edata.free_parameters = experiment.at(x).tolist()
-        edata.set_timepoints(times.tolist())
-        if self._scaled_for.get(experiment.position) is not experiment.log_base:
-            scales = [_SCALINGS[base] for base in experiment.log_base]
-            edata.pscale = asd.parameter_scaling_from_int_vector(scales)
-            self._scaled_for[experiment.position] = experiment.log_base
-        # An empty list would mean all of them, and AMICI sizes its work arrays by it.
-        edata.plist = integrated or [0][: len(experiment.values)]
+        if (last := self._set_up.get(experiment.position)) is not job:
+            if last is None or last.experiment.log_base is not experiment.log_base:
+                scales = [_SCALINGS[base] for base in experiment.log_base]
+                edata.pscale = asd.parameter_scaling_from_int_vector(scales)
+            edata.set_timepoints(job.times.tolist())
+            # An empty list would mean all of them, and AMICI sizes its work arrays by it.
+            edata.plist = integrated or [0][: len(experiment.values)]
+            self._set_up[experiment.position] = job
         if guess:
             edata, still = asd.ExpData(edata), [0.0] * len(guess.states)
             edata.x0 = guess.states
             edata.sx0 = [each for slot in integrated for each in guess.slopes.get(slot, still)]
-        restarts = superposition or self._restarts(experiment)
-        return self._solve(edata, purpose, bool(integrated), full, restarts)
+        full = not _OBSERVED.issuperset(job.widths)
+        return self._solve(edata, purpose, bool(integrated), full, job.restarts)
 
     def _restarts(self, experiment: Experiment, with_data: bool = False) -> Restarts | None:
         schedule = experiment.schedule
@@ -249,69 +352,17 @@ class AmiciRunner:
         found = self._superpositions[position]
         return found if found and found.saves_solves(last) else None
 
-    def _run(self, experiment: Experiment, times: Vector, query: _Query) -> Outputs:
-        x, derivatives, purpose, with_states, guess = query
-        is_short, superposition = self.takes_shortcuts(purpose), None
-        if is_short and experiment.position in self.superposed:
-            verifies = purpose is Purpose.VERIFY and not derivatives
-            superposition = None if verifies else self.superposition(experiment, times[-1])
-        # A superposition takes all the derivatives that it can from formulas itself.
-        shortcut = self.trusts_formulas and is_short and not superposition
-        plan = self._plan(experiment, shortcut) if derivatives else None
-        integrated = plan.integrated if plan else []
-        full = with_states or (plan is not None and plan.needs_states)
-        found = self._integrate(
-            experiment, times, x, integrated, purpose, full, guess, superposition
-        )
-
-        def read(name: str, *shape: int) -> Matrix:
-            return as_array(getattr(found, name)).reshape(len(times), *shape)
-
-        count = len(self.observable_ids)
-        outputs, sigma = read("y", count), read("sigmay", count)
-        if with_states:
-            outputs = np.hstack([outputs, read("x", len(self.state_ids))])
-        if plan is None:
-            if not with_states:
-                return Outputs(outputs, sigma)
-            # Neither a stop nor a step that only the limit on their length forces shows a feature.
-            forced = np.where(times < np.inf, times, 0.0) / self.error_control.max_step
-            steps = np.array(found.numsteps) - np.arange(len(times)) - forced
-            return Outputs(outputs, sigma, steps=steps)
-        if integrated:
-            by_slot = read("sy", len(integrated), count)
-            if with_states:
-                by_slot = np.dstack([by_slot, read("sx", len(integrated), len(self.state_ids))])
-            d_values = by_slot.transpose(0, 2, 1) @ plan.spread
-            d_sigma = read("ssigmay", len(integrated), count).transpose(0, 2, 1) @ plan.spread
-        else:
-            d_values = np.zeros((*outputs.shape, self.size))
-            d_sigma = np.zeros((len(times), len(self.observable_ids), self.size))
-        if plan.direct:
-            linear = to_linear(experiment.at(x), experiment.log_base)
-            chain = linear_per_scaled(linear, experiment.log_base)
-            constants = self.amici.edatas[experiment.position].fixed_parameters
-            known = {"p": linear, "k": constants, "t": [times]}
-            if plan.needs_states:
-                known |= {"x": read("x", found.nx_rdata).T, "w": read("w", found.nw).T}
-            with np.errstate(all="ignore"):
-                for slot, source, observable, *both in plan.direct:
-                    for target, partial in zip((d_values, d_sigma), both, strict=True):
-                        if partial:
-                            places = (self.symbols[name] for name in partial.arguments)
-                            slope = partial.function(*(known[kind][i] for kind, i in places))
-                            target[:, observable, source] += slope * chain[slot]
-        return Outputs(outputs, sigma, d_values, d_sigma)
-
     def equations(self, experiment: Experiment) -> float:
         """How many equations the solver integrates for a gradient, or does the work of."""
         idle = len(experiment.idle - self.output_slots) * IDLE_COST
         states = max(len(self.state_ids), 1)
         return states * (1 + len(self._plan(experiment, self.trusts_formulas).integrated) + idle)
 
-    def takes_shortcuts(self, purpose: Purpose) -> bool:
-        """A report never does, and so checks them."""
-        return purpose is Purpose.VERIFY or self.error_control.slack_of(purpose) != PLAIN
+    def takes_shortcuts(self, purpose: Purpose, derivatives: bool = True) -> bool:
+        """What counts in a result is simulated as pyPESTO would, and so checks the shortcuts."""
+        if purpose is Purpose.VERIFY:
+            return derivatives
+        return self.error_control.slack_of(purpose) != PLAIN
 
     def log_likelihood(self, experiment: Experiment, edata: asd.ExpData, x: Vector) -> float:
         """AMICI's own log-likelihood of an experiment's data, to check ours against."""
@@ -325,7 +376,6 @@ class AmiciRunner:
     def under(self, control: AmiciErrorControl) -> "AmiciRunner":
         """A runner of the same model with other solver settings."""
         other = copy(self)
-        other._scaled_for = {}
         other.amici = PortableAmici(self.amici.model, self.amici.edatas)
         other.integrator = Integrator(control, self.meter, self.integrator.seconds)
         return other
@@ -340,7 +390,7 @@ class AmiciRunner:
     ) -> Any:
         return self.integrator.solve(self.amici.model, edata, purpose, slopes, full, restarts)
 
-    def _plan(self, experiment: Experiment, shortcut: bool) -> _Plan:
+    def _plan(self, experiment: Experiment, shortcut: bool) -> Plan:
         key = (experiment.slots.tobytes(), experiment.sources.tobytes(), experiment.idle, shortcut)
         if key not in self._plans:
             integrated, sources, direct = [], [], []
@@ -356,9 +406,8 @@ class AmiciRunner:
                     integrated.append(slot)
                     sources.append(source)
             used = (name for *_, a, b in direct for p in (a, b) if p for name in p.arguments)
-            needs_states = any(self.symbols[name][0] in "xw" for name in used)
-            spread = np.equal.outer(sources, np.arange(self.size)).astype(float)
-            self._plans[key] = _Plan(integrated, spread, direct, needs_states)
+            reads = tuple(sorted({self.symbols[name][0] for name in used} & {"x", "w"}))
+            self._plans[key] = Plan(integrated, np.array(sources, np.int64), direct, reads)
         return self._plans[key]
 
     def _direct(self, symbol: str) -> list[tuple[int, Partial | None, Partial | None]] | None:

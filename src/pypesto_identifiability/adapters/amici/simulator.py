@@ -5,6 +5,8 @@ from contextlib import suppress
 from copy import copy
 from functools import partial
 from itertools import accumulate, compress
+from math import isfinite
+from typing import Any
 
 import amici.sim.sundials as asd
 import numpy as np
@@ -18,7 +20,7 @@ from ...core.likelihood.terms import Simulation
 from ..rows import RowLabels
 from .error_control import AmiciErrorControl
 from .fallback import or_else, recovered
-from .formula_rows import FormulaRows
+from .row_layout import LinearRows, RowLayout
 from .runner import AmiciRunner, Experiment, Outputs, SteadyState
 from .solves import Block, Shortcut, Solve, fewest_solves, one_each, read_by
 
@@ -47,10 +49,11 @@ class AmiciSimulator:
         self.runner, self.blocks, self.model_text = runner, blocks, model_text
         self.centre = centre
         self.probes, self._starts = probes, [0, *accumulate(len(each.sigma) for each in blocks)]
-        self._separate = self._fewest = one_each(blocks)
+        self._fewest = one_each(blocks)
         # Those that it takes; None before they have been checked.
         self.shortcuts: Shortcut | None = None
-        self._formula_rows: FormulaRows | None = None
+        # By whether it has derivatives, and whether it takes the shortcuts.
+        self._layouts: dict[tuple[bool, bool], RowLayout] = {}
         self._groups: list[ExperimentGroup] | None = None
         self.meter = runner.meter
         ids = [runner.observable_ids[i] for block in blocks for i in block.observable_of_row]
@@ -64,6 +67,9 @@ class AmiciSimulator:
         self._has_logs = bool(self.log_base.any())
         self.is_known = ~np.isnan(self.known_sigma)
         self._ahead: dict[tuple[int, bytes, bool, Purpose], Outputs] = {}
+
+    def __getstate__(self) -> dict[str, Any]:
+        return vars(self) | {"_layouts": {}}
 
     @property
     def error_control(self) -> AmiciErrorControl:
@@ -149,14 +155,12 @@ class AmiciSimulator:
                 return self.simulate(x, True, purpose)
             self.meter.count(True)
             with np.errstate(all="ignore"):
-                return self._scaled(self._rows(self._fewest, {}, x, True, purpose))
+                return self._scaled(self._rows({}, x, True, purpose, True))
         except SimulationError:
             return None
 
     def _use(self, solves: list[Solve]) -> None:
-        shared = [solve for solve in solves if len(solve.blocks) > 1]
-        self._fewest = solves
-        self._formula_rows = FormulaRows(self.runner, self.blocks, shared) if shared else None
+        self._fewest, self._layouts = solves, {}
 
     def groups(self) -> list[ExperimentGroup]:
         """For each parameter that sets the states of only a small part of the solves, those."""
@@ -218,82 +222,81 @@ class AmiciSimulator:
 
     @np.errstate(all="ignore")
     def simulate(self, x: Vector, derivatives: bool, purpose: Purpose) -> Simulation:
-        ahead, self._ahead = self._ahead, {}
-        call = (x.tobytes(), derivatives, purpose)
-        ready = {key[0]: outputs for key, outputs in ahead.items() if key[1:] == call}
+        ready = self._ready(x, derivatives, purpose) if self._ahead else {}
         if not ready:
             self.meter.count(derivatives)
-        # What counts in a result is simulated as pyPESTO would, and so checks the shortcuts.
-        is_short = self.runner.takes_shortcuts(purpose)
-        is_short &= derivatives or purpose is not Purpose.VERIFY
-        solves = self._fewest if is_short else self._separate
-        rows = partial(self._rows, solves, ready, x, derivatives, purpose)
+        is_short = self.runner.takes_shortcuts(purpose, derivatives)
         if not derivatives:
-            return self._scaled(rows())
+            return self._scaled(self._rows(ready, x, False, purpose, is_short))
+        rows = partial(self._rows, ready, x, True, purpose, is_short)
         fallback = partial(self._recovered_rows, x, purpose)
         return self._scaled(or_else(rows, _has_derivatives, fallback, purpose))
 
-    def _recovered_rows(self, x: Vector, failed: Purpose) -> list[Matrix]:
-        def rows_of(block: Block) -> list[Matrix]:
-            def rows(outputs: Outputs) -> list[Matrix]:
-                cells = block.time_of_row, block.observable_of_row
-                return [np.asarray(each)[cells] for each in outputs[:4]]
+    def _ready(self, x: Vector, derivatives: bool, purpose: Purpose) -> dict[int, Outputs]:
+        """By block, what `run_ahead` has kept for this call."""
+        ahead, self._ahead, call = self._ahead, {}, (x.tobytes(), derivatives, purpose)
+        return {key[0]: outputs for key, outputs in ahead.items() if key[1:] == call}
 
+    def _recovered_rows(self, x: Vector, failed: Purpose) -> LinearRows:
+        def rows_of(block: Block) -> LinearRows:
             def is_usable(outputs: Outputs) -> bool:
-                return _has_derivatives(rows(outputs))
+                return _has_derivatives(LinearRows.of(block, outputs))
 
-            return rows(recovered(self.runner, block.experiment, block.times, x, failed, is_usable))
+            outputs = recovered(self.runner, block.experiment, block.times, x, failed, is_usable)
+            return LinearRows.of(block, outputs)
 
-        return [np.concatenate(parts) for parts in zip(*map(rows_of, self.blocks), strict=True)]
+        return LinearRows(*map(np.concatenate, zip(*map(rows_of, self.blocks), strict=True)))
 
-    def _scaled(self, rows: Sequence[Matrix]) -> Simulation:
-        """From linear values and σ, and perhaps their derivatives."""
-        linear, sigma, *slopes = rows
+    def _scaled(self, rows: LinearRows) -> Simulation:
+        linear, sigma, d_mean, d_log_sigma = rows
         mean = scaled_model(linear, self.log_base) if self._has_logs else linear
-        sigma = np.where(self.is_known, self.known_sigma, sigma)
-        if not slopes:
+        if d_mean is None:
             return Simulation(mean, sigma)
         # In place, since with many rows a copy takes as long as a solve.
-        d_mean, d_log_sigma = slopes
         if self._has_logs:
             d_mean /= linear_per_scaled(linear, self.log_base)[:, None]
+        if d_log_sigma is None or not d_log_sigma.any():
+            return Simulation(mean, sigma, d_mean)
         d_log_sigma /= sigma[:, None]
-        d_log_sigma[self.is_known] = 0.0
-        return Simulation(mean, sigma, d_mean, d_log_sigma if d_log_sigma.any() else None)
+        return Simulation(mean, sigma, d_mean, d_log_sigma)
+
+    def _layout(self, derivatives: bool, is_short: bool) -> RowLayout:
+        if (layout := self._layouts.get((derivatives, is_short))) is None:
+            solves = self._fewest if is_short else one_each(self.blocks)
+            layout = RowLayout(self.runner, self.blocks, solves, derivatives, is_short)
+            self._layouts[derivatives, is_short] = layout
+        return layout
 
     def _rows(
         self,
-        solves: Sequence[Solve],
         ready: Mapping[int, Outputs],
         x: Vector,
         derivatives: bool,
         purpose: Purpose,
-    ) -> list[Matrix]:
-        """The rows' values and σ, and then their derivatives. Some blocks may be `ready`."""
-        runner, count = self.runner, self._starts[-1]
-        found: list[Matrix] = [np.empty(count), np.empty(count)]
-        if derivatives:
-            found += [np.empty((count, len(x))), np.empty((count, len(x)))]
+        is_short: bool,
+    ) -> LinearRows:
+        """A block that is `ready` needs no solve of its own."""
+        runner, layout = self.runner, self._layout(derivatives, is_short)
         guesses: dict[int, SteadyState] = {}
-        shared = []
-        for experiment, times, (first, *others), pre_equilibration in solves:
+        results: list[Matrix] = []
+        skipped: list[int] = []
+        for (*_, blocks, pre_equilibration), job in zip(layout.solves, layout.jobs, strict=True):
+            if blocks[0] in ready and len(blocks) == 1:
+                skipped += blocks
+                results.append(np.zeros(len(job.times) * sum(job.widths.values())))
+                continue
             if pre_equilibration and pre_equilibration.position not in guesses:
                 guesses[pre_equilibration.position] = runner.pre_equilibrate(
                     pre_equilibration, x, derivatives, purpose
                 )
             guess = guesses[pre_equilibration.position] if pre_equilibration else None
-            outputs = (None if others else ready.get(first)) or runner.run(
-                experiment, times, x, derivatives, purpose, bool(others), guess
-            )
-            if others:
-                shared.append(outputs)
-                continue
-            block, rows = self.blocks[first], slice(*self._starts[first : first + 2])
-            for target, array in zip(found, outputs, strict=False):
-                target[rows] = array[block.time_of_row, block.observable_of_row]  # type: ignore[index]
-        if shared and self._formula_rows:
-            for target, array in zip(found, self._formula_rows.evaluate(x, shared), strict=True):
-                target[self._formula_rows.rows] = array
+            results += runner.results(job, x, purpose, guess)
+        found = layout.rows(x, results)
+        for number in skipped:
+            own = LinearRows.of(self.blocks[number], ready[number])
+            for target, part in zip(found, own, strict=True):
+                if target is not None:
+                    target[self._starts[number] : self._starts[number + 1]] = part
         return found
 
     def at_times(self, times_of: Callable[[float, Vector], Vector]) -> "AmiciSimulator":
@@ -351,12 +354,10 @@ class AmiciSimulator:
         return text + [f"{value:.9g}" for part in numbers for value in part]
 
 
-def _has_derivatives(rows: Sequence[Matrix]) -> bool:
+def _has_derivatives(rows: LinearRows) -> bool:
     """Whether they are finite, or the values are to blame if not."""
-    values, sigma, d_values, d_sigma = rows
-    return bool(
-        np.isfinite(d_values.sum() + d_sigma.sum()) or not np.isfinite(values + sigma).all()
-    )
+    total = sum(each.sum() for each in rows[2:] if each is not None)
+    return isfinite(total) or not np.isfinite(rows.values + rows.sigma).all()
 
 
 @np.errstate(all="ignore")

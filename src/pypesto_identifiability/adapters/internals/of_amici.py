@@ -1,6 +1,7 @@
 """Private parts of AMICI that simulations need. They are the same in 1.0 and 1.2."""
 
 import ctypes
+import sys
 from functools import cache
 from types import ModuleType
 from typing import Any
@@ -13,7 +14,7 @@ from ...core.likelihood.box import Vector
 
 # What the PEtab v2 importer calls the experiment of the measurements that name none.
 DEFAULT_EXPERIMENT = "__default__"
-_ENDS = ctypes.c_size_t * 2
+_ENDS, _BYTES = ctypes.c_size_t * 2, ctypes.c_char * sys.maxsize
 _POINTERS = (asd.ModelPtr, asd.SolverPtr)
 
 
@@ -59,9 +60,9 @@ def as_array(vector: Any) -> Vector:
     Reading it number by number, the supported way, can take as long as the simulation, and AMICI's
     `stdVec2ndarray` runs without the GIL and crashes.
     """
-    if isinstance(vector, np.ndarray):
-        return vector
-    return _copied(vector) if _can_copy() else np.array(vector, float)
+    if type(vector) is not asd.DoubleVector or not _can_copy():
+        return np.asarray(vector, float)
+    return _copied(vector)
 
 
 @cache
@@ -70,14 +71,10 @@ def _can_copy() -> bool:
     probe = asd.DoubleVector([0.5, -2.0, 3.0])
     # Or the end of its storage could pass for the end of its numbers.
     probe.reserve(8)
-    first, last = _addresses(probe)
+    first, last = _ENDS.from_address(int(probe.this))[:]
     return last - first == 8 * len(probe) and _copied(probe).tolist() == list(probe)
 
 
-def _addresses(vector: Any) -> list[int]:
-    return _ENDS.from_address(int(vector.this))[:]
-
-
 def _copied(vector: Any) -> Vector:
-    first, last = _addresses(vector)
-    return np.frombuffer(bytearray(ctypes.string_at(first, last - first)))
+    first, last = _ENDS.from_address(int(vector.this))[:]
+    return np.frombuffer(bytearray(_BYTES.from_address(first)[: last - first]))  # type: ignore[arg-type]

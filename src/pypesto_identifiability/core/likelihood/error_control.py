@@ -23,6 +23,9 @@ class Purpose(Enum):
     # To check such a number independently: with tighter tolerances and short steps.
     VERIFY = "verify"
 
+    # Every solve looks a purpose up, and `Enum` hashes in Python.
+    __hash__ = object.__hash__
+
 
 # Some numbers that simulations for a purpose give, each divided by the error that it may have.
 Probe = Callable[[Purpose], Vector]
