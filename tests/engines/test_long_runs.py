@@ -133,6 +133,15 @@ def test_a_provisional_result_replaces_no_finished_one_and_is_replaced_by_it(sta
     assert updated(reports[0], pid.Report.of(*finished.ranks)).fit == stopped[0].fit
 
 
+def test_a_misfit_is_not_blamed_on_the_model_while_a_better_fit_may_follow(tmp_path):
+    problem = pid.model_problem(lambda p: p[0] + 0 * TIMES, TIMES, {"a": (0, 5)}, sigma=0.05)
+    stopped, finished = stopped_runs(problem, tmp_path, n_starts=2, rank=False)
+    early, late = (" ".join(str(each).split()) for each in (pid.Report.of(stopped[0]), finished))
+    assert "but a better one may" in early
+    for blame in ("do not describe the data", "the model lacks"):
+        assert (blame in early, blame in late) == (False, True)
+
+
 def test_a_given_point_is_polished_before_it_is_shown():
     problem = decay()
     with pytest.raises(pid.TimeLimitReached) as stop:

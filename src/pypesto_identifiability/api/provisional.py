@@ -13,7 +13,9 @@ from ..core.notes import Code
 from ..core.optimize.fit import Start, reached_best
 from ..core.profile.intervals import Edge, Piece, Quantity, Stop
 from ..core.vocabulary import Status
+from ..records.adequacy import FitCheck
 from ..records.base import Note
+from ..records.context import Fit
 from ..records.profiles import Profile
 from ..results import ProfileResult
 from .check_record import fit_check
@@ -37,7 +39,7 @@ def best_start_so_far(run: Run, ended: Mapping[int, Start]) -> ProfileResult | N
         provenance=context.provenance,
         threshold_rule=threshold_record(context),
         fit=fit,
-        check=fit_check(context, fit),
+        check=_check(run, fit),
         pending=list(run.to_profile),
         notes=[note(Code.PROVISIONAL_FIT, done=len(ends), starts=len(context.starts))],
         provisional=True,
@@ -80,8 +82,13 @@ def _result(run: Run, inference: Inference, unfinished: Note, **fields: Any) -> 
     common = common_fields(run, inference, [unfinished], True, "predictions" in fields)
     known = {*fields.get("parameters", ()), *run.context.ids_at(inference.left_out)}
     pending = [name for name in run.to_profile if name not in known]
-    check = fit_check(run.context, common["fit"])
+    check = _check(run, common["fit"], is_final=unfinished.code is Code.PROVISIONAL_EXTRAS)
     return ProfileResult(**common, **fields, pending=pending, check=check)
+
+
+def _check(run: Run, fit: Fit, is_final: bool = False) -> FitCheck | None:
+    check = fit_check(run.context, fit)
+    return check and check.model_copy(update={"provisional": not is_final})
 
 
 def _unsettled(run: Run, inference: Inference, evidence: Evidence) -> Profile:

@@ -69,6 +69,8 @@ class FitCheck(Record):
     # The observables whose given σ is clearly too large, and their residuals' size over it.
     overstated: dict[str, float]
     series: list[SeriesResiduals]
+    # Whether the search for a better fit had not ended, so that a misfit may not be the model's.
+    provisional: bool = False
 
     @property
     def is_one_point(self) -> bool:

@@ -33,6 +33,8 @@ def verdict_sentence(check: FitCheck) -> str:
     evidence = f"{counted(check.tests, 'test')} of the residuals, p = {number(check.p_value, 2)}"
     if check.adequate:
         return f"The fit shows no sign of a wrong model or noise ({evidence})."
+    if check.provisional:
+        return f"The best fit so far does not describe all data ({evidence}), but a better one may."
     if not check.is_clear_misfit:
         finding = (
             "One point is worth checking"
@@ -50,6 +52,8 @@ def verdict_label(check: FitCheck) -> str:
     """The same in a few words."""
     if check.adequate is None:
         return "no test"
+    if check.provisional:
+        return "adequate so far" if check.adequate else "not adequate so far"
     if check.adequate or check.is_clear_misfit:
         return "adequate" if check.adequate else "not adequate"
     return "a point to check" if check.is_one_point else "a possible misfit"
@@ -65,6 +69,9 @@ def diagnoses(check: FitCheck) -> list[Diagnosis]:
 
 def check_sentences(check: FitCheck) -> list[str]:
     """The verdict, the diagnoses, and a remark on a σ that is too large."""
+    if check.provisional:
+        # It is too early to say what the model lacks.
+        return [verdict_sentence(check)]
     sentences = [verdict_sentence(check), *map(str, diagnoses(check))]
     if check.overstated:
         sentences.append(

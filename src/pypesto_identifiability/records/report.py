@@ -116,7 +116,8 @@ class ReportRecord(Record):
     @property
     def check(self) -> FitCheck | None:
         """The tests of the best fit's residuals, if a result has made them."""
-        return next(filter(None, (part.check for part in self._current)), None)
+        checks = [part.check for part in self._current if part.check]
+        return min(checks, key=lambda check: check.provisional, default=None)
 
     @property
     def reduction(self) -> ReductionRecord | None:
