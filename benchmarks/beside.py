@@ -86,18 +86,24 @@ CALLS = {
 COMMANDS = ["boarding_school", "Boehm", "Fiedler"]
 
 
-def run(checkout, *arguments):
+def run(checkout, *arguments, **variables):
     """What Python prints with that checkout's code, and the CPU time of all its processes."""
     before = os.times()
     done = subprocess.run(
         [sys.executable, *map(str, arguments)],
-        env=os.environ | {"PYTHONPATH": str(Path(checkout, "src"))},
+        env=os.environ | {"PYTHONPATH": str(Path(checkout, "src"))} | variables,
         stdout=subprocess.PIPE,
         stderr=subprocess.DEVNULL,
         text=True,
         check=True,
     )
     return done.stdout, sum(os.times()[2:4]) - sum(before[2:4])
+
+
+def check_out(revision, folder):
+    """Put the sources of a git revision into a folder."""
+    archive = subprocess.check_output(["git", "archive", revision, "src"], cwd=HERE)
+    subprocess.run(["tar", "-x", "-C", folder], input=archive, check=True)
 
 
 def seconds(checkout, case, shared):
@@ -123,8 +129,7 @@ def main():
     arguments = parser.parse_args()
     calls = [case for case in CALLS if any(word in case for word in arguments.calls)]
     with tempfile.TemporaryDirectory() as other:
-        archive = subprocess.check_output(["git", "archive", arguments.revision, "src"], cwd=HERE)
-        subprocess.run(["tar", "-x", "-C", other], input=archive, check=True)
+        check_out(arguments.revision, other)
         print(f"| CPU s | {arguments.revision} | Now | Gain |\n|---|--:|--:|--:|")
         for case in [*calls, *arguments.commands]:
             then, now = (seconds(each, case, arguments.shared.resolve()) for each in (other, HERE))
