@@ -117,15 +117,18 @@ class Changer:
         return np.array(self.edata.fixed_parameters or self.model.get_fixed_parameters())
 
     @cached_property
-    def parameters(self) -> tuple[Vector, Matrix]:
-        """Their linear values, and their derivatives by each scaled one that is integrated."""
-        linear, log_base = linear_parameters(self.model, self.edata)
-        return linear, np.diag(linear_per_scaled(linear, log_base))[self.integrated]
+    def parameters(self) -> tuple[Vector, Vector]:
+        return linear_parameters(self.model, self.edata)
+
+    @cached_property
+    def chain(self) -> Matrix:
+        """The derivatives of the linear parameters by each scaled one that is integrated."""
+        return np.diag(linear_per_scaled(*self.parameters))[self.integrated]
 
     @cached_property
     def integrated(self) -> list[int]:
         """The parameters by which there are sensitivities."""
-        return list(self.edata.plist or self.model.get_parameter_list()) if self.has_slopes else []
+        return list(self.edata.plist or self.model.get_parameter_list())
 
     def stacked(self, result: Any, outputs: int) -> Matrix:
         """For each output time, a row of the states and under it a row for each sensitivity."""
@@ -139,15 +142,18 @@ class Changer:
         """The states and their sensitivities, as `stacked` has them, after the changes."""
         after = before.copy()
         for target, formula, numbers in period.changes:
-            names, function = _with_derivatives(formula, len(numbers))
-            inputs = [self.input(name, before, np.float64(period.time)) for name in names]
-            value, *partials = function(*numbers, *(value for value, _ in inputs))
+            value, slopes = self.evaluate(formula, numbers, before, np.float64(period.time))
             place = self.symbols[target][1]
-            after[0, place] = value
-            if self.has_slopes:
-                terms = zip(partials, inputs, strict=True)
-                after[1:, place] = sum(by * s for by, (_, s) in terms if s is not None)
+            after[0, place], after[1:, place] = value, slopes
         return after
+
+    def evaluate(self, formula: sympy.Expr, numbers: Any, stacked: Matrix, time: Any) -> Any:
+        """A change's value and sensitivities, or those of many that differ in numbers and time."""
+        names, function = _with_derivatives(formula, len(numbers))
+        inputs = [self.input(name, stacked, time) for name in names]
+        value, *partials = function(*numbers, *(value for value, _ in inputs))
+        terms = zip(partials, inputs, strict=True) if self.has_slopes else ()
+        return value, sum(np.multiply.outer(by, s) for by, (_, s) in terms if s is not None)
 
     def input(self, name: str, stacked: Matrix, time: Any) -> tuple[Any, Matrix | None]:
         """What a formula reads, at one time or at many: a value, and its derivatives if any."""
@@ -155,7 +161,7 @@ class Changer:
         if kind == "x":
             return stacked[..., 0, place], stacked[..., 1:, place]
         if kind == "p":
-            return self.parameters[0][place], self.parameters[1][:, place]
+            return self.parameters[0][place], self.chain[:, place] if self.has_slopes else None
         return time if kind == "t" else self.constants[place], None
 
 

@@ -21,7 +21,7 @@ from .integrator import Integrator
 from .portable import PortableAmici
 from .restarts import Restarts, symbols_of
 from .settings import AMICI_LOG_BASES
-from .superposition import LinearModel, Superposition
+from .superposition import Superposition
 from .switches import Switches, constants_of, is_early, with_output_at
 
 Indices = NDArray[np.int64]
@@ -343,11 +343,9 @@ class AmiciRunner:
         if not schedule or last == np.inf:
             return None
         if position not in self._superpositions:
-            dosed = frozenset(each.target for period in schedule for each in period.changes)
             observables = {name: self.observables[name] for name in self.observable_ids}
-            linear = LinearModel.of(self.switches.sbml, dosed, self.symbols, observables)
-            self._superpositions[position] = linear and Superposition(
-                schedule, self.symbols, linear=linear
+            self._superpositions[position] = Superposition.of(
+                schedule, self.symbols, self.switches.sbml, observables
             )
         found = self._superpositions[position]
         return found if found and found.saves_solves(last) else None

@@ -1,81 +1,36 @@
-"""Many doses from a few solves, where the rates are x′ = A·x + b with constant A and b.
+"""An experiment with many doses in a linear model, from one AMICI solve for each state.
 
-Every period then follows the same flow. AMICI solves it once from each state alone, and once from
-none if there is a source b. A period that starts at the time t_k from the states c has
-
-    x(t_k + τ) = x₀(τ) + Σᵢ cᵢ·rᵢ(τ),    rᵢ(τ) = (xᵢ(τ) − x₀(τ)) / m,
-
-where x₀ starts from 0, and xᵢ from the amount m of the state i. The sensitivities follow by the
-product rule. The changes between periods, the observables and their noise need not be linear.
+`core/superposition.py` has the equations. The observables and their noise need not be linear.
 """
 
+from collections import defaultdict
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from functools import cache, partial
+from typing import Any, NamedTuple, Self
 
 import amici.sim.sundials as asd
 import numpy as np
+import sympy
 
 from ...core.likelihood.box import Matrix, Vector
+from ...core.superposition import Indices, lags_of, superpose
 from ..petab.linearity import linear_rates
-from ..petab.schedule import Period
+from ..petab.schedule import Period, Schedule, ids_read_by, symbol
 from .formulas import Observable, Terms, terms_of, written_out_observable
 from .restarts import Changer, Restarts, Symbols
 
-# Times since a dose that differ by no more than this many roundings of its time are one.
-ROUNDINGS = 4
 
+class _Doses(NamedTuple):
+    """The changes of one state that differ only in their numbers."""
 
-class LinearModel(NamedTuple):
-    """What superposition needs to know of a model's equations."""
-
-    # The positions of the states that change, and of the parameters that the rates read.
-    variables: list[int]
-    rate_parameters: frozenset[int]
-    has_sources: bool
-    # In AMICI's order.
-    observables: list[Terms]
-
-    @classmethod
-    def of(
-        cls,
-        sbml: str,
-        dosed: frozenset[str],
-        symbols: Symbols,
-        observables: Mapping[str, Observable],
-    ) -> "LinearModel | None":
-        """None if it is not linear, or if an observable does not follow from a plain formula."""
-        if (rates := linear_rates(sbml, dosed)) is None:
-            return None
-        known = frozenset(name for name, (kind, _) in symbols.items() if kind != "w")
-        formulas = []
-        for name, observable in observables.items():
-            terms = terms_of(name, written_out_observable(name, observable, sbml, known))
-            if terms is None or not known.issuperset(terms.slopes):
-                return None
-            formulas.append(terms)
-        states, parameters = ({n: i for n, (k, i) in symbols.items() if k == kind} for kind in "xp")
-        variables = sorted(i for name, i in states.items() if name not in rates.constants)
-        read = frozenset(i for name, i in parameters.items() if name in rates.read)
-        return cls(variables, read, rates.has_sources, formulas)
-
-
-class _Flow(NamedTuple):
-    """By the time τ since a period's start. States stand above their sensitivities."""
-
-    variables: list[int]
-    # x₀, and rᵢ for each of the variables.
-    unforced: Matrix
-    responses: Matrix
-    # AMICI's results.
-    runs: list[Any]
-
-    def at(self, lags: Any, starts: Matrix) -> Matrix:
-        """From one start to the lag at one position, or from each of many to its own."""
-        amounts, responses = starts[..., self.variables], self.responses[lags]
-        found = np.einsum("...i,...ipx->...px", amounts[..., 0, :], responses)
-        found[..., 1:, :] += amounts[..., 1:, :] @ responses[..., 0, :]
-        return found + self.unforced[lags]
+    state: int
+    # What they add to the state or put in its place, with a row of `numbers` for each of its own.
+    amount: sympy.Expr
+    adds: bool
+    numbers: Matrix
+    # The experiment's start is the period 0.
+    periods: Indices
 
 
 class _Superposed(NamedTuple):
@@ -103,12 +58,51 @@ class _SolveError(Exception):
 class Superposition(Restarts):
     """Gives the result of the restarts without them. It has no likelihood and no rules' values."""
 
-    linear: LinearModel
+    # The positions of the states that change, and of the parameters that the rates read.
+    variables: Indices
+    rate_parameters: frozenset[int]
+    has_sources: bool
+    doses: list[_Doses]
+    # In AMICI's order.
+    observables: list[Terms]
+
+    @classmethod
+    def of(
+        cls, schedule: Schedule, symbols: Symbols, sbml: str, observables: Mapping[str, Observable]
+    ) -> Self | None:
+        """None unless the rates are linear, and the amounts read no state that changes.
+
+        The observables, in AMICI's order, must follow from formulas without a jump or a kink.
+        """
+        doses = _doses_of(schedule, symbols)
+        dosed = frozenset(each.target for period in schedule for each in period.changes)
+        if (rates := linear_rates(sbml, dosed)) is None:
+            return None
+        states, parameters = ({n: i for n, (k, i) in symbols.items() if k == kind} for kind in "xp")
+        variables = states.keys() - rates.constants
+        if any(variables.intersection(ids_read_by(each.amount)) for each in doses):
+            return None
+        known = frozenset(name for name, (kind, _) in symbols.items() if kind != "w")
+        formulas = []
+        for name, observable in observables.items():
+            terms = terms_of(name, written_out_observable(name, observable, sbml, known))
+            if terms is None or not known.issuperset(terms.slopes):
+                return None
+            formulas.append(terms)
+        return cls(
+            schedule,
+            symbols,
+            variables=np.array(sorted(states[name] for name in variables)),
+            rate_parameters=frozenset(parameters[name] for name in rates.read & parameters.keys()),
+            has_sources=rates.has_sources,
+            doses=doses,
+            observables=formulas,
+        )
 
     def saves_solves(self, last: float) -> bool:
         """Whether it takes fewer than there are periods up to the time `last`."""
-        solves = len(self.linear.variables) + self.linear.has_sources
-        return 0 < solves <= len(self.schedule) and self.schedule[solves - 1].time <= last
+        solves = len(self.variables) + self.has_sources
+        return solves <= len(self.schedule) and self.schedule[solves - 1].time <= last
 
     def _run(
         self, solve: Callable[[asd.ExpData], Any], changer: Changer, periods: Sequence[Period]
@@ -126,98 +120,113 @@ class Superposition(Restarts):
 
     @np.errstate(all="ignore")
     def _superposed(
-        self, solve: Callable[[asd.ExpData], Any], changer: Changer, periods: Sequence[Period]
-    ) -> Any:
+        self, solve: Callable[[asd.ExpData], Any], changer: Changer, later: Sequence[Period]
+    ) -> _Superposed:
         part, times = asd.ExpData(changer.edata), np.array(changer.edata.get_timepoints())
+        starts = np.array([part.t_start, *(each.time for each in later)])
+        # A run of no length gives the initial values.
         part.set_timepoints([part.t_start])
-        [initial] = changer.stacked(solve(part), 1)
-        begins = np.array([part.t_start, *(each.time for each in periods)])
-        period_of = begins.searchsorted(times, "right") - 1
-        lags, places = _distinct(
-            np.concatenate([times - begins[period_of], np.diff(begins)]),
-            ROUNDINGS * np.spacing(abs(begins).max()),
-        )
-        of_times, of_ends = places[: len(times)], places[len(times) :]
-
+        added, kept = self._changes(changer, changer.stacked(solve(part), 1)[0], starts)
+        lags, periods, positions = lags_of(starts, times)
         part.t_start, part.fixed_parameters_pre_equilibration, part.t_presim = 0.0, (), 0.0
         part.set_timepoints(lags.tolist())
-        # The absolute tolerance is meant for states of the sizes that the doses give them.
-        distinct = {each.changes: each for each in periods}.values()
-        dosed = np.array([initial, *(changer.apply(each, initial) for each in distinct)])
-        size = abs(dosed[:, 0, self.linear.variables]).max()
-        flow = self._flow(solve, changer, part, initial, size)
-
-        starts = [initial]
-        for period, end in zip(periods, of_ends, strict=True):
-            starts.append(changer.apply(period, flow.at(end, starts[-1])))
-        states = flow.at(of_times, np.array(starts)[period_of])
+        runs, solved, amount = self._from_each_state(solve, changer, part, added)
+        states = superpose(solved, amount, self.variables, added, kept, periods, positions)
         y, sigma = self._observed(changer, states, times)
+        x, sx, steps = states[:, 0], states[:, 1:], partial(_steps, runs, periods, positions)
+        return _Superposed(x, sx, y[:, 0], y[:, 1:], sigma[:, 0], sigma[:, 1:], steps)
 
-        def count_steps() -> Vector:
-            """As if each period had been solved, with a forced step at its own outputs only."""
-            between = np.diff([list(each.numsteps) for each in flow.runs], prepend=0).max(axis=0)
-            free = (between - 1).clip(0).cumsum()
-            earlier = np.concatenate([[0], free[of_ends].cumsum()])[period_of]
-            return earlier + free[of_times] + np.arange(len(times))
+    def _changes(self, changer: Changer, initial: Matrix, starts: Vector) -> tuple[Matrix, Matrix]:
+        """What each period adds to the stacked states, and which of them it keeps."""
+        added, kept = (
+            np.zeros((len(starts), *initial.shape)),
+            np.ones((len(starts), len(initial.T))),
+        )
+        added[0] = initial
+        for state, amount, adds, numbers, periods in self.doses:
+            count = periods.searchsorted(len(starts))
+            own = periods[:count]
+            value, slopes = changer.evaluate(amount, numbers[:, :count], initial, starts[own])
+            added[own, 0, state], kept[own, state] = value, adds
+            if changer.has_slopes:
+                added[own, 1:, state] = slopes
+        return added, kept
 
-        x, sx = states[:, 0], states[:, 1:]
-        return _Superposed(x, sx, y[:, 0], y[:, 1:], sigma[:, 0], sigma[:, 1:], count_steps)
-
-    def _flow(
+    def _from_each_state(
         self,
         solve: Callable[[asd.ExpData], Any],
         changer: Changer,
         part: asd.ExpData,
-        initial: Matrix,
-        size: float,
-    ) -> _Flow:
-        """At the output times of `part`."""
-        linear, count, runs = self.linear, part.nt(), []
-        empty = initial.copy()
-        empty[:, linear.variables] = 0.0
-        # Other parameters, such as a bioavailability, need no sensitivity equations. AMICI would
-        # take an empty list for all of them.
-        rows = [0] + [
-            row
-            for row, slot in enumerate(changer.integrated, start=1)
-            if slot in linear.rate_parameters or empty[row].any()
-        ]
+        added: Matrix,
+    ) -> tuple[list[Any], Matrix, float]:
+        """AMICI's results at the times of `part`, their stacked states, and the amount m."""
+        empty, rows = added[0].copy(), [0]
+        empty[:, self.variables] = 0.0
         if changer.has_slopes:
-            rows += [1] * (len(rows) == 1)
+            # Other parameters, such as a bioavailability, need no sensitivity equations. AMICI
+            # would take an empty list for all of them.
+            slots = enumerate(changer.integrated, start=1)
+            rows += [n for n, slot in slots if slot in self.rate_parameters or any(empty[n])] or [1]
             part.plist = [changer.integrated[row - 1] for row in rows[1:]]
             part.sx0 = empty[rows[1:]].ravel().tolist()
+        runs, solved = [], np.empty((1 + len(self.variables), part.nt(), *empty.shape))
+        solved[:] = empty
 
-        def course(states: Vector) -> Matrix:
-            part.x0 = states.tolist()
+        def run(number: int, states: list[float]) -> None:
+            part.x0 = states
             runs.append(solve(part))
-            found = np.zeros((count, *empty.shape))
-            found[:, rows] = changer.stacked(runs[-1], count)
-            return found
+            solved[number][:, rows] = changer.stacked(runs[-1], solved.shape[1])
 
-        unforced = course(empty[0]) if linear.has_sources else np.tile(empty, (count, 1, 1))
-        # A response that is small beside x₀ would be lost in the error of their difference.
-        size = max(size, abs(unforced[:, 0, linear.variables]).max()) or 1.0
-        units = np.eye(empty.shape[1])[linear.variables]
-        responses = np.stack([course(empty[0] + size * each) - unforced for each in units], axis=1)
-        return _Flow(linear.variables, unforced, responses / size, runs)
+        # The absolute tolerance is meant for states of the sizes that the doses give them.
+        amount = abs(added[:, 0, self.variables]).max()
+        if self.has_sources:
+            run(0, empty[0].tolist())
+            # A response that is small beside x₀ would be lost in the error of their difference.
+            amount = max(amount, abs(solved[0, :, 0][:, self.variables]).max())
+        for number, variable in enumerate(self.variables.tolist(), start=1):
+            states = empty[0].tolist()
+            states[variable] = amount = float(amount) or 1.0
+            run(number, states)
+        return runs, solved, amount
 
     def _observed(self, changer: Changer, states: Matrix, times: Vector) -> Matrix:
-        """The observables and their σ, each above its sensitivities as the `states` are."""
-        found = np.zeros((2, *states.shape[:2], len(self.linear.observables)))
-        for column, terms in enumerate(self.linear.observables):
+        """The observables and their σ, each stacked as the `states` are."""
+        found = np.zeros((2, *states.shape[:2], len(self.observables)))
+        for column, terms in enumerate(self.observables):
             inputs = {name: changer.input(name, states, times) for name in terms.slopes}
             values = {name: value for name, (value, _) in inputs.items()}
-            for target, term in zip(found, terms.values, strict=True):
-                target[:, 0, column] = term.at(values) if term else 0.0
+            for part, term in enumerate(terms.values):
+                found[part, :, 0, column] = term.at(values) if term else 0.0
             for name, (_, slopes) in inputs.items() if changer.has_slopes else ():
-                for target, term in zip(found, terms.slopes[name], strict=True):
+                for part, term in enumerate(terms.slopes[name]):
                     if term and slopes is not None:
-                        target[:, 1:, column] += np.reshape(term.at(values), (-1, 1)) * slopes
+                        found[part, :, 1:, column] += (
+                            np.asarray(term.at(values))[..., None] * slopes
+                        )
         return found
 
 
-def _distinct(lags: Vector, rounding: float) -> tuple[Vector, Any]:
-    """As `np.unique` with its inverse. Two outputs that nearly coincide cost a dozen steps."""
-    ordered = np.sort(lags)
-    kept = ordered[np.diff(ordered, prepend=-np.inf) > rounding]
-    return kept, kept.searchsorted(lags, "right") - 1
+def _doses_of(schedule: Schedule, symbols: Symbols) -> list[_Doses]:
+    alike = defaultdict(list)
+    for number, period in enumerate(schedule, start=1):
+        for target, formula, numbers in period.changes:
+            alike[target, formula].append((number, numbers))
+    found = []
+    for (target, formula), changes in alike.items():
+        periods, all_numbers = map(np.array, zip(*changes, strict=True))
+        found.append(_Doses(symbols[target][1], *_amount(target, formula), all_numbers.T, periods))
+    return found
+
+
+@cache
+def _amount(target: str, formula: sympy.Expr) -> tuple[sympy.Expr, bool]:
+    adds = target in ids_read_by(formula)
+    return formula - symbol(target) if adds else formula, adds
+
+
+def _steps(runs: Sequence[Any], periods: Indices, positions: Indices) -> Vector:
+    """Up to each time, as if each period had been solved with a forced step at its own outputs."""
+    between = np.diff([list(each.numsteps) for each in runs], prepend=0).max(axis=0)
+    free = (between - 1).clip(0).cumsum()[positions]
+    earlier = np.concatenate([[0], free[len(periods) :].cumsum()])
+    return earlier[periods] + free[: len(periods)] + np.arange(len(periods))
