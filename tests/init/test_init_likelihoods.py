@@ -8,6 +8,7 @@ from small_problems import CHI2
 
 import pypesto_identifiability as pid
 
+PK = {"observables": {"DV": "Cp"}, "dose_into": "gut"}
 # A concentration in a compartment, with a baseline, and a rate that is computed at the start.
 BODY = """
 compartment plasma = V; species drug in plasma = base
@@ -70,12 +71,11 @@ def test_the_example_is_what_init_writes_and_its_intervals_hold_the_truth(
 
 def test_theophylline_has_the_reference_intervals(init, shared):
     data = shared / "data" / "theo_md.csv"
-    written = init(data, observables={"DV": "Cp"}, dose_into="gut", per_subject="ka")
+    # The reference has fast absorption. These bounds leave out its flip-flop, which fits better.
+    written = init(data, per_subject="ka", bounds={"V": (10, 1000)}, **PK)
     assert len(written["measurement"]) == (pd.read_csv(data).EVID == 0).sum() == 264
     expected = {"CL": (2.7164, 3.0165), "V": (29.4035, 33.4797), "ka_1": (1.7901, 3.5283)}
     problem = pid.load_petab(written.yaml)
-    # The reference has fast absorption. These bounds leave out its flip-flop, which fits better.
-    problem = pid.variant(problem, bounds={"V": (10, 1000)})
     options = pid.TraceOptions(budget=0)
     report = pid.analyze(
         problem, threshold=CHI2, n_starts=0, parameters=list(expected), rank=False, options=options

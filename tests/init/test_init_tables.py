@@ -7,6 +7,7 @@ import pandas as pd
 import pytest
 
 import pypesto_identifiability as pid
+from pypesto_identifiability.cli.commands import app
 
 PK = {"observables": {"DV": "Cp"}, "dose_into": "gut"}
 CHAIN = "A -> B; k1 * A; B -> ; k2 * B; A = 10; k1 = 0.5; k2 = 0.1"
@@ -194,6 +195,44 @@ def test_signs_and_letter_case_tell_names_apart(init):
 def test_replicates_in_columns(init):
     written = init("time,r1,r2|1,3,4|2,5,6", CHAIN, columns={"r1": "B", "r2": "B"})
     assert samples(written) == ["all 1 3", "all 1 4", "all 2 5", "all 2 6"]
+
+
+def test_bounds_of_shared_own_and_noise_parameters(init):
+    bounds = {"V": (10, 500), "ka": (4, 9), "ka_2": (0, 2), "sigma": (0.1, 1), "central": (1, 4)}
+    written = init(NONMEM, per_subject="ka", estimate=["V", "central"], bounds=bounds, **PK)
+    table = written["parameter"].set_index("parameterId").query("estimate == 'true'")
+    found = table[["lowerBound", "nominalValue", "upperBound"]].astype(float)
+    expected = [[10, 50, 500], [1, 2, 4], [4, 6, 9], [0, 1, 2], [0.1, 0.2, 1]]
+    assert found.to_numpy().tolist() == expected
+    assert "(ka_1 to ka_2), from 6, between 4 and 9" in written.said
+    assert "ka_2, from 1, between 0 and 2" in written.said
+
+
+@pytest.mark.parametrize(
+    ("bounds", "cause"),
+    [
+        ({"Vd": (1, 2)}, "no estimated parameter 'Vd'"),
+        ({"WT": (1, 2)}, "no estimated parameter 'WT'"),
+        ({"CL": (1, 2)}, "CL is not estimated"),
+        ({"V": (2, 1)}, "a lower and a higher number"),
+        ({"V": 10}, "a lower and a higher number"),
+        ({"V": (10, float("inf"))}, "must be finite"),
+        ([10, 20], "takes a mapping"),
+    ],
+)
+def test_faulty_bounds(init, bounds, cause):
+    with pytest.raises(pid.InputError, match=cause):
+        init(NONMEM, estimate="V", bounds=bounds, **PK)
+
+
+def test_the_command_passes_bounds_on(examples, tmp_path, capsys):
+    files = [str(examples / "repeated_doses" / name) for name in ("model.ant", "data.csv")]
+    flags = "--observable DV=Cp --dose-into gut --bounds V=10:500,CL=1:20 --bounds ka=0.5:8"
+    app(["init", *files, "-o", str(tmp_path), *flags.split()], standalone_mode=False)
+    table = pd.read_csv(tmp_path / "parameters.tsv", sep="\t", index_col=0)
+    found = table.loc[["V", "CL", "ka"], ["lowerBound", "upperBound"]]
+    assert found.to_numpy().tolist() == [[10, 500], [1, 20], [0.5, 8]]
+    assert "V, from 50, between 10 and 500" in capsys.readouterr().out
 
 
 def dosed(titles, dose, sample):

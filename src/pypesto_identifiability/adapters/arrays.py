@@ -40,3 +40,13 @@ def log_base_of(scale: str, what: str) -> float:
     if scale not in LOG_BASES:
         raise InputError(f'{what} must be "lin", "log" or "log10", not {scale!r}.')
     return LOG_BASES[scale]
+
+
+def bounds_pair(name: str, given: Any) -> tuple[float, float]:
+    try:
+        lower, upper = np.array(given, float).tolist()
+        if lower < upper:
+            return float(lower), float(upper)
+    except (TypeError, ValueError):
+        pass
+    raise InputError(f"The bounds of {name} must be a lower and a higher number, not {given!r}.")

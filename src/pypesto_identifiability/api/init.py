@@ -10,6 +10,7 @@ from typing import Literal, get_args
 
 import pandas as pd
 
+from ..adapters.arrays import bounds_pair
 from ..adapters.init.equations import read_equations
 from ..adapters.init.observables import NoiseModel, checked_formula
 from ..adapters.init.problem import YAML, Choices, problem_files
@@ -29,6 +30,7 @@ def init_petab(
     *,
     observables: Mapping[str, str] | None = None,
     estimate: str | Iterable[str] | None = None,
+    bounds: Mapping[str, tuple[float, float]] | None = None,
     noise: Literal["additive", "proportional", "combined", "log"] = "additive",
     per_subject: str | Iterable[str] | None = None,
     dose_into: str | Mapping[str | int, str] | None = None,
@@ -47,8 +49,7 @@ def init_petab(
     Parameters
     ----------
     model
-        A file in SBML or Antimony. Its values are the first guesses, and the bounds lie a factor
-        of 100 to each side of them.
+        A file in SBML or Antimony. Its values are the first guesses.
     data
         A text file, an .xlsx workbook or a data frame. It is wide (the time, and a column for each
         observable), long (time, observable, value), or has NONMEM's columns. Each value of a column
@@ -63,6 +64,10 @@ def init_petab(
         The ids to estimate. A state stands for its initial value. By default these are all
         parameters that a formula reads, except those that are 0 or that a column sets. The noise
         is always estimated.
+    bounds
+        The lower and the upper bound of some estimates, such as {"V": (10, 500)}. The others lie a
+        factor of 100 to each side of the model's value. An id of `per_subject` stands for each
+        subject's own. A first guess outside its bounds is moved to their middle.
     noise
         For each observable with the value f: "additive", σ = sigma; "proportional",
         σ = sigma_prop·f; "combined", σ² = sigma_add² + (sigma_prop·f)²; or "log", normal noise of
@@ -119,6 +124,7 @@ def init_petab(
         noise=noise,
         per_subject=_names(per_subject),
         dose_into=dose_into if isinstance(dose_into, str) else _by_name(dose_into, "dose_into"),
+        bounds=_finite_bounds(bounds),
     )
     options = TableOptions(
         observed=formulas,
@@ -150,6 +156,17 @@ def _require_valid(files: Mapping[str, bytes]) -> None:
         except InputError as error:
             faults = str(error).replace(str(Path(draft, YAML)), "of this model and table")
             raise InputError(faults) from None
+
+
+def _finite_bounds(given: object) -> dict[str, tuple[float, float]]:
+    if given is not None and not isinstance(given, Mapping):
+        raise InputError(f"bounds takes a mapping from id to two numbers, not {given!r}.")
+    found = {str(name): bounds_pair(name, pair) for name, pair in (given or {}).items()}
+    for name in (name for name, pair in found.items() if not all(map(math.isfinite, pair))):
+        raise InputError(
+            f"The bounds of {name} must be finite, since starts are drawn within them."
+        )
+    return found
 
 
 def _names(given: str | Iterable[str] | None) -> list[str]:

@@ -12,7 +12,7 @@ from typer import Argument, Option
 import pypesto_identifiability as pid
 
 from ..core.errors import InputError
-from .parsing import parse_ids
+from .parsing import parse_assignments, parse_ids
 
 
 class NoiseName(StrEnum):
@@ -40,6 +40,10 @@ def init(
     estimate: Annotated[
         list[str] | None,
         _repeatable("What to estimate; by default the model's parameters.", "ID,ID"),
+    ] = None,
+    bounds: Annotated[
+        list[str] | None,
+        _repeatable("An estimate's bounds; by default 100 times to each side.", "ID=LOW:HIGH"),
     ] = None,
     noise: Annotated[
         NoiseName, Option(case_sensitive=False, help="The noise of the measurements.")
@@ -72,6 +76,7 @@ def init(
         out,
         observables=_pairs(observable, "--observable", "COLUMN=FORMULA"),
         estimate=parse_ids(",".join(estimate)) if estimate else None,
+        bounds=parse_assignments(bounds, "--bounds", 2),
         noise=noise.value,
         per_subject=parse_ids(",".join(per_subject or ())),
         dose_into=targets[0].strip() if is_one_state else by_compartment,

@@ -1,7 +1,7 @@
 """What is estimated, from where, and within which bounds."""
 
 import math
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from typing import NamedTuple
 
 from ...core.errors import InputError, unknown_id
@@ -10,6 +10,8 @@ from .equations import Equations
 
 # The bounds lie this factor below and above the model's value. Without one, they lie wider round 1.
 SPAN, SPAN_WITHOUT_VALUE = 100.0, 1000.0
+
+Bounds = Mapping[str, tuple[float, float]]
 
 
 class TabledParameter(NamedTuple):
@@ -26,6 +28,17 @@ class TabledParameter(NamedTuple):
             return cls(name, 1.0, 1 / SPAN_WITHOUT_VALUE, SPAN_WITHOUT_VALUE)
         lower, upper = sorted(float(f"{bound:.3g}") for bound in (value / SPAN, value * SPAN))
         return cls(name, value, lower, upper if value else SPAN)
+
+    def within(self, bounds: Bounds) -> "TabledParameter":
+        """With the user's bounds, if they name it. A guess outside them moves to their middle."""
+        if self.id not in bounds:
+            return self
+        if not self.is_estimated:
+            raise InputError(f"{self.id} is not estimated, so it takes no --bounds. --estimate it.")
+        (lower, upper), nominal = bounds[self.id], self.nominal
+        if not lower <= nominal <= upper:
+            nominal = math.sqrt(lower) * math.sqrt(upper) if lower > 0 else lower / 2 + upper / 2
+        return self._replace(nominal=nominal, lower=lower, upper=upper)
 
     @property
     def range(self) -> str:

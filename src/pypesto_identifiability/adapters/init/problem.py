@@ -9,7 +9,7 @@ import libsbml
 import pandas as pd
 import yaml
 
-from ...core.errors import InputError
+from ...core.errors import InputError, unknown_id
 from ...records.words import counted, listed, number, one_line
 from ..petab.formulas import ids_in
 from ..petab.reader import ListedFiles
@@ -26,7 +26,7 @@ from .observables import (
     observable,
     output_formulas,
 )
-from .parameters import TabledParameter, chosen_parameters
+from .parameters import Bounds, TabledParameter, chosen_parameters
 from .study import Study
 
 YAML, MODEL = "problem.yaml", "model.xml"
@@ -43,6 +43,7 @@ class Choices:
     noise: NoiseModel
     per_subject: Sequence[str]
     dose_into: str | Mapping[str, str] | None
+    bounds: Bounds
 
 
 def problem_files(
@@ -62,6 +63,7 @@ def problem_files(
     parameters = chosen_parameters(
         equations, choices.estimate, choices.per_subject, study.roles.settings, in_formulas, said
     )
+    parameters = [each.within(choices.bounds) for each in parameters]
     doses = [dose for _, events in study.subjects for dose in events.doses]
     states = dosed_states(doses, choices.dose_into, equations)
     formulas = {output: formula for output, (_, formula) in outputs.items()}
@@ -84,6 +86,7 @@ def problem_files(
         name = tables.add_experiment(subject.name, *dosing.schedule(events, settings))
         if name != subject.name:
             said.append(f"The experiment of {subject.label!r} is {name}, since its id was taken.")
+    tables.set_bounds(choices.bounds, [each.id for each in parameters])
 
     said += dosing.described()
     said += tables.described(samples, choices.noise)
@@ -114,7 +117,8 @@ class _Tables:
 
     def __init__(self, ids: NewIds, shared: list[TabledParameter]) -> None:
         self.ids, self.shared = ids, shared
-        self.individual: dict[str, list[TabledParameter]] = {}
+        # By the model's parameter, those of the subjects.
+        self.individual: dict[TabledParameter, list[TabledParameter]] = {}
         self.observables: dict[str, Measured] = {}
         # Periods with the same changes share a condition.
         self.conditions: dict[tuple[tuple[str, str], ...], str] = {(): ""}
@@ -125,7 +129,7 @@ class _Tables:
 
     def own_parameter(self, like: TabledParameter, label: str) -> str:
         own = like._replace(id=self.ids.new(f"{like.id}_{id_part(label)}"))
-        self.individual.setdefault(like.id, []).append(own)
+        self.individual.setdefault(like, []).append(own)
         return own.id
 
     def add_experiment(
@@ -156,9 +160,21 @@ class _Tables:
             self.measurements.append(row)
         return name
 
+    @property
+    def _parameter_lists(self) -> list[list[TabledParameter]]:
+        noises = (each.noise_parameters for each in self.observables.values())
+        return [self.shared, *self.individual.values(), *noises]
+
+    def set_bounds(self, bounds: Bounds, in_model: Sequence[str]) -> None:
+        """Of the parameters that the tables have added. Those `in_model` have theirs already."""
+        known = [*in_model, *(each.id for part in self._parameter_lists for each in part)]
+        for name in (name for name in bounds if name not in known):
+            raise unknown_id("estimated parameter", name, dict.fromkeys(known))
+        for part in self._parameter_lists:
+            part[:] = [each.within(bounds) for each in part]
+
     def rows(self, noise: NoiseModel) -> dict[str, _Rows]:
-        parameters = [*self.shared, *(each for own in self.individual.values() for each in own)]
-        parameters += [each for own in self.observables.values() for each in own.noise_parameters]
+        parameters = [each for part in self._parameter_lists for each in part]
         return {
             "parameter": [
                 {
@@ -207,7 +223,8 @@ class _Tables:
         if fixed := [f"{p.id} = {number(p.nominal)}" for p in self.shared if not p.is_estimated]:
             sentences.append(f"Not estimated: {listed(fixed, 30)}.")
         estimated = {each.id: each for each in self.shared if each.is_estimated}
-        for name, copies in self.individual.items():
-            estimated[f"{name} for each subject ({copies[0].id} to {copies[-1].id})"] = copies[0]
+        for like, copies in self.individual.items():
+            estimated[f"{like.id} for each subject ({copies[0].id} to {copies[-1].id})"] = like
+            estimated |= {each.id: each for each in copies if each._replace(id=like.id) != like}
         estimated |= {p.id: p for own in self.observables.values() for p in own.noise_parameters}
         return sentences + [f"Estimated: {name}, {each.range}." for name, each in estimated.items()]

@@ -16,6 +16,7 @@ from pypesto.objective import AmiciObjective
 
 from ...core.errors import InputError, unknown_id
 from ...records.changes import Change
+from ..arrays import bounds_pair
 from ..facts import facts_of
 from ..internals.of_pypesto import petab_problem_of_starts
 from ..model import ModelObjective
@@ -105,7 +106,7 @@ def variant(
     (5, 4)
     """
     values = _by_id(fix, "fix", _value)
-    freed, moved = _by_id(free, "free", _pair), _by_id(bounds, "bounds", _pair)
+    freed, moved = _by_id(free, "free", bounds_pair), _by_id(bounds, "bounds", bounds_pair)
     for name in freed.keys() & {*values, *moved}:
         raise InputError(f"{name} is to be freed, so it cannot also be in fix or in bounds.")
     dropped, known = _ids(drop, "drop"), _ids(known_limits, "known_limits")
@@ -312,13 +313,3 @@ def _value(name: str, given: Any) -> float:
     except (TypeError, ValueError):
         pass
     raise InputError(f"{name} must be fixed at a finite number, not {given!r}.")
-
-
-def _pair(name: str, given: Any) -> tuple[float, float]:
-    try:
-        lower, upper = np.array(given, float).tolist()
-        if lower < upper:
-            return float(lower), float(upper)
-    except (TypeError, ValueError):
-        pass
-    raise InputError(f"The bounds of {name} must be a lower and a higher number, not {given!r}.")
