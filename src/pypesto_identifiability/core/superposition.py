@@ -16,9 +16,9 @@ from numpy.typing import NDArray
 from .likelihood.box import Matrix, Vector
 
 Indices = NDArray[np.int64]
-# Lags that differ by no more than this share of the latest start are one but for rounding. Two
-# outputs so close would cost the solver a dozen steps.
-SAME_LAG = 4 * np.finfo(float).eps
+# Lags are one, but for rounding, within these shares of the latest start and of the lag itself.
+# Two outputs so close would cost the solver a dozen steps, and the sensitivities some digits.
+ROUNDING_OF_START, ROUNDING_OF_LAG = 4 * np.finfo(float).eps, 1e-11
 
 
 def lags_of(starts: Vector, times: Vector) -> tuple[Vector, Indices, Indices]:
@@ -28,7 +28,8 @@ def lags_of(starts: Vector, times: Vector) -> tuple[Vector, Indices, Indices]:
     """
     periods = starts.searchsorted(times, "right") - 1
     lags = np.concatenate([times - starts[periods], starts[1:] - starts[:-1]])
-    ordered, rounding = np.sort(lags), SAME_LAG * max(-starts[0], starts[-1])
+    ordered = np.sort(lags)
+    rounding = ROUNDING_OF_START * max(-starts[0], starts[-1]) + ROUNDING_OF_LAG * ordered[1:]
     distinct = ordered[np.concatenate([[True], ordered[1:] - ordered[:-1] > rounding])]
     return distinct, periods, distinct.searchsorted(lags, "right") - 1
 

@@ -272,10 +272,9 @@ class AmiciErrorControl(ErrorControl):
         root = (looser if looser > 1 else TIGHTER) ** 0.5
         solver.set_relative_tolerance_fsa(max(SLOPES_RELATIVE * root, relative))
         solver.set_absolute_tolerance_fsa(max(SLOPES_ABSOLUTE * root, absolute))
-        if looser == 1:
-            return
         solver.set_relative_tolerance(max(looser * min(relative, RELATIVE), relative))
-        # With fixed-point iteration, AMICI 1.0 crashes on the staggered method.
+        # The simultaneous method leaves errors of some per cent in such sensitivities where two
+        # outputs nearly coincide. With fixed-point iteration, AMICI 1.0 crashes on the staggered.
         if solver.get_non_linear_solver_iteration() == asd.NonlinearSolverIteration.newton:
             solver.set_internal_sensitivity_method(asd.InternalSensitivityMethod.staggered)
 
