@@ -34,3 +34,18 @@ def load_benchmark(shared):
     """Loads a published problem by its first author, once."""
     folder = shared / "petab-benchmarks"
     return cache(lambda author: pid.load_petab(next(folder.glob(f"{author}_*/*.yaml"))))
+
+
+@pytest.fixture
+def solves(monkeypatch):
+    """A list that gets the starting time of each of our calls of AMICI's solver."""
+    from pypesto_identifiability.adapters.amici import integrator
+
+    starts, run = [], integrator.run_silently
+
+    def recorded(model, solver, edata):
+        starts.append(edata.t_start)
+        return run(model, solver, edata)
+
+    monkeypatch.setattr(integrator, "run_silently", recorded)
+    return starts

@@ -1,12 +1,20 @@
 """The problems that `init_petab` writes, compiled, against closed forms and reference values."""
 
+import dosing
 import numpy as np
 import pandas as pd
 import pytest
+from pypesto.petab import PetabImporter
 from scipy import stats
 from small_problems import CHI2
 
 import pypesto_identifiability as pid
+from pypesto_identifiability.adapters.amici import superposition
+from pypesto_identifiability.adapters.amici.solves import Shortcut
+from pypesto_identifiability.adapters.petab.build import _environment
+from pypesto_identifiability.adapters.petab.linearity import linear_rates
+from pypesto_identifiability.adapters.pypesto.problem import read_problem
+from pypesto_identifiability.core.likelihood.likelihood import Purpose
 
 PK = {"observables": {"DV": "Cp"}, "dose_into": "gut"}
 # A concentration in a compartment, with a baseline, and a rate that is computed at the start.
@@ -37,18 +45,103 @@ def concentrations(clearance, volume, base):
         yield base + amount / volume
 
 
-def test_boluses_infusions_and_samples_at_a_doses_time_match_the_closed_form(init):
+@pytest.fixture
+def infused(init):
     table = TABLE.format("a") + "|" + TABLE.format("b").partition("|")[2]
     written = init(table, BODY, observables={"DV": "drug"}, per_subject="V", noise="combined")
     assert "a concentration, divided by plasma" in written.said
-    problem = pid.load_petab(written.yaml)
-    point = {"CL": 3.5, "base": 0.4, "V_a": 18, "V_b": 25, "sigma_add": 0.3, "sigma_prop": 0.1}
+    return pid.load_petab(written.yaml)
+
+
+def infused_likelihood(p):
     expected = 0.0
-    for volume in (18, 25):
-        mean = np.array(list(concentrations(3.5, volume, 0.4)))
-        noise = stats.norm(mean, np.hypot(0.3, 0.1 * mean))
+    for volume in (p["V_a"], p["V_b"]):
+        mean = np.array(list(concentrations(p["CL"], volume, p["base"])))
+        noise = stats.norm(mean, np.hypot(p["sigma_add"], p["sigma_prop"] * mean))
         expected -= noise.logpdf(VALUES)[:-1].sum() + noise.logcdf(VALUES)[-1]
+    return expected
+
+
+def checked_solves(problem, truth, point, solves):
+    """When the solves of a gradient with shortcuts start. It and pyPESTO's value must be true."""
     x = np.array([point[name] for name in problem.x_names])
+    steps = 1e-5 * np.diag(x)
+    up, down = (
+        [truth(dict(zip(problem.x_names, each, strict=True))) for each in xs]
+        for xs in (x + steps, x - steps)
+    )
+    estimation = read_problem(problem)
+    estimation.amici.choose_shortcuts()
+    solves.clear()
+    short = estimation.likelihood.at(Purpose.REFINE).evaluate(x, True)
+    starts = solves.copy()
+    assert [problem.objective(x), short.value] == pytest.approx([truth(point)] * 2, rel=1e-6)
+    assert short.gradient == pytest.approx(np.subtract(up, down) / (2e-5 * x), rel=1e-4)
+    return starts
+
+
+POINT = {"CL": 3.5, "base": 0.4, "V_a": 18, "V_b": 25, "sigma_add": 0.3, "sigma_prop": 0.1}
+
+
+def test_boluses_infusions_and_samples_at_a_doses_time_match_the_closed_form(infused, solves):
+    # For each subject the initial values, the baseline, and the response to each of two inputs.
+    assert checked_solves(infused, infused_likelihood, POINT, solves) == [0] * 8
+
+
+def test_a_superposition_that_is_wrong_is_not_taken(infused, solves, monkeypatch):
+    def without_baseline(*arguments):
+        return linear_rates(*arguments)._replace(has_sources=False)
+
+    monkeypatch.setattr(superposition, "linear_rates", without_baseline)
+    assert any(checked_solves(infused, infused_likelihood, POINT, solves))
+    simulator = read_problem(infused).amici
+    simulator.choose_shortcuts()
+    assert simulator.shortcuts == ~Shortcut.SUPERPOSITION
+
+
+# Two subjects take 100 and 150 at the times 0, 8 and 16.
+TIMES, LEVELS = np.array([1, 7.5, 17, 40]), np.array([1.1, 1.3, 2.2, 0.4])
+ORAL_TABLE = "ID,TIME,AMT,II,ADDL,DV,WT" + "".join(
+    f"|{subject},0,{amount},8,2,.,{weight}"
+    + "".join(f"|{subject},{t},.,.,.,{y},{weight}" for t, y in zip(TIMES, LEVELS, strict=True))
+    for subject, amount, weight in [(1, 100, 60), (2, 150, 80)]
+)
+ORAL_POINT = {"ka_1": 0.8, "ka_2": 1.4, "CL": 4, "V": 45, "sigma": 0.3, "sigma_prop": 0.2}
+
+
+def oral_levels(p):
+    """A row for each subject."""
+    central = [
+        dosing.bateman(p[k], p["CL"] / p["V"], TIMES, [0, 8, 16], [1] * 3) for k in ("ka_1", "ka_2")
+    ]
+    return np.array([[100 / 60], [150 / 80]]) * central * 70 / p["V"]
+
+
+@pytest.mark.parametrize(
+    ("noise", "formula", "law"),
+    [
+        ("log", "Cp", lambda p, f: stats.lognorm(p["sigma"], scale=f)),
+        ("proportional", "Cp", lambda p, f: stats.norm(f, p["sigma_prop"] * f)),
+        ("additive", "4 * Cp / (2 + Cp)", lambda p, f: stats.norm(4 * f / (2 + f), p["sigma"])),
+    ],
+)
+def test_noise_and_a_saturating_observable(init, solves, noise, formula, law):
+    def truth(p):
+        return -law(p, oral_levels(p)).logpdf(LEVELS).sum()
+
+    options = PK | {"observables": {"DV": formula}}
+    problem = pid.load_petab(init(ORAL_TABLE, per_subject="ka", noise=noise, **options).yaml)
+    # A superposition restarts at no dose.
+    assert checked_solves(problem, truth, ORAL_POINT, solves) == [0] * 6
+
+
+def test_pypesto_alone_reads_the_written_problem_alike(init, tmp_path, monkeypatch):
+    written = init(ORAL_TABLE, per_subject="ka", **PK)
+    monkeypatch.setenv("PATH", _environment()["PATH"])
+    importer = PetabImporter.from_yaml(written.yaml, output_folder=str(tmp_path / "build"))
+    problem = importer.create_problem()
+    x = np.array([ORAL_POINT[name] for name in problem.x_names])
+    expected = -stats.norm(oral_levels(ORAL_POINT), 0.3).logpdf(LEVELS).sum()
     assert problem.objective(x) == pytest.approx(expected, rel=1e-6)
 
 

@@ -2,11 +2,13 @@
 
 `report` is of the example two_doses with k_unused fixed at 1, and has every kind of section.
 `reduction`, `fixed` and `comparison` are of product_ridge, and `function` is of `two_wells`.
+`dosing` is of a generated study, whose periods that release compiled in.
 """
 
 import shutil
 from pathlib import Path
 
+import dosing
 import numpy as np
 import pytest
 from output.stored_values import assert_whole
@@ -117,6 +119,22 @@ def test_a_new_analysis_of_a_function_keeps_the_stored_pieces():
     expected = [(-1.18082, -0.72365), (0.64522, 1.25925)]
     assert np.allclose(new.parameters["a"].pieces, expected, atol=1e-3)
     assert len(stored.merge(new).profiles) == 2
+
+
+def test_a_new_analysis_of_repeated_doses_joins_the_stored_one(tmp_path):
+    def analysed(doses, samples):
+        problem = pid.load_petab(dosing.write_study(tmp_path / "study", doses, samples))
+        options = {"n_starts": 0, "parameters": ["V"], "options": NO_SEARCH, "rank": False}
+        return pid.analyze(problem, threshold=CHI2, **options)
+
+    stored, (doses, samples) = pid.Report.load(STORED / "dosing"), dosing.generated_study(2, 3)
+    assert_whole(stored, STORED / "dosing/report.json", 300)
+    stored.merge(analysed(doses, samples)).save(tmp_path / "out", formats=[])
+    merged = pid.Report.load(tmp_path / "out")
+    assert merged.verdicts == {"CL": "identifiable", "V": "identifiable"}
+    assert merged.intervals["CL"] == pytest.approx((2.655, 2.966), abs=1e-3)
+    with pytest.raises(pid.InputError, match="different problems"):
+        stored.merge(analysed(doses.assign(AMT=doses.AMT * 1.1), samples))
 
 
 def test_a_new_reduction_goes_on_from_the_stored_one(load_example, tmp_path):

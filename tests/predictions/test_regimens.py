@@ -26,10 +26,13 @@ def assert_is(estimation, prediction, truth):
     def at(x):
         return truth(estimation.by_id(x))
 
-    value, slopes = make_predictor(estimation, [prediction]).evaluate(x, [0], True, Purpose.REPORT)
+    predictor = make_predictor(estimation, [prediction])
     expected = [(at(x + step) - at(x - step)) / 2e-5 for step in 1e-5 * np.eye(len(x))]
-    assert value[0] == pytest.approx(at(x), rel=1e-6, abs=1e-7)
-    assert slopes[0] == pytest.approx(expected, rel=1e-4, abs=1e-5 * (1 + abs(value[0])))
+    # The second takes the shortcuts, and ends a pre-equilibration sooner.
+    for purpose, error in ((Purpose.REPORT, 1e-6), (Purpose.REFINE, 1e-5)):
+        value, slopes = predictor.evaluate(x, [0], True, purpose)
+        assert value[0] == pytest.approx(at(x), rel=error, abs=1e-7)
+        assert slopes[0] == pytest.approx(expected, rel=1e-4, abs=1e-5 * (1 + abs(value[0])))
 
 
 @pytest.fixture(scope="module")
@@ -111,6 +114,30 @@ def test_infusions_that_pause_touch_and_overlap(study, time, duration):
         prediction,
         lambda p: infused(p["CL"] / p["V"], time, [0, 4, 8], 10 * p["V"], duration),
     )
+
+
+def test_a_regimen_takes_as_many_solves_however_long_it_is(study, solves):
+    def count(doses, purpose):
+        regimen = [pid.Dose("gut", 200, every=12, count=doses)]
+        prediction = pid.Prediction("conc", 12 * doses, condition="ID_2", doses=regimen)
+        predictor = make_predictor(study, [prediction])
+        solves.clear()
+        predictor.evaluate(study.amici.centre, [0], True, purpose)
+        return len(solves)
+
+    # One for the initial values, and one from each state.
+    assert count(5, Purpose.TRACE) == count(500, Purpose.TRACE) == 3
+    assert count(20, Purpose.REPORT) > 20
+
+
+def test_the_tail_long_after_infusions_keeps_its_digits(study):
+    doses = [pid.Dose("central", 100, every=4, count=9, duration=3)]
+    prediction = pid.Prediction("central", 300, condition="ID_2", doses=doses)
+    p = study.by_id(x := study.amici.centre)
+    expected = infused(p["CL"] / p["V"], 300, range(0, 36, 4), 100, 3)
+    [value], _ = make_predictor(study, [prediction]).evaluate(x, [0], False, Purpose.REFINE)
+    assert expected < 1e-9
+    assert value == pytest.approx(expected, rel=1e-4, abs=0)
 
 
 def test_doses_with_set(study):
