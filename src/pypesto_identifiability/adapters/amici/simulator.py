@@ -118,8 +118,13 @@ class AmiciSimulator:
         """Use these shortcuts, unchecked."""
         self.shortcuts = shortcuts
         self.runner.trusts_formulas = Shortcut.FORMULAS in shortcuts
-        own = {block.experiment.position for block in self.blocks}
-        self.runner.superposed -= own
+        # Only where the rows take it, and so can check it.
+        own = {
+            experiment.position
+            for experiment, times, *_ in self.blocks
+            if self.runner.superposition(experiment, times[-1])
+        }
+        self.runner.superposed -= {block.experiment.position for block in self.blocks}
         self.runner.superposed |= own if Shortcut.SUPERPOSITION in shortcuts else set()
         self._use(fewest_solves(self.runner, self.blocks, self.probes, shortcuts))
 
