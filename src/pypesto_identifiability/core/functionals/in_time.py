@@ -201,7 +201,7 @@ def _extremum(curve: TimeCourse, sign: int, first: float, last: float) -> Pendin
     points = [
         (height, panel, place)
         for panel in np.flatnonzero(
-            np.maximum(bounds, heights.max(axis=1)) >= heights.max()
+            np.maximum(bounds, heights.max(axis=1)) >= heights.max() - noise
         ).tolist()
         for places, values in [panels.outline(panel)]
         for place, height in zip(places.tolist(), (sign * values).tolist(), strict=True)

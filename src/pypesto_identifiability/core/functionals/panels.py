@@ -35,6 +35,10 @@ NODES = -np.cos(np.pi * np.arange(DEGREE + 1) / DEGREE)
 TO_SERIES = np.linalg.inv(chebyshev.chebvander(NODES, DEGREE))
 # Clenshaw and Curtis's, for a panel of width 1.
 WEIGHTS = chebyshev.chebval(1.0, chebyshev.chebint(TO_SERIES, lbnd=-1)) / 2
+# With s = cos φ, T_k is cos kφ. Between two angles h apart, it leaves its chord by k²h²/8 at most.
+ANGLES = np.linspace(0, np.pi, 129)
+ON_GRID = np.cos(np.outer(np.arange(DEGREE + 1), ANGLES))
+BETWEEN_GRID = (np.arange(DEGREE + 1) * ANGLES[1]) ** 2 / 8
 
 
 class PanelLayout(NamedTuple):
@@ -108,8 +112,8 @@ class Panels:
 
     def may_reach(self) -> tuple[Vector, Vector]:
         """Bounds on each panel's values."""
-        spread = abs(self.series[:, 1:]).sum(axis=1)
-        return self.series[:, 0] - spread, self.series[:, 0] + spread
+        values, slack = self.series @ ON_GRID, abs(self.series) @ BETWEEN_GRID
+        return values.min(axis=1) - slack, values.max(axis=1) + slack
 
     def outline(self, panel: int) -> tuple[Vector, Vector]:
         """Places in a panel between which its series only rises or only falls, and the values."""
