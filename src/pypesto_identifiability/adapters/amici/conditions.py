@@ -28,6 +28,8 @@ from .switches import Switches, constants_of
 UNRESOLVED, LOOSEST = 1e3, 1e-3
 # The true value may be far smaller than y, so the next solve resolves REFINED_SHARE·|y|.
 REFINED_SHARE, MAX_REFINEMENTS = 1e-4, 4
+# A random start often has an output of 0, and each further try to resolve that costs more.
+EXPLORING_REFINEMENTS = 2
 # The solver takes well over STEPS_PER_PULSE·rtol^(−1 / order) steps through a smooth pulse, and
 # over STEPS_PER_EVENTS through two events that turn something on and off.
 STEPS_PER_PULSE, STEPS_PER_EVENTS = 2.0, 8.0
@@ -111,7 +113,8 @@ class AmiciCondition:
         experiment, runner = self._prepared_with(requests[0].values), self.runner
         run = self._run(runner, experiment, requests, times, point)
         answers = [_cells(run, request, times) for request in requests]
-        for _ in range(MAX_REFINEMENTS * point.resolves_small):
+        most = EXPLORING_REFINEMENTS if point.purpose is Purpose.EXPLORE else MAX_REFINEMENTS
+        for _ in range(most * point.resolves_small):
             control, size = runner.error_control, _least_size(requests, answers)
             share = min(UNRESOLVED * control.relative_error(point.purpose), LOOSEST)
             if control.absolute_error(point.purpose) <= share * size:
