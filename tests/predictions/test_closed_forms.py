@@ -158,6 +158,34 @@ def test_the_band_of_a_line(simultaneous, degrees, settings):
     assert band.kind == ("simultaneous" if simultaneous else "pointwise")
 
 
+@pytest.mark.parametrize("bound", [50, np.inf])
+def test_times_with_the_same_ends_share_their_witnesses(bound):
+    """Five periods of a wave, whose parameters are all estimated as 0."""
+
+    def waves(times):
+        return np.column_stack([np.ones_like(times), np.sin(times), np.cos(times)])
+
+    design, times = waves(np.linspace(0, 2, 8)), np.arange(60) * np.pi / 6
+    bounds = dict.fromkeys("abc", (-bound, bound))
+    problem = pid.model_problem(lambda p: design @ p, np.zeros(8), bounds, 0.5, lambda p: design)
+    formula, fit = "a + b * sin(time) + c * cos(time)", dict.fromkeys("abc", 0)
+    band = pid.confidence_band(problem, fit, formula, times=times, threshold=CHI2).bands[0]
+    variances = np.diag(waves(times) @ np.linalg.solve(design.T @ design, waves(times).T))
+    half = Z * 0.5 * np.sqrt(variances)
+    np.testing.assert_allclose([-band.lower, band.upper], [half, half], rtol=5e-4)
+    witnesses = np.array(band.upper_witnesses)
+    np.testing.assert_allclose((waves(times) * witnesses).sum(axis=1), band.upper, rtol=1e-9)
+    assert len(np.unique(witnesses, axis=0)) <= 15
+
+
+def test_a_jump_in_the_best_determined_of_many_parameters_is_found():
+    names, sigma = [f"p{index}" for index in range(15)], np.r_[np.ones(14), 0.01]
+    problem = pid.model_problem(lambda p: p, np.zeros(15), dict.fromkeys(names, (-9, 9)), sigma)
+    prediction = pid.Prediction("p0 + 100 * (p14 > 0.015)", label="y")
+    found = pid.prediction_profile(problem, dict.fromkeys(names, 0), prediction, threshold=CHI2)
+    assert found.predictions["y"].upper.reached >= 100
+
+
 @pytest.mark.parametrize(
     ("prediction", "cause"),
     [

@@ -11,20 +11,27 @@ from ..likelihood.likelihood import Evaluation, Likelihood, Purpose, SimulationE
 from ..likelihood.terms import Simulation, Simulator, TermLikelihood
 from ..optimize.constants import TRUST
 from ..optimize.fit import Optimum
+from ..optimize.gauss_newton import open_damping
 from ..optimize.quadratic_model import Local, QuadraticModel
+from ..optimize.weak_directions import escape
+from ..vocabulary import Status
 from ..workspace import Workspace
-from .intervals import Point, Trace
+from .continuation import Constraint, State, constraint_of
+from .intervals import Point, Stop, Trace
 from .side import Side
 from .tracer import trace_from
+from .widening import restraint
 
 # Probes lie at these shares of the way to the threshold, and so many across the box.
 PROBE_SHARES, FAR_PROBES = (-1.3, -0.6, 0.6, 1.3), 4
 # The solver's error builds up over its steps, to so many of its relative tolerances.
 BUILD_UP = 10
-# One step gets to the rim if it meets √(statistic / T) to this share.
+# A point is on the rim if it meets √(statistic / T) to this share.
 NEAR_RIM = 0.15
 # Longer chains save little more, and leave workers idle.
 LONGEST_CHAIN = 25
+# A penalty of this width, in standard errors, lets a prediction slip too little to matter.
+FIRM_HOLD = 1e-3
 
 
 def probe_points(workspace: Workspace, fit: Optimum, threshold: float) -> tuple[Matrix, Matrix]:
@@ -61,7 +68,8 @@ def rim_points(workspace: Workspace, task: tuple[Side, bool]) -> Sequence[Point]
     point = likelihood.evaluate(model.destination(move))
     height = np.sqrt(max(point.value - fit.objective, 0.0) / side.threshold)
     if may_trace and not abs(height - 1) < NEAR_RIM:
-        return trace_from(workspace, side, None, points=1).trace.points
+        rough = replace(side, enough=(1 - NEAR_RIM) ** 2 * side.threshold)
+        return trace_from(workspace, rough, None, points=1).trace.points
     if 1 < height < np.inf:
         point = likelihood.evaluate(model.destination(move / height))
     return [] if point.failure else [Point(point.x[index], point.value, point.x)]
@@ -100,15 +108,70 @@ def chains_of(workspace: Workspace, fit: Optimum, which: Sequence[int]) -> list[
 def trace_chain(workspace: Workspace, sides: Sequence[Side]) -> list[Trace]:
     """Sides of one direction, each continued from where the one before it has ended."""
     traces: list[Trace] = []
-    neighbour: Local | None = None
+    crossing: Local | None = None
     for side in sides:
-        trace, crossing = trace_from(workspace, side, neighbour, points=1)
+        constraint = constraint_of(
+            workspace.likelihood, workspace.functions, side.quantity, side.purpose
+        )
+        neighbour, trace = None, None
+        if crossing is not None:
+            neighbour = constraint.begin(crossing)
+            trace = _with_same_witness(workspace, side, constraint, neighbour, traces[-1])
+        if trace is None:
+            trace, crossing = trace_from(workspace, side, neighbour, points=1)
         if neighbour is not None and crossing is None:
             trace, crossing = trace_from(workspace, side, None, points=1)
         # The way from the neighbour is no part of this profile.
         traces.append(replace(trace, points=(trace.points[0], trace.points[-1])))
-        neighbour = crossing
     return traces
+
+
+def _with_same_witness(
+    workspace: Workspace, side: Side, constraint: Constraint, near: State, before: Trace
+) -> Trace | None:
+    """The side, if the witness of the trace `before` is its end too. `near` lies beside that."""
+    witness, stop, functions = before.points[-1], before.stop, workspace.functions
+    if near.failure or functions is None or stop is None or stop.jumped:
+        return None
+    if (slope := _slope_if_settled(side, constraint, near, witness.x)) is None:
+        return None
+    try:
+        [value], _ = functions.evaluate(witness.x, [side.quantity.position], False, Purpose.REPORT)
+    except SimulationError:
+        return None
+    limited, confined = restraint(constraint.likelihood, side, near.local, value)
+    # The tracer takes a second look before it blames a bound.
+    if limited and not stop.limited_by:
+        return None
+    stop = Stop(Status.BOX if limited else Status.CROSSED, limited, confined)
+    end = witness._replace(value=value, slope=slope)
+    return Trace(side.direction, (side.first_point, end), stop)
+
+
+def _slope_if_settled(side: Side, constraint: Constraint, near: State, x: Vector) -> float | None:
+    """The profile's slope at x, if an end's refit would stop there and the profile rises outwards.
+
+    It would if neither quadratic model from `near`, nor a weak direction, leads lower.
+    """
+    assert near.local.point.reading is not None
+    gradient, move = np.asarray(near.local.point.reading.gradient), x - near.local.point.x
+    width = FIRM_HOLD * constraint.spread(near)
+    firm = gradient / width
+    distance, tolerance = abs(near.value - side.origin), side.precision * side.threshold
+    for fisher_only in (True, False):
+        # With the penalty ½ (firm · (d − move))², which holds the prediction at its value at x.
+        model = QuadraticModel(near.local, constraint.likelihood.box, fisher_only=fisher_only)
+        model.hessian = model.hessian + np.outer(firm, firm)
+        model.gradient = model.gradient - firm * (firm @ move)
+        best = model.step(open_damping(tolerance))
+        slope = firm @ (move - best.move) / width
+        # Where the profile is shallow, the same gain moves an end further.
+        allowed = min(tolerance, side.precision * side.direction * slope * distance / 2)
+        if not (allowed > 0 and model.step(0.0, move, move).change - best.change < allowed):
+            return None
+    sloping = replace(near, slope=slope)
+    held = constraint.subproblem(near, constraint.holds_at(sloping, 0.0, distance))
+    return None if escape(held.likelihood, (), held.local, tolerance) else slope
 
 
 def with_new_measurement(likelihood: Likelihood) -> Likelihood:

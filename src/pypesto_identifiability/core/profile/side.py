@@ -23,6 +23,8 @@ class Side:
     # A curve that is traced already. The side then runs only as long as it lies below that.
     known: tuple[Point, ...] = ()
     purpose: Purpose = Purpose.TRACE
+    # Where only points are wanted, and no end: the rise at which the side has gone far enough.
+    enough: float | None = None
 
     @property
     def first_point(self) -> Point:

@@ -55,14 +55,14 @@ def trace_side(workspace: Workspace, side: Side) -> Trace:
 
 
 def trace_from(
-    workspace: Workspace, side: Side, neighbour: Local | None, points: int
+    workspace: Workspace, side: Side, neighbour: State | None, points: int
 ) -> TracedSide:
-    """Trace from the side's start, or from the crossing of a `neighbour`ing quantity's side."""
+    """Trace from the side's start, or from its state where a `neighbour`'s side has crossed."""
     constraint = constraint_of(
         workspace.likelihood, workspace.functions, side.quantity, side.purpose
     )
-    local = neighbour or (unevaluated(side.start.x) if side.start else side.fit.local)
-    start = constraint.differentiated(constraint.begin(local))
+    local = unevaluated(side.start.x) if side.start else side.fit.local
+    start = constraint.differentiated(neighbour or constraint.begin(local))
     if start.failure:
         stop = Stop(Status.FAILED, reason=start.failure)
         return TracedSide(Trace(side.direction, (side.first_point,), stop), None)
@@ -150,7 +150,7 @@ class _SideWalk:
         self.ends = Ends(workspace, side, self.rule, model_rule, self.trail)
 
     def run(self) -> Stop | None:
-        """None where the side has reached known values, or a better fit."""
+        """None where the side has reached known values or a better fit, or has gone far enough."""
         side, course, trail = self.side, self.course, self.trail
         max_steps = self.workspace.options.max_steps
         budget, first = LIMITS.simulations_per_step * max(max_steps, 30), self._simulations()
@@ -164,6 +164,8 @@ class _SideWalk:
                 [curve] = interpolate(side.known, np.array([here.value]))
                 known = here.objective > curve - CURVE_TOLERANCE * side.threshold / 2
             if known or here.objective < course.floor - TOLERANCE.near * course.threshold:
+                return None
+            if side.enough is not None and here.objective >= course.floor + side.enough:
                 return None
             if standstills >= LIMITS.most_standstills or self._at_limit(here):
                 self._lower_last_point()
@@ -259,6 +261,9 @@ class _SideWalk:
             return Refusal(0.0, min(reach, abs(outcome.value - here.value)) / 4)
         if self._hides_a_step(here, outcome):
             return Refusal(0.0, abs(outcome.value - here.value) / 2)
+        is_near = outcome.objective <= course.ceiling + TOLERANCE.near * course.threshold
+        if is_near and self.side.enough is not None:
+            return outcome
         arrival = self.ends.arrive(outcome)
         if isinstance(arrival, Stop) or arrival.objective <= course.ceiling:
             return arrival

@@ -79,11 +79,14 @@ class ToleranceCheck:
             return []
         ends = [(each, edge) for each, edge in edges if edge.stop and each.quantity.is_prediction]
         keys = [(self._row(edge), each.quantity.position) for each, edge in ends]
-        due = sorted({*keys} - self._predictions.keys())
-        tasks = [(self.pool.x[row].copy(), [position]) for row, position in due]
+        due: dict[int, list[int]] = {}
+        for row, position in sorted({*keys} - self._predictions.keys()):
+            due.setdefault(row, []).append(position)
+        tasks = [(self.pool.x[row].copy(), which) for row, which in due.items()]
         found = runner.run("Tolerances", verified_predictions, tasks)
-        for key, values in zip(due, found, strict=True):
-            self._predictions[key] = np.nan if isinstance(values, TaskFailure) else values[0]
+        for (row, which), values in zip(due.items(), found, strict=True):
+            values = np.full(len(which), np.nan) if isinstance(values, TaskFailure) else values
+            self._predictions.update(zip([(row, each) for each in which], values, strict=True))
         return [(*end, self._predictions[key]) for end, key in zip(ends, keys, strict=True)]
 
     def _steps_over(self, runner: Runner, sets: Sequence[ConfidenceSet]) -> bool:
