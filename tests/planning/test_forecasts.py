@@ -226,10 +226,10 @@ def test_a_large_set_is_improved_by_exchanges():
     # The best single covers most, but the best pair does without it.
     covers = [{1, 2, 3, 4}, {0, 1, 2}, {3, 4, 5}, *[set()] * 40]
 
-    def score(members):
-        return -len(set().union(*(covers[each] for each in members)))
+    def scores(sets):
+        return [-len(set().union(*(covers[each] for each in members))) for members in sets]
 
-    assert best_set(len(covers), 2, score) == (1, 2)
+    assert best_set(len(covers), 2, scores) == (1, 2)
 
 
 @pytest.mark.parametrize(("count", "expected"), [(1, [1, 3]), (3, [1, 2, 3]), (None, [1, 2, 3, 4])])

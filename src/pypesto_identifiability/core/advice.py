@@ -127,9 +127,10 @@ def _suggestions(
     spreads, changes = disagreement(target.grid, target.rise)
     groups = [_best(rows, -changes, 2 * PER_SERIES) for rows in series]
     shortlist = _best([row for rows in groups for row in rows], -changes, SHORTLIST)
-    forecasts = {
-        row: target.forecast([row], factor) for row in shortlist if changes[row] > MIN_CHANGE
-    }
+    if not (shortlist := [row for row in shortlist if changes[row] > MIN_CHANGE]):
+        return []
+    found = target.forecasts(np.array(shortlist)[:, None], factor)
+    forecasts = dict(zip(shortlist, found, strict=True))
     ratios = {row: each.width_ratio for row, each in forecasts.items() if each.helps}
     kept = [row for rows in groups for row in _best(ratios.keys() & set(rows), ratios, PER_SERIES)]
     best = _best(kept, ratios, SUGGESTIONS)

@@ -14,56 +14,77 @@ from numba import njit
 
 from ..likelihood.box import Mask, Matrix, Vector
 
-# Halvings of a cell: to a billionth of it, for a precise measurement on a long ridge.
-BISECTIONS = 30
+# An end is found to this much of the objective, in at most so many steps.
+CLOSE_ENOUGH, MOST_STEPS = 1e-6, 30
+# A σ that is estimated from more data than this is as good as known.
+MOST_DEGREES = 1e8
+
+# The coefficients (a, b, c) of a + b·t + c·t².
+Parabola = tuple[float, float, float]
+# The number m of new data, and 1/n for a σ that is estimated from n data; for a known one, 0.
+Noise = tuple[int, float]
+
+compiled = njit(cache=True, nogil=True, error_model="numpy")
 
 
-@njit(cache=True, nogil=True)
-def _misfit(squares: float, count: int, inverse_degrees: float) -> float:
-    """What `count` standardised residuals add to the objective, once an estimated σ has followed.
+@compiled
+def _at(parabola: Parabola, t: float) -> float:
+    return parabola[0] + t * (parabola[1] + t * parabola[2])
 
-    For a σ that is estimated from n data, `inverse_degrees` is 1/n; for a known one, 0.
-    """
-    if inverse_degrees < 1e-12:
+
+@compiled
+def _misfit(squares: float, noise: Noise) -> float:
+    """What standardised residuals add to the objective, once an estimated σ has followed."""
+    count, inverse_degrees = noise
+    if inverse_degrees * MOST_DEGREES < 1:
         return 0.5 * squares
-    return float(0.5 * (1 / inverse_degrees + count) * np.log1p(squares * inverse_degrees))
+    growth = 1 + max(squares, 0.0) * inverse_degrees
+    return float(0.5 * (1 / inverse_degrees + count) * np.log(growth))
 
 
-@njit(cache=True, nogil=True)
-def _height(cell: Vector, t: float, count: int, inverse_degrees: float) -> float:
-    squares = max(cell[0] + t * (2 * cell[1] + t * cell[2]), 0.0)
-    return float(cell[3] + t * (cell[4] + t * cell[5]) + _misfit(squares, count, inverse_degrees))
+@compiled
+def _weight(squares: float, noise: Noise) -> float:
+    """The derivative of the misfit by the squares."""
+    count, inverse_degrees = noise
+    return 0.5 * (1 + count * inverse_degrees) / (1 + max(squares, 0.0) * inverse_degrees)
 
 
-@njit(cache=True, nogil=True)
-def _bottom(cell: Vector, count: int, inverse_degrees: float) -> float:
+@compiled
+def _bottom(today: Parabola, squares: Parabola, noise: Noise) -> float:
     """Where in a cell the profile is lowest, by reweighted least squares."""
-    t = min(max(-cell[1] / (cell[2] + 1e-300), 0.0), 1.0)
+    t = min(max(-squares[1] / (2 * squares[2] + 1e-300), 0.0), 1.0)
     for _ in range(2):
-        squares = max(cell[0] + t * (2 * cell[1] + t * cell[2]), 0.0)
-        weight = (1 + count * inverse_degrees) / (1 + squares * inverse_degrees)
-        t = -(cell[4] + weight * cell[1]) / (2 * cell[5] + weight * cell[2] + 1e-300)
+        weight = _weight(_at(squares, t), noise)
+        t = -(today[1] + weight * squares[1]) / (2 * (today[2] + weight * squares[2]) + 1e-300)
         t = min(max(t, 0.0), 1.0)
-    return float(t)
+    return t
 
 
-@njit(cache=True, nogil=True)
+@compiled
 def _crossing(
-    cell: Vector, inside: float, edge: int, ceiling: float, count: int, inverse_degrees: float
+    today: Parabola, squares: Parabola, noise: Noise, t: float, edge: int, ceiling: float
 ) -> float:
-    """Where the profile passes the ceiling on the way to a cell's edge; the edge if it does not."""
-    outside = float(edge)
-    if _height(cell, outside, count, inverse_degrees) > ceiling:
-        for _ in range(BISECTIONS):
-            middle = (inside + outside) / 2
-            if _height(cell, middle, count, inverse_degrees) > ceiling:
-                outside = middle
-            else:
-                inside = middle
-    return outside
+    """Where the profile passes the ceiling between t and a cell's edge; the edge if it does not.
+
+    The misfit is concave in the squares. So with its tangent in its place the profile is a parabola
+    that lies too high, and each step to where that meets the ceiling stays inside.
+    """
+    if _at(today, edge) + _misfit(_at(squares, edge), noise) <= ceiling:
+        return float(edge)
+    sign = 2 * edge - 1
+    for _ in range(MOST_STEPS):
+        room = ceiling - _at(today, t) - _misfit(_at(squares, t), noise)
+        if room < CLOSE_ENOUGH:
+            break
+        weight = _weight(_at(squares, t), noise)
+        curvature = today[2] + weight * squares[2]
+        slope = sign * (today[1] + weight * squares[1] + 2 * curvature * t)
+        t += sign * 2 * room / (slope + np.sqrt(slope**2 + 4 * curvature * room))
+        t = min(max(t, 0.0), 1.0)
+    return t
 
 
-@njit(cache=True, nogil=True)
+@compiled
 def new_ends(
     values: Vector,
     roots: Vector,
@@ -79,37 +100,41 @@ def new_ends(
     measurement, then outcome. In a cell they are linear, so a far narrower well is still found.
     """
     nodes, count, outcomes = residuals.shape
-    found = np.zeros((3, outcomes))
-    # Of each cell, two parabolas in t: the squared residuals, and today's profile with its offset.
-    cells = np.empty((nodes - 1, 6))
-    for i in range(nodes - 1):
+    cells, noise, found = nodes - 1, (count, inverse_degrees), np.zeros((3, outcomes))
+    # The coefficients of each cell's parabolas: today's profile, and each outcome's squares.
+    a, b, c = np.empty(cells), np.empty(cells), np.empty(cells)
+    shape = (cells, outcomes)
+    p, q, r = np.zeros(shape), np.zeros(shape), np.zeros(shape)
+    places, heights, lowest = np.empty(shape), np.empty(shape), np.full(outcomes, np.inf)
+    for i in range(cells):
         step = roots[i + 1] - roots[i]
-        cells[i, 3] = 0.5 * roots[i] ** 2 + offsets[i] if joined[i] else np.inf
-        cells[i, 4] = roots[i] * step + offsets[i + 1] - offsets[i]
-        cells[i, 5] = 0.5 * step**2
-    places, heights = np.empty(nodes - 1), np.empty(nodes - 1)
-    for outcome in range(outcomes):
-        for i in range(nodes - 1):
-            cell = cells[i]
-            cell[0] = cell[1] = cell[2] = 0.0
-            for row in range(count):
-                left = residuals[i, row, outcome]
-                step = residuals[i + 1, row, outcome] - left
-                cell[0] += left * left
-                cell[1] += left * step
-                cell[2] += step * step
-            places[i] = _bottom(cell, count, inverse_degrees)
-            heights[i] = _height(cell, places[i], count, inverse_degrees)
-        found[0, outcome] = heights.min()
-        ceiling = found[0, outcome] + rise
+        a[i] = 0.5 * roots[i] ** 2 + offsets[i] if joined[i] else np.inf
+        b[i], c[i] = roots[i] * step + offsets[i + 1] - offsets[i], 0.5 * step**2
+        today = (a[i], b[i], c[i])
+        for row in range(count):
+            for k in range(outcomes):
+                left = residuals[i, row, k]
+                step = residuals[i + 1, row, k] - left
+                p[i, k] += left * left
+                q[i, k] += 2 * left * step
+                r[i, k] += step * step
+        for k in range(outcomes):
+            places[i, k] = _bottom(today, (p[i, k], q[i, k], r[i, k]), noise)
+        for k in range(outcomes):
+            t, squares = places[i, k], (p[i, k], q[i, k], r[i, k])
+            heights[i, k] = _at(today, t) + _misfit(_at(squares, t), noise)
+            lowest[k] = min(lowest[k], heights[i, k])
+    for k in range(outcomes):
+        found[0, k], ceiling = lowest[k], lowest[k] + rise
         for side in range(2):
             sign, furthest = 2 * side - 1, -np.inf
             # From the outside in. Branches overlap, so a later cell may still reach further.
-            for order in range(nodes - 1):
-                i = nodes - 2 - order if side else order
-                if heights[i] <= ceiling and sign * values[i + side] > furthest:
-                    t = _crossing(cells[i], places[i], side, ceiling, count, inverse_degrees)
+            for order in range(cells):
+                i = cells - 1 - order if side else order
+                if sign * values[i + side] > furthest and heights[i, k] <= ceiling:
+                    today, squares = (a[i], b[i], c[i]), (p[i, k], q[i, k], r[i, k])
+                    t = _crossing(today, squares, noise, places[i, k], side, ceiling)
                     value = sign * (values[i] + t * (values[i + 1] - values[i]))
                     if value > furthest:
-                        furthest, found[1 + side, outcome] = value, i + t
+                        furthest, found[1 + side, k] = value, i + t
     return found

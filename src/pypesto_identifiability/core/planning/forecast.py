@@ -2,18 +2,17 @@
 
     width ratio = Σ_z weight(z) · width(z) / today's width
 
-The sum runs over the outcomes z that `Surface` draws. Widths are on the target's scale.
+The sum runs over the outcomes z that `Surfaces` draws. Widths are on the target's scale.
 """
 
-from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
 
-from ..likelihood.box import Vector
-from .grid import CellGrid
+from ..likelihood.box import Mask, Matrix, Vector
+from .grid import CellGrid, RowSets
 from .paths import ProfilePath
-from .surface import Surface
+from .surface import Surfaces
 
 # A candidate helps a target if it takes this fraction off its width, or closes a side this often.
 LEAST_GAIN, MIN_CLOSING_CHANCE = 0.05, 0.1
@@ -54,25 +53,32 @@ class Forecaster:
 
     def __init__(self, path: ProfilePath, rise: float, log_base: float) -> None:
         self.grid, self.rise, self.log_base = CellGrid(path), rise, log_base
-        self._today = Surface(self.grid, []).intervals(rise)
+        self._today = Surfaces(self.grid, np.empty((1, 0), np.int64)).intervals(rise)
 
-    def forecast(self, rows: Sequence[int], factor: float) -> Forecast:
-        """What measuring these rows together would do, if they change the threshold by a factor."""
-        ends, closed, weights = Surface(self.grid, rows).intervals(factor * self.rise)
-        today = self._today
-        ratios = (ends[1] - ends[0]) / np.ptp(today.ends)
-        closes = np.clip(np.vstack([closed, closed.all(axis=0)]) @ weights, 0, 1)
-        order, was_closed = np.argsort(ratios), today.closed[:, 0]
-        gained, moves = closes[:2] * ~was_closed, (ends @ weights - today.ends[:, 0]) * [1, -1]
-        log_base, gain = self.log_base, 1 - float(ratios @ weights)
-        shifted = moves >= MIN_SHIFT * (1 / log_base if log_base else abs(today.ends[:, 0]))
-        tightens = not was_closed.all() and (shifted & was_closed).any() and gain > NEGLIGIBLE_GAIN
-        return Forecast(
-            ends @ weights,
-            1 - gain,
-            ratios[order[np.searchsorted(np.cumsum(weights[order]), [0.1, 0.9])]],
-            closes,
-            gained,
-            moves / np.ptp(today.ends),
-            bool(gain >= LEAST_GAIN or gained.max() >= MIN_CLOSING_CHANCE or tightens),
-        )
+    def forecasts(self, sets: RowSets, factor: float) -> list[Forecast]:
+        """What measuring each set of rows would do, if it changes the threshold by a factor."""
+        ends, closed, weights = Surfaces(self.grid, sets).intervals(factor * self.rise)
+        today, was_closed = self._today.ends[0, :, 0], self._today.closed[0, :, 0]
+        width = today[1] - today[0]
+
+        def expected(by_side: Matrix | Mask) -> Matrix:
+            return (by_side * weights[:, None]).sum(axis=2)
+
+        mean_ends = expected(ends)
+        ratios, moves = np.diff(mean_ends)[:, 0] / width, (mean_ends - today) * [1, -1]
+        closes = np.clip(expected(np.hstack([closed, closed.all(axis=1, keepdims=True)])), 0, 1)
+        gained = closes[:, :2] * ~was_closed
+        shifted = moves >= MIN_SHIFT * (1 / self.log_base if self.log_base else abs(today))
+        tightens = (shifted & was_closed).any(axis=1) & (1 - ratios > NEGLIGIBLE_GAIN)
+        helps = (1 - ratios >= LEAST_GAIN) | (gained.max(axis=1) >= MIN_CLOSING_CHANCE)
+        helps |= tightens & ~was_closed.all()
+        spreads = _quantiles((ends[:, 1] - ends[:, 0]) / width, weights, [0.1, 0.9])
+        fields = mean_ends, ratios.tolist(), spreads, closes, gained, moves / width, helps.tolist()
+        return list(map(Forecast._make, zip(*fields, strict=True)))
+
+
+def _quantiles(values: Matrix, weights: Matrix, shares: list[float]) -> Matrix:
+    """Of each row of weighted values."""
+    rows, order = np.arange(len(values))[:, None], values.argsort(axis=1)
+    below = weights[rows, order].cumsum(axis=1)[:, None] < np.array(shares)[:, None]
+    return values[rows, order[rows, below.sum(axis=2)]]

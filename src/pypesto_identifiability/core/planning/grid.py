@@ -4,13 +4,15 @@ The nodes between the cells are interpolated from the knots by monotone cubics. 
 as its signed root, ±√(2 · rise), which is a straight line where the profile is a parabola.
 """
 
-from collections.abc import Sequence
-
 import numpy as np
+from numpy.typing import NDArray
 from scipy.spatial.distance import cdist
 
 from ..likelihood.box import Matrix, Vector
 from .paths import Branch, ProfilePath, curve_through
+
+# Sets of candidate rows that would be measured together, one set in each row.
+RowSets = NDArray[np.int64]
 
 # The cells between two knots.
 CELLS = 3
@@ -57,32 +59,28 @@ class CellGrid:
         parts = np.split(columns, self._firsts[1:-1])
         return np.vstack([cut.at_nodes(part) for cut, part in zip(self._nodes, parts, strict=True)])
 
-    def standardised(self, rows: Sequence[int]) -> tuple[Matrix, Matrix]:
-        """At each node: where some rows lie in standard deviations, and the log of their scale.
+    def standardised(self, sets: RowSets) -> tuple[Matrix, Matrix]:
+        """By set, node and row: where it lies in standard deviations, and the log of its scale.
 
         A step from knot to knot is divided by the standard deviation *there*, which comes from the
         noise and the other parameters, and the steps are summed. Comparing distant knots at once
         would mistake the curvature of a poorly determined parameter's effect for information.
         """
         first, second = self._links
-        sigmas, log_scales = self.sigmas[:, rows], self.log_scales[:, rows]
+        sigmas, log_scales = self.sigmas[:, sets], self.log_scales[:, sets]
         # With an estimated σ taken out, a linear model has the same covariance everywhere.
-        units, covariance_factors = (
-            sigmas / np.exp(log_scales),
-            self.covariance_factors[:, rows] / sigmas[..., None],
-        )
-        unit = np.sqrt(units[first] * units[second])
-        steps = (self.means[second][:, rows] - self.means[first][:, rows]) / unit
-        covariances = covariance_factors @ covariance_factors.transpose(0, 2, 1)
+        units, means = sigmas / np.exp(log_scales), self.means[:, sets]
+        steps = (means[second] - means[first]) / np.sqrt(units[first] * units[second])
+        factors = self.covariance_factors[:, sets] / sigmas[..., None]
+        covariances = factors @ factors.swapaxes(2, 3)
         covariances = (covariances[first] + covariances[second]) / 2
-        errors = MODEL_ERROR**2 * (
-            (covariance_factors[second] - covariance_factors[first]) ** 2
-        ).sum(axis=2)
-        values, vectors = np.linalg.eigh(covariances + errors[..., None] * np.eye(len(rows)))
-        along = np.einsum("ijk,ij->ik", vectors, steps) / np.sqrt(1 + np.maximum(values, 0))
-        places = self._summed @ np.einsum("ijk,ik->ij", vectors, along)
-        nodes = self.at_nodes(np.hstack([places, log_scales]))
-        return nodes[:, : len(rows)], nodes[:, len(rows) :]
+        errors = MODEL_ERROR**2 * ((factors[second] - factors[first]) ** 2).sum(axis=3)
+        values, vectors = np.linalg.eigh(covariances + errors[..., None] * np.eye(sets.shape[1]))
+        along = np.einsum("...jk,...j->...k", vectors, steps) / np.sqrt(1 + np.maximum(values, 0))
+        moves = np.einsum("...jk,...k->...j", vectors, along).reshape(len(first), -1)
+        nodes = self.at_nodes(np.hstack([self._summed @ moves, log_scales.reshape(len(means), -1)]))
+        places, log_scales = nodes.reshape(len(nodes), 2, *sets.shape).transpose(1, 2, 0, 3)
+        return places, log_scales
 
     def _linked(self) -> Matrix:
         """Pairs of knots: the neighbours in a branch, and the nearest two between branches."""

@@ -4,9 +4,8 @@ Where the sets are too many to try, one is built greedily and then improved by e
 """
 
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from functools import cache
-from itertools import combinations
-from math import comb
+from itertools import combinations, product
+from math import ceil, comb
 from statistics import fmean
 from typing import NamedTuple
 
@@ -24,6 +23,11 @@ from .paths import PathResolution, PathTask, ProfilePath, follow
 MAX_SETS = 300
 # Exchanges draw on this many of the candidates that came next at each step of building the set.
 RUNNERS_UP = 4
+# So many rows get their forecasts at once. More would only take memory.
+BATCH_ROWS = 256
+
+# A set of candidates, by their positions in ascending order.
+Members = tuple[int, ...]
 
 
 class Ranking(NamedTuple):
@@ -31,7 +35,7 @@ class Ranking(NamedTuple):
 
     singles: list[dict[Quantity, Forecast]]
     order: list[int]
-    best_set: tuple[int, ...]
+    best_set: Members
     together: dict[Quantity, Forecast]
 
 
@@ -87,43 +91,60 @@ class Planner:
         size: int,
         between: Callable[[], None],
     ) -> Ranking:
-        """By the mean width ratio of the targets. `between` is called before each set of rows."""
+        """By the mean width ratio of the targets. `between` is called before each batch of sets."""
 
-        @cache
-        def forecasts(members: tuple[int, ...]) -> dict[Quantity, Forecast]:
-            between()
-            rows = [row for member in members for row in candidates[member]]
-            factor = threshold_factor(self.inference, len(rows))
-            return {target: self.forecasters[target].forecast(rows, factor) for target in targets}
+        def forecasts(sets: Sequence[Members]) -> list[dict[Quantity, Forecast]]:
+            rows = [[row for member in members for row in candidates[member]] for members in sets]
+            found: list[dict[Quantity, Forecast]] = [{} for _ in sets]
+            for count in set(map(len, rows)):
+                alike = [place for place, each in enumerate(rows) if len(each) == count]
+                factor, step = threshold_factor(self.inference, count), ceil(BATCH_ROWS / count)
+                for first, target in product(range(0, len(alike), step), targets):
+                    between()
+                    batch = alike[first : first + step]
+                    of_batch = np.array([rows[place] for place in batch])
+                    results = self.forecasters[target].forecasts(of_batch, factor)
+                    for place, forecast in zip(batch, results, strict=True):
+                        found[place][target] = forecast
+            return found
 
-        def score(members: tuple[int, ...]) -> float:
-            return fmean(each.width_ratio for each in forecasts(members).values())
+        def score(by_target: Mapping[Quantity, Forecast]) -> float:
+            return fmean(each.width_ratio for each in by_target.values())
 
         count = len(candidates)
-        best = best_set(count, min(size, count), score)
-        order = sorted(range(count), key=lambda index: score((index,)))
-        return Ranking(
-            [forecasts((index,)) for index in range(count)], order, best, forecasts(best)
-        )
+        singles = forecasts([(index,) for index in range(count)])
+        known: dict[Members, float] = {(index,): score(each) for index, each in enumerate(singles)}
+
+        def scores(sets: Sequence[Members]) -> list[float]:
+            due = [members for members in sets if members not in known]
+            known.update(zip(due, map(score, forecasts(due)), strict=True))
+            return [known[members] for members in sets]
+
+        best = best_set(count, min(size, count), scores)
+        order = sorted(range(count), key=lambda index: known[index,])
+        return Ranking(singles, order, best, forecasts([best])[0])
 
 
-def best_set(count: int, size: int, score: Callable[[tuple[int, ...]], float]) -> tuple[int, ...]:
-    """The `size` of `count` candidates whose `score` together is the lowest found."""
+def best_set(
+    count: int, size: int, scores: Callable[[Sequence[Members]], Sequence[float]]
+) -> Members:
+    """The `size` of `count` candidates whose score together is the lowest found."""
 
-    def together(chosen: Iterable[int]) -> float:
-        return score(tuple(sorted(chosen)))
+    def ranked(chosen: Sequence[int], others: Sequence[int]) -> list[int]:
+        """The others, by how well each does together with the chosen."""
+        found = scores([tuple(sorted([*chosen, each])) for each in others])
+        return [others[place] for place in np.argsort(found, kind="stable")]
 
     if comb(count, size) <= MAX_SETS:
-        return min(combinations(range(count), size), key=together)
+        sets = list(combinations(range(count), size))
+        return sets[int(np.argmin(scores(sets)))]
     chosen: list[int] = []
     reserve: set[int] = set()
     for _ in range(size):
-        others = sorted(set(range(count)) - set(chosen))
-        best, *others = sorted(others, key=lambda each: together([*chosen, each]))
+        best, *others = ranked(chosen, sorted(set(range(count)) - set(chosen)))
         chosen.append(best)
         reserve.update(others[:RUNNERS_UP])
     for place in range(size - 1):
         rest = chosen[:place] + chosen[place + 1 :]
-        rivals = [chosen[place], *sorted(reserve - set(chosen))]
-        chosen[place] = min(rivals, key=lambda each: together([*rest, each]))
+        chosen[place] = ranked(rest, [chosen[place], *sorted(reserve - set(chosen))])[0]
     return tuple(sorted(chosen))
