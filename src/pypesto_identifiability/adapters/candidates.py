@@ -3,9 +3,10 @@
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
-from typing import NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from ..core.errors import InputError
 from ..core.likelihood import counts
@@ -17,6 +18,9 @@ from .prediction import Prediction
 from .predictor import make_predictor
 from .pypesto.problem import EstimationProblem
 from .rows import RowLabels
+
+if TYPE_CHECKING:
+    from .amici.simulator import AmiciSimulator
 
 # New times run from this share of a series' first time to this multiple of its last.
 EARLIEST, LATEST = 0.1, 1.5
@@ -30,20 +34,55 @@ STATE_NOISE = 0.1
 COUNT_RESOLUTION = 0.5
 
 
+Rows = NDArray[np.int64] | slice
+
+
 class CandidateRows(NamedTuple):
-    """Rows that could be measured."""
+    """Rows that could be measured: those of the simulator that are `offered`."""
 
     simulator: Simulator
     labels: RowLabels
     log_base: Vector
+    offered: Rows = slice(None)
+    # The simulator's rows that are the data's, if it has them.
+    measured: Rows | None = None
 
-    def noise_slopes(self, x: Vector) -> Matrix:
-        """The derivatives of each row's log σ."""
-        if isinstance(self.simulator, PredictedRows):
-            return self.simulator.noise_slopes(x)
-        found = self.simulator.simulate(x, True, Purpose.REPORT)
-        zeros = np.zeros((len(found.mean), len(x)))
-        return zeros if found.d_log_sigma is None else found.d_log_sigma
+    def simulate(self, x: Vector, derivatives: bool, purpose: Purpose) -> Simulation:
+        return _part(self.simulator.simulate(x, derivatives, purpose), self.offered)
+
+
+class Offers:
+    """Some `CandidateRows`, one after the other, as the core's `Candidates`."""
+
+    def __init__(self, parts: Sequence[CandidateRows]) -> None:
+        self.parts = parts
+
+    def beside_data(self, x: Vector) -> tuple[Simulation, Simulation | None]:
+        found, data = [], None
+        for part in self.parts:
+            rows = part.simulator.simulate(x, True, Purpose.TRACE)
+            found.append(_part(rows._replace(d_log_sigma=None), part.offered)[:3])
+            data = data if part.measured is None else _part(rows, part.measured)
+        return _joined(found), data
+
+    def with_noise_slopes(self, x: Vector) -> Simulation:
+        found = []
+        for part in self.parts:
+            mean, sigma, d_mean, slopes = part.simulate(x, True, Purpose.TRACE)[:4]
+            if isinstance(part.simulator, PredictedRows):
+                slopes = part.simulator.noise_slopes(x)
+            slopes = np.zeros((len(mean), len(x))) if slopes is None else np.nan_to_num(slopes)
+            found.append((mean, sigma, d_mean, slopes))
+        return _joined(found)
+
+
+def _part(whole: Simulation, rows: Rows) -> Simulation:
+    slopes = (None if each is None else each[rows] for each in (whole.d_mean, whole.d_log_sigma))
+    return Simulation._make([whole.mean[rows], whole.sigma[rows], *slopes, whole.size])
+
+
+def _joined(parts: Sequence[Sequence[Any]]) -> Simulation:
+    return Simulation(*map(np.concatenate, zip(*parts, strict=True)))
 
 
 class _WithoutErrorControl:
@@ -125,18 +164,6 @@ def _count_sigma(mean: Vector, size: float) -> Vector:
     return np.hypot(counts.deviation(np.nan_to_num(mean), size), COUNT_RESOLUTION)
 
 
-class Joined(_WithoutErrorControl):
-    """The rows of several simulators, one after the other."""
-
-    def __init__(self, parts: Sequence[Simulator]) -> None:
-        self.parts, self.meter = parts, parts[0].meter
-
-    def simulate(self, x: Vector, derivatives: bool, purpose: Purpose) -> Simulation:
-        found = [part.simulate(x, True, purpose)[:3] for part in self.parts]
-        mean, sigma, d_mean = (np.concatenate(arrays) for arrays in zip(*found, strict=True))
-        return Simulation(mean, sigma, d_mean)
-
-
 def measured_name(prediction: Prediction) -> str:
     """A candidate's name, which need not say that it is a new measurement."""
     return replace(prediction, validation=False, sigma=None).name
@@ -155,15 +182,29 @@ def predicted(estimation: EstimationProblem, predictions: Sequence[Prediction]) 
 def measured_series(estimation: EstimationProblem, count: int) -> CandidateRows | None:
     """The measured series at `count` new times each; a Python model gets its own rows."""
     if estimation.amici:
-        rows = estimation.amici.at_times(_NewTimes(count))
-        rows.choose_shortcuts()
-        return CandidateRows(rows, rows.labels, rows.log_base)
+        return _beside(estimation.amici, estimation.amici.at_times(_NewTimes(count)))
     if (terms := estimation.terms) and estimation.labels:
-        own = _Counts(terms.simulator) if terms.data.counts else terms.simulator
         # By their numbers, which is how `variant` adds them.
         numbered = RowLabels.numbered(estimation.labels.observables)
-        return CandidateRows(own, numbered, terms.data.log_base)
+        if terms.data.counts:
+            return CandidateRows(_Counts(terms.simulator), numbered, terms.data.log_base)
+        return CandidateRows(terms.simulator, numbered, terms.data.log_base, measured=slice(None))
     return None
+
+
+def _beside(data: "AmiciSimulator", new: "AmiciSimulator") -> CandidateRows:
+    """New rows of the data's experiments. One solve of each experiment gives both."""
+    blocks, is_new = [], []
+    for pair in zip(data.blocks, new.blocks, strict=True):
+        columns = [(b.times[b.time_of_row], b.observable_of_row, b.sigma) for b in pair]
+        blocks.append(
+            pair[0].of(pair[0].experiment, *map(np.concatenate, zip(*columns, strict=True)))
+        )
+        is_new += [False] * len(pair[0].sigma) + [True] * len(pair[1].sigma)
+    both = type(new)(new.runner, blocks, new.centre, new.probes)
+    both.choose_shortcuts()
+    offered, measured = np.flatnonzero(is_new), np.flatnonzero(np.logical_not(is_new))
+    return CandidateRows(both, new.labels, new.log_base, offered, measured)
 
 
 def default_candidates(

@@ -5,7 +5,7 @@ from typing import Literal
 
 import numpy as np
 
-from ..adapters.candidates import measured_series
+from ..adapters.candidates import Offers, measured_series
 from ..adapters.pypesto.problem import EstimationProblem
 from ..core.advice import companions, measure_next
 from ..core.evidence import Evidence
@@ -109,12 +109,11 @@ def _suggestions(
     """For each target along whose profile the measured series could be simulated."""
     if (offer := measured_series(estimation, TIMES)) is None:
         return {}
+    sets, labels = [inference.search.sets[target] for target in targets], offer.labels
     try:
-        slopes = offer.noise_slopes(inference.fit.x)
+        found = measure_next(inference, sets, Offers([offer]), labels.series().values())
     except SimulationError:
         return {}
-    sets, labels = [inference.search.sets[target] for target in targets], offer.labels
-    found = measure_next(inference, sets, offer.simulator, slopes, labels.series().values())
     return {
         target: [
             Suggestion(

@@ -12,7 +12,7 @@ import pypesto
 from ..adapters.candidates import (
     STATE_NOISE,
     CandidateRows,
-    Joined,
+    Offers,
     PredictedRows,
     default_candidates,
     measured_name,
@@ -161,9 +161,7 @@ def plan_experiments(
 
         offers = offers or default_candidates(estimation, _witnesses(inference, evidence), states)
         rows, measurements = _rows(inference, offers, groups)
-        slopes = np.vstack([offer.noise_slopes(inference.fit.x) for offer in offers])
-        simulator = Joined([offer.simulator for offer in offers])
-        planner = Planner(inference, confidence_sets(evidence), simulator, slopes)
+        planner = Planner(inference, confidence_sets(evidence), Offers(offers))
         notes = [note(Code.STATE_NOISE, percent=100 * STATE_NOISE)] * (len(offers) > 1)
         notes += _caveats(planner, evidence, names, rows)
         names = {
@@ -255,9 +253,10 @@ def _at_fit(inference: Inference, offers: Sequence[CandidateRows]) -> list[NewMe
     factor = (
         inference.fit.local.point.source.sigma[0] / np.asarray(squares.weights)[0] if squares else 1
     )
-    for simulator, labels, log_base in offers:
+    for offer in offers:
+        simulator, labels, log_base = offer[:3]
         try:
-            mean, sigma, *_ = simulator.simulate(inference.fit.x, False, Purpose.REPORT)
+            mean, sigma, *_ = offer.simulate(inference.fit.x, False, Purpose.REPORT)
         except SimulationError as error:
             raise InputError(f"The candidates cannot be simulated at the fit: {error}.") from error
         values = to_linear(mean, log_base)

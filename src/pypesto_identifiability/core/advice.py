@@ -11,8 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from .inference import Inference
-from .likelihood.box import Matrix, Vector
-from .likelihood.terms import Simulator
+from .likelihood.box import Vector
 from .optimize.quadratic_model import Local, QuadraticModel
 from .planning.forecast import Forecast, Forecaster
 from .planning.grid import CellGrid
@@ -22,7 +21,7 @@ from .profile.bounds import by_decades
 from .profile.intervals import CURVE_TOLERANCE, Point, Quantity
 from .search.confidence_set import ConfidenceSet
 from .search.stopping import default_budget
-from .workspace import Workspace
+from .workspace import Candidates, Workspace
 
 # The most suggestions in all, and of one series, whose neighbouring times say the same.
 SUGGESTIONS, PER_SERIES = 5, 2
@@ -31,11 +30,11 @@ SHORTLIST = 16
 # A row gets none if its simulations move by less along the profile, in standard deviations.
 MIN_CHANGE = 0.05
 # Every analysis gives this advice, for each open parameter, so its paths are coarser than a plan's.
-COARSE = PathResolution(kept=8, added=2, optima=1, extra_rise=0.0, branches=2)
-# A coarse path takes about 30 gradients. If all would take over half of the search's budget, they
-# take the coarsest, which costs a third as much.
-COARSE_GRADIENTS, BUDGET_FRACTION = 30, 0.5
-COARSEST = PathResolution(kept=6, added=0, optima=0, extra_rise=0.0, branches=1)
+COARSE = PathResolution(kept=6, added=0, optima=1, extra_rise=0.0, branches=2)
+# A coarse path takes about 8 gradients. If all would take over an eighth of the search's budget,
+# they leave out the second branch.
+COARSE_GRADIENTS, BUDGET_FRACTION = 8, 1 / 8
+COARSEST = COARSE._replace(optima=0, branches=1)
 MAX_COMPANIONS = 5
 # A companion moves by this many of its standard errors, and has this correlation along the profile.
 MIN_MOVE, MIN_CORRELATION = 3, 0.6
@@ -93,8 +92,7 @@ def disagreement(grid: CellGrid, rise: float) -> tuple[Vector, Vector]:
 def measure_next(
     inference: Inference,
     sets: Sequence[ConfidenceSet],
-    candidates: Simulator,
-    noise_slopes: Matrix,
+    candidates: Candidates,
     series: Iterable[Sequence[int]],
 ) -> dict[Quantity, list[SuggestedRow]]:
     """The rows that help each target most, for those along which they could be simulated."""
@@ -105,7 +103,7 @@ def measure_next(
     tasks = [
         (task, each.log_base, *shared)
         for task, each in zip(
-            path_tasks(inference, sets, noise_slopes, resolution), sets, strict=True
+            path_tasks(inference, sets, candidates, resolution), sets, strict=True
         )
     ]
     # Each task keeps its path to itself: those of all targets would fill the memory.

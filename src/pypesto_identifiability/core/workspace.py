@@ -14,9 +14,9 @@ from typing import Any, Protocol, TypeVar
 
 import numpy as np
 
-from .likelihood.box import Matrix
+from .likelihood.box import Matrix, Vector
 from .likelihood.likelihood import Functions, Likelihood
-from .likelihood.terms import Simulator
+from .likelihood.terms import Simulation
 from .optimize.constrained import Corrector, Solver
 from .options import TraceOptions
 from .tasks import TaskFailure
@@ -26,6 +26,18 @@ R = TypeVar("R")
 
 # The points in one task that only evaluates them: enough to outweigh sending it.
 BATCH = 32
+
+
+class Candidates(Protocol):
+    """Measurements that are not made yet. Both methods raise `SimulationError`."""
+
+    def beside_data(self, x: Vector) -> tuple[Simulation, Simulation | None]:
+        """Their rows with derivatives, and the data's rows if the same solves give those too."""
+        ...
+
+    def with_noise_slopes(self, x: Vector) -> Simulation:
+        """Their rows with derivatives, those of log σ included."""
+        ...
 
 
 @dataclass(frozen=True)
@@ -38,8 +50,8 @@ class Workspace:
     rescues: Sequence[Solver] = ()
     options: TraceOptions = TraceOptions()  # noqa: RUF009
     seed: int = 0
-    # Measurements that are not made yet, while experiments are planned.
-    candidates: Simulator | None = None
+    # Only while experiments are planned.
+    candidates: Candidates | None = None
     # The equations that are integrated for one gradient; 0 where that is not known.
     work: float = 0.0
     # The powers of the exact scalings that leave the likelihood as it is, one in each row.

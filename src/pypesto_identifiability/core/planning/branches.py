@@ -41,18 +41,26 @@ def branches(
     traces: Sequence[Trace],
     optima: Sequence[Point],
     extra_rise: float,
+    count: int | None,
 ) -> list[TracedBranch]:
-    """The traced profile and one through each other optimum, each traced to T + `extra_rise`."""
+    """The traced profile and one through each other optimum, each traced to T + `extra_rise`.
+
+    Of more than `count`, the main ones.
+    """
     side = replace(side, threshold=side.threshold + extra_rise, precision=TOLERANCE)
     all_traced = list(_distinct(traces, side))
     for optimum in optima:
+        if count and sum(len(traced.points) > 1 for traced in all_traced) >= count:
+            break
         # The search has often set out from this very point.
         if not any(
             np.array_equal(p.x, optimum.x) for traced in all_traced[1:] for p in traced.points
         ):
             sides = (replace(side, direction=d, start=optimum) for d in (-1, 1))
             all_traced.append(TracedBranch.of([trace_side(workspace, each) for each in sides]))
-    return [_continued(workspace, side, traced) if extra_rise else traced for traced in all_traced]
+    if extra_rise:
+        all_traced = [_continued(workspace, side, traced) for traced in all_traced]
+    return main_branches(all_traced, count)
 
 
 def _distinct(traces: Sequence[Trace], side: Side) -> Iterator[TracedBranch]:

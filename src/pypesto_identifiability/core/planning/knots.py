@@ -8,14 +8,12 @@ Linearised, they add to its noise the covariance
 D holds the candidates' derivatives, F is the Fisher matrix, and a the target's gradient.
 """
 
-from contextlib import suppress
 from typing import NamedTuple
 
 import numpy as np
 
 from ..likelihood.box import Box, Matrix, Vector
-from ..likelihood.likelihood import Purpose, SimulationError
-from ..likelihood.terms import TermLikelihood
+from ..likelihood.terms import Simulation, TermLikelihood
 from ..optimize.quadratic_model import QuadraticModel
 from ..profile.bounds import on_bound
 from ..profile.continuation import State
@@ -44,28 +42,22 @@ class Knot(NamedTuple):
     covariance_factor: Matrix
 
 
-def simulate_knot(
-    workspace: Workspace, side: Side, state: State, noise_slopes: Matrix
-) -> Knot | None:
-    """Simulate the candidates at a state with derivatives. None where that fails."""
-    likelihood, candidates, point = workspace.likelihood, workspace.candidates, state.local.point
-    assert candidates is not None
-    with suppress(SimulationError), np.errstate(all="ignore"):
-        mean, sigma, d_mean = candidates.simulate(point.x, True, Purpose.TRACE)[:3]
-        log_scale = noise_slopes @ _relative_move(likelihood.box, side.fit.x, point.x)
-        if isinstance(likelihood, TermLikelihood) and likelihood.weights is not None:
-            # A sum of squares gives all σ one factor, the new ones included.
-            here, at_fit = (each.source.sigma[0] for each in (point, side.fit.local.point))
-            sigma = sigma * here / likelihood.weights[0]
-            log_scale = np.full(len(mean), np.log(here / at_fit))
-        covariance_factor = np.asarray(d_mean) @ conditional_covariance_factor(
-            workspace, side, state
-        )
-        usable = np.isfinite(mean + np.log(sigma) + covariance_factor.sum(axis=1))
-        return Knot(
-            state.point, np.where(usable, mean, np.nan), sigma, log_scale, covariance_factor
-        )
-    return None
+@np.errstate(all="ignore")
+def make_knot(
+    workspace: Workspace, side: Side, state: State, candidates: Simulation, noise_slopes: Matrix
+) -> Knot:
+    """From a state and the candidates' simulation there, both with derivatives."""
+    likelihood, point = workspace.likelihood, state.local.point
+    mean, sigma, d_mean = candidates[:3]
+    log_scale = noise_slopes @ _relative_move(likelihood.box, side.fit.x, point.x)
+    if isinstance(likelihood, TermLikelihood) and likelihood.weights is not None:
+        # A sum of squares gives all σ one factor, the new ones included.
+        here, at_fit = (each.source.sigma[0] for each in (point, side.fit.local.point))
+        sigma = sigma * here / likelihood.weights[0]
+        log_scale = np.full(len(mean), np.log(here / at_fit))
+    covariance_factor = np.asarray(d_mean) @ conditional_covariance_factor(workspace, side, state)
+    usable = np.isfinite(mean + np.log(sigma) + covariance_factor.sum(axis=1))
+    return Knot(state.point, np.where(usable, mean, np.nan), sigma, log_scale, covariance_factor)
 
 
 def _relative_move(box: Box, start: Vector, x: Vector) -> Vector:
@@ -81,9 +73,12 @@ def conditional_covariance_factor(workspace: Workspace, side: Side, state: State
     slope = point.reading.gradient if point.reading else None
     held = np.eye(len(point.x))[side.quantity.position] if slope is None else slope
     information = model.information + np.diag((UNINFORMED_DEVIATION * model.units) ** -2.0)
-    variances = (_factor_given(information, model, held) ** 2).sum(axis=1)
+    factor = _factor_given(information, model, held)
+    variances = (factor**2).sum(axis=1)
     with np.errstate(all="ignore"):
         missing = (BOUND_DEVIATIONS / _reach(model, variances)) ** 2 - 1 / variances
+    if not (missing > 0).any():
+        return factor
     # The bounds act as further information where they, and not the data, confine a parameter.
     return _factor_given(information + np.diag(np.where(missing > 0, missing, 0.0)), model, held)
 

@@ -12,19 +12,19 @@ import numpy as np
 from scipy.interpolate import PchipInterpolator
 
 from ..likelihood.box import Mask, Matrix, Vector
-from ..likelihood.likelihood import Purpose
-from ..likelihood.terms import TermLikelihood
+from ..likelihood.likelihood import Purpose, SimulationError
+from ..likelihood.terms import Simulation, TermLikelihood
 from ..optimize.constrained import Corrector
 from ..optimize.fit import unevaluated
-from ..optimize.quadratic_model import QuadraticModel
+from ..optimize.quadratic_model import Local, QuadraticModel
 from ..profile.continuation import State, constraint_of
 from ..profile.intervals import Point, Trace
 from ..profile.side import Side
 from ..profile.widening import costly_bounds
 from ..vocabulary import Status
 from ..workspace import Workspace
-from .branches import TOLERANCE, TracedBranch, branches, continues_past, main_branches, thinned
-from .knots import Knot, conditional_covariance_factor, simulate_knot
+from .branches import TOLERANCE, TracedBranch, branches, continues_past, thinned
+from .knots import Knot, conditional_covariance_factor, make_knot
 
 # The steps that the refit of a new knot may take, from half way between two others.
 ITERATIONS = 8
@@ -55,13 +55,10 @@ class PathTask(NamedTuple):
     optima: tuple[Point, ...]
     margin: float
     resolution: PathResolution
-    # The slopes of the candidates' log σ at the fit, and the parameters that change nothing else.
-    sigma_slopes: Matrix
+    # The candidates at the fit, with the derivatives of their means and of their log σ.
+    at_fit: Simulation
+    # The parameters that change nothing but σ.
     noise_parameters: Mask
-
-    @property
-    def noise_slopes(self) -> Matrix:
-        return self.sigma_slopes * self.noise_parameters
 
 
 @dataclass(frozen=True)
@@ -98,13 +95,12 @@ def follow(workspace: Workspace, task: PathTask) -> ProfilePath | None:
     builder = _PathBuilder(workspace, task)
     if builder.at_fit.failure:
         return None
+    resolution = task.resolution
     all_traced = branches(
-        workspace, task.side, task.traces, task.optima, task.resolution.extra_rise
+        workspace, task.side, task.traces, task.optima, resolution.extra_rise, resolution.branches
     )
-    all_traced = main_branches(all_traced, task.resolution.branches)
     thin = [
-        (traced, thinned(traced, task.side, task.resolution.kept, task.margin))
-        for traced in all_traced
+        (traced, thinned(traced, task.side, resolution.kept, task.margin)) for traced in all_traced
     ]
     found = [builder.branch(traced, points) for traced, points in thin if len(points) > 1]
     # Without one of its branches a path would promise too much.
@@ -123,12 +119,13 @@ class _PathBuilder:
         self.fit_model = QuadraticModel(
             self.side.fit.local, workspace.likelihood.box, fisher_only=True
         )
+        self.noise_slopes = task.at_fit.d_log_sigma * task.noise_parameters
         self.boxed = {t.direction for t in task.traces if t.stop and t.stop.status is Status.BOX}
         self.limited: set[float] = set()
 
     def branch(self, traced: TracedBranch, points: Sequence[Point]) -> Branch | None:
         span = points[-1].value - points[0].value
-        knots = [knot for point in points if (knot := self._knot(self._state(point, span)))]
+        knots = [knot for point in points if (knot := self._traced_knot(point, span))]
         if len(knots) < max(2, len(points) / 2):
             return None
         tried: set[tuple[float, float]] = set()
@@ -141,27 +138,51 @@ class _PathBuilder:
             tried.add(stretches[place])
             state = self._between(knots[place].point, knots[place + 1].point)
             inside = stretches[place][0] < state.value < stretches[place][1]
-            if inside and state.local.converged and (knot := self._knot(state)):
+            if inside and state.local.converged and (knot := self._refitted_knot(state)):
                 knots.insert(place + 1, knot)
         return self._assembled(traced, knots)
 
     def noise_covariance_factor(self) -> Matrix:
-        likelihood, slopes = self.workspace.likelihood, self.task.noise_slopes
+        likelihood, slopes = self.workspace.likelihood, self.noise_slopes
         if isinstance(likelihood, TermLikelihood) and likelihood.weights is not None:
             return np.full((len(slopes), 1), (2 * len(likelihood.data)) ** -0.5)
         root = conditional_covariance_factor(self.workspace, self.side, self.at_fit)
-        own, whole = slopes @ root, self.task.sigma_slopes @ root
+        own, whole = slopes @ root, self.task.at_fit.d_log_sigma @ root
         # A noise parameter may lie on a ridge with a scale factor, along which σ stays the same.
         is_ridge = np.linalg.norm(whole, axis=1) < np.linalg.norm(own, axis=1)
         return np.where(is_ridge[:, None], whole, own)
 
-    def _state(self, point: Point, span: float) -> State:
-        is_fit = np.array_equal(point.x, self.side.fit.x)
-        state = self.at_fit if is_fit else self.constraint.begin(unevaluated(point.x))
+    def _simulated(self, x: Vector) -> tuple[Simulation | None, Local]:
+        """The candidates, None where they fail, and the likelihood if their solves give it."""
+        likelihood, candidates = self.workspace.likelihood, self.workspace.candidates
+        assert candidates is not None
+        try:
+            found, data = candidates.beside_data(x)
+        except SimulationError:
+            return None, unevaluated(x)
+        if data is None or not isinstance(likelihood, TermLikelihood):
+            return found, unevaluated(x)
+        prior = likelihood.prior.evaluate(x, True) if likelihood.prior else None
+        return found, Local(likelihood.assemble(x, data, prior))
+
+    def _traced_knot(self, point: Point, span: float) -> Knot | None:
+        if np.array_equal(point.x, self.side.fit.x):
+            found, state = self.task.at_fit, self.at_fit
+        else:
+            simulated, local = self._simulated(point.x)
+            if simulated is None:
+                return None
+            found, state = simulated, self.constraint.begin(local)
         state = state if state.failure else self.constraint.differentiated(state)
         # The traced value stays, so that looser tolerances move no knot past its neighbour.
         holds = self.constraint.holds_beside(point, point.value, span)
-        return replace(state, value=point.value, holds=holds)
+        return self._knot(replace(state, value=point.value, holds=holds), found)
+
+    def _refitted_knot(self, state: State) -> Knot | None:
+        found, local = self._simulated(state.local.point.x)
+        if state.local.point.gradient is None and not self.side.quantity.is_prediction:
+            state = self.constraint.begin(local)
+        return found and self._knot(self.constraint.differentiated(state), found)
 
     def _between(self, first: Point, second: Point) -> State:
         constraint, gap = self.constraint, second.value - first.value
@@ -171,15 +192,14 @@ class _PathBuilder:
         tolerance = TOLERANCE * self.side.threshold
         return constraint.refit(start, holds, Corrector(ITERATIONS), tolerance)
 
-    def _knot(self, state: State) -> Knot | None:
-        state = self.constraint.differentiated(state)
+    def _knot(self, state: State, candidates: Simulation) -> Knot | None:
         if state.failure:
             return None
         if np.sign(state.value - self.side.origin) in self.boxed:
             here = self.constraint.subproblem(state).model(fisher_only=True)
             if costly_bounds(here, self.fit_model, self.side.threshold):
                 self.limited.add(state.value)
-        return simulate_knot(self.workspace, self.side, state, self.task.noise_slopes)
+        return make_knot(self.workspace, self.side, state, candidates, self.noise_slopes)
 
     def _assembled(self, traced: TracedBranch, knots: Sequence[Knot]) -> Branch:
         values, objectives = np.array([knot.point[:2] for knot in knots]).T

@@ -12,10 +12,9 @@ from typing import NamedTuple
 import numpy as np
 
 from ..inference import Inference
-from ..likelihood.box import Matrix
-from ..likelihood.terms import Simulator
 from ..profile.intervals import Quantity
 from ..search.confidence_set import ConfidenceSet
+from ..workspace import Candidates
 from .forecast import Forecast, Forecaster
 from .paths import PathResolution, PathTask, ProfilePath, follow
 
@@ -42,11 +41,11 @@ class Ranking(NamedTuple):
 def path_tasks(
     inference: Inference,
     sets: Iterable[ConfidenceSet],
-    noise_slopes: Matrix,
+    candidates: Candidates,
     resolution: PathResolution,
 ) -> Iterator[PathTask]:
-    """`noise_slopes` are those of the candidates' log σ at the fit, where any σ is estimated."""
-    search, slopes = inference.search, (np.nan_to_num(noise_slopes), inference.noise_parameters)
+    """Raises `SimulationError` if the candidates cannot be simulated at the fit."""
+    search, at_fit = inference.search, candidates.with_noise_slopes(inference.fit.x)
     optima = search.pool.other_optima(search.basin)
     for each in sets:
         rows = [
@@ -56,7 +55,15 @@ def path_tasks(
         ]
         points = [each.point(search.pool, row) for row in rows]
         known = tuple(point for point in points if np.isfinite(point.value))
-        yield PathTask(each.side, tuple(each.traces), known, each.margin, resolution, *slopes)
+        yield PathTask(
+            each.side,
+            tuple(each.traces),
+            known,
+            each.margin,
+            resolution,
+            at_fit,
+            inference.noise_parameters,
+        )
 
 
 def threshold_factor(inference: Inference, added: int) -> float:
@@ -71,11 +78,10 @@ class Planner:
         self,
         inference: Inference,
         sets: Mapping[Quantity, ConfidenceSet],
-        candidates: Simulator,
-        noise_slopes: Matrix,
+        candidates: Candidates,
     ) -> None:
         self.inference = inference
-        tasks = list(path_tasks(inference, sets.values(), noise_slopes, PathResolution()))
+        tasks = list(path_tasks(inference, sets.values(), candidates, PathResolution()))
         paths = inference.runner.renewed(candidates=candidates).run("Candidates", follow, tasks)
         # For the targets whose path could be followed.
         self.forecasters = {
