@@ -82,7 +82,8 @@ def _part(whole: Simulation, rows: Rows) -> Simulation:
 
 
 def _joined(parts: Sequence[Sequence[Any]]) -> Simulation:
-    return Simulation(*map(np.concatenate, zip(*parts, strict=True)))
+    fields: list[Any] = [np.concatenate(each) for each in zip(*parts, strict=True)]
+    return Simulation(*fields)
 
 
 class _WithoutErrorControl:

@@ -3,13 +3,12 @@
 from collections.abc import Sequence
 from contextlib import suppress
 from functools import partial
-from typing import Literal, NamedTuple, Unpack
+from typing import TYPE_CHECKING, Literal, NamedTuple, Unpack, cast
 
 import numpy as np
 import pypesto
 
 from ..adapters.pypesto.problem import EstimationProblem
-from ..core.combinations.finder import Scalings
 from ..core.combinations.invariants import with_scalings
 from ..core.errors import InputError
 from ..core.inference import best_first
@@ -17,7 +16,8 @@ from ..core.likelihood.box import Matrix, Vector
 from ..core.likelihood.terms import Data, TermLikelihood
 from ..core.notes import Code
 from ..core.options import require_count
-from ..core.rank import COUPLING, Combination, Rank, Spectrum, checked_rank, sample_points, spectrum
+from ..core.rank import Combination, Rank, Spectrum, sensitivities, spectrum
+from ..core.rank_search import proves_rank, search_rank
 from ..core.workspace import Workspace
 from ..records.base import Note
 from ..records.forms import Form
@@ -29,6 +29,9 @@ from .result_fields import note
 from .run import Run, start_run
 from .settings import Settings, public_function
 from .symmetries import scalings_of, symmetry_fields
+
+if TYPE_CHECKING:
+    from ..adapters.amici.simulator import AmiciSimulator
 
 Design = Literal["observations", "dense"]
 POINTS = 12
@@ -65,7 +68,7 @@ def structural_rank(
         The measurements as they are, or the same observables and conditions at many times. The
         second needs an AMICI model.
     points : int, default 12
-        How many more points to draw from within the bounds.
+        The most points to draw from within the bounds, beside the fit.
     $settings
 
     Returns
@@ -77,8 +80,9 @@ def structural_rank(
 
     Notes
     -----
-    Half of the points span the bounds. The others lie around the fit, since wide bounds saturate a
-    model almost everywhere. `analyze` tries none of them if the rank at the fit is full.
+    Half of the points span the bounds. The others lie around the point of the highest rank so far,
+    since wide bounds saturate a model almost everywhere, and are left out once most points agree.
+    The search ends at any point whose rank is full, or falls short only by the exact scalings.
 
     Each matrix is computed at two accuracies, and its rows and columns are scaled to length 1. A
     singular value counts if it is ten times the difference of the two. A deficient rank needs a
@@ -123,7 +127,7 @@ class Ranks(NamedTuple):
 def take_ranks(run: Run, centre: Vector) -> Ranks:
     """The rank of the measured design and, where it falls short, the dense one, which tells why."""
     try:
-        ranks = [rank_around(run, centre, count=_points_needed(run, centre))]
+        ranks = [rank_around(run, centre)]
     except InputError as error:
         return Ranks(notes=[note(Code.NO_RANK, reason=str(error))])
     if ranks[0].rank < len(ranks[0].verdicts) and run.context.estimation.amici is not None:
@@ -133,29 +137,20 @@ def take_ranks(run: Run, centre: Vector) -> Ranks:
     return Ranks(ranks)
 
 
-def _points_needed(run: Run, centre: Vector) -> int:
-    """No other point can raise a rank that is full at the fit."""
-    [at_fit] = _spectra(run, centre, "observations", 0)[-1]
-    return 0 if at_fit is not None and at_fit.rank == len(centre) else POINTS
-
-
 def rank_around(
     run: Run, centre: Vector, design: Design = "observations", count: int = POINTS
 ) -> RankResult:
-    terms, points, spectra = _spectra(run, centre, design, count)
-    ids, failed = run.context.estimation.ids, sum(each is None for each in spectra)
-    if failed == len(points):
+    if (found := _rank(run, centre, design, count)) is None:
         raise InputError(f"The sensitivities cannot be computed at any of the {count + 1} points.")
-    found = _checked(run, design, terms, points, spectra)
-    scalings = run.scalings.get(design, Scalings.none(len(ids)))
+    ids, scalings = run.context.estimation.ids, run.scalings[design]
     return RankResult(
         problem=run.context.info,
         provenance=run.context.provenance,
         design=design,
         rank=min(found.best.rank, len(ids) - len(scalings.powers)),
-        points=len(points) - failed,
+        points=found.points,
         points_with_rank=found.points_with_rank,
-        points_failed=failed,
+        points_failed=found.points_failed,
         singular_values=found.best.singular_values,
         cutoff=found.best.cutoff,
         verdicts=dict(zip(ids, found.verdicts, strict=True)),
@@ -180,42 +175,36 @@ def named_combinations(run: Run, centre: Vector) -> list[Combination]:
 
 
 def _measured_rank(run: Run, centre: Vector) -> Rank | None:
-    if run.context.estimation.terms is None:
-        return None
-    terms, points, spectra = _spectra(run, centre, "observations", _points_needed(run, centre))
-    return _checked(run, "observations", terms, points, spectra) if any(spectra) else None
+    return _rank(run, centre, "observations", POINTS) if run.context.estimation.terms else None
 
 
-def _checked(
-    run: Run, design: Design, terms: TermLikelihood, points: Matrix, spectra: list[Spectrum | None]
-) -> Rank:
-    """The rank of some spectra, checked by values, and with what the exact scalings prove."""
-    key, own = (design, points.tobytes()), run.context.estimation.likelihood
-    if key not in run.ranks:
-        found = checked_rank(terms.simulator, terms.box, points, spectra)
-        # A scaling is in the null space at the centre.
-        shares = spectra[0].null_shares if spectra[0] else found.shares
-        if design in run.scalings or (shares > COUPLING).sum() > 1:
-            data = TermLikelihood(terms.simulator, terms.data, terms.box)
-            if len(scalings := scalings_of(run, data, points[0], design).powers):
-                own.find_factors(points[0])
-                found = with_scalings(found, scalings, own.linear_parameters)
-        run.ranks[key] = found
-    return run.ranks[key]
+def _rank(run: Run, centre: Vector, design: Design, count: int) -> Rank | None:
+    """With what the exact scalings prove. A call takes it once for each design."""
+    if design in run.ranks:
+        return run.ranks[design]
+    estimation = run.context.estimation
+    terms = _design(estimation, design)
 
+    def spectra_at(points: Matrix) -> list[Spectrum | None]:
+        # For the centre alone, checking the shortcuts would cost more than they save.
+        if design == "dense":
+            cast("AmiciSimulator", terms.simulator).choose_shortcuts()
+        found = run.runner(terms).run("Rank", partial(_spectrum, design == "dense"), list(points))
+        return [each if isinstance(each, Spectrum) else None for each in found]
 
-def _spectra(
-    run: Run, centre: Vector, design: Design, count: int
-) -> tuple[TermLikelihood, Matrix, list[Spectrum | None]]:
-    """The design, the points, and the spectrum at each, if its derivatives could be computed."""
-    terms = _design(run.context.estimation, design)
-    runner = run.runner(terms)
-    points = sample_points(run.context.estimation.box, centre, count, runner.workspace.rng(4))
-    due = [x for x in points if (design, x.tobytes()) not in run.spectra]
-    found = runner.run("Rank", partial(_spectrum, design == "dense"), due)
-    for x, each in zip(due, found, strict=True):
-        run.spectra[design, x.tobytes()] = each if isinstance(each, Spectrum) else None
-    return terms, points, [run.spectra[design, x.tobytes()] for x in points]
+    is_fresh = design not in run.scalings
+    powers = scalings_of(run, terms, centre, design, only_if_deficient=True).powers
+    first = run.spectra[design]
+    # The scalings may have been looked for at an earlier fit. A proof holds wherever it was found.
+    if not (is_fresh or proves_rank(first, powers) or (first and np.array_equal(first.x, centre))):
+        [first] = spectra_at(centre[None])
+    rng = run.runner(terms).workspace.rng(4)
+    found = search_rank(terms, centre, first, powers, count, spectra_at, rng)
+    if found and len(powers):
+        estimation.likelihood.find_factors(centre)
+        found = with_scalings(found, powers, estimation.likelihood.linear_parameters)
+    run.ranks[design] = found
+    return found
 
 
 def _groups(found: Rank, ids: list[str]) -> list[Group]:
@@ -240,7 +229,7 @@ def _design(estimation: EstimationProblem, design: str) -> TermLikelihood:
         )
     if estimation.amici is None:
         if design == "observations":
-            return estimation.terms
+            return TermLikelihood(estimation.terms.simulator, estimation.terms.data, estimation.box)
         raise InputError(
             'The design "dense" needs an AMICI model, which can be asked for any time.'
         )
@@ -250,14 +239,13 @@ def _design(estimation: EstimationProblem, design: str) -> TermLikelihood:
     rows = estimation.amici.as_given()
     if design == "dense":
         rows = rows.dense(max(50, 2 * len(estimation.ids)), untimed=_ANY_TIME_SCALE)
-        rows.choose_shortcuts()
     return TermLikelihood(rows, Data.normal(np.zeros(len(rows.log_base))), estimation.box)
 
 
 def _spectrum(is_dense: bool, workspace: Workspace, x: Vector) -> Spectrum | None:
     terms = workspace.likelihood
     assert isinstance(terms, TermLikelihood)
-    return spectrum(terms.simulator, terms.box, x, skip_undefined=is_dense)
+    return spectrum(sensitivities(terms.simulator, terms.box, x, is_dense), terms.box)
 
 
 def form_of(combination: Combination, ids: list[str]) -> Form:

@@ -42,10 +42,10 @@ class Run:
     task_cost: Cost = field(default_factory=Cost)
     # The part of the cost that a result of this call already shows.
     reported_cost: Cost = field(default_factory=Cost)
-    # The sensitivities' spectra by design and point, since the advice and the rank both read them.
-    spectra: dict[tuple[str, bytes], Spectrum | None] = field(default_factory=dict)
-    # Likewise the ranks by design and points, and the exact scalings by design.
-    ranks: dict[tuple[str, bytes], Rank] = field(default_factory=dict)
+    # By design, since several steps read them: the rank, the spectrum at its first point, and the
+    # exact scalings.
+    ranks: dict[str, Rank | None] = field(default_factory=dict)
+    spectra: dict[str, Spectrum | None] = field(default_factory=dict)
     scalings: dict[str, Scalings] = field(default_factory=dict)
 
     def will_profile(self, chosen: Sequence[int] | None) -> None:

@@ -19,7 +19,7 @@ from ..records.context import Cost
 from ..records.structure import Structure
 from ..results import ProfileResult
 from .context import Context
-from .rank import POINTS, rank_around
+from .rank import rank_around
 from .run import Run
 
 
@@ -54,15 +54,10 @@ def _from_rank(run: Run, fit: Vector, is_full: bool) -> tuple[dict[str, Any], Co
     ids, cost = run.context.estimation.ids, Cost()
     if is_full:
         return {"verdicts": dict.fromkeys(ids, Structural.IDENTIFIABLE), "n_redundant": 0}, cost
-    found: dict[str, Any] = {}
-    # No other point can raise a rank that is full at the fit.
-    for count in (0, POINTS):
-        with suppress(InputError):
-            rank = rank_around(run, fit, count=count)
-            found, cost = dict(Structure.of_rank(rank)), cost + rank.cost
-            if rank.rank == len(ids):
-                break
-    return found, cost
+    with suppress(InputError):
+        rank = rank_around(run, fit)
+        return dict(Structure.of_rank(rank)), rank.cost
+    return {}, cost
 
 
 def _effects_of_estimated(inference: Inference, identifiable: set[str]) -> dict[str, float]:

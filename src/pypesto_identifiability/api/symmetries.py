@@ -1,6 +1,7 @@
 """The exact scalings of a call's problem, which its profiles and its ranks share."""
 
 import copy
+from functools import partial
 from itertools import compress
 from typing import Any
 
@@ -15,17 +16,25 @@ from ..core.likelihood.likelihood import Likelihood
 from ..core.likelihood.terms import TermLikelihood
 from ..core.notes import Code
 from ..core.profile.flatness import may_be_flat
+from ..core.rank import COUPLING, Spectrum, sensitivities, spectrum
+from ..core.tasks import TaskFailure
 from ..core.workspace import Workspace
 from ..records.base import Note
 from .result_fields import note
 from .run import Run
 
 
-def scalings_of(run: Run, likelihood: Likelihood, centre: Vector, design: str) -> Scalings:
-    """A call looks for them once for each design."""
+def scalings_of(
+    run: Run, likelihood: Likelihood, centre: Vector, design: str, only_if_deficient: bool = False
+) -> Scalings:
+    """A call looks for them once for each design. That leaves the spectrum at the centre."""
     if design not in run.scalings:
-        [found] = run.runner(likelihood).run("Scalings", _find, [centre])
-        run.scalings[design] = found if isinstance(found, Scalings) else Scalings.none(len(centre))
+        task = partial(_find, design == "dense", only_if_deficient)
+        [found] = run.runner(likelihood).run("Scalings", task, [centre])
+        none = (Scalings.none(len(centre)), None)
+        run.scalings[design], run.spectra[design] = (
+            none if isinstance(found, TaskFailure) else found
+        )
     return run.scalings[design]
 
 
@@ -60,8 +69,18 @@ def symmetry_fields(scalings: Scalings, ids: list[str]) -> dict[str, Any]:
     return {"symmetries": named, "local_symmetries": list(compress(named, scalings.is_local))}
 
 
-def _find(workspace: Workspace, centre: Vector) -> Scalings:
-    return find_scalings(workspace.likelihood, centre, workspace.rng(7))
+def _find(
+    is_dense: bool, only_if_deficient: bool, workspace: Workspace, centre: Vector
+) -> tuple[Scalings, Spectrum | None]:
+    """The two solves at the centre serve both the scalings and the rank."""
+    likelihood, box, known = workspace.likelihood, workspace.likelihood.box, None
+    if isinstance(likelihood, TermLikelihood) and likelihood.prior is None:
+        known = sensitivities(likelihood.simulator, box, centre, skip_undefined=is_dense)
+    found = spectrum(known, box)
+    # A scaling has two members or more in the null space.
+    if only_if_deficient and found and (found.null_shares > COUPLING).sum() < 2:
+        return Scalings.none(len(centre)), found
+    return find_scalings(likelihood, centre, workspace.rng(7), known), found
 
 
 def _without_priors(likelihood: Likelihood) -> Likelihood:

@@ -7,6 +7,7 @@ f(x) + f(x + h). That falls as h² for a smooth f and as h at a kink, but stays 
 
 from collections.abc import Callable
 from contextlib import suppress
+from functools import cache
 
 import numpy as np
 
@@ -40,6 +41,7 @@ def blind_spot(
     says that its derivatives are all 0.
     """
 
+    @cache
     def moved(value: float) -> Vector:
         x = points[0].copy()
         x[index] = value
@@ -83,7 +85,7 @@ def _jumps(function: Callable[[float], Vector], low: float, high: float) -> bool
 
 def _values(simulator: Simulator, x: Vector) -> Vector:
     """The rows' means and then their σ; NaN where there is none."""
-    simulation = simulator.simulate(x, False, Purpose.REPORT)
+    simulation = simulator.simulate(x, False, Purpose.REFINE)
     values = np.concatenate([simulation.mean, simulation.sigma])
     return np.where(np.isfinite(values), values, np.nan)
 

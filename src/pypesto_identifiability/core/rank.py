@@ -49,6 +49,14 @@ GENERIC_POINTS = 8
 LARGEST_DENOMINATOR = 6
 
 
+class Sensitivities(NamedTuple):
+    """The sensitivity matrix at one point, and the error of each of its entries."""
+
+    x: Vector
+    matrix: Matrix
+    error: Matrix
+
+
 class Spectrum(NamedTuple):
     """The sensitivity matrix at one point, with its rows and columns scaled."""
 
@@ -80,6 +88,11 @@ class Spectrum(NamedTuple):
     def share_error(self) -> float:
         return self.cutoff / self.singular_values[self.rank - 1] if self.rank else 0.0
 
+    @property
+    def is_precise(self) -> bool:
+        """Whether its null space is known well enough to read directions from it."""
+        return self.is_clear and self.share_error < PRECISION
+
 
 class Combination(NamedTuple):
     """A product of powers or a weighted sum, by the position of each parameter in it."""
@@ -109,6 +122,9 @@ class Rank:
     # The parameters that seem redundant, each with whether it shows no effect at all.
     suspects: dict[int, bool]
     blind_spots: dict[int, BlindSpot] = field(default_factory=dict)
+    # How many points had derivatives, and how many had none.
+    points: int = 0
+    points_failed: int = 0
 
     def withholding(self, spots: Mapping[int, BlindSpot]) -> "Rank":
         """With no verdict on these parameters, nor on those that they seemed to make up for."""
@@ -127,18 +143,18 @@ def sample_points(box: Box, centre: Vector, count: int, rng: np.random.Generator
 
     A wide box saturates the model at most of its points; near the fit it does not.
     """
+    far = box.finite(centre).latin_hypercube(count // 2, rng)
+    return np.vstack([centre, far, points_near(box, centre, count - count // 2, rng)])
+
+
+def points_near(box: Box, centre: Vector, count: int, rng: np.random.Generator) -> Matrix:
+    """A Latin hypercube within a decade of the centre, or half of its value on a linear scale."""
     whole = box.finite(centre)
     with np.errstate(divide="ignore"):
         reach = np.where(box.log_base > 0, np.log(10) / box.log_base, abs(centre) / 2)
     reach = np.where(reach > 0, reach, np.minimum(whole.width / 10, 1))
     near = Box(whole.clip(centre - reach), whole.clip(centre + reach), box.log_base)
-    return np.vstack(
-        [
-            centre,
-            whole.latin_hypercube(count // 2, rng),
-            near.latin_hypercube(count - count // 2, rng),
-        ]
-    )
+    return near.latin_hypercube(count, rng)
 
 
 def generic_rank(simulator: Simulator, box: Box, centre: Vector, rng: np.random.Generator) -> int:
@@ -146,7 +162,7 @@ def generic_rank(simulator: Simulator, box: Box, centre: Vector, rng: np.random.
     free, spectra = int((~box.pinned).sum()), []
     points = sample_points(box, centre, GENERIC_POINTS, rng)
     for x in points:
-        spectra.append(at_point := spectrum(simulator, box, x))
+        spectra.append(at_point := spectrum(sensitivities(simulator, box, x), box))
         if at_point and at_point.rank == free:
             return free
     if not any(spectra):
@@ -155,10 +171,10 @@ def generic_rank(simulator: Simulator, box: Box, centre: Vector, rng: np.random.
     return min(found.best.rank + len(found.blind_spots), free) if found.best.is_clear else free
 
 
-def spectrum(
+def sensitivities(
     simulator: Simulator, box: Box, x: Vector, skip_undefined: bool = False
-) -> Spectrum | None:
-    """The singular values at x, or None where the model cannot be simulated.
+) -> Sensitivities | None:
+    """From two solves at x, or None where the model cannot be simulated.
 
     With `skip_undefined`, a row without a value, such as the log of a state that starts at 0,
     counts as not measured.
@@ -170,7 +186,7 @@ def spectrum(
     except SimulationError:
         return None
     with_noise = own.d_log_sigma is not None or tight.d_log_sigma is not None
-    matrix, other = (_sensitivities(simulation, with_noise) for simulation in (tight, own))
+    matrix, other = (_stacked(simulation, with_noise) for simulation in (tight, own))
     # The rows of σ follow those of the means.
     mean = np.concatenate([tight.mean, np.zeros(len(matrix) - len(tight.mean))])
     defined = np.isfinite(np.c_[matrix, other, mean]).all(axis=1)
@@ -186,12 +202,22 @@ def spectrum(
     rounding = ROUNDING if simulator.error_control else DIFFERENCED_ROUNDING
     size = np.where((box.log_base > 0) | (x == 0), 1.0, abs(x))
     error += rounding * np.outer(abs(mean), 1 / size) * (matrix != 0)
-    matrix, error = matrix[:, ~box.pinned], error[:, ~box.pinned]
-    candidates = (_scaled(x, matrix, error, errors) for errors in SCALED_ERRORS)
-    return max(candidates, key=lambda found: (found.rank, found.is_clear, -found.share_error))
+    return Sensitivities(x, matrix, error)
 
 
-def _sensitivities(simulation: Simulation, with_noise: bool) -> Matrix:
+def spectrum(found: Sensitivities | None, box: Box) -> Spectrum | None:
+    """The singular values under the scaling that shows most of them."""
+    if found is None:
+        return None
+    matrix, error, candidates = found.matrix[:, ~box.pinned], found.error[:, ~box.pinned], []
+    for errors in SCALED_ERRORS:
+        candidates.append(scaled := _scaled(found.x, matrix, error, errors))
+        if scaled.rank == matrix.shape[1]:
+            return scaled
+    return max(candidates, key=lambda each: (each.rank, each.is_clear, -each.share_error))
+
+
+def _stacked(simulation: Simulation, with_noise: bool) -> Matrix:
     d_mean = np.asarray(simulation.d_mean)
     if not with_noise:
         return d_mean
@@ -224,7 +250,7 @@ def read_rank(spectra: Sequence[Spectrum], box: Box) -> Rank:
     top = [found for found in spectra if found.rank == rank]
     clear = [found for found in top if found.is_clear]
     best = min(clear or top, key=lambda found: found.share_error)
-    trusted = [found for found in clear if found.share_error < PRECISION] or [best]
+    trusted = [found for found in top if found.is_precise] or [best]
     shares = np.array([found.null_shares for found in trusted])
     errors = np.array([[found.share_error] for found in trusted])
     has_effect = np.any([found.column_lengths > found.cutoff for found in spectra], axis=0)

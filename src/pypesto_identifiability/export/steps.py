@@ -213,7 +213,8 @@ def _reduce(report: ReportRecord, to: Commands) -> Iterator[NextStep]:
             if to.in_shell
             else to.call("reduce", "problem", _FIT)
         )
-        reason = f"This fixes undetermined parameters one at a time. The candidates are {names}."
+        subject = "The candidate is" if len(spare) == 1 else "The candidates are"
+        reason = f"This fixes undetermined parameters one at a time. {subject} {names}."
         yield NextStep("Reduce the model", reason, command)
 
 

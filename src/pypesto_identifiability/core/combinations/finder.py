@@ -12,8 +12,8 @@ member alone must have a clear effect. One that then fails far from the fit is m
 The values f are the rows' means and σ, and the prior. Of a black box they are the objective alone.
 """
 
-from collections.abc import Iterator
-from itertools import combinations
+from collections.abc import Callable, Iterable, Iterator
+from itertools import chain, combinations
 from math import log
 from typing import NamedTuple
 
@@ -23,7 +23,7 @@ from ..likelihood.box import Mask, Matrix, Vector, linear_per_scaled
 from ..likelihood.likelihood import Likelihood, Purpose, SimulationError
 from ..likelihood.terms import TermLikelihood
 from ..profile.constants import LIMITS
-from ..rank import echelon, sample_points
+from ..rank import Sensitivities, echelon, sample_points
 from .constants import STACKING, VERIFYING
 from .scalings import longest_move, rescale
 
@@ -43,15 +43,22 @@ class Scalings(NamedTuple):
 
 
 @np.errstate(all="ignore")
-def find_scalings(likelihood: Likelihood, centre: Vector, rng: np.random.Generator) -> Scalings:
-    """The verified scalings, as a basis that does not depend on the points."""
+def find_scalings(
+    likelihood: Likelihood,
+    centre: Vector,
+    rng: np.random.Generator,
+    at_centre: Sensitivities | None = None,
+) -> Scalings:
+    """The verified scalings, as a basis that does not depend on the points.
+
+    `at_centre` are the derivatives of all values f there, if they are known.
+    """
 
     def far_and_near(count: int) -> list[Matrix]:
         return np.split(sample_points(likelihood.box, centre, 2 * count, rng)[1:], 2)
 
     size, stack = len(centre), _Stack(len(centre))
-    count = STACKING.rows_per_parameter * size + STACKING.spare_points
-    stack.grow(likelihood, far_and_near(count)[1])
+    stacked = far_and_near(STACKING.rows_per_parameter * size + STACKING.spare_points)[1]
     far, near = far_and_near(VERIFYING.points)
     is_exact: dict[tuple[float, ...], bool] = {}
 
@@ -60,9 +67,14 @@ def find_scalings(likelihood: Likelihood, centre: Vector, rng: np.random.Generat
             is_exact[key] = _is_exact(likelihood, powers, centre, near)
         return is_exact[key]
 
+    def is_explained() -> bool:
+        """Every scaling lies in the null space. So if that is all exact, none is missing."""
+        proposed = stack.proposals(next(stack.bases(), []))
+        return len(proposed) >= stack.nullity and all(map(holds, proposed))
+
+    stack.grow(_log_slopes(likelihood, stacked, at_centre), is_explained)
     for basis in stack.bases():
-        rounded = [row for row in map(whole_powers, basis) if row is not None]
-        proposed = [row for row in rounded if stack.residual(row) <= STACKING.null]
+        proposed = stack.proposals(basis)
         failed = [row for row in proposed if not holds(row)]
         if len(proposed) - len(failed) == len(basis):
             break
@@ -95,21 +107,28 @@ class _Stack:
         self.factor, self.errors = np.zeros((size, size)), np.zeros(size)
         self.nullity = size
 
-    def grow(self, likelihood: Likelihood, points: Matrix) -> None:
-        """Add points until the null space is gone, or has stopped shrinking."""
-        idle, rows_due = 0.0, STACKING.rows_per_parameter * len(self.errors)
-        for x in points:
-            if not self.nullity or (idle >= STACKING.patience and rows_due <= 0):
-                return
-            try:
-                slopes, errors = _log_slopes(likelihood, x)
-            except SimulationError:
+    def grow(
+        self, slopes: Iterator[tuple[Matrix, Matrix] | None], is_done: Callable[[], bool]
+    ) -> None:
+        """Add points until `is_done`, or until the null space has stopped shrinking."""
+        size = len(self.errors)
+        idle, rows_due = 0.0, STACKING.rows_per_parameter * size
+        for found in slopes:
+            if found is None:
                 idle += 0.5
-                continue
-            self._add(slopes, errors)
-            rows_due -= len(slopes)
-            nullity = len(x) - int((self._decomposed()[0] > STACKING.null).sum())
-            idle, self.nullity = (idle + 1) * (nullity >= self.nullity), min(nullity, self.nullity)
+            else:
+                self._add(*found)
+                rows_due -= len(found[0])
+                nullity = size - int((self._decomposed()[0] > STACKING.null).sum())
+                idle = (idle + 1) * (nullity >= self.nullity)
+                self.nullity = min(nullity, self.nullity)
+            if is_done() or (idle >= STACKING.patience and rows_due <= 0):
+                return
+
+    def proposals(self, basis: Iterable[Vector]) -> list[Vector]:
+        """The rows that are whole, and stay in the null space when they are rounded."""
+        rounded = [row for row in map(whole_powers, basis) if row is not None]
+        return [row for row in rounded if self.residual(row) <= STACKING.null]
 
     def bases(self) -> Iterator[Matrix]:
         """The null space in echelon form, and then without its least certain direction, and so on.
@@ -166,14 +185,31 @@ def _simulated(
     return np.concatenate(values), np.vstack(blocks)
 
 
-def _log_slopes(likelihood: Likelihood, x: Vector) -> tuple[Matrix, Matrix]:
-    """The derivatives by log |θ| and their errors, from two solves as in the rank."""
-    values, slopes = _simulated(likelihood, x, True, Purpose.VERIFY)
-    other = _simulated(likelihood, x, True, Purpose.REPORT)[1] if likelihood.has_rows else slopes
-    linear = likelihood.box.linear(x)
-    chain = linear / linear_per_scaled(linear, likelihood.box.log_base)
-    rounding = VERIFYING.rounding * abs(values)[:, None] * (slopes != 0)
-    return slopes * chain, abs((slopes - other) * chain) + rounding
+def _log_slopes(
+    likelihood: Likelihood, points: Matrix, known: Sensitivities | None
+) -> Iterator[tuple[Matrix, Matrix] | None]:
+    """The derivatives by log |θ| and their errors: the known ones, and then at each point."""
+    for found in chain([known] if known else [], (_solved_twice(likelihood, x) for x in points)):
+        if found is None:
+            yield None
+            continue
+        linear = likelihood.box.linear(found.x)
+        by_log = linear / linear_per_scaled(linear, likelihood.box.log_base)
+        yield found.matrix * by_log, found.error * abs(by_log)
+
+
+def _solved_twice(likelihood: Likelihood, x: Vector) -> Sensitivities | None:
+    """As in the rank, but of any likelihood."""
+    try:
+        values, slopes = _simulated(likelihood, x, True, Purpose.VERIFY)
+        other = (
+            _simulated(likelihood, x, True, Purpose.REPORT)[1] if likelihood.has_rows else slopes
+        )
+    except SimulationError:
+        return None
+    size = np.where((likelihood.box.log_base > 0) | (x == 0), 1.0, abs(x))
+    rounding = VERIFYING.rounding * np.outer(abs(values), 1 / size) * (slopes != 0)
+    return Sensitivities(x, slopes, abs(slopes - other) + rounding)
 
 
 def _is_exact(likelihood: Likelihood, powers: Vector, centre: Vector, near: Matrix) -> bool:
@@ -182,14 +218,17 @@ def _is_exact(likelihood: Likelihood, powers: Vector, centre: Vector, near: Matr
     moves += [(centre, VERIFYING.far_decades), (centre, LIMITS.horizon_decades)]
     support = np.zeros(np.count_nonzero(powers))
     for x, decades in moves:
-        if (found := _support_at(likelihood, powers, x, decades)) is None:
+        is_due = decades == VERIFYING.near_decades and support.min() < VERIFYING.least_points
+        if (found := _support_at(likelihood, powers, x, decades, is_due)) is None:
             return False
-        support += found * (decades == VERIFYING.near_decades)
+        support += found * is_due
     return bool(support.min() >= VERIFYING.least_points)
 
 
-def _support_at(likelihood: Likelihood, powers: Vector, x: Vector, decades: float) -> Mask | None:
-    """The members that moves from x speak for; None if they refute the scaling."""
+def _support_at(
+    likelihood: Likelihood, powers: Vector, x: Vector, decades: float, is_due: bool = False
+) -> Mask | None:
+    """None if moves from x refute the scaling. Else the members they speak for, if `is_due`."""
     box, control = likelihood.box, likelihood.error_control
     way, members = powers / abs(powers).max(), np.flatnonzero(powers)
 
@@ -205,18 +244,21 @@ def _support_at(likelihood: Likelihood, powers: Vector, x: Vector, decades: floa
     if np.isnan(here).all():
         return np.zeros(len(members), bool)
     lengths = [s * min(float(longest_move(box, x, s * way)), decades * log(10)) for s in (-1, 1)]
-    longest, step = max(lengths, key=abs), log(VERIFYING.factor)
-    alone = np.diag(way * np.clip(longest, -step, step))[members]
-    effects = np.nan_to_num([abs(values(shifts) - here) for shifts in alone])
-
-    share = VERIFYING.exact if likelihood.has_rows else VERIFYING.exact_in_black_box
+    ends = {length: values(length * way) for length in filter(None, lengths)}
     relative, absolute = control.tolerances if control else (0.0, 0.0)
     expected = VERIFYING.build_up * (relative * abs(here) + absolute)
     expected += VERIFYING.rounding * abs(here) + _UNDERFLOW
-    allowed, seen = share * effects.max(axis=0) + expected, np.full(len(here), np.nan)
-    allowed += VERIFYING.solved * abs(here) * likelihood.has_tolerances
-    for length in filter(None, lengths):
-        there = values(length * way)
+    allowed = expected + VERIFYING.solved * abs(here) * likelihood.has_tolerances
+    # The members' own effects take a simulation each, and could only allow more.
+    if not (is_due or any((abs(there - here) > allowed).any() for there in ends.values())):
+        return np.zeros(len(members), bool)
+
+    longest, step = max(lengths, key=abs), log(VERIFYING.factor)
+    alone = np.diag(way * np.clip(longest, -step, step))[members]
+    effects = np.nan_to_num([abs(values(shifts) - here) for shifts in alone])
+    share = VERIFYING.exact if likelihood.has_rows else VERIFYING.exact_in_black_box
+    allowed, seen = allowed + share * effects.max(axis=0), np.full(len(here), np.nan)
+    for length, there in ends.items():
         change = abs(there - here)
         if control and (change > allowed).any():
             start, end = values(0 * way, Purpose.VERIFY), values(length * way, Purpose.VERIFY)

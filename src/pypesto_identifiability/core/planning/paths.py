@@ -119,7 +119,8 @@ class _PathBuilder:
         self.fit_model = QuadraticModel(
             self.side.fit.local, workspace.likelihood.box, fisher_only=True
         )
-        self.noise_slopes = task.at_fit.d_log_sigma * task.noise_parameters
+        self.sigma_slopes = np.asarray(task.at_fit.d_log_sigma)
+        self.noise_slopes = self.sigma_slopes * task.noise_parameters
         self.boxed = {t.direction for t in task.traces if t.stop and t.stop.status is Status.BOX}
         self.limited: set[float] = set()
 
@@ -147,7 +148,7 @@ class _PathBuilder:
         if isinstance(likelihood, TermLikelihood) and likelihood.weights is not None:
             return np.full((len(slopes), 1), (2 * len(likelihood.data)) ** -0.5)
         root = conditional_covariance_factor(self.workspace, self.side, self.at_fit)
-        own, whole = slopes @ root, self.task.at_fit.d_log_sigma @ root
+        own, whole = slopes @ root, self.sigma_slopes @ root
         # A noise parameter may lie on a ridge with a scale factor, along which σ stays the same.
         is_ridge = np.linalg.norm(whole, axis=1) < np.linalg.norm(own, axis=1)
         return np.where(is_ridge[:, None], whole, own)

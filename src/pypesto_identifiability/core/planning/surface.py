@@ -28,7 +28,7 @@ class Intervals(NamedTuple):
 
     ends: Matrix
     closed: Mask
-    # By set and outcome, importance weights that sum to 1, for the density exp(−validation profile).
+    # By set and outcome: importance weights for the density exp(−validation profile).
     weights: Matrix
 
 
