@@ -84,3 +84,48 @@ def test_a_plain_objective_gets_a_note_in_place_of_a_rank():
     report = pid.analyze(problem, threshold=CHI2, n_starts=2)
     assert report.ranks == []
     assert "no_rank" in codes(report.profiles[0])
+
+
+@pytest.mark.parametrize(
+    ("model", "rank", "points"),
+    [
+        (lambda a, b, c: a + b * TIMES + c * TIMES**2, 3, 1),
+        (lambda a, b, c: a * b + c * TIMES, 2, 1),
+        (lambda a, b, c: a + b * TIMES, 2, 1),
+        (lambda a, b, c: a * b + 0 * TIMES, 1, 1),
+        # No scaling explains a sum, so the points across the box count too.
+        (lambda a, b, c: a + b + c * TIMES, 2, 7),
+    ],
+)
+def test_no_point_is_tried_that_could_add_nothing(model, rank, points):
+    found = pid.structural_rank(problem_of(model, dict.fromkeys("abc", (0.5, 2))))
+    assert (found.rank, found.points) == (rank, points)
+    assert None not in found.verdicts.values()
+
+
+@pytest.mark.parametrize("seed", range(3))
+@pytest.mark.parametrize(
+    "model",
+    [
+        lambda a, b: (a + b) * TIMES + max(a - 1.7, 0),
+        lambda a, b: a * TIMES + max(b - 1.7, 0),
+        lambda a, b: a * TIMES + b * max(a - 1.7, 0),
+    ],
+)
+def test_an_effect_that_shows_only_far_from_the_fit_counts(model, seed):
+    problem = problem_of(model, dict.fromkeys("ab", (0.5, 2)))
+    assert pid.structural_rank(problem, {"a": 0.7, "b": 0.7}, seed=seed).rank == 2
+
+
+def test_a_rank_that_few_points_show_is_looked_for_again():
+    """Each step of a's range brings one more parameter into play, and the last is 1/12 of it."""
+
+    def model(a, *others):
+        acting = np.where(a > np.array([0.3, 0.6, 0.75, 11 / 12]), others, 0)
+        return np.append(a, acting)
+
+    problem = problem_of(model, dict.fromkeys("abcde", (0.01, 1)))
+    fit = dict.fromkeys("abcde", 0.1)
+    ranks = [pid.structural_rank(problem, fit, seed=seed).rank for seed in range(20)]
+    # One sample of six points across the box reaches that step half of the time, and three 7/8.
+    assert ranks.count(5) >= 15

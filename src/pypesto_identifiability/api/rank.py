@@ -68,7 +68,7 @@ def structural_rank(
         The measurements as they are, or the same observables and conditions at many times. The
         second needs an AMICI model.
     points : int, default 12
-        The most points to draw from within the bounds, beside the fit.
+        How many more points to draw from within the bounds, where they are needed.
     $settings
 
     Returns
@@ -80,9 +80,12 @@ def structural_rank(
 
     Notes
     -----
-    Half of the points span the bounds. The others lie around the point of the highest rank so far,
-    since wide bounds saturate a model almost everywhere, and are left out once most points agree.
-    The search ends at any point whose rank is full, or falls short only by the exact scalings.
+    The search ends at any point whose rank is full, or falls short only by the exact scalings
+    and by parameters that change nothing when they are moved far at 17 points.
+
+    Half of the points span the bounds. The others lie around the fit, since wide bounds saturate a
+    model almost everywhere, and are left out once most points agree. If under a third of the points
+    have the highest rank, as many are drawn again, at most twice.
 
     Each matrix is computed at two accuracies, and its rows and columns are scaled to length 1. A
     singular value counts if it is ten times the difference of the two. A deficient rank needs a

@@ -143,18 +143,18 @@ def sample_points(box: Box, centre: Vector, count: int, rng: np.random.Generator
 
     A wide box saturates the model at most of its points; near the fit it does not.
     """
-    far = box.finite(centre).latin_hypercube(count // 2, rng)
-    return np.vstack([centre, far, points_near(box, centre, count - count // 2, rng)])
-
-
-def points_near(box: Box, centre: Vector, count: int, rng: np.random.Generator) -> Matrix:
-    """A Latin hypercube within a decade of the centre, or half of its value on a linear scale."""
     whole = box.finite(centre)
     with np.errstate(divide="ignore"):
         reach = np.where(box.log_base > 0, np.log(10) / box.log_base, abs(centre) / 2)
     reach = np.where(reach > 0, reach, np.minimum(whole.width / 10, 1))
     near = Box(whole.clip(centre - reach), whole.clip(centre + reach), box.log_base)
-    return near.latin_hypercube(count, rng)
+    return np.vstack(
+        [
+            centre,
+            whole.latin_hypercube(count // 2, rng),
+            near.latin_hypercube(count - count // 2, rng),
+        ]
+    )
 
 
 def generic_rank(simulator: Simulator, box: Box, centre: Vector, rng: np.random.Generator) -> int:

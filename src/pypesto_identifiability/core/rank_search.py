@@ -1,24 +1,28 @@
 """The points at which the rank is taken, in rounds, until more of them could add nothing.
 
-No point has a rank above n − k, for n parameters with k exact scalings. So one point that reaches
-this ceiling proves the rank, and ends the search. Otherwise the points across the box all count,
-since a model may change its form anywhere. Those nearby only make up for points at which the model
-is saturated, and are drawn around the highest rank so far.
+No point has a rank above n − k, for n parameters with k exact scalings, among which a parameter
+without effect counts as one. So one point that reaches this ceiling proves the rank, and ends the
+search. Otherwise the points across the box all count, since a model may change its form anywhere.
+Those near the centre only make up for points at which the model is saturated.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 
 import numpy as np
 
-from .likelihood.box import Matrix, Vector
+from .combinations.finder import changes_nothing
+from .likelihood.box import Box, Matrix, Vector
 from .likelihood.terms import TermLikelihood
-from .rank import IDENTIFIABLE_BELOW, Rank, Spectrum, checked_rank, points_near, read_rank
+from .rank import IDENTIFIABLE_BELOW, Rank, Spectrum, checked_rank, read_rank, sample_points
 
 # The nearby points of one round.
 NEAR_ROUND = 2
 # No more of them are needed once so many points, and most of all, show the highest rank precisely.
 AGREEING = 3
+# If a smaller share of the points has the highest rank, the next may well have a higher one. All
+# are then drawn anew, at most so many times.
+RARE, REDRAWS = 1 / 3, 2
 
 
 def proves_rank(found: Spectrum | None, powers: Matrix) -> bool:
@@ -37,19 +41,13 @@ def search_rank(
     spectra_at: Callable[[Matrix], list[Spectrum | None]],
     rng: np.random.Generator,
 ) -> Rank | None:
-    """The rank from the centre and up to `count` more points; None if none has derivatives."""
+    """The rank from the centre and samples of `count` points; None if none has derivatives."""
     box, points, spectra = terms.box, [centre], [at_centre]
-    far, near_left = box.finite(centre).latin_hypercube(count // 2, rng), count - count // 2
-    while not any(proves_rank(each, powers) for each in spectra):
-        known = [each for each in spectra if each]
-        # Nearby points are quicker to simulate. They go first if the centre is saturated.
-        if len(far) and (len(points) > 1 or (at_centre and at_centre.is_precise)):
-            due, far = far, far[:0]
-        elif near_left and not _agree(known):
-            best = max(known, key=lambda each: each.rank).x if known else centre
-            due = points_near(box, best, min(NEAR_ROUND, near_left), rng)
-            near_left -= len(due)
-        else:
+    if at_centre:
+        lost = np.eye(len(centre))[at_centre.column_lengths <= at_centre.cutoff]
+        powers = np.vstack([powers, *changes_nothing(terms, lost, centre, rng.spawn(1)[0])])
+    for due in _rounds(box, centre, count, spectra, rng):
+        if any(proves_rank(each, powers) for each in spectra):
             break
         points.extend(due)
         spectra.extend(spectra_at(due))
@@ -66,7 +64,30 @@ def search_rank(
     return replace(found, points=len(spectra) - failed, points_failed=failed)
 
 
-def _agree(spectra: Sequence[Spectrum]) -> bool:
-    rank = max((each.rank for each in spectra), default=0)
-    precise = sum(each.rank == rank and each.is_precise for each in spectra)
-    return precise >= AGREEING and 2 * precise > len(spectra)
+def _rounds(
+    box: Box,
+    centre: Vector,
+    count: int,
+    spectra: Sequence[Spectrum | None],
+    rng: np.random.Generator,
+) -> Iterator[Matrix]:
+    """The points of each round. The caller adds to `spectra` between them."""
+    for _ in range(1 + REDRAWS):
+        far, near = np.split(sample_points(box, centre, count, rng)[1:], [count // 2])
+        pairs = np.split(near, range(NEAR_ROUND, len(near), NEAR_ROUND))
+        # Nearby points are quicker to simulate. They go first if the centre is saturated.
+        if not (spectra[0] and spectra[0].is_precise):
+            yield pairs.pop(0)
+        yield far
+        for pair in pairs:
+            precise = sum(each.is_precise for each in _highest(spectra))
+            if precise >= AGREEING and 2 * precise > len(spectra):
+                return
+            yield pair
+        if len(_highest(spectra)) >= RARE * sum(map(bool, spectra)):
+            return
+
+
+def _highest(spectra: Sequence[Spectrum | None]) -> list[Spectrum]:
+    rank = max((each.rank for each in spectra if each), default=0)
+    return [each for each in spectra if each and each.rank == rank]
