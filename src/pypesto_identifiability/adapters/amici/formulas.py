@@ -132,5 +132,5 @@ def _partial(slope: Any) -> Partial | None:
     if slope == 0:
         return None
     symbols = sorted(slope.free_symbols, key=str)
-    function = sympy.lambdify(symbols, slope, "numpy")
+    function = sympy.lambdify(symbols, slope, "numpy", docstring_limit=0)
     return Partial(function, tuple(map(str, symbols)), bool(slope.is_Symbol))

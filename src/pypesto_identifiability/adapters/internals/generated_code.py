@@ -1,25 +1,47 @@
 """How AMICI writes a model's C++ sources, and the corrections that they need."""
 
 import re
-from collections.abc import Collection
-from functools import partialmethod
+from collections.abc import Callable, Collection
+from functools import partial, partialmethod
 from pathlib import Path
 from typing import Any
 
 from .versions import makes_macros_of_ids
 
+# What PEtab writes in one way and SymPy in another: conditions, and some functions.
+_ONLY_PETAB = re.compile(r"[<>=!&|]|\b(piecewise|log2|arc\w+)\s*\(")
+
 
 def write_v1_sources(petab_problem: Any, name: str, folder: Path) -> None:
     """In 1.0 and 1.2 the public `import_petab_problem` also compiles and imports the model."""
-    from amici.importers.petab.v1._sbml_import import import_model_sbml
+    from amici.importers.petab.v1 import _sbml_import as importer
 
-    import_model_sbml(
+    importer.get_observation_model = partial(_observation_model, importer.get_observation_model)
+    importer.import_model_sbml(
         petab_problem=petab_problem,
         model_name=name,
         output_dir=folder,
         validate=False,
         compile=False,
     )
+
+
+def _observation_model(stock: Callable[[Any], list[Any]], table: Any) -> list[Any]:
+    """The v1 importer reads formulas as SymPy's. Where that would differ, petab reads them."""
+    import sympy
+    from petab.v1.math import sympify_petab
+
+    titles = ["observableFormula", "noiseFormula"]
+    texts, plain = table[titles].astype(str), table.astype(dict.fromkeys(titles, object))
+    differs = texts.map(_ONLY_PETAB.search).notna().any(axis=1)
+    plain.loc[differs, titles] = "1"
+    channels = stock(plain)
+    for channel in channels:
+        if differs[channel.id]:
+            channel.formula, noise = map(sympify_petab, texts.loc[channel.id])
+            # AMICI's noise may read the observable, but not the states that it is made of.
+            channel.sigma = noise.subs(channel.formula, sympy.Symbol(channel.id, real=True))
+    return channels
 
 
 def switch_off_conservation_laws() -> None:
