@@ -72,14 +72,13 @@ class RowLayout:
             runner.job(each.experiment, each.times, derivatives, is_short, _wanted(each, blocks))
             for each in solves
         ]
-        found = _Placer(runner, blocks, solves, self.jobs)
-        found.place_rows(derivatives)
-        self._length, self._tail = found.length, np.concatenate(found.tail)
-        self._reads_parameters, self._formulas = found.reads_parameters, found.formulas
-        self._of_values, self._of_sigma = found.places
-        kinds = derivatives * (1 + bool(found.lacks_sigma.any()))
-        self._products = [np.vstack(each) for each in found.products[:kinds]]
-        self._columns = found.columns
+        placer = _Placer(runner, blocks, solves, self.jobs)
+        placer.place_rows(derivatives)
+        self._length, self._tail = placer.length, np.concatenate(placer.tail)
+        self._reads_parameters, self._formulas = placer.reads_parameters, placer.formulas
+        (self._of_values, self._of_sigma), self._columns = placer.places, placer.columns
+        kinds = [_VALUE, _SIGMA] if placer.lacks_sigma.any() else [_VALUE]
+        self._products = [np.vstack(placer.products[kind]) for kind in kinds if derivatives]
 
     def rows(self, x: Vector, results: Sequence[Matrix]) -> LinearRows:
         """From the results of all jobs, in their order."""
@@ -164,19 +163,20 @@ class _Placer:
 
     def place_rows(self, derivatives: bool) -> None:
         is_shared = np.array([len(each.blocks) > 1 for each in self.solves])[self.job_of_row]
-        self._place_amicis(np.flatnonzero(~is_shared))
-        direct = defaultdict(list)
+        self._place_from_outputs(np.flatnonzero(~is_shared))
+        # The jobs in which a formula gives an observable's derivatives by a slot.
+        direct: dict[tuple[int, int, Pair], list[int]] = defaultdict(list)
         for number, job in enumerate(self.jobs):
-            for slot, _, observable, *pair in job.plan.direct:
-                direct[slot, observable, tuple(pair)].append(number)
+            for slot, _, observable, of_value, of_sigma in job.plan.direct:
+                direct[slot, observable, (of_value, of_sigma)].append(number)
         for (slot, observable, both), numbers in direct.items():
             is_served = (self.observable_of_row == observable) & np.isin(self.job_of_row, numbers)
-            self._add_slopes_by_parameter(both, np.flatnonzero(is_served), slot)  # type: ignore[arg-type]
+            self._add_slopes_by_parameter(both, np.flatnonzero(is_served), slot)
         for observable in np.unique(self.observable_of_row[is_shared]):
             rows = np.flatnonzero(is_shared & (self.observable_of_row == observable))
             self._place_from_states(self.runner.observable_ids[observable], rows, derivatives)
 
-    def _place_amicis(self, all_rows: Indices) -> None:
+    def _place_from_outputs(self, all_rows: Indices) -> None:
         for kind, name in enumerate(_NAMES):
             rows = self._needing(kind, all_rows)
             observables = self.observable_of_row[rows]

@@ -84,13 +84,15 @@ class Plan(NamedTuple):
     # Slots, and the estimated parameters that they take.
     integrated: list[int]
     sources: Indices
+    # From the integrated derivatives to those by the estimated parameters.
+    spread: Matrix
     # Slot, source, observable, and the derivatives of its value and its σ.
     direct: list[tuple[int, int, int, Partial | None, Partial | None]]
     # Which of AMICI's results, "x" and "w", those formulas read.
     reads: tuple[str, ...]
 
 
-_NO_DERIVATIVES = Plan([], np.empty(0, np.int64), [], ())
+_NO_DERIVATIVES = Plan([], np.empty(0, np.int64), np.empty((0, 0)), [], ())
 
 
 class Job(NamedTuple):
@@ -183,7 +185,7 @@ class AmiciRunner:
         if not derivatives:
             steps = found["numsteps"].ravel() if with_states else None
             return Outputs(values, found["sigmay"], steps=steps)
-        spread = np.equal.outer(job.plan.sources, np.arange(self.size)).astype(float)
+        spread = job.plan.spread
 
         def slopes(name: str) -> Matrix:
             shape = len(times), len(spread), self.widths[name]
@@ -405,7 +407,8 @@ class AmiciRunner:
                     sources.append(source)
             used = (name for *_, a, b in direct for p in (a, b) if p for name in p.arguments)
             reads = tuple(sorted({self.symbols[name][0] for name in used} & {"x", "w"}))
-            self._plans[key] = Plan(integrated, np.array(sources, np.int64), direct, reads)
+            spread = np.equal.outer(sources, np.arange(self.size)).astype(float)
+            self._plans[key] = Plan(integrated, np.array(sources, np.int64), spread, direct, reads)
         return self._plans[key]
 
     def _direct(self, symbol: str) -> list[tuple[int, Partial | None, Partial | None]] | None:
