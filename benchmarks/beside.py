@@ -1,7 +1,7 @@
-"""The CPU time of all that a user calls, beside a git revision of this project.
+"""The CPU time of all that a user calls, beside release 0.2.0 or another git revision.
 
-Both versions run each case in turn, in a process of their own, with their models built before.
-A command counts whole, with its workers. A Python call counts without its imports and set-up.
+The two versions take turns, with their models built before. A command counts whole, with its
+workers. The Python calls of `beside_calls.py` count without their imports and set-up.
 """
 
 import argparse
@@ -9,81 +9,18 @@ import os
 import subprocess
 import sys
 import tempfile
+from contextlib import contextmanager
 from pathlib import Path
+
+from page import publish
 
 HERE = Path(__file__).resolve().parents[1]
-SCRIPT = """
-import shutil, sys, time, numpy as np, pypesto, pypesto_identifiability as pid
-from pathlib import Path
-examples, shared, out = map(Path, sys.argv[1:])
-chi2, rng = pid.Threshold.chi_square(), np.random.default_rng(0)
-bootstrap = pid.Threshold.bootstrap_calibrated(pid.ParametricBootstrap(39))
+RELEASE = "10765f4"
+COMMANDS = ["boarding_school", "Boehm"]
 
-def fitted(name):
-    paths = [*examples.glob(f"{{name}}/problem.yaml"), *shared.glob(f"*/{{name}}_*/*.yaml")]
-    problem = pid.load_petab(paths[0])
-    return problem, pid.fit(problem, 0)
 
-def linear(size):
-    design = rng.normal(size=(2 * size, size))
-    data = 2 * design.sum(axis=1) + rng.normal(size=2 * size)
-    bounds = {{f"p{{i}}": (0, 10) for i in range(size)}}
-    return pid.model_problem(lambda x: design @ x, data, bounds, 1.0, lambda x: design)
-
-def long_table(rows):
-    folder = shutil.copytree(examples / "boarding_school", out / "long")
-    header, row = (folder / "measurements.tsv").read_text().splitlines()[:2]
-    cells = dict(zip(header.split("\\t"), row.split("\\t")))
-    lines = ["\\t".join((cells | {{"time": str(14 * i / rows)}}).values()) for i in range(rows)]
-    (folder / "measurements.tsv").write_text("\\n".join([header, *lines]))
-    return folder / "problem.yaml"
-
-# Loads the code, and compiles numba's kernels.
-pid.analyze(linear(6), threshold=chi2).save(out / "first")
-{setup}
-started = time.process_time()
-{call}
-print(time.process_time() - started)
-"""
-BOEHM, PREDICTION = 'p, fit = fitted("Boehm")', 'pid.Prediction("pSTAT5A_rel", 30)'
-CALLS = {
-    "fit, Boehm": (BOEHM, "pid.fit(p, 20)"),
-    "profiles, Boehm": (BOEHM, "pid.parameter_profile(p, fit, threshold=chi2)"),
-    **{
-        f"profiles, {author}": (
-            f'p, fit = fitted("{author}")',
-            "pid.parameter_profile(p, fit, threshold=chi2)",
-        )
-        for author in ("Bruno", "Perelson", "Rahman", "Blasi")
-    },
-    "prediction, Boehm": (BOEHM, f"pid.prediction_profile(p, fit, {PREDICTION}, threshold=chi2)"),
-    "bands, Boehm": (
-        BOEHM,
-        "pid.confidence_band(p, fit, times=range(15, 241, 15), threshold=chi2)",
-    ),
-    "region, Boehm": (
-        BOEHM,
-        'pid.confidence_region(p, fit, ["k_phos", "k_imp_hetero"], threshold=chi2)',
-    ),
-    "bootstrap, Boehm": (BOEHM, "pid.parameter_profile(p, fit, threshold=bootstrap)"),
-    "rank, Boehm": (BOEHM, "pid.structural_rank(p)"),
-    "analyze, PEtab v2": ('p, _ = fitted("two_doses")', "pid.analyze(p, threshold=chi2)"),
-    "analyze, model_problem of 60 parameters": ("p = linear(60)", "pid.analyze(p, threshold=chi2)"),
-    "analyze, plain objective": (
-        "from scipy.optimize import rosen, rosen_der\n"
-        "p = pypesto.Problem(pypesto.Objective(rosen, rosen_der), [-5] * 4, [5] * 4)",
-        "pid.analyze(p, threshold=chi2)",
-    ),
-    "load, 14,000 rows": (
-        'fitted("boarding_school"); path = long_table(14_000)',
-        "pid.load_petab(path)",
-    ),
-    "save, 300 parameters": (
-        "report = pid.analyze(linear(300), threshold=chi2, n_starts=2)",
-        'report.save(out / "large")',
-    ),
-}
-COMMANDS = ["boarding_school", "Boehm", "Fiedler"]
+def environment(checkout):
+    return os.environ | {"PYTHONPATH": str(Path(checkout, "src"))}
 
 
 def run(checkout, *arguments, **variables):
@@ -91,7 +28,7 @@ def run(checkout, *arguments, **variables):
     before = os.times()
     done = subprocess.run(
         [sys.executable, *map(str, arguments)],
-        env=os.environ | {"PYTHONPATH": str(Path(checkout, "src"))} | variables,
+        env=environment(checkout) | variables,
         stdout=subprocess.PIPE,
         stderr=subprocess.DEVNULL,
         text=True,
@@ -106,16 +43,23 @@ def check_out(revision, folder):
     subprocess.run(["tar", "-x", "-C", folder], input=archive, check=True)
 
 
-def seconds(checkout, case, shared):
-    examples = HERE / "petab_examples"
+@contextmanager
+def python_calls(checkout, shared):
+    """The names of the cases, and a function that times one. All run in one process."""
+    command = [sys.executable, HERE / "benchmarks/beside_calls.py", shared]
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
+    with subprocess.Popen(command, env=environment(checkout), **pipes) as process:
+
+        def seconds(case):
+            print(case, file=process.stdin, flush=True)
+            return float(process.stdout.readline() or sys.exit(f"{case} failed in {checkout}."))
+
+        yield process.stdout.readline().strip().split("|"), seconds
+
+
+def command_seconds(checkout, name, shared):
+    [path] = [*HERE.glob(f"petab_examples/{name}/problem.yaml"), *shared.glob(f"*/{name}_*/*.yaml")]
     with tempfile.TemporaryDirectory() as out:
-        if case in CALLS:
-            script = SCRIPT.format(setup=CALLS[case][0], call=CALLS[case][1])
-            return float(run(checkout, "-c", script, examples, shared, out)[0])
-        run(
-            checkout, "-c", SCRIPT.format(setup=f"fitted({case!r})", call=""), examples, shared, out
-        )
-        [path] = [*examples.glob(f"{case}/problem.yaml"), *shared.glob(f"*/{case}_*/*.yaml")]
         command = ["analyze", path, "--threshold", "chi2", "-o", Path(out, "report")]
         return run(checkout, "-m", "pypesto_identifiability", *command)[1]
 
@@ -123,18 +67,28 @@ def seconds(checkout, case, shared):
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("shared", type=Path, help="the folder with petab-benchmarks/")
-    parser.add_argument("revision", help="such as a commit")
+    parser.add_argument("--revision", default=RELEASE, help="another one only prints its table")
     parser.add_argument("--calls", nargs="*", default=[""], help="only those with these words")
     parser.add_argument("--commands", nargs="*", default=COMMANDS, help="examples or first authors")
-    arguments = parser.parse_args()
-    calls = [case for case in CALLS if any(word in case for word in arguments.calls)]
+    given = parser.parse_args()
+    shared, is_release = given.shared.resolve(), given.revision == RELEASE
+
+    def report(case, then, now):
+        titles = f"Case|{'0.2.0' if is_release else given.revision}, CPU s|Now, CPU s|Ratio"
+        row = [case, f"{then:.3g}", f"{now:.3g}", f"{then / now:.1f}"]
+        publish("beside" if is_release else None, titles, [row])
+
     with tempfile.TemporaryDirectory() as other:
-        check_out(arguments.revision, other)
-        print(f"| CPU s | {arguments.revision} | Now | Gain |\n|---|--:|--:|--:|")
-        for case in [*calls, *arguments.commands]:
-            then, now = (seconds(each, case, arguments.shared.resolve()) for each in (other, HERE))
-            name = case if case in CALLS else f"command, {case}"
-            print(f"| {name} | {then:.3g} | {now:.3g} | {then / now:.2g} |", flush=True)
+        check_out(given.revision, other)
+        with python_calls(other, shared) as (_, then), python_calls(HERE, shared) as (cases, now):
+            for case in cases:
+                if any(word.lower() in case.lower() for word in given.calls):
+                    report(case, then(case), now(case))
+            for name in given.commands:
+                # This builds the models.
+                then(name), now(name)
+        for name in given.commands:
+            report(f"Command, {name}", *(command_seconds(at, name, shared) for at in (other, HERE)))
 
 
 if __name__ == "__main__":

@@ -9,10 +9,9 @@ import tempfile
 from pathlib import Path
 from statistics import median
 
-from beside import HERE, check_out, run
+from beside import HERE, RELEASE, check_out, run
 from page import publish
 
-RELEASE = "10765f4"
 PROBLEM = HERE / "petab_examples/boarding_school/problem.yaml"
 ANALYZE = ["analyze", PROBLEM, "--threshold", "chi2", "--n-procs", "2", "-o", "OUT"]
 # In this order, each with its command and whether it builds the model.
