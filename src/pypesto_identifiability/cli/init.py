@@ -13,6 +13,7 @@ import pypesto_identifiability as pid
 
 from ..core.errors import InputError
 from .parsing import parse_assignments, parse_ids
+from .startup import load_petab_reader
 
 
 class NoiseName(StrEnum):
@@ -66,6 +67,7 @@ def init(
     sheet: Annotated[str | None, Option(metavar="NAME", help="The workbook's sheet.")] = None,
 ) -> None:
     """Write a PEtab problem from a model and a table of data, and say what was assumed."""
+    load_petab_reader()
     targets = [part for word in dose_into or () for part in word.split(",")]
     is_one_state = len(targets) == 1 and "=" not in targets[0]
     by_compartment: dict[str | int, str] = {}
