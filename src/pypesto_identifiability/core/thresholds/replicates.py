@@ -151,12 +151,15 @@ class _ReplicateFit:
         )
 
     def _free_fit(self, start: Local) -> Local:
-        solver = self._solver(Corrector(FREE_ITERATIONS, thorough=True))
+        solver = self._solver(FREE_ITERATIONS)
         return refit(self.terms, Holds(), start, solver, FIT_TOLERANCE / 2).local
 
-    def _solver(self, corrector: Corrector) -> Solver:
-        """Whichever optimizer finds the way, the corrector decides whether a fit has converged."""
-        optimizer = self.workspace.optimizer
+    def _solver(self, iterations: int) -> Solver:
+        """Whichever optimizer finds the way, the corrector decides whether a fit has converged.
+
+        A held fit that was less thorough than the free one would inflate the rise.
+        """
+        optimizer, corrector = self.workspace.optimizer, Corrector(iterations, thorough=True)
         return Relay(optimizer, corrector) if optimizer else corrector
 
     def _read(self, targets: Sequence[HeldQuantity]) -> None:
@@ -191,7 +194,7 @@ class _ReplicateFit:
                 trial = terms.evaluate(trial.x, derivatives=True)
             if trial.value < origin.point.value:
                 start = moved(terms, replace(free, damping=damping), trial, model.units)
-        solver = self._solver(Corrector(HELD_ITERATIONS))
+        solver = self._solver(HELD_ITERATIONS)
         found = refit(terms, holds, start, solver, FIT_TOLERANCE).local
         if _failure(found) or found.point.value > origin.point.value:
             found = refit(terms, holds, origin, solver, FIT_TOLERANCE).local
@@ -243,7 +246,7 @@ class _ReplicateFit:
                 if (bound := at_value(trial.source.value, trial.reading.value, slope)) <= ceiling:
                     return Minimum(bound, is_bound=True), Local(trial.source)
 
-        solver, slack = self._solver(Corrector(HELD_ITERATIONS)), HELD_PRECISION * spread
+        solver, slack = self._solver(HELD_ITERATIONS), HELD_PRECISION * spread
         state = constraint.refit(state.local, holds._replace(slack=slack), solver, FIT_TOLERANCE)
         if failure := _failure(state.local):
             raise SimulationError(failure)
