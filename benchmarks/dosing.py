@@ -1,6 +1,7 @@
 """What repeated doses cost: how a study scales, and three analyses of theophylline."""
 
 import argparse
+import json
 import resource
 import runpy
 import sys
@@ -11,15 +12,37 @@ from multiprocessing import get_context
 from pathlib import Path
 from types import SimpleNamespace
 
-import numpy as np
+from beside import HERE, check_out, run
 from page import publish
 
 import pypesto_identifiability as pid
 
-TESTS = Path(__file__).resolve().parents[1] / "tests"
+TESTS = HERE / "tests"
 sys.path.append(str(TESTS))
 # By its path, since it has the name of this script.
 studies = SimpleNamespace(**runpy.run_path(str(TESTS / "dosing.py")))
+RELEASE_0_2_0 = "10765f4"
+# The fit also loads the code and compiles numba's kernels, which is not counted.
+SCRIPT = """
+import json, sys, time, numpy as np, pypesto_identifiability as pid
+problem, chi2 = pid.load_petab(sys.argv[1]), pid.Threshold.chi_square()
+fit, started = pid.fit(problem, n_starts=0), time.process_time()
+found = {call}
+cost, seconds = found.cost, time.process_time() - started
+print(json.dumps([cost.objective_calls, cost.gradient_calls, seconds, *{ends}]))
+"""
+ANALYZE = SCRIPT.format(call="pid.analyze(problem, threshold=chi2)", ends="found.intervals['CL']")
+BAND = SCRIPT.format(
+    call="pid.confidence_band(problem, fit, 'conc', times=np.linspace(0.5, 168, 75), "
+    "condition='ID_4', threshold=chi2)",
+    ends="(found.bands[0].lower[-1], found.bands[0].upper[-1])",
+)
+
+
+def peak_script(regimen):
+    peak = f"pid.Prediction('peak(conc, 0, 240)', label='peak', {regimen})"
+    call = f"pid.prediction_profile(problem, fit, [{peak}], threshold=chi2)"
+    return SCRIPT.format(call=call, ends="found.intervals['peak']")
 
 
 def timed(function, *arguments, **keywords):
@@ -43,18 +66,55 @@ def scale(subjects, doses, folder):
     return [subjects, doses, f"{loading:.1f}", f"{memory:.0f}", f"{value:.1f}"]
 
 
+def with_new_regimen(shared, folder):
+    """Release 0.2.0 takes new doses only as another experiment, here with subject 4's values."""
+    path, doses = studies.theophylline(shared, folder), studies.records(shared)[0]
+    weight = doses[doses.ID == 4].WT.iloc[0]
+    changes = ["first|gut|200", "first|ka|ka_4", f"first|WT|{weight}", "later|gut|gut + 200"]
+    periods = [f"new|{12 * k}|{'later' if k else 'first'}" for k in range(20)]
+    for kind, rows in (("condition", changes), ("experiment", periods)):
+        with (folder / f"{kind}.tsv").open("a") as table:
+            table.writelines(row.replace("|", "\t") + "\n" for row in rows)
+    return path
+
+
 def analyses(shared, folder):
-    chi2 = pid.Threshold.chi_square(0.95)
-    whole = pid.load_petab(studies.all_of_theophylline(shared, folder / "whole"))
-    yield "`analyze`, 12 subjects", pid.analyze(whole, threshold=chi2)
-    problem = pid.load_petab(studies.theophylline(shared, folder / "four"))
-    fit, times = pid.fit(problem, n_starts=0), np.linspace(0.5, 168, 75)
-    band = pid.confidence_band(problem, fit, "conc", times=times, condition="ID_4", threshold=chi2)
-    yield "A band of 75 times, 4 subjects", band
-    doses = [pid.Dose("gut", 200, every=12, count=20)]
-    peak = pid.Prediction("peak(conc, 0, 240)", condition="ID_4", doses=doses)
-    found = pid.prediction_profile(problem, fit, peak, threshold=chi2)
-    yield "The peak of 20 new doses, 4 subjects", found
+    """The name of each, and its script and problem for this checkout and for release 0.2.0."""
+    whole = pid.init_petab(
+        HERE / "petab_examples/repeated_doses/model.ant",
+        shared / "data/theo_md.csv",
+        folder / "whole",
+        observables={"DV": "Cp"},
+        bounds={"V": (10, 1000)},
+        per_subject="ka",
+        dose_into="gut",
+        quiet=True,
+    )
+    yield "`analyze`, 12 subjects", (ANALYZE, whole), None
+    four = studies.theophylline(shared, folder / "four")
+    yield "A band of 75 times, 4 subjects", (BAND, four), (BAND, four)
+    now = peak_script("condition='ID_4', doses=pid.Dose('gut', 200, every=12, count=20)")
+    then = peak_script("condition='new'"), with_new_regimen(shared, folder / "new")
+    yield "The peak of 20 new doses, 4 subjects", (now, four), then
+
+
+def measured(checkout, script, problem):
+    """Values, gradients and CPU seconds. It prints one interval, to compare between checkouts."""
+    *cost, lower, upper = json.loads(run(checkout, "-c", script, problem)[0])
+    print(f"{lower:.5g} to {upper:.5g}, by {checkout}")
+    return cost
+
+
+def publish_speed(shared, folder):
+    (release := folder / "release").mkdir()
+    check_out(RELEASE_0_2_0, release)
+    for name, now, then in analyses(shared, folder):
+        values, gradients, seconds = measured(HERE, *now)
+        row = [name, values, gradients, f"{seconds:.3g}", "–", "–"]
+        if then:
+            before = measured(release, *then)[-1]
+            row[-2:] = f"{before:.3g}", f"{before / seconds:.1f}"
+        publish("dosing-speed", "Analysis|Values|Gradients|CPU s|Release 0.2.0, s|Gain", [row])
 
 
 def main():
@@ -69,11 +129,8 @@ def main():
                 row = fresh.submit(scale, subjects, given.doses, Path(folder)).result()
             titles = "Subjects|Doses each|Loading, s|Memory added, MB|One likelihood, s"
             publish("dosing-scale", titles, [row], keys=2)
-        for name, result in analyses(given.shared, Path(folder)) if given.shared else ():
-            cost = result.cost
-            seconds = [f"{each:.0f}" for each in (cost.cpu_seconds, cost.solver_seconds)]
-            row = [name, cost.objective_calls, cost.gradient_calls, *seconds]
-            publish("dosing-speed", "Analysis|Values|Gradients|CPU s|In the solver, s", [row])
+        if given.shared:
+            publish_speed(given.shared.resolve(), Path(folder))
 
 
 if __name__ == "__main__":

@@ -54,12 +54,6 @@ def theophylline(shared, folder):
     return write_study(folder, *records(shared), is_combined=True)
 
 
-def all_of_theophylline(shared, folder):
-    """All twelve subjects, with an additive error."""
-    table = pd.read_csv(shared / "data" / "theo_md.csv")
-    return write_study(folder, table[table.EVID != 0], table[table.EVID == 0])
-
-
 def write_study(folder, doses, samples, is_combined=False):
     """With an experiment such as `ID_2`, and a parameter such as `ka_2`, for each subject."""
     model = sbml(
