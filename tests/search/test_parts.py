@@ -178,12 +178,22 @@ def test_only_a_minimum_that_was_met_once_is_a_surprise_and_a_near_one_the_large
     assert 0 < surprises(100) < surprises(0.5) / 100 < surprises(0.5, 1) / 100
 
 
+def test_near_misses_that_never_change_anything_do_not_keep_the_search_going():
+    tally = Tally()
+    while proposals_due([tally], 1.0):
+        tally.met[tally.proposals * 1e-6] = 1
+        tally.meet(None)
+    # The rule of three: a chance of 5 % would leave so many without a change in under 5 % of runs.
+    assert (1 - STOPPING.risk) ** tally.proposals < 0.05
+    assert tally.proposals < 100
+
+
 @pytest.mark.parametrize(("scale", "work", "share"), [(1, 0, 1), (3, 300, 3), (1, 2400, 1 / 4)])
 def test_the_budget_follows_its_scale_and_the_size_of_the_model(scale, work, share):
     budget = Budget(scale, work)
     while budget.affordable():
         budget.charge(10.0)
-    assert budget.spent == pytest.approx(share * BUDGET.gradients, abs=10)
+    assert 1 - BUDGET.least_round <= budget.spent / (share * BUDGET.gradients) <= 1
     assert budget.confirmable()
 
 

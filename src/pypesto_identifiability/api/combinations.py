@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 
-from ..core.combinations.candidates import trace_combinations
+from ..core.combinations.candidates import open_parameters, trace_combinations
 from ..core.combinations.finder import Scalings
 from ..core.combinations.invariants import invariants
 from ..core.evidence import Evidence
@@ -32,11 +32,15 @@ def find_combinations(run: Run, inference: Inference, scalings: Scalings) -> Tra
     is_member, is_local = (
         abs(each).sum(axis=0) > 0 for each in (powers, powers[scalings.is_local])
     )
-    is_flat = may_be_flat(inference.fit, inference.statistic.likelihood)
-    opened = [q.position for q, each in search.sets.items() if not each.is_closed]
-    if is_flat[opened].any() and is_flat.sum() > 1:
-        named = named_combinations(run, inference.fit.x)
-        exact += [e for e in named if not (e.is_product and is_member[list(e.coefficients)].all())]
+
+    def known_exact() -> list[Combination]:
+        """The rank is asked only once a parameter that may be flat is open."""
+        is_flat = may_be_flat(inference.fit, inference.statistic.likelihood)
+        if is_flat[open_parameters(search)].any() and is_flat.sum() > 1:
+            for each in named_combinations(run, inference.fit.x):
+                is_scaled = each.is_product and is_member[list(each.coefficients)].all()
+                exact.extend([] if is_scaled or each in exact else [each])
+        return exact
 
     def is_exact(combination: Combination) -> bool:
         members, weights = map(list, zip(*combination.coefficients.items(), strict=True))
@@ -44,7 +48,7 @@ def find_combinations(run: Run, inference: Inference, scalings: Scalings) -> Tra
         is_named = combination in exact or (combination.is_product and is_invariant)
         return bool(is_named and not is_local[members].any())
 
-    return {q: (each, is_exact(each)) for q, each in trace_combinations(search, exact).items()}
+    return {q: (c, is_exact(c)) for q, c in trace_combinations(search, known_exact).items()}
 
 
 def combination_records(

@@ -187,11 +187,12 @@ def profile_parameters(
     traced: Traced = {}
     rivals: list[Basin] = []
 
-    def follow_up() -> None:
+    def go_on(curves: bool) -> None:
         traced.update(find_combinations(run, inference, scalings) if combinations else {})
+        search.go_on(curves)
         rivals.extend(polish_rivals(search))
 
-    found = with_flatness(inference, trace_profiles(inference, names, follow_up=follow_up))
+    found = with_flatness(inference, trace_profiles(inference, names, go_on=go_on))
     evidence, profiles = _records(run, inference, names, found)
     run.monitor.provisional = partial(final_profiles, run, inference, parameters=profiles)
     profiles = with_advice(run, inference, evidence, profiles, brief)

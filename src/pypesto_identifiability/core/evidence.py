@@ -94,12 +94,12 @@ def trace_profiles(
     degrees: int = 1,
     joint: bool = False,
     head_start: Callable[[], None] | None = None,
-    follow_up: Callable[[], None] | None = None,
+    go_on: Callable[[bool], None] | None = None,
 ) -> dict[Quantity, Evidence]:
     """Trace the quantities to their thresholds; `joint` gives all the whole region's.
 
-    With a `head_start`, as for a band, only the ends are wanted. A `follow_up` may add further
-    quantities to the search, which a bootstrap then calibrates with the others.
+    With a `head_start`, as for a band, only the ends are wanted. `go_on` stands in for the
+    search's own. It may add further quantities, which a bootstrap then calibrates with the others.
     """
     search, rise = inference.search, inference.asymptotic(degrees)
     first_fit = search.fit
@@ -116,9 +116,8 @@ def trace_profiles(
     search.precision = inference.statistic.precision(rise, END_TOLERANCE / 2)
     bootstrap, curves = inference.threshold.bootstrap, head_start is None
     # Tracing first, even for a bootstrap: it is cheap, and finds a better fit if there is one.
-    search.trace(dict.fromkeys(quantities, rise), head_start, curves and not bootstrap)
-    if follow_up:
-        follow_up()
+    search.begin(dict.fromkeys(quantities, rise), head_start)
+    (go_on or search.go_on)(curves and not bootstrap)
     quantities = list(search.sets)
     calibrated_at, calibrated = np.inf, {}
     while bootstrap and search.fit.objective < calibrated_at - RECALIBRATE:

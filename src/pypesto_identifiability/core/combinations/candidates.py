@@ -7,7 +7,8 @@ a part of any range. So a candidate counts once its own profile has closed on bo
 Eisenberg and Hayashi (2014), Math. Biosci. 256, 116–126, read combinations from profiles too.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from itertools import islice
 from math import log
 
 import numpy as np
@@ -21,35 +22,67 @@ from .functions import CombinationFunctions
 from .invariants import product_of
 
 
-def trace_combinations(search: Search, exact: Sequence[Combination]) -> dict[Quantity, Combination]:
-    """Add to the parameters' search the candidates whose profiles close, and return those.
+def trace_combinations(
+    search: Search, exact: Callable[[], Sequence[Combination]]
+) -> dict[Quantity, Combination]:
+    """Run the parameters' search, add the candidates whose profiles close, and return those.
 
-    They are an independent set: the `exact` ones first, and then the simplest.
+    They are an independent set: the `exact` ones first, and then the simplest. Those that are known
+    before the proposals share in them. `search.go_on` must follow, for the others.
     """
-    size, tried = len(search.box), list[Combination]()
-    closed: dict[Quantity, Combination] = {}
-    exact = [each for each in exact if _can_be_traced(search, each)]
+    tried: list[Combination] = []
+
+    def untried_exact() -> list[Combination]:
+        return [each for each in exact() if each not in tried and _can_be_traced(search, each)]
+
+    search.resume()
+    closed = _add_if_closed(search, tried, untried_exact())
+    search.go_on()
+    due = untried_exact()
+    most = len(tried) + len(due) + CANDIDATES.most_tried
     for _ in range(CANDIDATES.rounds):
-        due = [each for each in exact if each not in tried]
-        basis = [_exponents(each, size) for each in (*closed.values(), *due) if each.is_product]
-        known = [_exponents(each, size) for each in tried if each.is_product]
-        for exponents in _narrow_in_pool(search):
-            if len(tried) + len(due) >= len(exact) + CANDIDATES.most_tried:
-                break
-            # One that has stayed open still stands for all that would follow from it.
-            if np.linalg.matrix_rank(np.array([*basis, exponents])) > len(basis):
-                basis.append(exponents)
-                is_new = not any(np.array_equal(s * exponents, e) for e in known for s in (1, -1))
-                due += [product_of(exponents)] * is_new
-        if not due:
-            break
-        first, tried = len(tried), [*tried, *due]
-        functions = CombinationFunctions(search.box, tuple(tried))
-        quantities = [functions.quantity(index) for index in range(first, len(tried))]
-        closed |= {q: tried[q.position] for q in search.add_if_closed(functions, quantities)}
-    if tried:
-        search.go_on(curves=bool(closed))
+        standing = [each for quantity, each in closed.items() if search.sets[quantity].is_closed]
+        new = _new_products(search, [*standing, *due], tried)
+        late = _add_if_closed(search, tried, [*due, *islice(new, most - len(tried) - len(due))])
+        for quantity in late:
+            search.ledger.doubt(quantity)
+        closed, due = closed | late, []
     return closed
+
+
+def open_parameters(search: Search) -> list[int]:
+    return [q.position for q, s in search.sets.items() if not (q.is_prediction or s.is_closed)]
+
+
+def _add_if_closed(
+    search: Search, tried: list[Combination], due: Sequence[Combination]
+) -> dict[Quantity, Combination]:
+    """Trace some candidates without proposals, and keep those that close. All join `tried`."""
+    if not due:
+        return {}
+    tried += due
+    functions = CombinationFunctions(search.box, tuple(tried))
+    added = [functions.quantity(index) for index in range(len(tried) - len(due), len(tried))]
+    search.runner = search.runner.renewed(functions=functions)
+    search.take_on(dict.fromkeys(added, search.rise))
+    for advance in (search.trace_from_fit, search.resume):
+        advance()
+        search.drop([q for q in added if q in search.sets and not search.sets[q].is_closed])
+    return {quantity: tried[quantity.position] for quantity in added if quantity in search.sets}
+
+
+def _new_products(
+    search: Search, standing: Sequence[Combination], tried: Sequence[Combination]
+) -> Iterator[Combination]:
+    """The narrow products that do not follow from the `standing` ones, or from each other."""
+    size = len(search.box)
+    basis, known = ([_exponents(c, size) for c in cs if c.is_product] for cs in (standing, tried))
+    for exponents in _narrow_in_pool(search):
+        # One that has stayed open still stands for all that would follow from it.
+        if np.linalg.matrix_rank(np.array([*basis, exponents])) > len(basis):
+            basis.append(exponents)
+            if not any(np.array_equal(s * exponents, e) for e in known for s in (1, -1)):
+                yield product_of(exponents)
 
 
 def _can_be_traced(search: Search, combination: Combination) -> bool:
@@ -69,8 +102,7 @@ def _narrow_in_pool(search: Search) -> Iterator[Matrix]:
     linear = search.box.linear(search.pool.x[rows])
     keeps_sign = (np.sign(linear) * np.sign(linear[0]) > 0).all(axis=0)
     varies = np.isfinite(linear).all(axis=0) & (np.ptp(linear, axis=0) > 0)
-    opened = [q.position for q, s in search.sets.items() if not (q.is_prediction or s.is_closed)]
-    members = sorted(index for index in opened if keeps_sign[index] and varies[index])
+    members = sorted(i for i in open_parameters(search) if keeps_sign[i] and varies[i])
     for own in narrow_products(np.log(abs(linear[:, members]))):
         exponents = np.zeros(len(search.box))
         exponents[members] = own

@@ -125,6 +125,8 @@ class Racing:
     # follows to make up for a start that gave up.
     share: float = 0.1
     share_without_search: float = 0.005
+    # The starts of a multistart's first heat. Each later one has so many for each start before it.
+    heat: int = 4
     # A multistart's cutoff lies so far above its best start: a threshold may leave that unrejected.
     margin: float = 5.0
     # Further above the cutoff, a point on a known minimum's slope may still lead elsewhere.

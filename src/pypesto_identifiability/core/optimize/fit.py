@@ -1,7 +1,7 @@
 """The fit θ̂ = arg min J: the multistart, the polish, and the error of J there.
 
-Starts run in heats, each as large as all before it, and race to get near the best so far. Each
-runs at loose tolerances first, and at tighter ones only while it may still matter.
+Starts run in heats, each several times as large as all before it, and race to get near the best so
+far. Each runs at loose tolerances first, and at tighter ones only while it may still matter.
 """
 
 from collections.abc import Callable, Sequence
@@ -125,7 +125,7 @@ def multistart(
         runner.show("Starts", next(done), len(origins))
 
     runner.show("Starts", 0, len(origins))
-    while waiting := origins[len(starts) : len(starts) + max(len(starts), 2)]:
+    while waiting := origins[len(starts) : len(starts) + RACING.heat * max(len(starts), 1)]:
         cutoff = min((start.objective for start in starts), default=np.inf) + RACING.margin
         # A search polishes the best start and its rivals.
         race = (

@@ -18,6 +18,7 @@ from ..optimize.constants import ALLOWED_ERROR
 from ..optimize.constrained import Corrector, Holds, refit
 from ..optimize.fit import Optimum, unevaluated
 from ..optimize.quadratic_model import Local, QuadraticModel
+from ..optimize.racing import Race
 from ..workspace import Workspace
 from .bounds import bound_costs, by_decades, cost_of_box, leeway, on_bound
 from .constants import RIDGES
@@ -287,15 +288,16 @@ def _exit(
 ) -> tuple[Point, tuple[int, ...]] | None:
     """Where the ridge leaves the box between two points, if bounds are what made the rise."""
     floor = tight_objective.fit.objective
+    polisher = replace(_POLISHER, race=Race(floor + RIDGES.jitters * tolerance))
     for partners, x in _exit_starts(constraint, tight_objective.fit, risen, last, flat, tolerance):
         start, holds = unevaluated(x), Holds(partners)
-        found = refit(constraint.likelihood, holds, start, _POLISHER, tolerance / 100).local.point
+        found = refit(constraint.likelihood, holds, start, polisher, tolerance / 100).local.point
         if (
             not found.failure
             and 1 < (tight_objective(found.x) - floor) / tolerance < RIDGES.jitters
         ):
             tightly, start = constraint.likelihood.at(Purpose.VERIFY), unevaluated(found.x)
-            found = refit(tightly, holds, start, _POLISHER, tolerance / 100).local.point
+            found = refit(tightly, holds, start, polisher, tolerance / 100).local.point
         if not found.failure and (objective := tight_objective(found.x)) <= floor + tolerance:
             break
     else:

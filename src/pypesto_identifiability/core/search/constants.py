@@ -7,8 +7,12 @@ from dataclasses import dataclass
 class Proposing:
     """Set on the tuning half of benchmarks/suite.py."""
 
-    # The proposals of one round: few enough to build on each other's finds, whatever the engine.
-    round: int = 16
+    # The most proposals of one round, whatever the engine. A round waits for its slowest one, so
+    # it should have several for each worker.
+    round: int = 48
+    # The first round for a fit, and that before a region which needs no profiles.
+    first_round: int = 4
+    for_optima: int = 8
     # Of the exchanges of two parameters, so many are refitted: those that fit best as they are.
     most_exchanges: int = 16
     # The share of hops that jitter all parameters, by so many natural units. The others draw two
@@ -24,11 +28,10 @@ class Proposing:
     branches: int = 3
     # The most fresh starts of groups for each proposal that could move what all experiments share.
     most_sweeps: int = 4
-    # A prediction need not be monotone, so its extremes may lie where its gradient does not lead.
-    # Each parameter first moves to this share of the threshold. So many of the loosest are traced
-    # there, unless their profile is a parabola.
-    rim_parameters: int = 12
+    # The rim lies at this share of the threshold. So many of the loosest parameters may be traced
+    # to it.
     rim_height: float = 0.9
+    rim_parameters: int = 12
 
 
 @dataclass(frozen=True)
@@ -71,6 +74,9 @@ class StoppingRule:
     same_height: float = 0.05
     # A minimum that is this much too high to matter weighs a quarter of one that nearly did.
     near_height: float = 2.0
+    # All such minima together weigh at most so much, and so much more for each end.
+    most_near_misses: float = 3.0
+    near_misses_per_target: float = 0.1
     # The weight of a material change: of 5 % of an interval's width, or of 0.1 in the fit.
     change: float = 1.0
     material_share: float = 0.05
@@ -102,6 +108,8 @@ class BudgetRule:
     least_overtime: float = 4_000
     # What a proposal is taken to cost before any has run.
     usual_cost: float = 30
+    # A remainder of under this share of the proposals so far is not worth a round.
+    least_round: float = 0.05
 
 
 @dataclass(frozen=True)

@@ -115,7 +115,7 @@ class Ledger:
         """The next round of free refits, within a share of the budget."""
         due = min(proposals_due([self.fit], self.budget.scale), self.budget.affordable(share))
         # The first few often show that the fit is common, and that no more are due.
-        due = min(due, max(self.fit.proposals, PROPOSING.round // 4))
+        due = min(due, max(self.fit.proposals, PROPOSING.first_round))
         due = max(due, min(self.fit.unconfirmed, self.budget.confirmable()))
         return [self.proposer.for_fit() for _ in range(min(due, PROPOSING.round))]
 

@@ -15,13 +15,11 @@ from itertools import count
 import numpy as np
 
 from ..errors import InputError
-from ..likelihood.box import Matrix
-from ..likelihood.likelihood import Functions, Purpose
+from ..likelihood.box import Matrix, Vector
+from ..likelihood.likelihood import Purpose
 from ..optimize.fit import Optimum, Polished, Start, adopt, polish, polish_first
 from ..optimize.precision import resolve_predictions
-from ..profile.constants import TOLERANCE
 from ..profile.intervals import Quantity, Stop, Trace
-from ..profile.predictions import probe_points, rim_points
 from ..profile.ridges import is_scaled
 from ..profile.side import Side
 from ..profile.tracer import trace_side
@@ -33,6 +31,7 @@ from .constants import BUDGET, PROPOSING, REFITTING, SEARCH_LIMITS, STOPPING
 from .ledger import Ledger
 from .pool import Basin, Pool
 from .proposals import Kind, Proposal, Proposer
+from .rim import points_around, trace_rim
 from .stopping import Budget
 from .tolerances import ToleranceCheck, refits_limited_by_solver_noise
 from .trials import Incumbent, Trial, describe, objectives, predictions, screened, try_proposal
@@ -57,7 +56,7 @@ class Search:
         self.ledger = Ledger(self._proposer, self.budget)
         # The objective of the fit whose twins were looked for.
         self._swapped_at = np.inf
-        self._thresholds: Mapping[Quantity, float] = {}
+        self._thresholds: dict[Quantity, float] = {}
         self._tolerances = ToleranceCheck(self.pool)
         # The pool's rows from which no restart is due.
         self._spent: set[int] = set()
@@ -79,6 +78,11 @@ class Search:
     def _incumbent(self) -> Incumbent:
         radius = np.minimum(2 * self.basin.errors, REFITTING.known_units * self._proposer.units)
         return Incumbent(self.fit, self.basin, self.rise, radius)
+
+    @property
+    def _looseness(self) -> Vector:
+        """Each parameter's standard error at the fit, in natural units."""
+        return self.basin.errors / self._proposer.units
 
     def is_fit(self, row: int) -> bool:
         return bool(self.pool.objectives[row] <= self.fit.objective + SAME_FIT)
@@ -145,12 +149,8 @@ class Search:
         """Search for the optima within `rise` of the fit, for a region that needs no profiles."""
         self.rise = max(self.rise, rise)
         self._adopt(self.fit)
-        self._try(
-            [
-                self._proposer.for_fit()
-                for _ in range(min(self.budget.affordable(), PROPOSING.round // 2))
-            ]
-        )
+        count = min(self.budget.affordable(), PROPOSING.for_optima)
+        self._try([self._proposer.for_fit() for _ in range(count)])
         self.settle_fit()
 
     def trace(
@@ -159,53 +159,52 @@ class Search:
         head_start: Callable[[], None] | None = None,
         curves: bool = False,
     ) -> None:
-        """Bring each quantity's confidence set up to its threshold, reusing what still stands.
+        """Bring each quantity's confidence set up to its threshold, reusing what still stands."""
+        self.begin(thresholds, head_start)
+        self.go_on(curves)
+
+    def begin(
+        self, thresholds: Mapping[Quantity, float], head_start: Callable[[], None] | None = None
+    ) -> None:
+        """Take on these quantities in place of any others. `go_on` must follow.
 
         `head_start` may add the traces from the fit, if it knows a cheaper way to them.
-        `curves` asks for the lowest branch all the way between the ends.
         """
-        self._take_on(thresholds)
+        self.drop(self.sets.keys() - thresholds.keys())
+        self.take_on(thresholds)
         self._adopt(self.fit)
         if any(quantity.is_prediction for quantity in self._untraced):
-            self._trace_rim()
+            for point in trace_rim(self.runner, self.fit, self._looseness, self.rise):
+                self.pool.add(point.x, point.objective)
+            self._may_probe = True
         if head_start:
             head_start()
             self._untraced = set()
-        self.go_on(curves)
 
-    def add_if_closed(self, functions: Functions, added: Sequence[Quantity]) -> list[Quantity]:
-        """Trace further predictions, without proposals, and keep those that close on both sides.
-
-        `go_on` must follow, since their points may lie beyond any end.
-        """
-        self.runner, before = self.runner.renewed(functions=functions), dict(self._thresholds)
-        self._take_on(before | dict.fromkeys(added, self.rise))
-        self._measure_from_fit(added)
-        for advance in (self._trace_from_fit, self._resume):
-            advance()
-            added = [quantity for quantity in added if self.sets[quantity].is_closed]
-            self._take_on(before | dict.fromkeys(added, self.rise))
-        for quantity in added:
-            self.ledger.doubt(quantity)
-        return list(added)
-
-    def _take_on(self, thresholds: Mapping[Quantity, float]) -> None:
-        """Keep a confidence set for each of these quantities, and for no other."""
-        self._thresholds = thresholds
+    def take_on(self, thresholds: Mapping[Quantity, float]) -> None:
+        """Keep a confidence set for each of these quantities too, at its threshold."""
+        self._thresholds |= thresholds
         self.rise = max(self.rise, *thresholds.values())
-        for quantity in thresholds.keys() - self.sets.keys():
-            log_base = float(quantity.is_log)
-            log_base = log_base if quantity.is_prediction else self.box.log_base[quantity.position]
+        for quantity in (each for each in thresholds if each not in self.sets):
+            index, is_prediction, is_log = quantity
+            log_base = float(is_log) if is_prediction else self.box.log_base[index]
             self.sets[quantity] = ConfidenceSet(quantity, log_base)
             self._untraced.add(quantity)
-        self.sets = {quantity: self.sets[quantity] for quantity in thresholds}
-        self._untraced &= self.sets.keys()
+        self._measure_from_fit(thresholds)
+
+    def drop(self, quantities: Iterable[Quantity]) -> None:
+        for quantity in quantities:
+            del self.sets[quantity], self._thresholds[quantity]
+            self._untraced.discard(quantity)
 
     def go_on(self, curves: bool = False) -> None:
-        """Run the rounds until nothing is due. It costs nothing where the pool holds no news."""
+        """Run the rounds until nothing is due. It costs nothing where the pool holds no news.
+
+        `curves` asks for the lowest branch all the way between the ends.
+        """
         sets, curve_rounds = list(self.sets.values()), SEARCH_LIMITS.curve_rounds * curves
         while True:
-            self._resume()
+            self.resume()
             if self._probe_if_needed(sets) or self._tighten_if_needed(sets) or self._propose(sets):
                 continue
             drawn = sets if curve_rounds else []
@@ -296,7 +295,7 @@ class Search:
                 each.values if quantity.is_prediction else self.pool.x[:, quantity.position]
             )
 
-    def _resume(self) -> None:
+    def resume(self) -> None:
         """Trace until every point of the pool that is not rejected lies within the pieces."""
         for remaining in reversed(range(SEARCH_LIMITS.most_resumes)):
             before = self.fit.objective
@@ -306,7 +305,7 @@ class Search:
                     self.notice_better_fit()
             self._read_pool()
             if self._untraced and remaining:
-                self._trace_from_fit()
+                self.trace_from_fit()
                 continue
             for each in self.sets.values():
                 self._verified(each.new_witnesses)
@@ -327,18 +326,11 @@ class Search:
             side for each in members for side in each.sides_along(scalings, self.box, self.pool)
         ]
 
-    def _trace_from_fit(self) -> None:
+    def trace_from_fit(self) -> None:
+        """Trace both sides of each quantity that has none from the present fit."""
         waiting = sorted(self._untraced)
         self._run("Profiles", [side for q in waiting for side in self.sets[q].sides_from_fit()])
         self._untraced = set()
-
-    def _flatness(self, quantity: Quantity) -> float:
-        index = quantity.position
-        return (
-            0.0
-            if quantity.is_prediction
-            else self.basin.errors[index] / self._proposer.units[index]
-        )
 
     def _verified(self, select: Callable[[Pool], Iterable[int]]) -> list[int]:
         """Some rows of the pool, once they still stand at the problem's own tolerances."""
@@ -348,8 +340,9 @@ class Search:
         return list(select(self.pool))
 
     def _run(self, stage: str, sides: Sequence[Side]) -> None:
-        # The flattest directions take longest, and should start first.
-        weights = [self._flatness(side.quantity) for side in sides]
+        # The loosest parameters take longest, and should start first.
+        looseness = self._looseness
+        weights = [0 if s.quantity.is_prediction else looseness[s.quantity.position] for s in sides]
         waiting = Counter(side.quantity for side in sides)
 
         def arrived(index: int, found: Trace | TaskFailure) -> None:
@@ -373,34 +366,13 @@ class Search:
         left = sum(waiting.get(quantity, 1) > 0 for quantity in self._untraced)
         self.runner.show(name, len(self.sets) - left, len(self.sets))
 
-    def _trace_rim(self) -> None:
-        """Put points of the confidence region's rim into the pool."""
-        loosest = np.argsort(-self.basin.errors / self._proposer.units, kind="stable")
-        level = PROPOSING.rim_height * self.rise
-        tasks = [
-            (
-                Side(Quantity(index), direction, self.fit, self.fit.x[index], level, TOLERANCE.way),
-                rank < PROPOSING.rim_parameters,
-            )
-            for rank, index in enumerate(loosest[~self.box.pinned[loosest]].tolist())
-            for direction in (-1, 1)
-        ]
-        for points in self.runner.run("Rim", rim_points, tasks):
-            for point in () if isinstance(points, TaskFailure) else points:
-                self.pool.add(point.x, point.objective)
-        self._may_probe = True
-
     def _probe_if_needed(self, sets: Sequence[ConfidenceSet]) -> bool:
         """Look around the fit, once, if a prediction's slope has not led it to the threshold."""
         stops = (each.end(d).stop for each in sets if each.quantity.is_prediction for d in (-1, 1))
         if not self._may_probe or all(s and s.status.has_value and not s.jumped for s in stops):
             return False
         self._may_probe = False
-        near, _ = probe_points(self.runner.workspace, self.fit, self.rise)
-        inside = self.pool.x[self.pool.below(self.fit.objective + self.rise)]
-        rim = inside[np.union1d(inside.argmin(axis=0), inside.argmax(axis=0))]
-        # Points twice as far out show where a prediction that moves in steps has its next one.
-        self.add_points(np.vstack([near, self.box.clip(2 * rim - self.fit.x)]))
+        self.add_points(points_around(self.runner.workspace, self.fit, self.pool, self.rise))
         return True
 
     def _propose(self, sets: Sequence[ConfidenceSet]) -> bool:
@@ -427,8 +399,10 @@ class Search:
 
     def _swaps(self, share: float) -> list[Proposal]:
         """The look for twins, which each new fit gets once, however much it is like a parabola."""
-        affordable = self.budget.affordable(share)
-        if not affordable or self.fit.objective > self._swapped_at - STOPPING.clear_gain:
+        if (
+            not (most := self.budget.confirmable())
+            or self.fit.objective > self._swapped_at - STOPPING.clear_gain
+        ):
             return []
         self._swapped_at, exchanges = self.fit.objective, self._proposer.exchanges()
         if len(exchanges) > PROPOSING.most_exchanges:
@@ -437,7 +411,9 @@ class Search:
             exchanges = [
                 exchanges[i] for i in np.argsort(values, kind="stable")[: PROPOSING.most_exchanges]
             ]
-        return [*exchanges, *self._proposer.reflections(), *self._proposer.leaps()][:affordable]
+        # Most swaps lose within a few steps, so they are due even where the share is spent.
+        swaps = [*exchanges, *self._proposer.reflections()][:most]
+        return [*swaps, *self._proposer.leaps()][: max(self.budget.affordable(share), len(swaps))]
 
     def _try(self, proposals: Sequence[Proposal]) -> bool:
         """Refit some proposals, and add what they find to the pool. False if there are none."""
@@ -448,7 +424,9 @@ class Search:
 
         arrived()
         tasks = [(proposal, self._incumbent) for proposal in proposals]
-        trials = self.runner.run("Search", try_proposal, tasks, arrived=arrived)
+        # Fresh starts take longest, and should start first.
+        weights = [proposal.kind is Kind.FRESH for proposal in proposals]
+        trials = self.runner.run("Search", try_proposal, tasks, weights, arrived)
         for proposal, found in zip(proposals, trials, strict=True):
             trial = found if isinstance(found, Trial) else Trial(effort=1.0)
             if trial.basin:

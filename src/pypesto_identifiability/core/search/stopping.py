@@ -4,7 +4,11 @@ Each proposal ends in a minimum. The share of n proposals whose minimum was met 
 the chance that the next meets a new one (Good 1953). We weigh each such minimum by how near it came
 to changing an answer, add the changes themselves, and stop when
 
-    (prior + Σ weights) / n ≤ risk.
+    (prior + changes + min(Σ weights, K)) / n ≤ risk.
+
+Near misses are only a hint, and in a sloppy valley every refit stops at a height of its own. K lets
+the outcomes overrule them: n proposals without a change put its chance below 3 / n with 95 %
+confidence, which is the rule of three (Hanley and Lippman-Hand 1983).
 
 The search for the fit and that for the ends each stop by this rule.
 """
@@ -54,22 +58,31 @@ class Tally:
         self.met = {height + by: times for height, times in self.met.items()}
 
     @property
-    def surprises(self) -> float:
+    def near_misses(self) -> float:
+        """The weights of the minima that were met only once."""
         heights = (max(height, 0.0) for height, times in self.met.items() if times == 1)
-        weights = sum((1 + height / STOPPING.near_height) ** -2 for height in heights)
-        return self.prior + self.changes + weights
+        return sum((1 + height / STOPPING.near_height) ** -2 for height in heights)
+
+    @property
+    def surprises(self) -> float:
+        return self.prior + self.changes + self.near_misses
+
+
+def _surprises(tallies: Collection[Tally]) -> float:
+    most = STOPPING.most_near_misses + STOPPING.near_misses_per_target * len(tallies)
+    near_misses = min(sum(each.near_misses for each in tallies), most)
+    return STOPPING.prior + sum(each.prior + each.changes for each in tallies) + near_misses
 
 
 def chance(tallies: Collection[Tally]) -> float:
     """The estimated chance that another proposal for one of these targets changes something."""
-    surprises = STOPPING.prior + sum(each.surprises for each in tallies)
+    surprises = _surprises(tallies)
     return min(surprises / max(sum(each.proposals for each in tallies), surprises), 1.0)
 
 
 def proposals_due(tallies: Collection[Tally], scale: float) -> int:
     """How many more must meet nothing new until the chance is the risk, divided by `scale`."""
-    surprises = STOPPING.prior + sum(each.surprises for each in tallies)
-    wanted = round(scale * surprises / STOPPING.risk) if tallies else 0
+    wanted = round(scale * _surprises(tallies) / STOPPING.risk) if tallies else 0
     given_up = sum(each.failures for each in tallies) // STOPPING.retries
     return max(wanted - given_up - sum(each.proposals for each in tallies), 0)
 
@@ -90,7 +103,8 @@ class Budget:
 
     def affordable(self, share: float = 1.0) -> int:
         """How many proposals of the usual cost are left in a share of it."""
-        return self._left(share * default_budget(self.work))
+        left = self._left(share * default_budget(self.work))
+        return left if left >= BUDGET.least_round * self.proposals else 0
 
     def confirmable(self) -> int:
         """The same for confirmations, without which no end counts."""
