@@ -22,7 +22,9 @@ def kernel_gains(_shared):
     calls = {
         kernels.box_minimum: (*problem, -0.3 * ones, 0.3 * ones),
         kernels.damped_step: (*problem, ones, 0.1, -0.3 * ones, 0.3 * ones),
-        kernels.natural_units: (ones, ones, 0 * ones, ones),
+        kernels.step_limits: (ones, 0 * ones, 2 * ones, 0 * ones, ones, np.arange(1)),
+        kernels.destination: (ones, ones, 0 * ones, 3 * ones),
+        kernels.secant_update: (*problem, ones, ones, 0.05),
         continuous.row_terms: (rows, 1 + rows**2, 0 * rows, normal),
         continuous.noise_curvature: (jacobian, np.eye(20)[np.arange(200) % 3], rows, normal),
     }

@@ -40,6 +40,24 @@ def test_a_saddle_is_reported():
     assert not kernels.box_minimum(np.diag([1.0, -1.0]), np.ones(2), -np.ones(2), np.ones(2))[1]
 
 
+@seeded
+@given(SEEDS, st.sampled_from([0.0, 0.05, np.inf]))
+def test_a_secant_update_is_symmetric_and_maps_the_move_to_the_turn(seed, safe_cosine):
+    rng = np.random.default_rng(seed)
+    half, (move, turn) = rng.normal(size=(4, 4)), rng.normal(size=(2, 4))
+    updated = kernels.secant_update(half + half.T, move, turn, rng.uniform(0.1, 9, 4), safe_cosine)
+    np.testing.assert_array_equal(updated, updated.T)
+    np.testing.assert_allclose(updated @ move, turn, atol=1e-9)
+    assert np.linalg.matrix_rank(updated - half - half.T, 1e-8) <= 1 + (safe_cosine > 0)
+
+
+def test_a_move_to_a_bound_ends_exactly_on_it():
+    x, lower, upper = np.array([0.7, 0.1, 0.2]), np.full(3, 0.1), np.full(3, 0.9) / 0.7
+    move = np.array([lower[0] - x[0], 9.0, 0.25])
+    assert x[0] + move[0] != lower[0]
+    assert kernels.destination(x, move, lower, upper).tolist() == [lower[0], upper[1], 0.45]
+
+
 class Linear:
     """The mean and log σ are linear in x, so the known curvature is the whole Hessian."""
 

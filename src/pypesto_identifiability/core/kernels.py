@@ -1,4 +1,4 @@
-"""The quadratic programme that gives each step of a refit, compiled by numba.
+"""The arithmetic of each step of a refit, compiled by numba. A step is the quadratic programme
 
     minimise  g·d + ½ dᵀ(H + λW)d   subject to   low ≤ d ≤ high
 
@@ -9,11 +9,13 @@ way, and release a bound whose multiplier has the wrong sign.
 
 import numpy as np
 from numba import njit
+from numpy.typing import NDArray
 
-from .likelihood.box import Matrix, Vector
+from .likelihood.box import Mask, Matrix, Vector
 
 
-@njit(cache=True, nogil=True)
+# Sums may be taken in any order, which lets the processor take several terms at once.
+@njit(cache=True, nogil=True, fastmath={"reassoc"})
 def box_minimum(
     hessian: Matrix, gradient: Vector, low: Vector, high: Vector
 ) -> tuple[Vector, bool]:
@@ -115,17 +117,78 @@ def damped_step(
 
 
 @njit(cache=True, nogil=True)
-def natural_units(x: Vector, width: Vector, log_base: Vector, curvature: Vector) -> Vector:
-    """The length of a large move in each parameter, whatever its units.
+def step_limits(
+    x: Vector,
+    lower: Vector,
+    upper: Vector,
+    log_base: Vector,
+    curvature: Vector,
+    held: NDArray[np.int64],
+) -> tuple[Vector, Mask, Vector, Vector, Vector]:
+    """The natural units u, which parameters may move, their weights 1/u², `low` and `high`.
 
-    A decade on a log scale. On a linear one, the parameter's size or ten standard deviations.
+    A natural unit is the length of a large move: a decade on a log scale, and on a linear one the
+    parameter's size or ten standard deviations.
     """
-    units = np.empty(len(x))
-    for i in range(len(x)):
+    size = len(x)
+    units, movable = np.empty(size), np.empty(size, np.bool_)
+    weights, low, high = np.zeros(size), np.zeros(size), np.zeros(size)
+    for i in range(size):
+        movable[i] = lower[i] != upper[i]
+    for i in held:
+        movable[i] = False
+    for i in range(size):
         if log_base[i] > 0:
             units[i] = np.log(10.0) / log_base[i]
-            continue
-        unit = 10 / np.sqrt(abs(curvature[i])) if curvature[i] != 0 else np.inf
-        unit = min(max(abs(x[i]), unit), width[i])
-        units[i] = unit if 0 < unit < 1e100 else max(abs(x[i]), 1.0)
-    return units
+        else:
+            unit = 10 / np.sqrt(abs(curvature[i])) if curvature[i] != 0 else np.inf
+            unit = min(max(abs(x[i]), unit), upper[i] - lower[i])
+            units[i] = unit if 0 < unit < 1e100 else max(abs(x[i]), 1.0)
+        if movable[i]:
+            weights[i] = 1 / max(units[i] ** 2, 1e-300)
+            low[i], high[i] = lower[i] - x[i], upper[i] - x[i]
+    return units, movable, weights, low, high
+
+
+@njit(cache=True, nogil=True)
+def destination(x: Vector, move: Vector, lower: Vector, upper: Vector) -> Vector:
+    """Where a move leads within the box: exactly on a bound where it goes to one."""
+    there = np.empty(len(x))
+    for i in range(len(x)):
+        if move[i] >= upper[i] - x[i]:
+            there[i] = upper[i]
+        elif move[i] <= lower[i] - x[i]:
+            there[i] = lower[i]
+        else:
+            there[i] = min(max(x[i] + move[i], lower[i]), upper[i])
+    return there
+
+
+@njit(cache=True, nogil=True, error_model="numpy")
+def secant_update(
+    matrix: Matrix, move: Vector, turn: Vector, units: Vector, safe_cosine: float
+) -> Matrix:
+    """A symmetric matrix near `matrix` that maps `move` to `turn`.
+
+    The rank-one update keeps what earlier steps have taught, and is taken if its error and the move
+    have the safe cosine. The other is Powell's, which changes the matrix least in natural units.
+    """
+    size = len(move)
+    error, along, error_size, move_size = turn.copy(), 0.0, 0.0, 0.0
+    for i in range(size):
+        for j in range(size):
+            error[i] -= matrix[i, j] * move[j]
+        along += error[i] * move[i]
+        error_size += (error[i] * units[i]) ** 2
+        move_size += (move[i] / units[i]) ** 2
+    is_safe = abs(along) > safe_cosine * np.sqrt(error_size * move_size)
+    updated, direction = matrix.copy(), np.empty(size)
+    if not move_size > 0:
+        return updated
+    for i in range(size):
+        direction[i] = error[i] / along if is_safe else move[i] / units[i] ** 2 / move_size
+    for i in range(size):
+        for j in range(size):
+            mixed = error[i] * direction[j] + direction[i] * error[j]
+            updated[i, j] += mixed - along * (direction[i] * direction[j])
+    return updated

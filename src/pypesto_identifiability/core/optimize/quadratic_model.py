@@ -13,8 +13,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..kernels import damped_step, natural_units
-from ..likelihood.box import Box, Matrix, Vector
+from ..kernels import damped_step, destination, secant_update, step_limits
+from ..likelihood.box import Box, Mask, Matrix, Vector
 from ..likelihood.differences import column, differentiate
 from ..likelihood.likelihood import Evaluation, Kinks, Likelihood, SimulationError
 from .constants import SECANT, TRUST, VALLEY
@@ -63,12 +63,9 @@ class QuadraticModel:
         diagonal = (self.hessian if point.fisher is None else point.fisher).diagonal().copy()
         if point.kinks is not None:
             diagonal += (point.kinks.jacobian**2).sum(axis=0)
-        self.units = natural_units(point.x, box.width, box.log_base, diagonal)
-        self.movable = ~box.pinned
-        self.movable[list(held)] = False
-        self.weights = self.movable / self.units**2
-        self.low = np.where(self.movable, box.lower - point.x, 0.0)
-        self.high = np.where(self.movable, box.upper - point.x, 0.0)
+        self.units, self.movable, self.weights, self.low, self.high = step_limits(
+            point.x, box.lower, box.upper, box.log_base, diagonal, np.array(held, np.int64)
+        )
 
     @property
     def information(self) -> Matrix:
@@ -104,28 +101,31 @@ class QuadraticModel:
 
     def destination(self, move: Vector) -> Vector:
         """Where a move leads: exactly on a bound where it goes to one."""
-        x, box = self.point.x, self.box
-        inside = np.where(move <= box.lower - x, box.lower, box.clip(x + move))
-        return np.where(move >= box.upper - x, box.upper, inside)
+        return destination(self.point.x, move, self.box.lower, self.box.upper)
+
+    def spectrum(self, matrix: Matrix, free: Mask) -> tuple[Vector, Matrix]:
+        """The eigenvalues of a curvature among some parameters, in natural units and ascending.
+
+        The columns of the second result are their directions, with 0 for the other parameters.
+        """
+        units = self.units[free]
+        values, vectors = np.linalg.eigh(matrix[free][:, free] * (units * units[:, None]))
+        directions = np.zeros((len(free), len(values)))
+        directions[free] = vectors
+        return values, directions
 
     def covariance(self, damping: float) -> Matrix:
         """The inverse curvature of the movable parameters; `damping` stands in where it is flat."""
-        block = np.ix_(self.movable, self.movable)
-        scale = np.outer(self.units, self.units)[block]
-        values, vectors = np.linalg.eigh(self.information[block] * scale)
-        covariance = np.zeros_like(self.hessian)
-        covariance[block] = (vectors / (abs(values) + damping)) @ vectors.T * scale
-        return covariance
+        values, directions = self.spectrum(self.information, self.movable)
+        moves = directions * self.units[:, None]
+        return (moves / (abs(values) + damping)) @ moves.T
 
     def _convex(self, hessian: Matrix) -> Matrix:
         # Only the movable block: along a held coordinate a profile may well be concave.
-        block = np.ix_(self.movable, self.movable)
-        scale = np.outer(self.units, self.units)[block]
-        values, vectors = np.linalg.eigh(hessian[block] * scale)
-        values = np.maximum(abs(values), 1e-13 * abs(values).max())
-        convex = hessian.copy()
-        convex[block] = (vectors * values) @ vectors.T / scale
-        return convex
+        values, directions = self.spectrum(hessian, self.movable)
+        values, slopes = abs(values), directions / self.units[:, None]
+        convex = (slopes * np.maximum(values, 1e-13 * values.max())) @ slopes.T
+        return np.where(self.movable & self.movable[:, None], convex, hessian)
 
     def _kinked_step(
         self, kinks: Kinks, damping: float, low: Vector, high: Vector, gradient: Vector
@@ -209,11 +209,9 @@ def with_weak_curvature(likelihood: Likelihood, local: Local) -> Local:
         or _is_in_narrow_valley(point, model.units)
     ):
         return local
-    units = model.units[free]
-    values, vectors = np.linalg.eigh(model.hessian[np.ix_(free, free)] * np.outer(units, units))
-    weak = vectors[:, (values > SECANT.weak[0]) & (values < SECANT.weak[1])]
-    moves, turns = np.zeros((2, len(free), weak.shape[1]))
-    moves[free] = SECANT.probe * weak * units[:, None]
+    values, directions = model.spectrum(model.hessian, free)
+    weak = directions[:, (values > SECANT.weak[0]) & (values < SECANT.weak[1])]
+    moves, turns = SECANT.probe * weak * model.units[:, None], np.zeros_like(weak)
     for move, turn in zip(moves.T, turns.T, strict=True):
         there = likelihood.evaluate(point.x + move, derivatives=True)
         if there.failure:
@@ -277,13 +275,7 @@ def moved(likelihood: Likelihood, local: Local, new: Evaluation, units: Vector) 
     # Trust the secant term while the model predicts the objective better with it than without.
     bend = new.value - old.value - old.gradient @ move
     with_it, without = (abs(bend - move @ curvature(local, on) @ move / 2) for on in (True, False))
-    error = missed - secant @ move
-    # The symmetric rank-one update where it is safe: it keeps what earlier steps have taught.
-    safe = abs(error @ move) > SECANT.safe_cosine * np.linalg.norm(error * units) * np.linalg.norm(
-        move / units
-    )
-    direction = error * np.sign(error @ move) if safe else move / units**2
-    secant = secant + _least_change(move, error, direction)
+    secant = secant_update(secant, move, missed, units, SECANT.safe_cosine)
     return replace(arrived, secant=secant, trusts_secant=bool(with_it <= SECANT.grace * without))
 
 
@@ -293,14 +285,4 @@ def _quasi_newton(hessian: Matrix, move: Vector, turn: Vector, units: Vector) ->
         return (
             hessian + np.outer(turn, turn / (move @ turn)) - np.outer(along, along / (move @ along))
         )
-    return hessian + _least_change(move, turn - along, move / units**2)
-
-
-def _least_change(move: Vector, error: Vector, direction: Vector) -> Matrix:
-    """The symmetric rank-two matrix that maps `move` to `error`."""
-    overlap = direction @ move
-    if not overlap > 0:
-        return np.zeros((len(move), len(move)))
-    direction = direction / overlap
-    half = (error - 0.5 * (error @ move) * direction)[:, None] * direction
-    return half + half.T
+    return secant_update(hessian, move, turn, units, np.inf)

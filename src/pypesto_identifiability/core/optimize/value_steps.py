@@ -159,9 +159,7 @@ def _stiff_direction(model: QuadraticModel, x: Vector) -> Vector | None:
         or not (fisher.diagonal() * units**2)[free].sum() * length >= VALLEY.widths**2
     ):
         return None
-    values, vectors = np.linalg.eigh((fisher * np.outer(units, units))[np.ix_(free, free)])
+    values, vectors = model.spectrum(fisher, free)
     if len(values) > 1 and values[-1] < VALLEY.stiffness_gap * values[-2]:
         return None
-    direction = np.zeros(len(x))
-    direction[free] = vectors[:, -1] * units[free] / np.sqrt(values[-1])
-    return direction
+    return vectors[:, -1] * units / np.sqrt(values[-1])

@@ -143,12 +143,10 @@ def _weak_directions(
     # A symmetry leaves neither slope nor curvature.
     pressed = np.where(model.gradient > 0, model.low, model.high) == 0
     free = model.movable & ~(pressed & (abs(model.gradient) * model.units > tolerance))
-    values, vectors = np.linalg.eigh(information[np.ix_(free, free)])
+    values, vectors = model.spectrum(model.information, free)
     null = values < WEAK.null_curvature + 1e-13 * abs(values).max(initial=0.0)
-    sizes = abs(vectors).max(axis=0, initial=0.0)
-    directions = np.zeros((len(values), len(free)))
-    directions[:, free] = (vectors / sizes).T
-    for direction in directions[null][: WEAK.most_directions]:
+    for vector in vectors.T[null][: WEAK.most_directions]:
+        direction = vector / abs(vector).max()
         move = WEAK.saddle_move * direction * model.units
         room = [model.weights @ np.clip(s * move, model.low, model.high) ** 2 for s in (1, -1)]
         yield direction * (1 if room[0] >= room[1] else -1), WEAK.saddle_move, WEAK.saddle_move
@@ -158,18 +156,18 @@ def _plateaus(
     model: QuadraticModel, information: Matrix, tolerance: float
 ) -> tuple[Vector, Vector, Matrix]:
     """Slopes and curvatures along directions among the parameters on log scales, in decades."""
-    gradient, axes = model.gradient * model.units, np.eye(len(model.units))
+    gradient = model.gradient * model.units
     logarithmic, own = model.movable & (model.box.log_base > 0), information.diagonal()
     idle = logarithmic & (own < WEAK.idle_curvature)
     active = model.movable & ~idle & (np.where(gradient > 0, model.low, model.high) != 0)
 
-    among = active & logarithmic
-    values, vectors = np.linalg.eigh(information[np.ix_(among, among)])
-    values = np.maximum(values, 1e-16 * values.max(initial=0.0))
-    mixed = vectors.T @ axes[among]
+    values, vectors = model.spectrum(model.information, active & logarithmic)
+    values, mixed = np.maximum(values, 1e-16 * values.max(initial=0.0)) + 1e-300, vectors.T
+    if not idle.any():
+        return mixed @ gradient, values, mixed
 
     # Each idle parameter goes alone, with the others refitted.
-    block, coupling = information[np.ix_(active, active)], information[np.ix_(active, idle)]
+    block, coupling = information[active][:, active], information[active][:, idle]
     ridge = np.diag(open_damping(tolerance) + 1e-12 * own[active])
     response = np.linalg.solve(block + ridge, coupling)
     slopes = gradient[idle] - gradient[active] @ response
@@ -177,6 +175,6 @@ def _plateaus(
     curvatures = np.maximum(own[idle] - (coupling * response).sum(axis=0), 1e-4 * own[idle])
     return (
         np.append(mixed @ gradient, slopes),
-        np.append(values, curvatures) + 1e-300,
-        np.vstack([mixed, axes[idle]]),
+        np.append(values, curvatures + 1e-300),
+        np.vstack([mixed, np.eye(len(idle))[idle]]),
     )
