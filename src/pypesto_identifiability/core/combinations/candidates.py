@@ -17,7 +17,7 @@ from ..likelihood.box import Matrix
 from ..profile.intervals import Quantity
 from ..rank import Combination
 from ..search.rounds import Search
-from .constants import CANDIDATES
+from .constants import SHORTLIST
 from .functions import CombinationFunctions
 from .invariants import product_of
 
@@ -39,8 +39,8 @@ def trace_combinations(
     closed = _add_if_closed(search, tried, untried_exact())
     search.go_on()
     due = untried_exact()
-    most = len(tried) + len(due) + CANDIDATES.most_tried
-    for _ in range(CANDIDATES.rounds):
+    most = len(tried) + len(due) + SHORTLIST.most_tried
+    for _ in range(SHORTLIST.rounds):
         standing = [each for quantity, each in closed.items() if search.sets[quantity].is_closed]
         new = _new_products(search, [*standing, *due], tried)
         late = _add_if_closed(search, tried, [*due, *islice(new, most - len(tried) - len(due))])
@@ -120,17 +120,17 @@ def narrow_products(logs: Matrix) -> Iterator[Matrix]:
         return
     covariance, products = np.cov(logs, rowvar=False), np.eye(count)
     variances = covariance.diagonal()
-    for _ in range(1, min(CANDIDATES.most_members, count)):
+    for _ in range(1, min(SHORTLIST.most_members, count)):
         pulls = products @ covariance
         extended = (pulls * products).sum(axis=1, keepdims=True) + variances - 2 * abs(pulls)
         least = np.minimum(np.where(products, variances, np.inf).min(axis=1)[:, None], variances)
         scores = np.where(products, np.inf, extended / least).ravel()
-        best = np.argsort(scores, kind="stable")[: CANDIDATES.beam]
+        best = np.argsort(scores, kind="stable")[: SHORTLIST.beam]
         rows, added = np.divmod(best[np.isfinite(scores[best])], count)
         products = products[rows] - np.copysign(1, pulls[rows, added, None]) * np.eye(count)[added]
         leading = products[np.arange(len(products)), (products != 0).argmax(axis=1)]
         products = np.unique(products * leading[:, None] + 0.0, axis=0)
         ranges = np.ptp(logs @ products.T, axis=0)
         shares = ranges / np.where(products, spans, np.inf).min(axis=1)
-        is_narrow = (shares < CANDIDATES.narrower) & (ranges < CANDIDATES.most_decades * log(10))
+        is_narrow = (shares < SHORTLIST.narrower) & (ranges < SHORTLIST.most_decades * log(10))
         yield from products[is_narrow][np.argsort(ranges[is_narrow], kind="stable")]

@@ -58,7 +58,7 @@ class Verifying:
 
 
 @dataclass(frozen=True)
-class Candidates:
+class Shortlisting:
     """The products that get a profile. One that does not close has cost two sides in vain."""
 
     most_members: int = 4
@@ -73,4 +73,4 @@ class Candidates:
     most_tried: int = 12
 
 
-STACKING, VERIFYING, CANDIDATES = Stacking(), Verifying(), Candidates()
+STACKING, VERIFYING, SHORTLIST = Stacking(), Verifying(), Shortlisting()

@@ -1,4 +1,4 @@
-"""What predictions need beside the tracer: probes, the rim, a band's chains, a new measurement."""
+"""What predictions need beside the tracer: probes, a band's chains, and a new measurement."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -9,7 +9,6 @@ from scipy import special
 from ..likelihood.box import Box, Matrix, Vector
 from ..likelihood.likelihood import Evaluation, Likelihood, Purpose, SimulationError
 from ..likelihood.terms import Simulation, Simulator, TermLikelihood
-from ..optimize.constants import TRUST
 from ..optimize.fit import Optimum
 from ..optimize.gauss_newton import open_damping
 from ..optimize.quadratic_model import Local, QuadraticModel
@@ -17,7 +16,7 @@ from ..optimize.weak_directions import escape
 from ..vocabulary import Status
 from ..workspace import Workspace
 from .continuation import Constraint, State, constraint_of
-from .intervals import Point, Stop, Trace
+from .intervals import Stop, Trace
 from .side import Side
 from .tracer import trace_from
 from .widening import restraint
@@ -26,8 +25,6 @@ from .widening import restraint
 PROBE_SHARES, FAR_PROBES = (-1.3, -0.6, 0.6, 1.3), 4
 # The solver's error builds up over its steps, to so many of its relative tolerances.
 BUILD_UP = 10
-# A point is on the rim if it meets √(statistic / T) to this share.
-NEAR_RIM = 0.15
 # Longer chains save little more, and leave workers idle.
 LONGEST_CHAIN = 25
 # A penalty of this width, in standard errors, lets a prediction slip too little to matter.
@@ -51,28 +48,6 @@ def probe_points(workspace: Workspace, fit: Optimum, threshold: float) -> tuple[
     moves = np.sqrt(2 * threshold) * np.vstack([signs @ axes / count, axes])
     near = [box.clip(fit.x + share * moves) for share in PROBE_SHARES]
     return np.vstack(near), box.finite(fit.x).latin_hypercube(FAR_PROBES, rng)
-
-
-def rim_points(workspace: Workspace, task: tuple[Side, bool]) -> Sequence[Point]:
-    """Points towards the end of a parameter's side, from the fit's model and with no gradient.
-
-    If the flag is set, a side that proves to be no parabola is traced.
-    """
-    side, may_trace = task
-    fit, index = side.fit, side.quantity.position
-    likelihood = workspace.likelihood.at(Purpose.TRACE)
-    model = QuadraticModel(fit.local, likelihood.box, fisher_only=True)
-    shift = np.sqrt(2 * side.threshold * model.covariance(TRUST.initial_damping)[index, index])
-    shift = np.clip(side.direction * shift, model.low[index], model.high[index])
-    move = model.shifted({index: shift}, TRUST.initial_damping).move
-    point = likelihood.evaluate(model.destination(move))
-    height = np.sqrt(max(point.value - fit.objective, 0.0) / side.threshold)
-    if may_trace and not abs(height - 1) < NEAR_RIM:
-        rough = replace(side, enough=(1 - NEAR_RIM) ** 2 * side.threshold)
-        return trace_from(workspace, rough, None, points=1).trace.points
-    if 1 < height < np.inf:
-        point = likelihood.evaluate(model.destination(move / height))
-    return [] if point.failure else [Point(point.x[index], point.value, point.x)]
 
 
 def is_constant(near: Vector, far: Vector, errors: tuple[float, float]) -> bool:

@@ -32,6 +32,8 @@ class Proposing:
     # to it.
     rim_height: float = 0.9
     rim_parameters: int = 12
+    # A point is on the rim if it meets √(statistic / T) to this share.
+    near_rim: float = 0.15
 
 
 @dataclass(frozen=True)

@@ -3,14 +3,21 @@
 A prediction need not be monotone, so its extremes may lie where its gradient does not lead.
 """
 
+from collections.abc import Sequence
+from dataclasses import replace
+
 import numpy as np
 
 from ..likelihood.box import Matrix, Vector
+from ..likelihood.likelihood import Purpose
+from ..optimize.constants import TRUST
 from ..optimize.fit import Optimum
+from ..optimize.quadratic_model import QuadraticModel
 from ..profile.constants import TOLERANCE
 from ..profile.intervals import Point, Quantity
-from ..profile.predictions import probe_points, rim_points
+from ..profile.predictions import probe_points
 from ..profile.side import Side
+from ..profile.tracer import trace_from
 from ..tasks import TaskFailure
 from ..workspace import Runner, Workspace
 from .constants import PROPOSING
@@ -31,6 +38,28 @@ def trace_rim(runner: Runner, fit: Optimum, looseness: Vector, rise: float) -> l
     ]
     found = runner.run("Rim", rim_points, tasks)
     return [point for points in found if not isinstance(points, TaskFailure) for point in points]
+
+
+def rim_points(workspace: Workspace, task: tuple[Side, bool]) -> Sequence[Point]:
+    """Points towards the end of a parameter's side, from the fit's model and with no gradient.
+
+    If the flag is set, a side that proves to be no parabola is traced.
+    """
+    side, may_trace = task
+    fit, index = side.fit, side.quantity.position
+    likelihood = workspace.likelihood.at(Purpose.TRACE)
+    model = QuadraticModel(fit.local, likelihood.box, fisher_only=True)
+    shift = np.sqrt(2 * side.threshold * model.covariance(TRUST.initial_damping)[index, index])
+    shift = np.clip(side.direction * shift, model.low[index], model.high[index])
+    move = model.shifted({index: shift}, TRUST.initial_damping).move
+    point = likelihood.evaluate(model.destination(move))
+    height = np.sqrt(max(point.value - fit.objective, 0.0) / side.threshold)
+    if may_trace and not abs(height - 1) < PROPOSING.near_rim:
+        rough = replace(side, enough=(1 - PROPOSING.near_rim) ** 2 * side.threshold)
+        return trace_from(workspace, rough, None, points=1).trace.points
+    if 1 < height < np.inf:
+        point = likelihood.evaluate(model.destination(move / height))
+    return [] if point.failure else [Point(point.x[index], point.value, point.x)]
 
 
 def points_around(workspace: Workspace, fit: Optimum, pool: Pool, rise: float) -> Matrix:
