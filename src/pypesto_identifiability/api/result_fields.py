@@ -8,6 +8,7 @@ import numpy as np
 
 from ..core.inference import Inference, best_first
 from ..core.likelihood.box import Vector
+from ..core.likelihood.likelihood import Purpose
 from ..core.notes import Code
 from ..core.optimize.constrained import Corrector, Holds, refit
 from ..core.optimize.fit import Start, unevaluated
@@ -175,7 +176,7 @@ def _few_data_notes(context: Context, inference: Inference) -> Iterator[Note]:
     covered = chi_square_coverage(threshold.level, rows, size - noisy)
     misses_too_often = 1 - covered > TOLERATED_MISSES * (1 - threshold.level)
     if threshold.kind == "chi_square" and noisy and misses_too_often:
-        noise = NoiseModel.probed(terms, [inference.fit.x[:size]])
+        noise = NoiseModel.probed(terms.at(Purpose.TRACE), [inference.fit.x[:size]])
         others = [kind for kind in suitable_kinds(terms, noise) if kind != "chi_square"]
         yield note(Code.FEW_DATA_FOR_CHI_SQUARE, data=rows, parameters=size, thresholds=others)
     if isinstance(threshold.bootstrap, WildBootstrap) and rows < WILD_DATA_PER_PARAMETER * size:

@@ -50,7 +50,8 @@ def settle(
         if away is None:
             break
         again = correct(likelihood, held, away, tolerance, iterations, race)
-        if again.point.failure:
+        # A gain that is gone once derivatives are asked for was the solver's noise.
+        if not again.point.value < local.point.value:
             break
         local = again
     return local
