@@ -67,3 +67,15 @@ def column(
         slope = np.where(is_step, 0.0, (near * (b / a) - far * (a / b)) / (b - a))
         return slope, float(abs(near).max() + abs(far).max())
     raise failure
+
+
+@np.errstate(all="ignore")
+def updated_jacobian(jacobian: Matrix, move: Vector, change: Vector) -> Matrix:
+    """Broyden's update, after which the Jacobian predicts the `change` that a move has made.
+
+    Each row's error is spread over its parameters by their effect on it. That keeps the
+    Jacobian's zeros, as Schubert's (1970) update does.
+    """
+    shares = jacobian**2 * move
+    shares /= (shares @ move + 1e-300)[:, None]
+    return jacobian + (change - jacobian @ move)[:, None] * shares

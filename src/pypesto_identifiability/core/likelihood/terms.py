@@ -17,6 +17,7 @@ from .box import Box, Mask, Matrix, Vector
 from .continuous import noise_curvature
 from .data import Data as Data
 from .data import RowTerms
+from .differences import updated_jacobian
 from .error_control import ErrorControl
 from .likelihood import Evaluation, Kinks, Likelihood, Meter, Purpose, SimulationError
 from .projection import Factors, best_factors
@@ -195,15 +196,10 @@ class TermLikelihood(Likelihood):
         found = self.assemble(x, Simulation(mean, sigma), prior)
         return found if found.value < point.value else point
 
-    @np.errstate(invalid="ignore")
     def broyden(self, reference: Evaluation, trial: Evaluation) -> Evaluation | None:
         old, new, move = reference.source.simulation, trial.source.simulation, trial.x - reference.x
         prior = self.prior.evaluate(trial.x, True) if self.prior else None
-        # Each row's error of prediction is spread over its parameters by their effect on it. That
-        # keeps the Jacobian's zeros, as Schubert's (1970) update does.
-        shares = old.d_mean**2 * move
-        shares /= (shares @ move + 1e-300)[:, None]
-        d_mean = old.d_mean + (new.mean - old.mean - old.d_mean @ move)[:, None] * shares
+        d_mean = updated_jacobian(old.d_mean, move, new.mean - old.mean)
         updated = new._replace(d_mean=d_mean, d_log_sigma=old.d_log_sigma)
         found = self.assemble(trial.x, updated, prior)
         return None if found.failure else found

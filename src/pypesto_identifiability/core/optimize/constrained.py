@@ -14,6 +14,7 @@ from typing import NamedTuple, Protocol, Self
 import numpy as np
 
 from ..likelihood.box import Vector
+from ..likelihood.differences import updated_jacobian
 from ..likelihood.likelihood import (
     Evaluation,
     Functions,
@@ -155,6 +156,7 @@ class _Wrapper(Likelihood):
         self.inner = inner
         self.box, self.meter, self.purpose = inner.box, inner.meter, inner.purpose
         self.has_gradient, self.error_control = inner.has_gradient, inner.error_control
+        self.has_rows = inner.has_rows
 
     def at(self, purpose: Purpose) -> Self:
         other = super().at(purpose)
@@ -191,6 +193,14 @@ class WithReading(_Wrapper):
     def frozen_gradient(self, reference: Evaluation, trial: Evaluation) -> Vector | None:
         return self.inner.frozen_gradient(reference, trial)
 
+    def broyden(self, reference: Evaluation, trial: Evaluation) -> Evaluation | None:
+        updated, old, new = self.inner.broyden(reference, trial), reference.reading, trial.reading
+        if updated is None or old is None or new is None:
+            return None
+        slopes, move = np.asarray(old.gradient)[None], trial.x - reference.x
+        [slope] = updated_jacobian(slopes, move, np.array([new.value - old.value]))
+        return replace(updated, reading=Reading(new.value, slope))
+
 
 class AugmentedLagrangian(_Wrapper):
     """A likelihood with a reading, and a penalty on it."""
@@ -208,6 +218,10 @@ class AugmentedLagrangian(_Wrapper):
             return None
         force = self.penalty.multiplier_at(trial.reading.value)
         return gradient + force * np.asarray(reference.reading.gradient)
+
+    def broyden(self, reference: Evaluation, trial: Evaluation) -> Evaluation | None:
+        updated = self.inner.broyden(reference.source, trial.source)
+        return updated and self.penalty.apply(updated)
 
 
 class Holds(NamedTuple):

@@ -16,14 +16,16 @@ import numpy as np
 from scipy import optimize
 
 from ..likelihood.box import Vector
-from ..likelihood.likelihood import Evaluation, Likelihood
+from ..likelihood.likelihood import Evaluation, Likelihood, Purpose
 from .constants import TRUST, VALLEY, VALUE_STEPS
 from .quadratic_model import Local, ModelStep, QuadraticModel
 
 
 def broyden_pays(likelihood: Likelihood, model: QuadraticModel) -> bool:
     enough = model.movable.sum() >= VALUE_STEPS.least_parameters
-    return bool(likelihood.has_rows and enough and model.point.kinks is None)
+    # With a prediction held they save a third of a proposal's time, but slow down the tracer.
+    is_due = model.point.reading is None or likelihood.purpose is Purpose.EXPLORE
+    return bool(likelihood.has_rows and enough and is_due and model.point.kinks is None)
 
 
 def broyden_steps(

@@ -55,7 +55,9 @@ def rim_points(workspace: Workspace, task: tuple[Side, bool]) -> Sequence[Point]
     point = likelihood.evaluate(model.destination(move))
     height = np.sqrt(max(point.value - fit.objective, 0.0) / side.threshold)
     if may_trace and not abs(height - 1) < PROPOSING.near_rim:
-        rough = replace(side, enough=(1 - PROPOSING.near_rim) ** 2 * side.threshold)
+        rough = replace(
+            side, purpose=Purpose.EXPLORE, enough=(1 - PROPOSING.near_rim) ** 2 * side.threshold
+        )
         return trace_from(workspace, rough, None, points=1).trace.points
     if 1 < height < np.inf:
         point = likelihood.evaluate(model.destination(move / height))
