@@ -8,6 +8,7 @@ from pathlib import Path
 
 from page import publish
 from published import CHI2, load, reached, shortfalls, witness_error
+from workers import RecordingEngine
 
 import pypesto_identifiability as pid
 
@@ -18,40 +19,34 @@ def main() -> None:
         "shared", type=Path, help="the folder with petab-benchmarks/ and reference/"
     )
     parser.add_argument("author", help="the problem's first author, such as Fiedler")
-    parser.add_argument("--first", type=int, help="profile only the first so many parameters")
     parser.add_argument("--starts", type=int, default=0)
     parser.add_argument("--seed", type=int, default=0)
-    parser.add_argument("--n-procs", type=int, default=1)
+    parser.add_argument("--on-two", action="store_true", help="time it again with two workers")
     parser.add_argument("--out", type=Path, default=Path("out"))
     arguments = parser.parse_args()
 
     problem, folder = load(arguments.shared, arguments.author), arguments.out / arguments.author
-    ids = [problem.x_names[index] for index in problem.x_free_indices][: arguments.first]
-    started = time.perf_counter()
-    report = pid.analyze(
-        problem,
-        threshold=CHI2,
-        parameters=ids,
-        n_starts=arguments.starts,
-        seed=arguments.seed,
-        engine=pid.ProcessEngine(arguments.n_procs),
-    )
-    seconds = time.perf_counter() - started
+
+    def timed(engine):
+        started = time.perf_counter()
+        settings = {"n_starts": arguments.starts, "seed": arguments.seed, "engine": engine}
+        return pid.analyze(problem, threshold=CHI2, **settings), time.perf_counter() - started
+
+    report, seconds = timed(recording := RecordingEngine())
     report.save(folder)
 
     [profiles], cost = report.profiles, report.cost
     verdicts = Counter(map(str, profiles.verdicts.values()))
-    whose = (resource.RUSAGE_SELF, resource.RUSAGE_CHILDREN)
-    megabytes = max(resource.getrusage(each).ru_maxrss for each in whose) / 1024
+    megabytes = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024
     print(f"{seconds:.0f} s on the clock, {cost.solver_seconds:.0f} CPU s in the solver")
     print(f"{dict(verdicts)}; {profiles.search.proposals} proposals")
     print(f"largest error of a witness: {witness_error(problem, profiles):.1e}")
     short = shortfalls(arguments.shared, arguments.author, reached(profiles))
     row = [
         arguments.author,
-        f"{len(ids)} of {problem.dim}",
         arguments.starts,
         arguments.seed,
+        problem.dim,
         f"{profiles.fit.objective:.3f}",
         f"{cost.cpu_seconds:.0f}",
         cost.gradient_calls,
@@ -59,8 +54,17 @@ def main() -> None:
         verdicts["inconclusive"],
         f"{100 * max(short.max(), 0):.1f}" if len(short) else "",
     ]
-    titles = "Problem|Profiled|Starts|Seed|Fit|CPU s|Gradients|Peak MB|Inconclusive|Worst end, %"
-    publish("hard", titles, [row], keys=4)
+    titles = "Problem|Starts|Seed|Parameters|Fit|CPU s|Gradients|Peak MB|Inconclusive|Worst end, %"
+    publish("hard", titles, [row], keys=3)
+
+    simulated = [f"{recording.speed_up(cost.cpu_seconds, count):.1f}" for count in (2, 16, 64)]
+    measured = ""
+    if arguments.on_two:
+        again, on_two = timed(pid.ProcessEngine(2))
+        assert reached(again.profiles[0]) == reached(profiles)
+        measured = f"{seconds / on_two:.2f}"
+    titles = "Problem|Simulated: 2 workers|16|64|Measured: 2 workers"
+    publish("workers", titles, [[arguments.author, *simulated, measured]])
 
 
 if __name__ == "__main__":
