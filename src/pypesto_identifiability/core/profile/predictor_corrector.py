@@ -36,9 +36,10 @@ class ModelRule(StepRule):
     def __init__(self, constraint: Constraint, course: Course, solver: Solver, points: int) -> None:
         super().__init__(constraint, course, solver)
         self.points = points
-        # The damping for the step after a refused one. A shorter reach alone would not bound the
-        # move of the other parameters, which is often what went wrong.
+        # The damping for all further steps from a point at which one was refused. A shorter reach
+        # alone would not bound the move of the other parameters, which is often what went wrong.
         self._retry_damping = 0.0
+        self._last: State | None = None
 
     def first_reach(self, start: State) -> float:
         return self.course.unit * (0.5 if self.constraint.log_base else 1)
@@ -47,9 +48,11 @@ class ModelRule(StepRule):
         here, course = trail[-1], self.course
         height = min(course.height(here.objective), 1.0)
         aim = height + (1 - height) / max(round((1 - height) * self.points), 1)
+        if here is not self._last:
+            self._last, self._retry_damping = here, 0.0
         if self._retry_damping:
             local = replace(here.local, damping=self._retry_damping, confident=False)
-            here, self._retry_damping = replace(here, local=local), 0.0
+            here = replace(here, local=local)
         level = course.floor + aim**2 * course.threshold
         if course.direction * here.slope < 0:
             # From a hair above the threshold, a profile that falls is followed ahead, not back.
