@@ -117,6 +117,21 @@ def test_an_effect_that_shows_only_far_from_the_fit_counts(model, seed):
     assert pid.structural_rank(problem, {"a": 0.7, "b": 0.7}, seed=seed).rank == 2
 
 
+def test_a_parameter_that_cannot_be_simulated_at_its_bounds_may_still_act():
+    def model(a, lag):
+        return a * TIMES + np.maximum(TIMES - lag, 0) * (1 if 0.2 < lag < 90 else np.nan)
+
+    scales = {"lag": "log10"}
+    problem = problem_of(model, {"a": (0.5, 2), "lag": (0.1, 100)}, scales=scales)
+    assert pid.structural_rank(problem, {"a": 1, "lag": 10}).rank == 2
+
+
+def test_a_parameter_whose_sign_alone_acts_gets_no_verdict():
+    problem = problem_of(lambda a, s: a * TIMES + 5 * (s > 0), {"a": (0.5, 2), "s": (-1, 1)})
+    found = pid.structural_rank(problem, {"a": 1, "s": 0.5})
+    assert (found.verdicts["s"], found.blind_spots) == (None, {"s": "jump"})
+
+
 def test_a_rank_that_few_points_show_is_looked_for_again():
     """Each step of a's range brings one more parameter into play, and the last is 1/12 of it."""
 

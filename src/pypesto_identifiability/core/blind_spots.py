@@ -22,6 +22,8 @@ NOTICEABLE = 1e-4
 # kink it keeps a thousandth.
 JUMP_FRACTION, LAST_HALVINGS = 0.3, 10
 HALVINGS = 24
+# A parameter without effect changes no value by over this fraction, as the solver's steps may.
+UNCHANGED = 1e-6
 
 
 def derivatives_failed(simulator: Simulator, points: Matrix, succeeded: list[bool]) -> bool:
@@ -30,6 +32,26 @@ def derivatives_failed(simulator: Simulator, points: Matrix, succeeded: list[boo
         not ok and _simulates(simulator, x) for x, ok in zip(points, succeeded, strict=True)
     ]
     return only_values[0] or sum(only_values) > sum(succeeded)
+
+
+def changes_nothing(simulator: Simulator, box: Box, points: Matrix, index: int) -> bool:
+    """Whether all values stay as one parameter moves to its bounds, and to another point's value.
+
+    A simulation that fails proves nothing, so most of the points must have been compared.
+    """
+    finite, compared = box.finite(points[0]), 0
+    for x, other in zip(points, np.roll(points, len(points) // 2, axis=0), strict=True):
+        found, is_moved = [], np.arange(len(x)) == index
+        for source in (x, other, finite.lower, finite.upper):
+            try:
+                found.append(_values(simulator, np.where(is_moved, source, x)))
+            except SimulationError:
+                found.append(np.array([np.nan]))
+        here, there = found[:2]
+        if any((abs(each - here) > UNCHANGED * abs(here)).any() for each in found[1:]):
+            return False
+        compared += bool(np.isfinite(here + there).all())
+    return 2 * compared > len(points)
 
 
 def blind_spot(

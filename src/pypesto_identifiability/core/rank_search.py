@@ -11,7 +11,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from .combinations.finder import changes_nothing
+from .blind_spots import changes_nothing
 from .likelihood.box import Box, Matrix, Vector
 from .likelihood.terms import TermLikelihood
 from .rank import IDENTIFIABLE_BELOW, Rank, Spectrum, checked_rank, read_rank, sample_points
@@ -23,6 +23,8 @@ AGREEING = 3
 # If a smaller share of the points has the highest rank, the next may well have a higher one. All
 # are then drawn anew, at most so many times.
 RARE, REDRAWS = 1 / 3, 2
+# The points beside the centre at which a parameter must show that it has no effect.
+PROBES = 16
 
 
 def proves_rank(found: Spectrum | None, powers: Matrix) -> bool:
@@ -44,8 +46,10 @@ def search_rank(
     """The rank from the centre and samples of `count` points; None if none has derivatives."""
     box, points, spectra = terms.box, [centre], [at_centre]
     if at_centre:
-        lost = np.eye(len(centre))[at_centre.column_lengths <= at_centre.cutoff]
-        powers = np.vstack([powers, *changes_nothing(terms, lost, centre, rng.spawn(1)[0])])
+        probes = sample_points(box, centre, PROBES, rng.spawn(1)[0])
+        lost = np.flatnonzero(at_centre.column_lengths <= at_centre.cutoff).tolist()
+        idle = [index for index in lost if changes_nothing(terms.simulator, box, probes, index)]
+        powers = np.vstack([powers, np.eye(len(centre))[idle]])
     for due in _rounds(box, centre, count, spectra, rng):
         if any(proves_rank(each, powers) for each in spectra):
             break

@@ -92,19 +92,6 @@ def find_scalings(
     return Scalings(np.reshape(rows, (-1, size)), np.array(is_local, bool))
 
 
-@np.errstate(all="ignore")
-def changes_nothing(
-    likelihood: Likelihood, powers: Matrix, centre: Vector, rng: np.random.Generator
-) -> list[Vector]:
-    """The rows of `powers` that no long move refutes: from the centre, near it or far from it."""
-    points = sample_points(likelihood.box, centre, 2 * VERIFYING.points, rng)
-    return [
-        row
-        for row in powers
-        if all(_support_at(likelihood, row, x, VERIFYING.far_decades) is not None for x in points)
-    ]
-
-
 def whole_powers(row: Vector, largest: int = STACKING.largest_power) -> Vector | None:
     """The least multiple of a row that is whole, if that is small and has two members or more."""
     for multiple in np.outer(np.arange(1, largest + 1), row):
