@@ -193,12 +193,13 @@ def test_the_curve_is_the_lower_of_two_branches_at_evenly_spread_points(points):
     assert abs(np.diff(np.sqrt(abs(path.statistics) / T))).max() < 2.3 / points
 
 
-def test_a_noise_that_no_residual_is_left_for_decides_nothing():
+@pytest.mark.parametrize("seed", range(4))
+def test_a_noise_that_no_residual_is_left_for_decides_nothing(seed):
     x = np.array([0.0, 1.0])
     problem = pid.model_problem(
         lambda p: np.polyval(p[::-1], x), [1, 3], dict.fromkeys("abc", (-9, 9)), "estimate"
     )
-    found = pid.analyze(problem, threshold=CHI2, rank=False).profiles[0]
+    found = pid.analyze(problem, threshold=CHI2, rank=False, seed=seed).profiles[0]
     assert set(found.verdicts.values()) == {"inconclusive"}
     assert "noise_unknown" in codes(found)
 

@@ -116,9 +116,13 @@ class QuadraticModel:
 
     def covariance(self, damping: float) -> Matrix:
         """The inverse curvature of the movable parameters; `damping` stands in where it is flat."""
+        factor = self.covariance_factor(damping)
+        return factor @ factor.T
+
+    def covariance_factor(self, damping: float) -> Matrix:
+        """L in C = L Lᵀ. In C itself, the flat directions round away the stiff ones."""
         values, directions = self.spectrum(self.information, self.movable)
-        moves = directions * self.units[:, None]
-        return (moves / (abs(values) + damping)) @ moves.T
+        return directions * self.units[:, None] / np.sqrt(abs(values) + damping)
 
     def _convex(self, hessian: Matrix) -> Matrix:
         # Only the movable block: along a held coordinate a profile may well be concave.

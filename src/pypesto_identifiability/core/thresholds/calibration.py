@@ -123,8 +123,8 @@ def fitted_rows(terms: TermLikelihood, fit: Optimum) -> Fitted:
     """What a bootstrap needs of the fit: each row's mean, σ and leverage."""
     rows = fit.local.point.source
     scaled = rows.simulation.d_mean / rows.sigma[:, None]
-    covariance = QuadraticModel(fit.local, terms.box, fisher_only=True).covariance(1e-3)
-    leverage = np.clip(((scaled @ covariance) * scaled).sum(axis=1), 0, 1)
+    factor = QuadraticModel(fit.local, terms.box, fisher_only=True).covariance_factor(1e-3)
+    leverage = np.minimum(((scaled @ factor) ** 2).sum(axis=1), 1)
     if terms.data.censoring is not None and rows.terms.mean_weights is not None:
         # A row far inside its range says nothing of the noise, like one that is fitted exactly.
         leverage = 1 - (1 - leverage) * np.minimum(rows.terms.mean_weights, 1)
