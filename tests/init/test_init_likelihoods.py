@@ -135,6 +135,30 @@ def test_noise_and_a_saturating_observable(init, solves, noise, formula, law):
     assert checked_solves(problem, truth, ORAL_POINT, solves) == [0] * 6
 
 
+def test_a_combined_noise_is_superposed_where_the_level_is_0(init, solves):
+    def truth(p):
+        levels, at_start = oral_levels(p), stats.norm(0, p["sigma_add"]).logpdf(0.1)
+        law = stats.norm(levels, np.hypot(p["sigma_add"], p["sigma_prop"] * levels))
+        return -law.logpdf(LEVELS).sum() - at_start
+
+    table = ORAL_TABLE.replace("|1,0,", "|1,0,.,.,.,0.1,60|1,0,")
+    problem = pid.load_petab(init(table, per_subject="ka", noise="combined", **PK).yaml)
+    assert checked_solves(problem, truth, ORAL_POINT | {"sigma_add": 0.3}, solves) == [0] * 6
+
+
+def test_a_state_that_would_grow_without_limit_but_is_never_dosed(init):
+    """The solve from that state alone fails, and the doses are then solved one by one."""
+    model = "B = 0; A = 0; B' = g * B; A' = -k * A; g = 0.01; k = 0.2"
+    table = "ID,TIME,AMT,II,ADDL,DV|1,0,100,12,6,." + "".join(f"|1,{t},.,.,.,50" for t in (1, 80))
+    written = init(table, model, observables={"DV": "A + B"}, dose_into="A", bounds={"g": (0, 200)})
+    estimation = read_problem(pid.load_petab(written.yaml))
+    estimation.amici.choose_shortcuts()
+    x = np.where(np.array(estimation.ids) == "g", 100, estimation.amici.centre)
+    found = estimation.amici.simulate(x, False, Purpose.REFINE).mean
+    expected = [100 * np.exp(-0.2 * (t - np.arange(0, t, 12))).sum() for t in (1, 80)]
+    assert found == pytest.approx(expected, rel=1e-5)
+
+
 def test_pypesto_alone_reads_the_written_problem_alike(init, tmp_path, monkeypatch):
     written = init(ORAL_TABLE, per_subject="ka", **PK)
     monkeypatch.setenv("PATH", _environment()["PATH"])

@@ -217,6 +217,7 @@ def test_bounds_of_shared_own_and_noise_parameters(init):
         ({"V": (2, 1)}, "a lower and a higher number"),
         ({"V": 10}, "a lower and a higher number"),
         ({"V": (10, float("inf"))}, "must be finite"),
+        ({"sigma": (-1, 1)}, "cannot be negative"),
         ([10, 20], "takes a mapping"),
     ],
 )

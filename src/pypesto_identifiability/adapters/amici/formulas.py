@@ -94,7 +94,7 @@ def partials(name: str, observable: Observable, symbol: str) -> Pair | None:
 
     with long_formulas():
         slopes = []
-        for expression in _expressions(name, observable):
+        for expression in map(_with_whole_powers, _expressions(name, observable)):
             same = [each for each in expression.free_symbols if each.name == symbol]
             slopes.append(sum(map(expression.diff, same), sympy.Integer(0)))
         if not all(map(_is_plain, slopes)):
@@ -113,6 +113,14 @@ def _expressions(name: str, observable: Observable) -> tuple[Any, Any]:
         for each in (observable.formula, observable.noise_formula)
     )
     return formula, noise.subs({each: formula for each in noise.free_symbols if each.name == name})
+
+
+def _with_whole_powers(expression: Any) -> Any:
+    """petab reads 2 as 2.0, and sympy's derivative of (a·x)^2.0 is 0/0 at x = 0."""
+    return expression.replace(
+        lambda each: each.is_Pow and each.exp.is_Float and float(each.exp).is_integer(),
+        lambda each: each.base ** int(each.exp),
+    )
 
 
 def _is_plain(slope: Any) -> bool:

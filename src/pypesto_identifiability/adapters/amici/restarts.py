@@ -64,12 +64,16 @@ class Restarts:
         times = edata.get_timepoints()
         periods = [each for each in self.schedule if times and each.time <= times[-1]]
         had_states = model.has_custom_initial_state()
-        try:
-            return self._run(solve, Changer(self.symbols, model, edata, slopes), periods)
-        finally:
-            # AMICI leaves the initial values of an `ExpData` in a model that had none.
-            if not had_states:
-                model.set_initial_state([])
+
+        def solve_part(part: asd.ExpData) -> Any:
+            try:
+                return solve(part)
+            finally:
+                # AMICI leaves the initial values of an `ExpData` in a model that had none.
+                if not had_states:
+                    model.set_initial_state([])
+
+        return self._run(solve_part, Changer(self.symbols, model, edata, slopes), periods)
 
     def _run(
         self, solve: Callable[[asd.ExpData], Any], changer: "Changer", periods: Sequence[Period]

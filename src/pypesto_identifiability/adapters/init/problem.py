@@ -170,6 +170,9 @@ class _Tables:
         known = [*in_model, *(each.id for part in self._parameter_lists for each in part)]
         for name in (name for name in bounds if name not in known):
             raise unknown_id("estimated parameter", name, dict.fromkeys(known))
+        noises = [each.id for own in self.observables.values() for each in own.noise_parameters]
+        for name in (name for name in noises if name in bounds and bounds[name][0] < 0):
+            raise InputError(f"{name} is the size of a noise, so its bounds cannot be negative.")
         for part in self._parameter_lists:
             part[:] = [each.within(bounds) for each in part]
 
