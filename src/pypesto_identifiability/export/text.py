@@ -74,9 +74,9 @@ def to_text(shown: View) -> str:
     return "\n".join(line.rstrip() for line in buffer.getvalue().splitlines())
 
 
-def print_result(shown: View, console: Console | None = None) -> None:
+def print_result(shown: View) -> None:
     """Print a result, in colour and at the window's width where there is a terminal."""
-    console = console or Console()
+    console = Console()
     if console.is_terminal:
         console.print(to_rich(shown))
     else:
