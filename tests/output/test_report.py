@@ -18,6 +18,7 @@ from pypesto_identifiability.core.errors import InputError
 from pypesto_identifiability.results import Report
 
 FLAT = {"verdict": "structurally_non_identifiable", "structural": "in_combination"}
+DEFINED = r"^(?:class |(?=\w+ = ))([A-Z][a-z]\w+)\b"
 OPEN = {"verdict": "practically_non_identifiable", "lower": "bound"}
 GAVE_UP = {"verdict": "inconclusive", "lower": "failed"}
 
@@ -124,7 +125,7 @@ def test_a_results_methods_have_full_docstrings_and_name_only_exported_types(mod
     ours = {
         name
         for path in Path(pid.__file__).parent.rglob("*.py")
-        for name in re.findall(r"^(?:class )?([A-Z][a-z]\w+)\b", path.read_text("utf-8"), re.M)
+        for name in re.findall(DEFINED, path.read_text("utf-8"), re.M)
     }
 
     def is_own(each):

@@ -196,6 +196,7 @@ class TermLikelihood(Likelihood):
         found = self.assemble(x, Simulation(mean, sigma), prior)
         return found if found.value < point.value else point
 
+    @np.errstate(invalid="ignore")
     def broyden(self, reference: Evaluation, trial: Evaluation) -> Evaluation | None:
         old, new, move = reference.source.simulation, trial.source.simulation, trial.x - reference.x
         prior = self.prior.evaluate(trial.x, True) if self.prior else None
