@@ -84,7 +84,7 @@ def structural_rank(
     and by parameters that change nothing when they are moved far at 17 points.
 
     Half of the points span the bounds. The others lie around the fit, since wide bounds saturate a
-    model almost everywhere, and are left out once most points agree. If under a third of the points
+    model almost everywhere, and are left out once most points agree. If under half of the points
     have the highest rank, as many are drawn again, at most twice.
 
     Each matrix is computed at two accuracies, and its rows and columns are scaled to length 1. A

@@ -22,7 +22,7 @@ NEAR_ROUND = 2
 AGREEING = 3
 # If a smaller share of the points has the highest rank, the next may well have a higher one. All
 # are then drawn anew, at most so many times.
-RARE, REDRAWS = 1 / 3, 2
+RARE, REDRAWS = 1 / 2, 2
 # The points beside the centre at which a parameter must show that it has no effect.
 PROBES = 16
 
