@@ -254,3 +254,20 @@ def test_the_verdicts_on_a_ridge_do_not_depend_on_the_seed(seed, load_example):
         "s": "structurally_non_identifiable",
         "k2": "identifiable",
     }
+
+
+def test_a_proposal_that_stops_without_derivatives_at_the_edge_of_the_known_minimum(examples):
+    """One of these comes back by a loose solve, and just misses by the finer one."""
+    problem = copy.deepcopy(pid.load_petab(examples / "boarding_school" / "problem.yaml"))
+    truth = {"I0": 0.6, "beta": 0.0023, "gamma": 0.46}
+    [solved] = problem.objective(np.log10(list(truth.values())), return_dict=True)["rdatas"]
+    noise = np.random.default_rng([2026, 8]).normal(0, 15.0, solved.y.size)
+    problem.objective.edatas[0].set_measurements(solved.y.ravel() + noise)
+    found = pid.parameter_profile(problem, truth, threshold=CHI2, parameters=["beta"], seed=8)
+    assert found.verdicts["beta"] == "identifiable"
+    ends = found.parameters["beta"].lower, found.parameters["beta"].upper
+    fit, *values = (
+        problem.objective(np.log10([point[name] for name in truth]))
+        for point in (found.fit.parameters, *(end.witness for end in ends))
+    )
+    assert np.subtract(values, fit) == pytest.approx([T, T], rel=2e-3)

@@ -135,10 +135,10 @@ def _descended(
         local = refit(own.at(Purpose.TRACE), Holds(), start, patient, SAME_FIT / 10).local
     elif is_due:
         local = descend(Purpose.TRACE, local.point.x)
-    if race.is_known(local.point):
-        if local.point.value > fit.objective - SAME_FIT:
-            return incumbent.basin
-        local = with_derivatives(own.at(Purpose.TRACE), local)
+    if race.is_known(local.point) and local.point.value > fit.objective - SAME_FIT:
+        return incumbent.basin
+    # A refit that has taken itself to be back at the fit may have none.
+    local = with_derivatives(own.at(Purpose.TRACE), local)
     exact = own.evaluate(local.point.x) if own.has_tolerances else local.point
     if local.point.failure or exact.failure:
         return None
