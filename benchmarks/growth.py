@@ -118,8 +118,8 @@ def seconds(problem, truth, folder) -> Iterator[float]:
 def measure(make, *size):
     with tempfile.TemporaryDirectory() as folder:
         problem, truth = make(Path(folder, "problem"), *size)
-        found = [f"{each:.2g}" for each in seconds(problem, truth, Path(folder, "report"))]
-    return [make.__name__, *size, *found]
+        found = list(seconds(problem, truth, Path(folder, "report")))
+    return [make.__name__, *size, *(f"{each:.2g}" if each < 10 else round(each) for each in found)]
 
 
 if __name__ == "__main__":

@@ -265,9 +265,7 @@ def test_a_proposal_that_stops_without_derivatives_at_the_edge_of_the_known_mini
     problem.objective.edatas[0].set_measurements(solved.y.ravel() + noise)
     found = pid.parameter_profile(problem, truth, threshold=CHI2, parameters=["beta"], seed=8)
     assert found.verdicts["beta"] == "identifiable"
-    ends = found.parameters["beta"].lower, found.parameters["beta"].upper
-    fit, *values = (
-        problem.objective(np.log10([point[name] for name in truth]))
-        for point in (found.fit.parameters, *(end.witness for end in ends))
+    rise, profile = rise_by_pypesto(problem, found.fit.parameters), found.parameters["beta"]
+    assert [rise(end.witness) for end in (profile.lower, profile.upper)] == pytest.approx(
+        [T, T], abs=0.004
     )
-    assert np.subtract(values, fit) == pytest.approx([T, T], rel=2e-3)
