@@ -14,8 +14,8 @@ import pypesto_identifiability as pid
 HOURS = np.array([0.25, 0.5, 1, 1.5, 2, 3, 4, 6, 8, 12, 18, 24])
 
 
-def noisy(model, truth, bounds, sigma, scale="log10"):
-    data = model(*truth) + np.random.default_rng(1).normal(0, sigma, len(model(*truth)))
+def noisy(model, truth, bounds, sigma, scale="log10", seed=1):
+    data = model(*truth) + np.random.default_rng(seed).normal(0, sigma, len(model(*truth)))
     problem = pid.model_problem(
         lambda p: model(*p),
         data,
@@ -59,6 +59,25 @@ def test_an_enzyme_far_below_saturation(scale):
     found = report.combinations["Vmax / Km"]
     assert (found.exponents, found.exact) == ({"Vmax": 1, "Km": -1}, False)
     assert_scan(report, "Vmax / Km", residuals, lambda r, km: (r * km, km), [[30]], [(0.01, 1e4)])
+
+
+@pytest.mark.parametrize("seed", [2, 3, 4])
+@pytest.mark.parametrize("scale", ["lin", "log10"])
+def test_a_ratio_is_closed_where_its_end_presses_on_a_bound_but_would_not_follow_it(scale, seed):
+    substrate = np.linspace(0.1, 2, 15)
+
+    def rate(vmax, km):
+        return vmax * substrate / (km + substrate)
+
+    def ratio(largest_vmax, largest_km):
+        bounds = {"Vmax": (0.01, largest_vmax), "Km": (0.01, largest_km)}
+        problem, _ = noisy(rate, (50, 100), bounds, 0.02, scale, seed)
+        return pid.analyze(problem, threshold=CHI2).combinations["Vmax / Km"].profile
+
+    tight, wide = ratio(200, 500), ratio(2e4, 5e4)
+    assert tight.lower.witness["Vmax"] == pytest.approx(200)
+    assert (tight.lower.status, tight.upper.status) == ("crossed", "crossed")
+    assert tight.estimate - wide.lower.value < 1.5 * (tight.estimate - tight.lower.value)
 
 
 def test_a_binding_that_is_over_before_the_first_sample():

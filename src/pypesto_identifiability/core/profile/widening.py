@@ -11,7 +11,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..likelihood.box import Matrix, Vector, linear_per_scaled, to_linear, to_scaled
+from ..kernels import damped_step
+from ..likelihood.box import Matrix, Vector, linear_per_scaled, to_linear
 from ..likelihood.likelihood import Likelihood
 from ..likelihood.terms import Rows
 from ..optimize.quadratic_model import Local, QuadraticModel
@@ -59,13 +60,13 @@ def restraint(likelihood: Likelihood, side: Side, near: Local, value: float) -> 
     declared = QuadraticModel(near, likelihood.box, fisher_only=True)
     end, least = _End(declared, side, value), END_TOLERANCE * side.threshold
     here, there = end.held(0.0), end.held(end.shift)
-    if not (end.shift and (pressed := _costs(here, rooms(here)))):
+    if not (end.shift and _costs(here, rooms(here))):
         return Restraint((), ())
 
     declared_fit = QuadraticModel(side.fit.local, likelihood.box, fisher_only=True)
     fit = in_linear_units(declared_fit)
-    room = rooms(here, _powers(likelihood, declared, pressed))
-    fit_room = rooms(fit, _powers(likelihood, declared_fit, _costs(fit, rooms(fit))))
+    room = rooms(here, _powers(likelihood, declared, here))
+    fit_room = rooms(fit, _powers(likelihood, declared_fit, fit))
     # A better fit lowers the threshold's level as well.
     lowered = _gain(fit, fit_room)
     rise, gain = _least(there) - _least(here), _gain(there, room)
@@ -167,31 +168,38 @@ def _chief(costs: dict[int, float], at_fit: dict[int, float], least: float) -> t
     return tuple(index for index, cost in excess.items() if cost > least)
 
 
-def _powers(likelihood: Likelihood, model: QuadraticModel, costs: dict[int, float]) -> Vector:
+def _powers(likelihood: Likelihood, declared: QuadraticModel, model: QuadraticModel) -> Vector:
     """How the simulations depend on each parameter that presses away from 0, from −1 to 1.
 
     An amplitude has the power 1, and a rate so fast that it hardly matters has −1. Halving the
-    parameter tells them apart. Without single measurements the model is taken at its word.
+    parameter tells them apart. The others follow it as `model`, in linear units, would have them:
+    an amplitude that drags a saturation constant along saturates too. Without single measurements
+    the model is taken at its word.
     """
-    point, box, rows = model.point, model.box, model.point.source
-    powers, linear = np.ones(len(box)), box.linear(point.x)
+    box, rows = declared.box, declared.point.source
+    powers, linear = np.ones(len(box)), box.linear(declared.point.x)
     if not isinstance(rows, Rows):
         return powers
-    for index in (index for index, cost in costs.items() if cost > 0):
-        x = point.x.copy()
-        x[index] = to_scaled(linear / 2, box.log_base)[index]
-        x = box.clip(x)
-        is_outward = model.gradient[index] * linear[index] < 0
-        if (
-            not is_outward
-            or x[index] == point.x[index]
-            or (halved := likelihood.evaluate(x)).failure
-        ):
+    pressed = [index for index, cost in _costs(model, rooms(model)).items() if cost > 0]
+    reach = np.where(model.movable & (model.low < 0) & (model.high > 0), np.inf, 0.0)
+    reach[pressed] = 0.0
+    for index in pressed:
+        size, (lower, upper) = linear[index], (model.box.lower[index], model.box.upper[index])
+        half = np.clip(size / 2, lower, upper)
+        if half == size or (upper - size < size - lower) != (size > 0):
             continue
-        step = np.log(box.linear(x)[index] / linear[index])
-        by_log = linear[index] / linear_per_scaled(linear, box.log_base)[index]
+        step, low, high = np.log(half / size), -reach, reach.copy()
+        low[index] = high[index] = size
+        # The change of every parameter per unit of the logarithm of this one.
+        path, *_ = damped_step(model.information, 0 * linear, model.weights, DAMPING, low, high)
         with np.errstate(all="ignore"):
-            tangent = np.asarray(rows.simulation.d_mean)[:, index] * by_log * step / rows.sigma
+            by_decades = linear * np.exp(path / linear * step)
+        moved = np.where(box.natural_log_base > 0, by_decades, linear + path * np.expm1(step))
+        if (halved := likelihood.evaluate(box.clip(box.scaled(moved)))).failure:
+            continue
+        with np.errstate(all="ignore"):
+            slopes = np.asarray(rows.simulation.d_mean) / linear_per_scaled(linear, box.log_base)
+            tangent = slopes @ path * step / rows.sigma
             secant = (halved.source.simulation.mean - rows.simulation.mean) / rows.sigma
             # For a power λ, the secant is about exp(λ · step / 2) times the tangent.
             power = 2 * np.log(np.nansum(secant * tangent) / np.nansum(tangent**2)) / step
