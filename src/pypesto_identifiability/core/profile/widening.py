@@ -172,36 +172,43 @@ def _powers(likelihood: Likelihood, declared: QuadraticModel, model: QuadraticMo
     """How the simulations depend on each parameter that presses away from 0, from −1 to 1.
 
     An amplitude has the power 1, and a rate so fast that it hardly matters has −1. Halving the
-    parameter tells them apart. The others follow it as `model`, in linear units, would have them:
-    an amplitude that drags a saturation constant along saturates too. Without single measurements
-    the model is taken at its word.
+    parameter tells them apart. An amplitude saturates too if it drags a saturation constant along,
+    so it is halved again with the others following as `model`, in linear units, would have them.
+    Without single measurements the model is taken at its word.
     """
-    box, rows = declared.box, declared.point.source
-    powers, linear = np.ones(len(box)), box.linear(declared.point.x)
-    if not isinstance(rows, Rows):
+    box, linear = model.box, model.point.x
+    powers = np.ones(len(box))
+    if not isinstance(declared.point.source, Rows):
         return powers
     pressed = [index for index, cost in _costs(model, rooms(model)).items() if cost > 0]
     reach = np.where(model.movable & (model.low < 0) & (model.high > 0), np.inf, 0.0)
     reach[pressed] = 0.0
     for index in pressed:
-        size, (lower, upper) = linear[index], (model.box.lower[index], model.box.upper[index])
+        size, lower, upper = linear[index], box.lower[index], box.upper[index]
         half = np.clip(size / 2, lower, upper)
         if half == size or (upper - size < size - lower) != (size > 0):
             continue
-        step, low, high = np.log(half / size), -reach, reach.copy()
-        low[index] = high[index] = size
-        # The change of every parameter per unit of the logarithm of this one.
-        path, *_ = damped_step(model.information, 0 * linear, model.weights, DAMPING, low, high)
-        with np.errstate(all="ignore"):
-            by_decades = linear * np.exp(path / linear * step)
-        moved = np.where(box.natural_log_base > 0, by_decades, linear + path * np.expm1(step))
-        if (halved := likelihood.evaluate(box.clip(box.scaled(moved)))).failure:
-            continue
-        with np.errstate(all="ignore"):
-            slopes = np.asarray(rows.simulation.d_mean) / linear_per_scaled(linear, box.log_base)
-            tangent = slopes @ path * step / rows.sigma
-            secant = (halved.source.simulation.mean - rows.simulation.mean) / rows.sigma
-            # For a power λ, the secant is about exp(λ · step / 2) times the tangent.
-            power = 2 * np.log(np.nansum(secant * tangent) / np.nansum(tangent**2)) / step
-        powers[index] = np.clip(np.nan_to_num(power, nan=1.0), -1, 1)
+        step, alone = np.log(half / size), linear * (np.arange(len(box)) == index)
+        powers[index] = _power_along(likelihood, declared, alone, step)
+        if powers[index] > -1 and reach.any():
+            limits = alone - reach, alone + reach
+            path, *_ = damped_step(model.information, 0 * alone, model.weights, DAMPING, *limits)
+            powers[index] = min(powers[index], _power_along(likelihood, declared, path, step))
     return powers
+
+
+@np.errstate(all="ignore")
+def _power_along(likelihood: Likelihood, model: QuadraticModel, path: Vector, step: float) -> float:
+    """From one simulation `step` along a path: each θ's change per unit of one log θ."""
+    box, rows = model.box, model.point.source
+    linear = box.linear(model.point.x)
+    by_decades, straight = linear * np.exp(path / linear * step), linear + path * np.expm1(step)
+    moved = box.scaled(np.where(box.natural_log_base > 0, by_decades, straight))
+    if (there := likelihood.evaluate(box.clip(np.where(path, moved, model.point.x)))).failure:
+        return 1.0
+    slopes = rows.simulation.d_mean / linear_per_scaled(linear, box.log_base)
+    tangent = slopes @ path * step / rows.sigma
+    secant = (there.source.simulation.mean - rows.simulation.mean) / rows.sigma
+    # For a power λ, the secant is about exp(λ · step / 2) times the tangent.
+    power = 2 * np.log(np.nansum(secant * tangent) / np.nansum(tangent**2)) / step
+    return float(np.clip(np.nan_to_num(power, nan=1.0), -1, 1))
