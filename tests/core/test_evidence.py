@@ -7,6 +7,7 @@ import pytest
 
 from pypesto_identifiability.core.profile.flatness import Flatness, Resets
 from pypesto_identifiability.core.profile.intervals import (
+    Margin,
     Point,
     Stop,
     Trace,
@@ -18,6 +19,7 @@ from pypesto_identifiability.core.profile.verdicts import ErrorLevels, structure
 from pypesto_identifiability.core.vocabulary import Status
 
 PRECISION = ErrorLevels(optimizer=1e-6, noise=1e-7)
+MARGIN = Margin(10, 10)
 
 
 def trace(status, *points):
@@ -85,11 +87,11 @@ def test_a_gap_is_one_only_if_it_is_rejected_from_both_sides(facing, expected):
         trace(facing, (4, 1), (3, 2)),
         trace("bound", (4, 1), (5, 1)),
     ]
-    assert spans(proven_apart(pieces(traces, 0.01))) == expected
+    assert spans(proven_apart(pieces(traces, MARGIN))) == expected
 
 
 def test_a_point_beyond_an_end_reopens_it():
-    [piece] = pieces([trace("crossed", (0, 0), (1, 2)), trace(None, (1.5, 1), (0.9, 0.5))], 0.01)
+    [piece] = pieces([trace("crossed", (0, 0), (1, 2)), trace(None, (1.5, 1), (0.9, 0.5))], MARGIN)
     assert (piece.upper.point.value, piece.upper.stop) == (1.5, None)
 
 
@@ -111,5 +113,5 @@ def test_the_profile_is_the_lowest_branch():
 @pytest.mark.parametrize("order", [1, -1])
 def test_the_end_on_a_bound_is_that_of_the_lowest_branch(order):
     traces = [trace("bound", (0, 0), (3, 1.5)), trace("bound", (2, 0.3), (3, 0.2))]
-    [piece] = pieces(traces[::order], 0.01)
+    [piece] = pieces(traces[::order], MARGIN)
     assert piece.upper.point.objective == 0.2

@@ -253,7 +253,8 @@ def with_flatness(
     suspects: list[Suspect] = []
     for quantity, found in confidence_sets(evidence).items():
         origin = found.estimate
-        lower, upper = next(p for p in found.pieces if p.upper.point.value >= origin - found.margin)
+        least = origin - found.margin.at(origin)
+        lower, upper = next(p for p in found.pieces if p.upper.point.value >= least)
         statuses = [edge.stop.status if edge.stop else Status.UNSETTLED for edge in (lower, upper)]
         # A ridge may end on a known limit, and that end is `crossed` too.
         by_data = any(

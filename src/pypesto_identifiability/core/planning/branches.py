@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..profile.intervals import CURVE_TOLERANCE, Point, Stop, Trace, interpolate
+from ..profile.intervals import CURVE_TOLERANCE, Margin, Point, Stop, Trace, interpolate
 from ..profile.side import Side
 from ..profile.tracer import trace_side
 from ..workspace import Workspace
@@ -115,7 +115,7 @@ def continues_past(stop: Stop | None) -> bool:
     return stop is None or (stop.status.has_value and not stop.jumped)
 
 
-def thinned(traced: TracedBranch, side: Side, count: int, margin: float) -> list[Point]:
+def thinned(traced: TracedBranch, side: Side, count: int, margin: Margin) -> list[Point]:
     """The landmarks, and up to `count` in all, far apart in value and in height."""
     values, objectives = np.array([point[:2] for point in traced.points]).T
     heights = np.sqrt((objectives - objectives.min()) / side.threshold)
@@ -125,5 +125,5 @@ def thinned(traced: TracedBranch, side: Side, count: int, margin: float) -> list
         kept.append(place := int(wanted.argmax()))
         apart = abs(values - values[place])
         distances = apart / (np.ptp(values) or 1) + abs(heights - heights[place]) / 4
-        gaps = np.minimum(gaps, distances * (apart > margin))
+        gaps = np.minimum(gaps, distances * (apart > margin.at(values)))
     return [traced.points[place] for place in sorted(kept)]

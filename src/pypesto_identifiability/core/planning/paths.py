@@ -11,14 +11,16 @@ from typing import NamedTuple
 import numpy as np
 from scipy.interpolate import PchipInterpolator
 
+from ..combinations.scalings import partners_of
 from ..likelihood.box import Mask, Matrix, Vector
 from ..likelihood.likelihood import Purpose, SimulationError
 from ..likelihood.terms import Simulation, TermLikelihood
 from ..optimize.constrained import Corrector
 from ..optimize.fit import unevaluated
 from ..optimize.quadratic_model import Local, QuadraticModel
+from ..profile.bounds import on_bound
 from ..profile.continuation import State, constraint_of
-from ..profile.intervals import Point, Trace
+from ..profile.intervals import Margin, Point, Trace
 from ..profile.side import Side
 from ..profile.widening import costly_bounds
 from ..vocabulary import Status
@@ -53,7 +55,7 @@ class PathTask(NamedTuple):
     side: Side
     traces: tuple[Trace, ...]
     optima: tuple[Point, ...]
-    margin: float
+    margin: Margin
     resolution: PathResolution
     # The candidates at the fit, with the derivatives of their means and of their log σ.
     at_fit: Simulation
@@ -123,6 +125,9 @@ class _PathBuilder:
         self.noise_slopes = self.sigma_slopes * task.noise_parameters
         self.boxed = {t.direction for t in task.traces if t.stop and t.stop.status is Status.BOX}
         self.limited: set[float] = set()
+        self.partners: list[int] = []
+        if workspace.scalings is not None and not self.side.quantity.is_prediction:
+            self.partners += partners_of(workspace.scalings, self.side.quantity.position)
 
     def branch(self, traced: TracedBranch, points: Sequence[Point]) -> Branch | None:
         span = points[-1].value - points[0].value
@@ -196,11 +201,18 @@ class _PathBuilder:
     def _knot(self, state: State, candidates: Simulation) -> Knot | None:
         if state.failure:
             return None
-        if np.sign(state.value - self.side.origin) in self.boxed:
-            here = self.constraint.subproblem(state).model(fisher_only=True)
-            if costly_bounds(here, self.fit_model, self.side.threshold):
-                self.limited.add(state.value)
+        if self._is_limited(state):
+            self.limited.add(state.value)
         return make_knot(self.workspace, self.side, state, candidates, self.noise_slopes)
+
+    def _is_limited(self, state: State) -> bool:
+        """Whether bounds make the rise here. Past the end of a scaling they always do."""
+        if on_bound(self.fit_model, state.local.point.x)[self.partners].any():
+            return True
+        if np.sign(state.value - self.side.origin) not in self.boxed:
+            return False
+        here = self.constraint.subproblem(state).model(fisher_only=True)
+        return bool(costly_bounds(here, self.fit_model, self.side.threshold))
 
     def _assembled(self, traced: TracedBranch, knots: Sequence[Knot]) -> Branch:
         values, objectives = np.array([knot.point[:2] for knot in knots]).T

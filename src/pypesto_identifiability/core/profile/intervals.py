@@ -98,13 +98,26 @@ class Piece(NamedTuple):
         return self.upper if direction > 0 else self.lower
 
 
-def pieces(traces: Sequence[Trace], margin: float) -> list[Piece]:
+class Margin(NamedTuple):
+    """The distance within which two values are the same end, which depends on where they are.
+
+    It is a share of the value's size, but of no less than `finest` and no more than `coarsest`.
+    """
+
+    finest: float
+    coarsest: float
+
+    def at(self, values: Vector | float) -> Vector:
+        return END_TOLERANCE * np.minimum(np.hypot(values, self.finest), self.coarsest)
+
+
+def pieces(traces: Sequence[Trace], margin: Margin) -> list[Piece]:
     """The connected parts of what the traces cover. Values within `margin` count as one."""
     groups: list[list[Trace]] = []
     top = -np.inf
     for trace in sorted(traces, key=lambda trace: _span(trace)[0]):
         low, high = _span(trace)
-        if not groups or low > top + margin:
+        if not groups or low > top + margin.at(low):
             groups.append([])
         groups[-1].append(trace)
         top = max(top, high)
@@ -168,17 +181,18 @@ def _span(trace: Trace) -> tuple[float, float]:
     return min(values), max(values)
 
 
-def _edge(group: Sequence[Trace], direction: int, margin: float) -> Edge:
+def _edge(group: Sequence[Trace], direction: int, margin: Margin) -> Edge:
     outermost = max(
         (point for trace in group for point in trace.points),
         key=lambda point: (direction * point.value, -point.objective),
     )
+    near = margin.at(outermost.value)
     stops = [
         Edge(trace.points[-1], trace.stop)
         for trace in group
         if trace.stop
         and trace.direction == direction
-        and direction * (outermost.value - trace.points[-1].value) <= margin
+        and direction * (outermost.value - trace.points[-1].value) <= near
     ]
     return max(
         stops,

@@ -19,7 +19,7 @@ from ..likelihood.likelihood import Purpose
 from ..optimize.constrained import Holds, refit
 from ..optimize.fit import unevaluated
 from ..optimize.quadratic_model import with_derivatives
-from ..profile.intervals import Piece, Point, Quantity, envelope, pieces, proven_apart
+from ..profile.intervals import Margin, Piece, Point, Quantity, envelope, pieces, proven_apart
 from ..profile.side import Side
 from ..profile.tracer import trace_side
 from ..search.confidence_set import ConfidenceSet
@@ -118,5 +118,5 @@ def trace_span(workspace: Workspace, task: tuple[Goal, int, Vector]) -> Span | s
         )
         for direction in (-1, 1)
     ]
-    piece = proven_apart(pieces(traces, 0.0))[0]
+    piece = proven_apart(pieces(traces, Margin(0.0, 0.0)))[0]
     return Span.of(own.box, position, piece, envelope(traces, 0.05 * depth))

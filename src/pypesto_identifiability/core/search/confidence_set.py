@@ -12,6 +12,7 @@ from ..profile.intervals import (
     CURVE_TOLERANCE,
     END_TOLERANCE,
     Edge,
+    Margin,
     Piece,
     Point,
     Quantity,
@@ -27,6 +28,10 @@ from ..profile.side import Side
 from ..vocabulary import BLIND, BLURRED, Status
 from .constants import SEARCH_LIMITS, STOPPING
 from .pool import Pool, Rows
+
+# The least share of its width that gives a set its margin: of a parameter, and of a prediction,
+# whose margin is then the solver's relative error.
+_RESOLVED = (float(np.spacing(1.0)), 1e-5)
 
 
 class ConfidenceSet:
@@ -87,9 +92,32 @@ class ConfidenceSet:
         return float(max([np.ptp([end.value for end in ends] or 0.0), *scales]))
 
     @property
-    def margin(self) -> float:
-        """The distance within which two values are the same end."""
-        return END_TOLERANCE * (min(self.width, 1 / self.log_base) if self.log_base else self.width)
+    def margin(self) -> Margin:
+        """A set that spans decades is told apart by decades, on a linear scale too.
+
+        But it is resolved no finer than its steepest end. A parabola's width is 4 T / |slope|.
+        """
+        width = self.width
+        if self.log_base:
+            return Margin(width, min(width, 1 / self.log_base))
+        sizes = [
+            4 * self.threshold / abs(end.slope)
+            if abs(end.slope) > 0 and not trace.stop.jumped
+            else abs(end.value)
+            for trace in self.traces
+            if trace.stop and trace.stop.status.has_value
+            for end in trace.points[-1:]
+        ]
+        least = _RESOLVED[self.quantity.is_prediction] * width
+        return Margin(max(min([width, *sizes]), least), width)
+
+    def _other_scale(self, values: Vector) -> tuple[Vector, Vector]:
+        """Values and their derivatives on the scale that is not declared: linear, or by decades."""
+        if self.log_base:
+            linear = to_linear(values, np.array(self.log_base))
+            return linear, linear * self.log_base
+        finest = self.margin.finest or 1.0
+        return np.arcsinh(values / finest), 1 / np.hypot(values, finest)
 
     @property
     def pieces(self) -> list[Piece]:
@@ -149,13 +177,9 @@ class ConfidenceSet:
     def beyond(self, direction: int) -> float:
         """The nearest value that would be a noticeable change of an end, on either scale."""
         ends = np.array([self.frontier(d).point.value for d in (-direction, direction)])
-        scaled = STOPPING.noticeable_share * self.width
-        if self.log_base:
-            linear = to_linear(ends, np.array(self.log_base))
-            scaled = min(
-                scaled, STOPPING.noticeable_share * np.ptp(linear) / (linear[1] * self.log_base)
-            )
-        return float(ends[1] + direction * max(scaled, 2 * self.margin))
+        other, slopes = self._other_scale(ends)
+        scaled = STOPPING.noticeable_share * min(self.width, float(np.ptp(other) / slopes[1]))
+        return float(ends[1] + direction * max(scaled, 2 * float(self.margin.at(ends[1]))))
 
     def uncovered(self, pool: Pool) -> Rows:
         """The pool's points that are not rejected and lie outside the pieces, nearest first."""
@@ -170,7 +194,7 @@ class ConfidenceSet:
             if stop and stop.status is Status.BOUND:  # or the horizon of an infinite one
                 outside[direction * (values - point.value) > 0] = 0.0
         order = np.argsort(outside, kind="stable")
-        return rows[order[outside[order] > self.margin]]
+        return rows[order[outside[order] > self.margin.at(values[order])]]
 
     def new_witnesses(self, pool: Pool) -> list[int]:
         """For each stretch outside the pieces, the point there that is furthest out."""
@@ -181,7 +205,7 @@ class ConfidenceSet:
     def share_of_width(self, first: float, second: float) -> float:
         """How many widths of the interval lie between them, on either scale; 0 if negligible."""
         values = np.array([first, second, *(self.frontier(d).point.value for d in (-1, 1))])
-        scales = (values, to_linear(values, np.array(self.log_base)))
+        scales = (values, self._other_scale(values)[0])
         share = max(np.ptp(each[:2]) / (np.ptp(each[2:]) or np.inf) for each in scales)
         return float(share) if share > STOPPING.noticeable_share / 2 else 0.0
 
@@ -207,6 +231,18 @@ class ConfidenceSet:
                 until = following.edge(-direction).point.value if following else None
                 at_fit = np.array_equal(point.x, side.fit.x)
                 yield replace(side, start=None if at_fit else point, until=until)
+
+    def sides_into_gaps(self) -> Iterator[Side]:
+        """From each inner edge that has not been tried, until just beyond it."""
+        for pair in pairwise(proven_apart(self.pieces)):
+            gap = pair[1].lower.point.value - pair[0].upper.point.value
+            for piece, direction in zip(pair, (1, -1), strict=True):
+                point, margin = piece.edge(direction).point, self.margin
+                own = min(piece.upper.point.value - piece.lower.point.value, gap)
+                step = max(STOPPING.noticeable_share * own, 2 * float(margin.at(point.value)))
+                if step < gap and self._is_new(point, 4 * direction):
+                    until = point.value + direction * step
+                    yield replace(self.side, direction=direction, start=point, until=until)
 
     def sides_along(self, scalings: Matrix, box: Box, pool: Pool) -> Iterator[Side]:
         """For a member of scalings: sides from the points that those take furthest past an end."""
@@ -266,7 +302,7 @@ class ConfidenceSet:
 
     def restate(self, edge: Edge, stop: Stop) -> None:
         """Give the traces that end on `edge` another reason for it."""
-        margin = self.margin
+        margin = self.margin.at(edge.point.value)
         self.replace_traces(
             [
                 replace(trace, stop=stop)

@@ -1,6 +1,7 @@
 """Which proposals come next, from what those so far have met."""
 
 from collections.abc import Sequence
+from itertools import islice
 from typing import NamedTuple
 
 import numpy as np
@@ -61,6 +62,8 @@ class Ledger:
         side = proposal.side
         tally = self.ends[side.quantity, side.direction] if side else self.fit
         self.budget.charge(trial.effort)
+        if proposal.is_in_gap:
+            return
         if not np.isfinite(trial.objective):
             # No swap is due by the stopping rule, so one that has lost excuses no other proposal.
             tally.failures += proposal.kind is not Kind.SWAP
@@ -148,6 +151,12 @@ class Ledger:
             kind = FOR_ENDS[turn % len(FOR_ENDS)]
             proposals.append(self.proposer.for_end(self._movable[end], end[1], kind))
         return proposals
+
+    def for_gaps(self, sets: Sequence[ConfidenceSet]) -> list[Proposal]:
+        """Held refits in the gaps between pieces, as far as the budget goes."""
+        sides = (side for each in sets for side in each.sides_into_gaps())
+        found = (proposal for side in sides for proposal in self.proposer.for_gap(side))
+        return list(islice(found, self.budget.affordable()))
 
     def challenges(self, count: int) -> list[Proposal]:
         """The fresh starts that the user wants for each end, whatever the estimate or budget."""

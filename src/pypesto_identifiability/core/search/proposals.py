@@ -53,6 +53,8 @@ class Proposal(NamedTuple):
     by_groups: bool = False
     # Whether the quantity moves in steps, so that the way to x is searched without a refit.
     is_stepped: bool = False
+    # Whether the side's start is an inner edge, which says nothing about the outer ends.
+    is_in_gap: bool = False
 
 
 class Proposer:
@@ -147,11 +149,19 @@ class Proposer:
             aside = self.rng.multivariate_normal(0 * way, self.covariance) * self.rng.random()
             x = self.box.clip(self.fit.x + 2 * (way + aside))
             return Proposal(Kind.HOP, x, side, is_stepped=True)
+        return Proposal(kind, self._start(kind, end, self._had_by(target, direction)), side)
+
+    def for_gap(self, side: Side) -> list[Proposal]:
+        """One turn of the kinds, with the quantity held just beyond an inner edge of a piece."""
+        assert side.start is not None
+        end, had = side.start.x, list[Vector]()
+        return [Proposal(k, self._start(k, end, had), side, is_in_gap=True) for k in FOR_ENDS]
+
+    def _start(self, kind: Kind, end: Vector, had: list[Vector]) -> Vector:
         if kind is not Kind.CROSS:
-            return Proposal(kind, self._hop(end) if kind is Kind.HOP else self._fresh(), side)
-        had = self._had_by(target, direction)
+            return self._hop(end) if kind is Kind.HOP else self._fresh()
         had.append(other := self._far_from([end, self.fit.x, *had]))
-        return Proposal(kind, other if self.rng.random() < 0.5 else self._cross(end, other), side)
+        return other if self.rng.random() < 0.5 else self._cross(end, other)
 
     def _had_by(self, target: ConfidenceSet, direction: int) -> list[Vector]:
         return self._had.setdefault((target.quantity, direction), [])

@@ -383,7 +383,8 @@ class Search:
         if refits_limited_by_solver_noise(sets):
             return False
         challenges = ledger.challenges(self.options.challenges)
-        return self._try(challenges or ledger.for_ends() or ledger.for_fit(1.0) or self._swaps(1.0))
+        due = challenges or ledger.for_ends() or ledger.for_fit(1.0) or self._swaps(1.0)
+        return self._try(due or ledger.for_gaps(sets))
 
     def _propose_for_fit(self, share: float) -> bool:
         self._look_at_fit()
