@@ -170,6 +170,27 @@ def test_two_optima_are_told_apart_and_hide_nothing():
     assert plan.expected["mixed"]["b"].width == pytest.approx(mean, rel=0.05)
 
 
+@pytest.mark.parametrize("scale", ["lin", "log10"])
+@pytest.mark.parametrize("new", [[40], [90], [0.1, 40, 90]])
+def test_no_sample_tells_twins_apart_that_predict_it_alike(scale, new):
+    def log_plasma(ka, ke, volume, t):
+        rise = -np.expm1(-abs(ka - ke) * t) / abs(ka - ke)
+        return np.log(300 / volume * ka * rise) - min(ka, ke) * t
+
+    def problem_at(times):
+        bounds = {"ka": (0.01, 100), "ke": (0.011, 90), "V": (0.1, 1000)}
+        data, scales = log_plasma(1, 0.1, 30, times), dict.fromkeys(bounds, scale)
+        return pid.model_problem(lambda p: log_plasma(*p, times), data, bounds, 0.15, scales=scales)
+
+    times, fit = np.array([0.5, 1, 2, 4, 8, 12, 24]), {"ka": 1, "ke": 0.1, "V": 30}
+    samples = [pid.Prediction(lambda p, t=t: log_plasma(p["ka"], p["ke"], p["V"], t)) for t in new]
+    plan = pid.plan_experiments(problem_at(times), fit, {"new": samples}, threshold=CHI2)
+    after = pid.parameter_profile(problem_at(np.append(times, new)), fit, threshold=CHI2)
+    for name, ends in after.intervals.items():
+        width = np.ptp(np.log10(ends) if scale == "log10" else ends)
+        assert plan.expected["new"][name].width == pytest.approx(width, rel=0.1)
+
+
 def test_the_bend_of_a_loose_parameter_is_not_taken_for_information():
     times = np.array([1.0, 2, 3, 4, 6, 8])
 

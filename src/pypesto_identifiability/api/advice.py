@@ -13,6 +13,7 @@ from ..core.inference import Inference
 from ..core.likelihood.likelihood import SimulationError
 from ..core.notes import Code
 from ..core.optimize.quadratic_model import QuadraticModel
+from ..core.planning.forecast import MIN_CLOSING_CHANCE
 from ..core.profile.intervals import Quantity
 from ..core.vocabulary import Status, Structural, Verdict
 from ..records.base import Note
@@ -54,6 +55,9 @@ def with_advice(
         if together or opposite:
             advice.insert(0, note(Code.MOVES_WITH, together=together, opposite=opposite))
         suggestions = suggested.get(found.quantity)
+        if suggestions and profiles[name].compensated_by:
+            # The bounds set the width of a ridge, so only a measurement that breaks it helps.
+            suggestions = [each for each in suggestions if (each.closes or 0) >= MIN_CLOSING_CHANCE]
         if suggestions == []:
             advice.append(note(Code.NO_MEASUREMENT_HELPS))
         advised[name] = profiles[name].model_copy(

@@ -42,6 +42,7 @@ from .profiles import prediction_names, require_distinct, testable
 from .result_fields import common_fields, note
 from .run import start_run
 from .settings import Settings, public_function
+from .symmetries import adopt_scalings
 
 Candidates = (
     Mapping[str, Prediction | Sequence[Prediction]] | Sequence[Prediction] | str | os.PathLike[str]
@@ -157,6 +158,10 @@ def plan_experiments(
         if groups:
             # Before the long part: a candidate that does not exist is the user's to mend.
             _rows(inference, offers, groups)
+        # The noise of a target that is a new measurement is a coordinate that no scaling has.
+        if parameters and len(inference.fit.x) == len(estimation.ids):
+            inference.search.settle_fit()
+            adopt_scalings(run, inference)
         evidence = trace_profiles(inference, names)
 
         offers = offers or default_candidates(estimation, _witnesses(inference, evidence), states)

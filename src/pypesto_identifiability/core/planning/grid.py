@@ -4,6 +4,8 @@ The nodes between the cells are interpolated from the knots by monotone cubics. 
 as its signed root, ±√(2 · rise), which is a straight line where the profile is a parabola.
 """
 
+from typing import NamedTuple
+
 import numpy as np
 from numpy.typing import NDArray
 from scipy.spatial.distance import cdist
@@ -21,6 +23,17 @@ EXTRAPOLATION = 4.0
 # The error of a linearisation is taken as this fraction of the covariance factor's change between
 # two knots.
 MODEL_ERROR = 0.1
+
+
+class Standardised(NamedTuple):
+    """The simulations of some sets. Each array's first axis is the set, and its last the row."""
+
+    # By node: the place in standard deviations of its own branch, and the log of their scale.
+    places: Matrix
+    log_scales: Matrix
+    # By branch: its place z is the outcome shift + frame · z, in the units of the first branch.
+    shifts: Matrix
+    frames: Matrix
 
 
 class CellGrid:
@@ -42,6 +55,7 @@ class CellGrid:
         self.roots, self.limited = self.at_nodes(np.column_stack([roots, limited])).T.copy()
         counts = [len(cut.values) for cut in self._nodes]
         self.bottoms = np.repeat([branch.bottom for branch in branches], counts)
+        self.branch_of = np.repeat(np.arange(len(counts)), counts)
         lasts = np.cumsum(counts) - 1
         # Whether a cell leads from each node to the next.
         self.joined = ~np.isin(np.arange(lasts[-1]), lasts)
@@ -51,46 +65,64 @@ class CellGrid:
         self.open_ends[ends] = np.logical_not([branch.jumps for branch in branches])
         self.patched = np.any([branch.patched for branch in branches], axis=0)
         self._links = self._linked()
-        knots = np.eye(len(roots))
-        self._summed = np.linalg.pinv(knots[self._links[1]] - knots[self._links[0]])
 
     def at_nodes(self, columns: Matrix) -> Matrix:
         """Interpolate columns from the knots to the nodes."""
         parts = np.split(columns, self._firsts[1:-1])
         return np.vstack([cut.at_nodes(part) for cut, part in zip(self._nodes, parts, strict=True)])
 
-    def standardised(self, sets: RowSets) -> tuple[Matrix, Matrix]:
-        """By set, node and row: where it lies in standard deviations, and the log of its scale.
+    def standardised(self, sets: RowSets) -> Standardised:
+        """Where the simulations of each set lie, in standard deviations.
 
         A step from knot to knot is divided by the standard deviation *there*, which comes from the
         noise and the other parameters, and the steps are summed. Comparing distant knots at once
         would mistake the curvature of a poorly determined parameter's effect for information.
         """
-        first, second = self._links
         sigmas, log_scales = self.sigmas[:, sets], self.log_scales[:, sets]
         # With an estimated σ taken out, a linear model has the same covariance everywhere.
         units, means = sigmas / np.exp(log_scales), self.means[:, sets]
-        steps = (means[second] - means[first]) / np.sqrt(units[first] * units[second])
         factors = self.covariance_factors[:, sets] / sigmas[..., None]
         covariances = factors @ factors.swapaxes(2, 3)
-        covariances = (covariances[first] + covariances[second]) / 2
-        errors = MODEL_ERROR**2 * ((factors[second] - factors[first]) ** 2).sum(axis=3)
-        values, vectors = np.linalg.eigh(covariances + errors[..., None] * np.eye(sets.shape[1]))
-        along = np.einsum("...jk,...j->...k", vectors, steps) / np.sqrt(1 + np.maximum(values, 0))
-        moves = np.einsum("...jk,...k->...j", vectors, along).reshape(len(first), -1)
-        nodes = self.at_nodes(np.hstack([self._summed @ moves, log_scales.reshape(len(means), -1)]))
-        places, log_scales = nodes.reshape(len(nodes), 2, *sets.shape).transpose(1, 2, 0, 3)
-        return places, log_scales
+        errors = MODEL_ERROR**2 * (np.diff(factors, axis=0) ** 2).sum(axis=3)
+        between = (covariances[:-1] + covariances[1:]) / 2
+        steps = np.diff(means, axis=0) / np.sqrt(units[:-1] * units[1:])
+        moves = _times(_whitening(between + errors[..., None] * np.eye(sets.shape[1])), steps)
+        moves[self._firsts[1:-1] - 1] = 0.0
+        places = np.concatenate([np.zeros_like(means[:1]), moves.cumsum(axis=0)])
 
-    def _linked(self) -> Matrix:
-        """Pairs of knots: the neighbours in a branch, and the nearest two between branches."""
-        places = np.vstack([branch.places for branch in self.branches])
-        links = [(knot - 1, knot) for knot in range(len(places)) if knot not in self._firsts]
+        # An outcome is the same for all branches, but each measures it by its own deviations.
+        shifts, frames = [places[0]], [np.eye(sets.shape[1]) * np.ones((len(sets), 1, 1))]
+        for earlier, own in self._links:
+            branch = np.searchsorted(self._firsts, earlier, "right") - 1
+            there, here = (_whitening(covariances[k]) / units[k, :, None] for k in (earlier, own))
+            frame = frames[branch] @ there @ np.linalg.inv(here)
+            place = places[earlier] + _times(there, means[own] - means[earlier])
+            shifts.append(
+                shifts[branch] + _times(frames[branch], place) - _times(frame, places[own])
+            )
+            frames.append(frame)
+        nodes = self.at_nodes(np.stack([places, log_scales], axis=1).reshape(len(means), -1))
+        places, log_scales = nodes.reshape(len(nodes), 2, *sets.shape).transpose(1, 2, 0, 3)
+        return Standardised(places, log_scales, np.stack(shifts, axis=1), np.stack(frames, axis=1))
+
+    def _linked(self) -> list[tuple[int, int]]:
+        """For each further branch: the nearest two knots of an earlier branch and of itself."""
+        places, links = np.vstack([branch.places for branch in self.branches]), []
         for first, last in zip(self._firsts[1:-1], self._firsts[2:], strict=True):
             distances = cdist(places[:first], places[first:last])
             earlier, own = np.unravel_index(distances.argmin(), distances.shape)
             links.append((int(earlier), int(first + own)))
-        return np.transpose(links)
+        return links
+
+
+def _whitening(covariances: Matrix) -> Matrix:
+    """(I + S)^(−1/2), for each S."""
+    values, vectors = np.linalg.eigh(covariances.astype(float))
+    return vectors / np.sqrt(1 + np.maximum(values, 0))[..., None, :] @ vectors.swapaxes(-1, -2)
+
+
+def _times(matrices: Matrix, vectors: Matrix) -> Matrix:
+    return np.einsum("...jk,...k->...j", matrices, vectors)
 
 
 class _BranchNodes:

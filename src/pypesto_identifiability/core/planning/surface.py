@@ -37,8 +37,7 @@ class Surfaces:
 
     def __init__(self, grid: CellGrid, sets: RowSets) -> None:
         self.grid, self.count = grid, sets.shape[1]
-        no_rows = np.empty((len(sets), len(grid.values), 0))
-        self.means, log_scales = grid.standardised(sets) if self.count else (no_rows, no_rows)
+        self.means, log_scales, self.shifts, self.frames = grid.standardised(sets)
         self.scales, self.log_volumes = np.exp(log_scales), log_scales.sum(axis=2)
         noise = grid.noise_covariance_factor[sets].sum(axis=1) / max(self.count, 1)
         # The log of a σ from n data has the variance 1/2n. Under one datum it is simply unknown.
@@ -53,8 +52,9 @@ class Surfaces:
         proposal = _OutcomeProposal(self) if self.count else None
         outcomes = proposal.draw() if proposal else np.empty((len(offsets), 0, 1))
         scans = np.empty((len(outcomes), 3, outcomes.shape[2]))
+        by_branch = np.linalg.inv(self.frames) @ (outcomes[:, None] - self.shifts[..., None])
         for k, inverse_degrees in enumerate(self.inverse_degrees):
-            residuals = np.subtract(outcomes[k], self.means[k, ..., None], order="C")
+            residuals = by_branch[k, grid.branch_of] - self.means[k, ..., None]
             residuals /= self.scales[k, ..., None]
             scans[k] = new_ends(
                 grid.values,
@@ -89,10 +89,11 @@ class _OutcomeProposal:
         masses += 0.5 * (caps[:-2] | caps[2:])
         heights = (grid.roots[:-1] + grid.roots[1:]) ** 2 / 8 + grid.bottoms[:-1]
         heights = np.where(grid.joined, heights, np.inf)
-        masses *= np.exp(heights.min() - heights)
+        stretches = np.linalg.slogdet(surfaces.frames)[1][:, grid.branch_of[:-1]]
+        masses *= special.softmax(stretches - heights, axis=1)
         self.masses = masses / masses.sum(axis=1, keepdims=True)
         self.log_peaks = np.log(self.masses + 1e-300) - surfaces.log_volumes[:, :-1]
-        self.log_peaks -= np.log1p(self.lengths / 4) / 2
+        self.log_peaks -= np.log1p(self.lengths / 4) / 2 + stretches
 
     def draw(self) -> Matrix:
         """Outcomes by set, then measurement, then outcome."""
@@ -102,7 +103,10 @@ class _OutcomeProposal:
         at = np.arange(len(cells))[:, None], np.array(cells)
         normal = normal / np.array([_chi(each, count) for each in self.degrees])[..., None]
         moves = normal[..., 1:] + self.steps[at] * (1 + normal[..., :1]) / 2
-        return (surfaces.means[at] + surfaces.scales[at] * moves).transpose(0, 2, 1)
+        own = surfaces.means[at] + surfaces.scales[at] * moves
+        branch = at[0], surfaces.grid.branch_of[at[1]]
+        turned = (surfaces.frames[branch] @ own[..., None])[..., 0]
+        return (surfaces.shifts[branch] + turned).transpose(0, 2, 1)
 
     def log_density(self, k: int, residuals: Matrix) -> Vector:
         """Of set k, up to a constant, from the outcomes' standardised residuals at each node."""
