@@ -4,7 +4,7 @@ from collections.abc import Mapping
 
 from ..core.combinations.candidates import open_parameters, trace_combinations
 from ..core.combinations.finder import Scalings
-from ..core.combinations.invariants import invariants
+from ..core.combinations.invariants import invariants, multipliers
 from ..core.evidence import Evidence
 from ..core.inference import Inference
 from ..core.profile.flatness import may_be_flat
@@ -26,8 +26,8 @@ Traced = dict[Quantity, tuple[Combination, bool]]
 
 def find_combinations(run: Run, inference: Inference, scalings: Scalings) -> Traced:
     """Trace the invariants, what the rank names, and the products that the pool suggests."""
-    search, factors = inference.search, inference.original.linear_parameters
-    powers = scalings.powers
+    search, powers = inference.search, scalings.powers
+    factors = multipliers(inference.original, inference.fit.x) if len(powers) else []
     exact = [each for group in invariants(powers, factors) for each in group.combinations]
     is_member, is_local = (
         abs(each).sum(axis=0) > 0 for each in (powers, powers[scalings.is_local])

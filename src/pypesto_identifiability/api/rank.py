@@ -9,7 +9,7 @@ import numpy as np
 import pypesto
 
 from ..adapters.pypesto.problem import EstimationProblem
-from ..core.combinations.invariants import with_scalings
+from ..core.combinations.invariants import multipliers, with_scalings
 from ..core.errors import InputError
 from ..core.inference import best_first
 from ..core.likelihood.box import Matrix, Vector
@@ -204,8 +204,7 @@ def _rank(run: Run, centre: Vector, design: Design, count: int) -> Rank | None:
     rng = run.runner(terms).workspace.rng(4)
     found = search_rank(terms, centre, first, powers, count, spectra_at, rng)
     if found and len(powers):
-        estimation.likelihood.find_factors(centre)
-        found = with_scalings(found, powers, estimation.likelihood.linear_parameters)
+        found = with_scalings(found, powers, multipliers(estimation.likelihood, centre))
     run.ranks[design] = found
     return found
 

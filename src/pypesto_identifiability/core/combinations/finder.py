@@ -262,7 +262,8 @@ def _support_at(
         change = abs(there - here)
         if control and (change > allowed).any():
             start, end = values(0 * way, Purpose.VERIFY), values(length * way, Purpose.VERIFY)
-            errors = np.nan_to_num(abs(start - here) + abs(end - there))
+            # On a log scale a value under the solver's error may be missing from any of the four.
+            errors = abs(start - here) + abs(end - there)
             change, allowed = abs(end - start), allowed + VERIFYING.error_margin * errors
         if (change > allowed).any():
             return None

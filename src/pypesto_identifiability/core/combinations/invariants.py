@@ -10,7 +10,10 @@ from itertools import combinations, islice
 
 import numpy as np
 
-from ..likelihood.box import Matrix
+from ..likelihood.box import Matrix, Vector
+from ..likelihood.likelihood import Likelihood, Purpose
+from ..likelihood.projection import AGREEMENT, powers_of_means
+from ..likelihood.terms import TermLikelihood
 from ..rank import Combination, Rank, RedundantGroup
 from ..vocabulary import Structural
 from .scalings import linked
@@ -23,6 +26,18 @@ def product_of(exponents: Matrix) -> Combination:
     """With its numerator first."""
     members = [*np.flatnonzero(exponents > 0).tolist(), *np.flatnonzero(exponents < 0).tolist()]
     return Combination(True, {index: float(exponents[index]) for index in members})
+
+
+def multipliers(likelihood: Likelihood, x: Vector) -> list[int]:
+    """The parameters that only multiply some rows' means at x, whatever they do to σ."""
+    if not isinstance(likelihood, TermLikelihood):
+        return []
+    if (point := likelihood.at(Purpose.REFINE).evaluate(x, True)).failure:
+        return []
+    mean, _, d_mean = point.source.simulation[:3]
+    powers = powers_of_means(likelihood.box, x, mean, d_mean, likelihood.data.log_base)
+    is_one = abs(powers - 1) < AGREEMENT
+    return np.flatnonzero(is_one.any(axis=0) & (is_one | ~(abs(powers) > 0)).all(axis=0)).tolist()
 
 
 def invariants(powers: Matrix, factors: Collection[int]) -> list[RedundantGroup]:
@@ -72,7 +87,8 @@ def with_scalings(rank: Rank, powers: Matrix, factors: Collection[int]) -> Rank:
         nullity = round(float(np.sum(rank.best.null_shares[members] ** 2)))
         # Where more is redundant than the scalings explain, an invariant need not be determined.
         if members == scaled.members and nullity <= len(scaled.to_fix):
-            is_alike = known and len(known.to_fix) == len(scaled.to_fix)
+            # Several invariants share their references, so those are the ones to fix.
+            is_alike = known and len(known.to_fix) == len(scaled.to_fix) == len(members) - 1
             group = scaled._replace(to_fix=known.to_fix) if known and is_alike else scaled
         else:
             group = known or RedundantGroup(members, [], [])

@@ -22,6 +22,17 @@ from .box import Box, Mask, Matrix, Vector, linear_per_scaled
 AGREEMENT = 1e-6
 
 
+def _per_log(box: Box, x: Vector) -> Vector:
+    linear = box.linear(x)
+    return linear / linear_per_scaled(linear, box.log_base)
+
+
+@np.errstate(all="ignore")
+def powers_of_means(box: Box, x: Vector, mean: Vector, d_mean: Matrix, row_bases: Vector) -> Matrix:
+    """∂ log m / ∂ log θ, by row and parameter. It is NaN for a mean of 0."""
+    return d_mean * _per_log(box, x) * np.where(row_bases > 0, row_bases, 1 / mean)[:, None]
+
+
 class Factors(NamedTuple):
     """The parameters that only multiply some rows' means, their σ, or both."""
 
@@ -35,13 +46,10 @@ class Factors(NamedTuple):
         cls, probes: Sequence[tuple[Vector, Vector, Matrix, Matrix]], box: Box, row_bases: Vector
     ) -> "Factors":
         """From x, the means and the derivatives of mean and log σ, at points far apart."""
-        powers = []
-        for x, mean, d_mean, d_log_sigma in probes:
-            linear = box.linear(x)
-            per_log = linear / linear_per_scaled(linear, box.log_base)
-            with np.errstate(all="ignore"):
-                relative = np.where(row_bases > 0, row_bases, 1 / mean)
-                powers.append([d_mean * per_log * relative[:, None], d_log_sigma * per_log])
+        powers = [
+            [powers_of_means(box, x, mean, d_mean, row_bases), d_log_sigma * _per_log(box, x)]
+            for x, mean, d_mean, d_log_sigma in probes
+        ]
         # By probe, mean or σ, row and parameter. A mean of 0 agrees with any power.
         power = np.array(powers)
         unknown = np.isnan(power)
