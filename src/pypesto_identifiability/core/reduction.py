@@ -83,7 +83,8 @@ class Undetermined(NamedTuple):
 
     values: Vector
     costs: Vector
-    log_base: float
+    # Whether its bounds or its scale keep it above 0. Its range is then measured by decades.
+    is_positive: bool
     estimate: float
     nominal: float
     # Why a range of values fits equally well, if one does.
@@ -140,7 +141,7 @@ def _moves(name: str, profile: Undetermined) -> Iterator[Move]:
     if profile.flat is not None:
         yield Move(name, _on_the_ridge(profile), profile.flat, must_be_free=True)
         yield Move(name, profile.estimate, profile.flat)
-    if profile.may_be_zero or (values[0] <= 0 <= values[-1] and not profile.log_base):
+    if profile.may_be_zero or (values[0] <= 0 <= values[-1] and not profile.is_positive):
         yield Move(name, 0.0, Ground.ZERO, float(np.interp(0.0, values, costs)))
     if profile.open_below and values[0] != 0:
         yield Move(name, float(values[0]), Ground.LOWER_BOUND, float(costs[0]))
@@ -151,7 +152,7 @@ def _moves(name: str, profile: Undetermined) -> Iterator[Move]:
 
 def _on_the_ridge(profile: Undetermined) -> float:
     """The nominal value, which is what the user knows, or else a round number mid-way."""
-    base = np.array(profile.log_base)
+    base = np.array(float(profile.is_positive))
     level = to_scaled(
         np.append(profile.values[profile.costs <= NEGLIGIBLE_COST], profile.estimate), base
     )

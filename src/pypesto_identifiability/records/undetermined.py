@@ -3,7 +3,6 @@
 import math
 from collections.abc import Collection, Mapping
 
-from ..core.likelihood.box import LOG_BASES
 from ..core.reduction import Ground, Undetermined
 from ..core.vocabulary import Status, Structural, Verdict
 from .findings import Finding, Outcome, outcome
@@ -50,7 +49,7 @@ def undetermined(report: ReportRecord, nominal: Mapping[str, float]) -> dict[str
         found[name] = Undetermined(
             values=profile.path.values,
             costs=profile.path.statistics / profile.threshold,
-            log_base=LOG_BASES[profile.scale],
+            is_positive=bounds_of(report.problem.parameters[name])[0] > 0 or profile.scale != "lin",
             estimate=profile.estimate,
             nominal=nominal[name],
             flat=_FLAT.get(
