@@ -104,13 +104,18 @@ def calibration_record(
     return record, notes
 
 
+def _starts(inference: Inference) -> int:
+    """All starts from scratch, with those of the multistart that failed."""
+    return len(inference.search.starts) + sum(bool(start.failure) for start in inference.starts)
+
+
 def _search_record(context: Context, inference: Inference) -> SearchInfo:
     search, count = inference.search, len(inference.ids)
     return SearchInfo(
         proposals=search.earlier_proposals + search.budget.proposals,
         quiet=search.ledger.quiet,
         chance_of_change=search.ledger.chance,
-        starts=len(search.starts),
+        starts=_starts(inference),
         reached_fit=search.reached_fit,
         budget_spent=not search.budget.affordable(),
         pool=context.estimation.box.linear(search.summary(SAVED_POINTS)[:, :count]),
@@ -153,7 +158,7 @@ def _fit_notes(context: Context, inference: Inference) -> Iterator[Note]:
     if np.isfinite(gain) and gain > max(SAME_FIT, 2 * inference.fit.noise):
         yield note(Code.RESTARTED, improvement=inference.reported(gain))
     if len(inference.starts) > 1 and search.reached_fit <= 1:
-        yield note(Code.BEST_FOUND_ONCE, starts=len(search.starts))
+        yield note(Code.BEST_FOUND_ONCE, starts=_starts(inference))
     control, solver = estimation.amici and estimation.amici.error_control, context.solver_settings
     if control and control.has_tightened:
         yield note(Code.TIGHTENED, relative=solver["rtol"], absolute=solver["atol"])

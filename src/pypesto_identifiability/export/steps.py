@@ -16,9 +16,10 @@ from ..records.context import ParameterInfo
 from ..records.diagnosis import leading_misfits
 from ..records.findings import Finding, Outcome, outcome
 from ..records.messages import common_values
+from ..records.nesting import bounds_of
 from ..records.profiles import by_name
 from ..records.report import ReportRecord
-from ..records.words import listed
+from ..records.words import listed, number
 from .commands import Commands
 from .topics import BOUND_CODES, having, named_in, notes_of, wider_bounds_may_help
 from .trust import current, refits_stalled, search_doubt
@@ -198,6 +199,26 @@ def _widen(report: ReportRecord, to: Commands, codes: tuple[Code, ...]) -> Itera
     yield NextStep("Try wider bounds", reason, command)
 
 
+def _choose_twin(report: ReportRecord, to: Commands) -> Iterator[NextStep]:
+    for twin in report.twins[:1]:
+        name, (low, high) = twin.bound_on, bounds_of(report.problem.parameters[twin.bound_on])
+        is_above = twin.parameters[name] > twin.bound
+        bounds = {name: (twin.bound, high) if is_above else (low, twin.bound)}
+        typed = (repr(each) if math.isfinite(each) else f"float('{each}')" for each in bounds[name])
+        variant = f"pid.variant(problem, bounds={{{name!r}: ({', '.join(typed)})}})"
+        command = (
+            to.run("analyze", *_subset(report, to), into="twin", bounds=bounds)
+            if to.in_shell
+            else to.call("analyze", variant, *_subset(report, to))
+        )
+        side, other = ("above", "below") if is_above else ("below", "above")
+        reason = (
+            f"If you know that {name} lies {side} {number(twin.bound, 15)}, this keeps only the "
+            f"other fit. If it lies {other}, turn the bound round. Otherwise report both."
+        )
+        yield NextStep("Choose between the two fits", reason, command)
+
+
 def _with_outcome(report: ReportRecord, *kinds: Outcome) -> list[str]:
     return [name for name, finding in report.parameters.items() if outcome(finding) in kinds]
 
@@ -311,6 +332,7 @@ RULES: list[Callable[[ReportRecord, Commands], Iterator[NextStep]]] = [
     _continue_search,
     partial(_misfit, urgent=True),
     _finish,
+    _choose_twin,
     partial(_widen_once, urgent=True),
     partial(_plan, urgent=True),
     _reduce,

@@ -437,7 +437,8 @@ NOTES = {
     Code.NO_MEASUREMENT_HELPS: Message(
         "one more measurement of the same observables and conditions is not expected to narrow "
         "{interval}.",
-        "Plan an experiment with replicates, a new observable or a new condition.",
+        "Plan an experiment with a new observable or a new condition. Replicates help only what is "
+        "structurally identifiable.",
         "More of the same data will not help",
         Place.FINDINGS,
     ),

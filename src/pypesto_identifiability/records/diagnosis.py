@@ -197,7 +197,7 @@ def _shrinking(misfits: Sequence[Misfit], noise: str) -> Diagnosis:
 
 def _excess(misfits: Sequence[Misfit], noise: str) -> Diagnosis:
     remedies = {
-        "continuous": "Estimate σ for these data, with an upper bound that is high enough.",
+        "continuous": "Give these data a σ of their own to estimate, with a high upper bound.",
         "poisson": "Use the negative binomial distribution.",
         "negative_binomial": "Allow more overdispersion, or look for a missing process.",
     }

@@ -196,7 +196,8 @@ class Grouping:
         use = (
             f"If it names the subject or condition, add --column {quoted(f'{title}=ID')}."
             if is_text
-            else f"If it is measured, add --observable {quoted(f'{heading.name}=FORMULA')}."
+            else f"If it is measured, add --observable {quoted(f'{heading.name}=FORMULA')}. If the "
+            f"model has another name for it, add --column {quoted(f'{title}=ID_IN_THE_MODEL')}."
         )
         raise FaultError(
             "it varies from row to row, and is no column of ours and nothing that the model lets "
