@@ -145,6 +145,15 @@ def test_a_misfit_stands_above_all_else(tmp_path):
     assert page.select_one(".steps b").text == "Revise the model or its noise."
 
 
+def test_the_finite_bound_of_a_half_open_range_can_be_widened(tmp_path):
+    problem = pid.model_problem(lambda p: [p[0], p[0]], [1.0, 1.1], {"k": (1, np.inf)}, 0.1)
+    report = pid.analyze(problem, {"k": 1.05}, threshold=CHI2)
+    steps = {step.title: step.command for step in next_steps(report, tmp_path)}
+    wider = eval(steps["Try wider bounds"], {"pid": pid, "problem": problem, "report": report})
+    reach = 1.959964 * 0.1 / np.sqrt(2)
+    assert wider.intervals["k"] == pytest.approx((1.05 - reach, 1.05 + reach), rel=1e-3)
+
+
 def test_the_steps_for_a_python_model_run_and_its_ridge_is_said_once(tmp_path):
     times = np.linspace(0, 3, 12)
     data = 2 * np.exp(-times) + np.random.default_rng(1).normal(0, 0.05, 12)

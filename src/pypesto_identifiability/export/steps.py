@@ -20,7 +20,7 @@ from ..records.nesting import bounds_of
 from ..records.profiles import by_name
 from ..records.report import ReportRecord
 from ..records.words import listed, number
-from .commands import Commands
+from .commands import Bounds, Commands
 from .topics import BOUND_CODES, having, named_in, notes_of, wider_bounds_may_help
 from .trust import current, refits_stalled, search_doubt
 
@@ -149,10 +149,8 @@ def _profile(report: ReportRecord, to: Commands) -> Iterator[NextStep]:
 
 
 def _wider(info: ParameterInfo, sides: set[str]) -> tuple[float, float] | None:
-    """None if the bounds cannot be typed or widened. No bound is moved across zero."""
-    low, high = info.lower_bound, info.upper_bound
-    if low is None or high is None:
-        return None
+    """None if the bounds cannot be widened. No bound is moved across zero."""
+    low, high = bounds_of(info)
     wide = [low, high]
     for i, (side, bound, outward) in enumerate((("lower", low, -1), ("upper", high, 1))):
         if side in sides and bound * outward < 0:
@@ -168,6 +166,16 @@ def _nearest_side(info: ParameterInfo, value: float) -> str:
         return "upper" if low is None else "lower"
     middle = math.sqrt(low * high) if low > 0 else (low + high) / 2
     return "lower" if value < middle else "upper"
+
+
+def _variant(bounds: Bounds) -> str:
+    """The problem with other bounds, in Python, which has no literal for infinity."""
+
+    def typed(bound: float) -> str:
+        return repr(bound) if math.isfinite(bound) else f"float('{bound}')"
+
+    entries = (f"{name!r}: ({typed(low)}, {typed(high)})" for name, (low, high) in bounds.items())
+    return f"pid.variant(problem, bounds={{{', '.join(entries)}}})"
 
 
 def _widen(report: ReportRecord, to: Commands, codes: tuple[Code, ...]) -> Iterator[NextStep]:
@@ -186,11 +194,10 @@ def _widen(report: ReportRecord, to: Commands, codes: tuple[Code, ...]) -> Itera
     bounds = dict(islice(((name, wide) for name, wide in possible if wide), _MOST_FLAGS))
     if not bounds:
         return
-    variant = f"pid.variant(problem, bounds={bounds!r})"
     command = (
         to.run("analyze", *_subset(report, to), *to.from_fit, into="wider", bounds=bounds)
         if to.in_shell
-        else to.call("analyze", variant, _FIT, *_subset(report, to))
+        else to.call("analyze", _variant(bounds), _FIT, *_subset(report, to))
     )
     reason = (
         f"The bounds of {listed(list(bounds), 4)} limit some intervals. Keep any bound that is a "
@@ -204,12 +211,10 @@ def _choose_twin(report: ReportRecord, to: Commands) -> Iterator[NextStep]:
         name, (low, high) = twin.bound_on, bounds_of(report.problem.parameters[twin.bound_on])
         is_above = twin.parameters[name] > twin.bound
         bounds = {name: (twin.bound, high) if is_above else (low, twin.bound)}
-        typed = (repr(each) if math.isfinite(each) else f"float('{each}')" for each in bounds[name])
-        variant = f"pid.variant(problem, bounds={{{name!r}: ({', '.join(typed)})}})"
         command = (
             to.run("analyze", *_subset(report, to), into="twin", bounds=bounds)
             if to.in_shell
-            else to.call("analyze", variant, *_subset(report, to))
+            else to.call("analyze", _variant(bounds), *_subset(report, to))
         )
         side, other = ("above", "below") if is_above else ("below", "above")
         reason = (
