@@ -169,7 +169,7 @@ class Reduction(Result, ReductionRecord):
     >>> list(reduction.fixed), reduction.report.verdicts["a"] == "identifiable"
     (['b'], True)
     >>> reduction.determined_by_fixing, reduction.stands_for
-    (['a'], {'a': 'a * (b / 5)'})
+    (['a'], {'a': 'a * b'})
     """
 
     comparison: Comparison

@@ -139,6 +139,17 @@ def test_a_ridge_closes_only_by_what_tells_its_factors_apart(ridge):
     assert plan.expected["again"]["a"].width_ratio == pytest.approx(1, abs=0.01)
 
 
+@pytest.mark.parametrize("scale", ["lin", "log10"])
+def test_more_of_the_same_closes_no_ridge_that_ends_on_a_partners_bound(scale):
+    bounds, scales = {"a": (1e-3, 1e3), "b": (0.01, 100)}, dict.fromkeys("ab", scale)
+    problem = pid.model_problem(lambda p: [p[0] * p[1]], [1.0], bounds, 0.05, scales=scales)
+    factor = pid.Prediction(lambda p: np.log10(p["a"]), validation=True, sigma=0.005)
+    candidates = {"again": pid.Prediction(lambda p: p["a"] * p["b"]), "a": factor}
+    plan = pid.plan_experiments(problem, {"a": 1, "b": 1}, candidates, threshold=CHI2)
+    assert plan.expected["again"]["a"].closes < 0.01
+    assert plan.expected["a"]["a"].closes > 0.95
+
+
 def test_it_says_when_none_helps(ridge):
     plan = pid.plan_experiments(ridge, {"a": 1, "b": 1}, threshold=CHI2)
     assert (len(plan.ranking), plan.helpful, plan.best_for("a")) == (4, [], None)

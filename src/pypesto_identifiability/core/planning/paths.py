@@ -207,7 +207,8 @@ class _PathBuilder:
 
     def _is_limited(self, state: State) -> bool:
         """Whether bounds make the rise here. Past the end of a scaling they always do."""
-        if on_bound(self.fit_model, state.local.point.x)[self.partners].any():
+        has_risen = state.objective - self.at_fit.objective > TOLERANCE * self.side.threshold
+        if has_risen and on_bound(self.fit_model, state.local.point.x)[self.partners].any():
             return True
         if np.sign(state.value - self.side.origin) not in self.boxed:
             return False

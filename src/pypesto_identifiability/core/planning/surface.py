@@ -70,7 +70,8 @@ class Surfaces:
             np.interp(scans[:, 1:], np.arange(len(each)), each)
             for each in (grid.values, grid.open_ends, grid.limited)
         )
-        return Intervals(ends, (loose < 1) & (limited < 0.5), special.softmax(-scans[:, 0], axis=1))
+        # A bound may begin to press anywhere on the way to a limited knot.
+        return Intervals(ends, (loose < 1) & (limited <= 0), special.softmax(-scans[:, 0], axis=1))
 
 
 class _OutcomeProposal:
