@@ -196,3 +196,20 @@ def test_the_figure_shows_each_ratio(plan):
     [ax] = plan.plot(axes=Figure()).axes
     assert [label.get_text() for label in ax.get_yticklabels()][1:] == plan.ranking
     assert ax.texts[-1].get_text() == f"{plan.expected['late']['k_elim'].width_ratio:.2f}"
+
+
+def test_moving_an_end_that_only_the_bounds_set_is_no_help():
+    """The data give a·b = 2 ± 0.5, so a reaches from the least product / 2 to the largest / 0.5."""
+    bounds = {"a": (0.01, 100), "b": (0.5, 2)}
+    problem = pid.model_problem(lambda p: [p[0] * p[1]] * 4, [2.0] * 4, bounds, 0.5)
+    candidates = {
+        "product": pid.Prediction("a * b", validation=True, sigma=0.02),
+        "factor": pid.Prediction("b", validation=True, sigma=0.02),
+    }
+    plan = pid.plan_experiments(
+        problem, {"a": 2, "b": 1}, candidates, threshold=CHI2, targets=["a"], n=1
+    )
+    product, factor = (plan.expected[name]["a"] for name in candidates)
+    after, before = ((2 + half) / 0.5 - (2 - half) / 2 for half in (1.96 * 0.02, 1.96 * 0.25))
+    assert product.width_ratio == pytest.approx(after / before, abs=0.03)
+    assert (product.helps, factor.helps) == (False, True)

@@ -113,7 +113,7 @@ def plan_experiments(
     Widths are on the parameter's scale, and an open side counts up to its bound. Eight in ten
     outcomes give a ratio within a forecast's `ratio_range`. A candidate `helps` if it takes 5 % off
     the width, closes an open side with a probability of 10 %, or moves the only closed end in by
-    10 % of its value.
+    10 % of its value. The move of an end that stays open does not count, since the bounds set it.
 
     The default times of a series are its start, and a logarithmic grid from a tenth of its first
     time to 1.5 times its last. All sets of `n` candidates are tried if there are at most 300.

@@ -365,8 +365,8 @@ NOTES = {
     ),
     # Planning experiments.
     Code.NO_CANDIDATE_HELPS: Message(
-        "no candidate is expected to narrow the interval of {targets} by {percent} %, or is likely "
-        "to close an open side.",
+        "no candidate is expected to narrow the interval of {targets} by {percent} % at its closed "
+        "ends, or is likely to close an open side.",
         "Try replicates, a more precise measurement, another observable or another condition.",
     ),
     Code.STATE_NOISE: Message(

@@ -70,7 +70,9 @@ class Forecaster:
         gained = closes[:, :2] * ~was_closed
         shifted = moves >= MIN_SHIFT * (1 / self.log_base if self.log_base else abs(today))
         tightens = (shifted & was_closed).any(axis=1) & (1 - ratios > NEGLIGIBLE_GAIN)
-        helps = (1 - ratios >= LEAST_GAIN) | (gained.max(axis=1) >= MIN_CLOSING_CHANCE)
+        # An end that stays open follows the bounds, so it gains nothing by moving.
+        gains = expected((ends - today[:, None]) * (closed | was_closed[:, None])) @ [1, -1] / width
+        helps = (gains >= LEAST_GAIN) | (gained.max(axis=1) >= MIN_CLOSING_CHANCE)
         helps |= tightens & ~was_closed.all()
         spreads = _quantiles((ends[:, 1] - ends[:, 0]) / width, weights, [0.1, 0.9])
         fields = mean_ends, ratios.tolist(), spreads, closes, gained, moves / width, helps.tolist()
