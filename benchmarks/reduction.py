@@ -12,8 +12,6 @@ from page import publish
 
 import pypesto_identifiability as pid
 
-SHARED = Path(__file__).parents[2] / "shared"
-
 
 def refitted(folder):
     """By pyPESTO alone, with a build of its own, from the saved nominal values."""
@@ -36,10 +34,10 @@ def spent(cost):
 
 
 def measure(author, asked):
-    path = next(SHARED.glob(f"petab-benchmarks/{author}_*/*.yaml"))
+    path = next(asked.shared.glob(f"petab-benchmarks/{author}_*/*.yaml"))
     problem, fit = pid.load_petab(path), None
     if asked.reference:
-        known = next(SHARED.glob(f"reference/intervals/{author}*.json"))
+        known = next(asked.shared.glob(f"reference/intervals/{author}*.json"))
         fit = json.loads(known.read_text())["fit"]["parameters"]
     options = pid.TraceOptions(budget=asked.budget)
     reduction = pid.reduce(problem, fit, threshold=pid.Threshold.chi_square(), options=options)
@@ -62,6 +60,7 @@ def measure(author, asked):
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("shared", type=Path, help="the folder with petab-benchmarks/")
     parser.add_argument("authors", nargs="+")
     parser.add_argument("--budget", type=float, default=1.0)
     parser.add_argument("--reference", action="store_true", help="start from the reference fit")
